@@ -1,0 +1,98 @@
+//! What goes into a launch, and what comes of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use trilby_ir::Constant;
+
+use crate::backend::Ticket;
+use crate::{Allocation, Error};
+
+/// Where a buffer's elements are.
+#[derive(Debug)]
+pub enum Memory<'m> {
+    /// On the host, for a buffer that the kernel does not write.
+    Read(&'m [u8]),
+    /// On the host.
+    Write(&'m mut [u8]),
+    /// In a device's own memory, from this byte on.
+    Device(&'m Allocation, u64),
+}
+
+/// The argument for a buffer parameter.
+#[derive(Debug)]
+pub struct Buffer<'m> {
+    /// Its elements, row-major, aligned for their type.
+    pub memory: Memory<'m>,
+    /// The length of each axis, outermost first.
+    pub shape: &'m [u32],
+}
+
+/// One run of a kernel.
+#[derive(Debug, Default)]
+pub struct Launch<'a, 'm> {
+    /// Work-items in x, y and z. By default, the shape of the first `&mut` buffer. A kernel of
+    /// `#[parallel]` loops finds its own.
+    pub range: Option<[u32; 3]>,
+    /// The work-group's size. By default, the kernel's.
+    pub group: Option<[u32; 3]>,
+    /// The scalars of every parameter that is not a buffer, in order.
+    pub scalars: &'a [Constant],
+    /// One for each buffer parameter, in order.
+    pub buffers: &'a mut [Buffer<'m>],
+    /// Whether to measure the kernel's time on the device.
+    pub timed: bool,
+}
+
+/// What finished work has to tell.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    /// The kernel's time, for each launch that asked for it.
+    pub times: Vec<Duration>,
+    /// The lines of `println!`, by work-item, each work-item's in order.
+    pub printed: Vec<String>,
+    /// Whether more was printed than is kept.
+    pub printed_cut: bool,
+}
+
+impl Report {
+    /// The lines that one launch keeps.
+    pub const PRINTED_LINES: usize = 1 << 14;
+}
+
+/// Work that has finished, or is in a device's queue.
+#[derive(Clone)]
+#[must_use = "a fault is only seen by waiting"]
+pub struct Completion(State);
+
+#[derive(Clone)]
+enum State {
+    Done(Report),
+    Queued(Arc<dyn Ticket>),
+}
+
+impl Completion {
+    pub(crate) fn done(report: Report) -> Completion {
+        Completion(State::Done(report))
+    }
+
+    pub(crate) fn queued(ticket: Arc<dyn Ticket>) -> Completion {
+        Completion(State::Queued(ticket))
+    }
+
+    /// Whether [`wait`](Completion::wait) would return at once.
+    pub fn is_done(&self) -> bool {
+        match &self.0 {
+            State::Done(_) => true,
+            State::Queued(ticket) => ticket.is_done(),
+        }
+    }
+
+    /// Waits for the work, and gives its report or its fault. Every call gives the same answer.
+    pub fn wait(&self) -> Result<Report, Error> {
+        match &self.0 {
+            State::Done(report) => Ok(report.clone()),
+            State::Queued(ticket) => ticket.wait(),
+        }
+    }
+}

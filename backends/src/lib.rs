@@ -1,0 +1,28 @@
+//! The devices that run trilby's kernels: the interpreter, the CPU and Vulkan.
+//!
+//! A [`Device`] loads a compiled kernel as an [`Executable`], which checks each [`Launch`], proves
+//! what bounds it can, and hands the rest to the back end. The trait behind the three is private,
+//! because a back end trusts those checks.
+//!
+//! This crate knows no parser, and nothing of where an array's latest contents are.
+
+mod backend;
+#[cfg(feature = "cpu")]
+pub mod cpu;
+mod device;
+mod error;
+mod executable;
+mod fault;
+mod interp;
+mod launch;
+mod select;
+mod sites;
+#[cfg(feature = "vulkan")]
+pub mod vulkan;
+
+pub use device::{Allocation, Device, DeviceInfo, DeviceKind, Recording};
+pub use error::Error;
+pub use executable::{Compilation, Executable};
+pub use fault::{Cause, Fault};
+pub use launch::{Buffer, Completion, Launch, Memory, Report};
+pub use select::Selector;

@@ -1,0 +1,110 @@
+//! Finds devices, and opens one by name.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+use crate::{Device, DeviceInfo, DeviceKind, Error};
+
+/// Which device to use, as `--device` spells it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Selector {
+    /// `auto`: a hardware GPU, else the CPU.
+    #[default]
+    Auto,
+    /// `cpu`.
+    Cpu,
+    /// `vulkan:N`. Plain `vulkan` is number 0, which is hardware if there is any.
+    Vulkan(usize),
+    /// `interp`.
+    Interpreter,
+}
+
+impl FromStr for Selector {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Selector, Error> {
+        let numbered = || name.strip_prefix("vulkan:")?.parse().ok().map(Selector::Vulkan);
+        let unknown = || {
+            format!(
+                "there is no device `{name}`: choose `auto`, `cpu`, `vulkan`, `vulkan:N` or `interp`"
+            )
+        };
+        match name {
+            "auto" => Ok(Selector::Auto),
+            "cpu" => Ok(Selector::Cpu),
+            "vulkan" => Ok(Selector::Vulkan(0)),
+            "interp" => Ok(Selector::Interpreter),
+            _ => numbered().ok_or_else(|| Error::Unavailable(unknown())),
+        }
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Selector::Auto => f.write_str("auto"),
+            Selector::Cpu => f.write_str("cpu"),
+            Selector::Vulkan(number) => write!(f, "vulkan:{number}"),
+            Selector::Interpreter => f.write_str("interp"),
+        }
+    }
+}
+
+impl Device {
+    /// Opens a device. One that is asked for by name is never replaced by another. `threads` is
+    /// for the CPU, which by default has one for each core.
+    pub fn open(selector: Selector, threads: Option<NonZeroUsize>) -> Result<Device, Error> {
+        match selector {
+            Selector::Auto => {
+                let found = vulkan_devices().unwrap_or_default().into_iter().enumerate();
+                let mut hardware = found.filter(|(_, info)| info.kind == DeviceKind::Gpu);
+                let gpu = hardware.find_map(|(number, _)| open_vulkan(number).ok());
+                gpu.map_or_else(|| open_cpu(threads), Ok)
+            }
+            Selector::Cpu => open_cpu(threads),
+            Selector::Vulkan(number) => open_vulkan(number),
+            Selector::Interpreter => Ok(Device::interpreter()),
+        }
+    }
+
+    /// Every device, the fastest sort first. A back end that has none gives the reason in its place.
+    pub fn list() -> Vec<Result<DeviceInfo, Error>> {
+        let vulkan = vulkan_devices()
+            .map_or_else(|reason| vec![Err(reason)], |found| found.into_iter().map(Ok).collect());
+        let (mut devices, others): (Vec<_>, Vec<_>) = vulkan
+            .into_iter()
+            .partition(|found| found.as_ref().is_ok_and(|info| info.kind == DeviceKind::Gpu));
+        devices.push(open_cpu(None).map(|cpu| cpu.info().clone()));
+        devices.extend(others);
+        devices.push(Ok(Device::interpreter().info().clone()));
+        devices
+    }
+}
+
+#[cfg(not(all(feature = "cpu", feature = "vulkan")))]
+fn not_built<T>(feature: &str) -> Result<T, Error> {
+    Err(Error::Unavailable(format!("this build of trilby lacks the `{feature}` feature")))
+}
+
+fn open_cpu(_threads: Option<NonZeroUsize>) -> Result<Device, Error> {
+    cfg_select! {
+        feature = "cpu" => Device::cpu(_threads),
+        _ => not_built("cpu"),
+    }
+}
+
+fn open_vulkan(_number: usize) -> Result<Device, Error> {
+    cfg_select! {
+        feature = "vulkan" => Device::vulkan(_number),
+        _ => not_built("vulkan"),
+    }
+}
+
+fn vulkan_devices() -> Result<Vec<DeviceInfo>, Error> {
+    cfg_select! {
+        feature = "vulkan" => crate::vulkan::devices(),
+        _ => not_built("vulkan"),
+    }
+}

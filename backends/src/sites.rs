@@ -1,0 +1,91 @@
+//! Numbers a kernel's checks and prints, so that generated code can report one as a number and
+//! the bits of its operands.
+
+use std::fmt::Write;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use trilby_ir::{Constant, Inst, Kernel, Name, Op, Piece, Scalar, Span};
+
+use crate::{Cause, Fault};
+
+/// Every `Check` and `Print` of a kernel, in order.
+pub(crate) struct Sites {
+    kernel: Name,
+    file: Name,
+    numbers: FxHashMap<Inst, u32>,
+    sites: Vec<Site>,
+}
+
+struct Site {
+    op: Op,
+    operands: SmallVec<[Scalar; 4]>,
+    span: Span,
+}
+
+impl Sites {
+    pub(crate) fn of(kernel: &Kernel) -> Sites {
+        let function = &kernel.function;
+        let (mut numbers, mut sites) = (FxHashMap::default(), Vec::new());
+        for inst in function.walk(function.body()) {
+            let data = &function[inst];
+            if matches!(data.op, Op::Check(_) | Op::Print(_)) {
+                numbers.insert(inst, sites.len() as u32);
+                let operands =
+                    data.operands.iter().map(|&operand| function.scalar(operand)).collect();
+                sites.push(Site { op: data.op.clone(), operands, span: data.span });
+            }
+        }
+        Sites { kernel: kernel.name().clone(), file: kernel.file.clone(), numbers, sites }
+    }
+
+    /// The number of a `Check` or a `Print`.
+    pub(crate) fn number(&self, inst: Inst) -> u32 {
+        self.numbers[&inst]
+    }
+
+    /// The fault when check `number` fails. Only the low bits of each operand matter.
+    pub(crate) fn fault(&self, number: u32, bits: &[u64], work_item: [u32; 3]) -> Fault {
+        let site = &self.sites[number as usize];
+        let Op::Check(check) = &site.op else { unreachable!("site {number} is a check") };
+        let cause = Cause::of(check, &site.values(bits));
+        Fault {
+            cause,
+            kernel: self.kernel.clone(),
+            file: self.file.clone(),
+            span: site.span,
+            work_item,
+        }
+    }
+
+    /// The line of print `number`. Only the low bits of each operand matter.
+    pub(crate) fn line(&self, number: u32, bits: &[u64]) -> String {
+        let site = &self.sites[number as usize];
+        let Op::Print(pieces) = &site.op else { unreachable!("site {number} is a print") };
+        format_line(pieces, &site.values(bits))
+    }
+}
+
+impl Site {
+    fn values(&self, bits: &[u64]) -> Vec<Constant> {
+        self.operands.iter().zip(bits).map(|(&ty, &bits)| Constant::from_bits(ty, bits)).collect()
+    }
+}
+
+/// What `println!` prints, without the line's end.
+pub(crate) fn format_line(pieces: &[Piece], values: &[Constant]) -> String {
+    let (mut line, mut values) = (String::new(), values.iter());
+    for piece in pieces {
+        let written = match piece {
+            Piece::Text(text) => line.write_str(text),
+            Piece::Value(decimals) => {
+                match (values.next().expect("each slot has an operand"), decimals) {
+                    (value, Some(decimals)) => write!(line, "{value:.*}", usize::from(*decimals)),
+                    (value, None) => write!(line, "{value}"),
+                }
+            }
+        };
+        written.expect("a string takes any text");
+    }
+    line
+}

@@ -1,0 +1,3 @@
+//! The `trilby` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The macros that embed trilby kernels in Rust source.

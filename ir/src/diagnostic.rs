@@ -1,0 +1,71 @@
+//! Source positions, and the errors that point at them.
+
+use std::fmt;
+
+/// A stretch of source text. Lines and columns count from 1, columns in characters; the end is
+/// exclusive. Line 0 means that there is no position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    /// The first line.
+    pub line: u32,
+    /// The first column.
+    pub column: u32,
+    /// The last line.
+    pub end_line: u32,
+    /// The column after the last.
+    pub end_column: u32,
+}
+
+impl Span {
+    /// No position.
+    pub const NONE: Span = Span { line: 0, column: 0, end_line: 0, end_column: 0 };
+
+    /// The one character at `line` and `column`.
+    pub fn point(line: u32, column: u32) -> Span {
+        Span { line, column, end_line: line, end_column: column + 1 }
+    }
+
+    /// From the start of `self` to the end of `end`.
+    pub fn to(self, end: Span) -> Span {
+        Span { end_line: end.end_line, end_column: end.end_column, ..self }
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.line, self.column)
+    }
+}
+
+/// A compile error.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Diagnostic {
+    /// The cause, in one line.
+    pub message: String,
+    /// Where it is.
+    pub span: Span,
+    /// Other places that take part, each with a few words.
+    pub labels: Vec<(Span, String)>,
+    /// What to do about it.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    /// An error at `span`.
+    pub fn new(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { message: message.into(), span, labels: Vec::new(), help: None }
+    }
+
+    /// Adds a remark on a place, which may be the error's own.
+    pub fn with_label(mut self, span: Span, label: impl Into<String>) -> Diagnostic {
+        self.labels.push((span, label.into()));
+        self
+    }
+
+    /// Adds the hint.
+    pub fn with_help(mut self, help: impl Into<String>) -> Diagnostic {
+        self.help = Some(help.into());
+        self
+    }
+}

@@ -1,0 +1,48 @@
+//! A kernel: a function that a device runs once for each work-item.
+
+use crate::{Function, InstData, Name, Op, Type};
+
+/// What `#[kernel(..)]` says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KernelOptions {
+    /// The work-group's size in x, y and z, unless the launch gives one.
+    pub group: Option<[u32; 3]>,
+    /// Whether floats may be fused, reordered and approximated.
+    pub fast_math: bool,
+}
+
+/// A function with its options. It holds the helpers, structs and tables that it uses.
+///
+/// Its first parameter is the context, or else it ends in [`Op::Parallel`].
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The code.
+    pub function: Function,
+    /// The options.
+    pub options: KernelOptions,
+    /// The file that its spans are in.
+    pub file: Name,
+}
+
+impl Kernel {
+    /// Its name.
+    pub fn name(&self) -> &Name {
+        &self.function.name
+    }
+
+    /// The name and type of each parameter that takes an argument: all but the context.
+    pub fn params(&self) -> impl Iterator<Item = (Name, &Type)> {
+        let function = &self.function;
+        let params = function
+            .params()
+            .iter()
+            .map(|&param| (function.origin_name(param), function.ty(param)));
+        params.filter(|(_, ty)| **ty != Type::Context)
+    }
+
+    /// The nest of `#[parallel]` loops, if the kernel has that form.
+    pub fn parallel_nest(&self) -> Option<&InstData> {
+        let last = &self.function[*self.function[self.function.body()].insts.last()?];
+        matches!(last.op, Op::Parallel { .. }).then_some(last)
+    }
+}

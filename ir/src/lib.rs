@@ -1,0 +1,45 @@
+//! The structured SSA form of trilby's kernels.
+//!
+//! A [`Kernel`] is a [`Function`] with launch options. A function is a tree of [`Region`]s, each
+//! a list of [`Inst`]s with one entry and one exit; a [`Value`] leaves a region only as one of
+//! its yields. [`Op`] lists every operation, and its doc comments are the specification.
+//!
+//! - [`builder`] makes IR from variables, `break` and `return`. People and front ends call it.
+//! - [`Cursor`] appends operations as they are. Passes call it.
+//! - [`verify`] checks the invariants, and [`print`](mod@print) writes IR as source text.
+//! - [`eval`] gives every scalar operation its meaning.
+//!
+//! This crate knows no parser, pass or device.
+
+mod access;
+pub mod builder;
+mod constant;
+mod cursor;
+mod diagnostic;
+pub mod eval;
+mod function;
+mod kernel;
+pub mod limits;
+mod op;
+mod operator;
+pub mod print;
+mod rewrite;
+mod scalar;
+pub mod small_float;
+pub mod ssa;
+mod types;
+mod typing;
+mod verify;
+
+pub use access::{Access, Lens, Path, Step};
+pub use constant::{Constant, Table};
+pub use cursor::Cursor;
+pub use diagnostic::{Diagnostic, Span};
+pub use function::{Def, Function, Inst, InstData, Name, Region, RegionData, Value, Values};
+pub use kernel::{Kernel, KernelOptions};
+pub use op::{Axis, Builtin, Callee, Check, Count, Op, Piece};
+pub use operator::{AtomicOp, BinaryOp, CompareOp, UnaryOp};
+pub use rewrite::{Substitution, rewrite};
+pub use scalar::Scalar;
+pub use types::{Field, Mutability, StructType, Type};
+pub use verify::{verify, verify_function};

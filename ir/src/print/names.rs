@@ -1,0 +1,71 @@
+//! Gives everything in a dump a distinct, valid name.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Name, Type};
+
+const KEYWORDS: &[&str] = &[
+    "_", "Self", "abstract", "as", "async", "await", "become", "box", "break", "const", "continue",
+    "crate", "do", "dyn", "else", "enum", "extern", "false", "final", "fn", "for", "if", "impl",
+    "in", "let", "loop", "macro", "match", "mod", "move", "mut", "override", "priv", "pub", "ref",
+    "return", "self", "static", "struct", "super", "trait", "true", "try", "type", "typeof",
+    "unsafe", "unsized", "use", "virtual", "where", "while", "yield",
+];
+
+/// The free functions of the language, apart from the vector constructors.
+pub const FUNCTIONS: &[&str] = &[
+    "check_clamp",
+    "check_divisor",
+    "check_index",
+    "check_range",
+    "check_step",
+    "private",
+    "unspecified",
+];
+
+/// Whether source text can use `name` for an item, a field or a variable.
+pub fn is_identifier(name: &str) -> bool {
+    let word = name.strip_prefix("r#").unwrap_or(name);
+    let starts = word.starts_with(|c: char| c == '_' || unicode_ident::is_xid_start(c));
+    starts && word.chars().all(unicode_ident::is_xid_continue) && !KEYWORDS.contains(&name)
+}
+
+/// The names in use. Asking for names that are already distinct gives them back, which is why a
+/// dump prints as itself.
+#[derive(Clone, Default)]
+pub(super) struct Names {
+    taken: FxHashSet<Name>,
+    /// The last number tried after each stem.
+    counters: FxHashMap<String, usize>,
+}
+
+impl Names {
+    pub(super) fn reserve(&mut self, name: Name) {
+        self.taken.insert(name);
+    }
+
+    /// A new name for a helper or a table, which must not hide what the language defines.
+    pub(super) fn item(&mut self, hint: &Name) -> Name {
+        if FUNCTIONS.contains(&&**hint) || Type::from_name(hint).is_some() {
+            self.reserve(hint.clone());
+        }
+        self.fresh(Some(hint))
+    }
+
+    /// A new name: `hint` if that is free, else `hint_1`; `v1` without a usable hint.
+    pub(super) fn fresh(&mut self, hint: Option<&Name>) -> Name {
+        let stem = match hint.filter(|hint| is_identifier(hint)) {
+            Some(hint) if self.taken.insert(hint.clone()) => return hint.clone(),
+            Some(hint) => format!("{hint}_"),
+            None => "v".into(),
+        };
+        let counter = self.counters.entry(stem.clone()).or_default();
+        loop {
+            *counter += 1;
+            let name: Name = format!("{stem}{counter}").into();
+            if self.taken.insert(name.clone()) {
+                return name;
+            }
+        }
+    }
+}

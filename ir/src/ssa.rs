@@ -1,0 +1,239 @@
+//! Turns private variables into SSA values.
+//!
+//! With structured control flow this needs no dominance frontiers (Brandis and Mössenböck,
+//! *Single-pass generation of static single-assignment form for structured languages*): a
+//! variable that is stored to inside a branch or a loop, and declared outside it, becomes one of
+//! its results.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{
+    Constant, Cursor, Function, Inst, InstData, Op, Region, Step, Substitution, Type, Value,
+    Values, typing,
+};
+
+/// Promotes those of `variables`, results of [`Op::Private`], that can be.
+///
+/// One stays in memory if a view is made of it, an index into it is not a constant, an element of
+/// it is stored to, or it is stored to where no result can carry it: in a `While` header or a
+/// `Parallel`.
+pub fn promote(function: &mut Function, mut variables: FxHashSet<Value>) {
+    let body = function.body();
+    keep_promotable(function, body, &mut variables);
+    if variables.is_empty() {
+        return;
+    }
+    let mut promoter = Promoter { variables, ..Promoter::default() };
+    promoter.find_assigned(function, body);
+    promoter.region(&mut Cursor::new(function), body);
+
+    let used: FxHashSet<Value> = function.uses().collect();
+    for region in promoter.regions {
+        let mut insts = std::mem::take(&mut function[region].insts);
+        insts.retain(|&inst| {
+            function[inst]
+                .results
+                .first()
+                .is_none_or(|result| used.contains(result) || !promoter.blanks.contains(result))
+        });
+        function[region].insts = insts;
+    }
+}
+
+/// The lanes, fields or elements that a load or store passes through, if all are fixed.
+fn members(function: &Function, inst: &InstData) -> Option<Vec<u32>> {
+    let access = inst.op.access()?;
+    let mut ty = access.lens.target(function.ty(inst.operands[0]))?;
+    let mut indices = inst.operands[1..].iter();
+    let step = |step: &Step| {
+        let member = match *step {
+            Step::Field(field) => field,
+            Step::Index if matches!(inst.op, Op::Load(_)) => {
+                u32::try_from(function.as_int(*indices.next()?)?).ok()?
+            }
+            Step::Index => return None,
+        };
+        ty = ty.member(member)?.0;
+        Some(member)
+    };
+    access.path.iter().map(step).collect()
+}
+
+/// Drops from `variables` what must stay in memory, and gives the outer ones that `region` stores to.
+fn keep_promotable(
+    function: &Function,
+    region: Region,
+    variables: &mut FxHashSet<Value>,
+) -> FxHashSet<Value> {
+    let mut stored = FxHashSet::default();
+    for data in function[region].insts.iter().rev().map(|&inst| &function[inst]) {
+        let plain =
+            matches!(data.op, Op::Load(_) | Op::Store(_)) && members(function, data).is_some();
+        data.operands.iter().skip(plain.into()).for_each(|operand| _ = variables.remove(operand));
+        match data.op {
+            Op::Store(_) => _ = stored.insert(data.operands[0]),
+            Op::Private(_) => _ = stored.remove(&data.results[0]),
+            _ => {}
+        }
+        for inner in data.op.regions() {
+            let inside = keep_promotable(function, inner, variables);
+            if matches!(data.op, Op::While { header: stuck, .. } | Op::Parallel { body: stuck, .. } if stuck == inner)
+            {
+                inside.iter().for_each(|variable| _ = variables.remove(variable));
+            }
+            stored.extend(inside);
+        }
+    }
+    function[region].yields.iter().for_each(|value| _ = variables.remove(value));
+    stored
+}
+
+#[derive(Default)]
+struct Promoter {
+    variables: FxHashSet<Value>,
+    /// For each branch and loop, the outer variables that it stores to, in order of declaration.
+    assigned: FxHashMap<Inst, Values>,
+    /// What each variable holds at the cursor.
+    current: FxHashMap<Value, Value>,
+    replaced: Substitution,
+    /// What variables hold before their first store. The unused ones are removed at the end.
+    blanks: FxHashSet<Value>,
+    regions: Vec<Region>,
+}
+
+impl Promoter {
+    fn find_assigned(&mut self, function: &Function, region: Region) -> BTreeSet<Value> {
+        let mut stored = BTreeSet::new();
+        for &inst in function[region].insts.iter().rev() {
+            let data = &function[inst];
+            match data.op {
+                Op::Store(_) if self.variables.contains(&data.operands[0]) => {
+                    _ = stored.insert(data.operands[0])
+                }
+                Op::Private(_) => _ = stored.remove(&data.results[0]),
+                _ if data.op.regions().is_empty() => {}
+                _ => {
+                    let inside: BTreeSet<Value> = data
+                        .op
+                        .regions()
+                        .into_iter()
+                        .flat_map(|inner| self.find_assigned(function, inner))
+                        .collect();
+                    self.assigned.insert(inst, inside.iter().copied().collect());
+                    stored.extend(inside);
+                }
+            }
+        }
+        stored
+    }
+
+    fn region(&mut self, cursor: &mut Cursor, region: Region) {
+        self.regions.push(region);
+        cursor.within(region, |cursor| {
+            for inst in cursor.take_insts() {
+                // The indices of an access are judged as they were written.
+                let members = members(cursor, &cursor[inst]).unwrap_or_default();
+                self.replaced.apply(&mut cursor[inst].operands);
+                cursor.span = cursor[inst].span;
+                self.inst(cursor, inst, &members);
+            }
+            self.replaced.apply(&mut cursor[region].yields);
+        });
+    }
+
+    fn inst(&mut self, cursor: &mut Cursor, inst: Inst, members: &[u32]) {
+        let InstData { op, operands, results, .. } = cursor[inst].clone();
+        match op {
+            Op::Private(ty) if self.variables.contains(&results[0]) => {
+                let blank = match ty {
+                    Type::Scalar(scalar) => cursor.constant(Constant::zero(scalar)),
+                    ty => cursor.value(Op::Unspecified(ty), &[]),
+                };
+                self.blanks.insert(blank);
+                self.current.insert(results[0], blank);
+            }
+            Op::Load(_) if self.variables.contains(&operands[0]) => {
+                let whole = self.current[&operands[0]];
+                let part = members
+                    .iter()
+                    .fold(whole, |value, &member| cursor.value(Op::Extract(member), &[value]));
+                self.replaced.replace(cursor, &results, &[part]);
+            }
+            Op::Store(_) if self.variables.contains(&operands[0]) => {
+                let whole = insert(cursor, self.current[&operands[0]], members, operands[1]);
+                self.assign(cursor, operands[0], whole);
+            }
+            Op::If { .. } | Op::For { .. } | Op::While { .. } | Op::Parallel { .. } => {
+                self.control(cursor, inst)
+            }
+            Op::Unspecified(_) | Op::Private(_) | Op::Shared(_) => cursor.keep(inst),
+            // A view may now have a more exact type, and so may the views made of it.
+            _ if results.iter().any(|&result| cursor.ty(result).is_reference()) => {
+                let retyped = cursor.emit(op, &operands);
+                self.replaced.replace(cursor, &results, &retyped);
+            }
+            _ => cursor.keep(inst),
+        }
+    }
+
+    fn control(&mut self, cursor: &mut Cursor, inst: Inst) {
+        let assigned = self.assigned.remove(&inst).unwrap_or_default();
+        let entry = self.holdings(&assigned);
+        let op = cursor[inst].op.clone();
+        let regions = op.regions();
+        let is_branch = matches!(op, Op::If { .. });
+        if !is_branch {
+            cursor[inst].operands.extend_from_slice(&entry);
+            for &variable in &assigned {
+                let Type::View(_, ty) = cursor.ty(variable).clone() else {
+                    unreachable!("a variable is a view")
+                };
+                let param = cursor.add_param(regions[0], (*ty).clone());
+                self.assign(cursor, variable, param);
+            }
+        }
+        for &region in &regions {
+            if is_branch {
+                self.current.extend(assigned.iter().copied().zip(entry.iter().copied()));
+            }
+            self.region(cursor, region);
+            if is_branch || Some(&region) == regions.last() {
+                let exit = self.holdings(&assigned);
+                cursor[region].yields.extend(exit);
+            }
+        }
+
+        let types = typing::result_types(cursor, &op, &cursor[inst].operands)
+            .expect("variables keep their types");
+        let old = std::mem::take(&mut cursor[inst].results);
+        let new: Values = types.into_iter().map(|ty| cursor.add_result(inst, ty)).collect();
+        self.replaced.replace(cursor, &old, &new);
+        for (&variable, &result) in assigned.iter().zip(&new[old.len()..]) {
+            self.assign(cursor, variable, result);
+        }
+        cursor.keep(inst);
+    }
+
+    fn holdings(&self, variables: &[Value]) -> Values {
+        variables.iter().map(|variable| self.current[variable]).collect()
+    }
+
+    fn assign(&mut self, function: &mut Function, variable: Value, value: Value) {
+        function.suggest_name(value, function.name(variable).cloned());
+        self.current.insert(variable, value);
+    }
+}
+
+/// `whole` with the part at `members` replaced by `part`.
+fn insert(cursor: &mut Cursor, whole: Value, members: &[u32], part: Value) -> Value {
+    let Some((&member, rest)) = members.split_first() else { return part };
+    let inner = if rest.is_empty() {
+        part
+    } else {
+        let old = cursor.value(Op::Extract(member), &[whole]);
+        insert(cursor, old, rest, part)
+    };
+    cursor.value(Op::Insert(member), &[whole, inner])
+}

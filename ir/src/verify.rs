@@ -1,0 +1,215 @@
+//! The verifier. Well-formed IR holds to these invariants:
+//!
+//! - Each value is defined once, where its [`Def`] says, before its uses, and is used only inside
+//!   its region. A `While` body also sees its header's values.
+//! - Each operation takes its operands' types, and its results have the types that it gives.
+//! - Regions nest no deeper than [`limits::NESTING`].
+//! - Types are ones that source text can write, and memory holds only data.
+//! - A function gives the results that it declares. A kernel gives none.
+//! - A kernel's parameters have distinct names, and are buffers or data after the context.
+//! - A kernel without a context ends in its one `Parallel`, and changes nothing before it.
+
+use cranelift_entity::EntitySet;
+use rustc_hash::FxHashSet;
+
+use crate::print::is_identifier;
+use crate::{
+    Def, Diagnostic, Function, Inst, InstData, Kernel, Op, Region, Scalar, Span, Type, Value,
+    limits, typing,
+};
+
+type Verdict = Result<(), Diagnostic>;
+
+fn require(holds: bool, span: Span, message: impl FnOnce() -> String) -> Verdict {
+    if holds { Ok(()) } else { Err(Diagnostic::new(span, message())) }
+}
+
+/// Checks a kernel. Its helpers were checked when they were built.
+pub fn verify(kernel: &Kernel) -> Verdict {
+    let (function, span) = (&kernel.function, kernel.function.span);
+    verify_function(function)?;
+    require(function.results.is_empty(), span, || "a kernel returns nothing".into())?;
+    require(is_identifier(&function.name), span, || {
+        format!("{:?} is not a valid kernel name", function.name)
+    })?;
+    require(kernel.options.group.is_none_or(|group| !group.contains(&0)), span, || {
+        "a group size is at least 1".into()
+    })?;
+
+    let mut names = FxHashSet::default();
+    for (position, &param) in function.params().iter().enumerate() {
+        let (name, ty) = (function.origin_name(param), function.ty(param));
+        require(is_identifier(&name), span, || format!("{name:?} is not a valid parameter name"))?;
+        require(names.insert(name.clone()), span, || {
+            format!("two parameters are called `{name}`")
+        })?;
+        let allowed = ty.is_data()
+            || matches!(ty, Type::Buffer(..))
+            || (position == 0 && *ty == Type::Context);
+        require(allowed, span, || format!("a kernel cannot take `{name}: {ty}` here"))?;
+    }
+
+    let nests = function.insts().filter(|inst| matches!(inst.op, Op::Parallel { .. })).count();
+    if function.params().first().is_some_and(|&first| *function.ty(first) == Type::Context) {
+        return require(nests == 0, span, || {
+            "a kernel with a context has no `#[parallel]` loops".into()
+        });
+    }
+    require(nests == 1 && kernel.parallel_nest().is_some(), span, || {
+        "a kernel takes a `KernelContext` first, or ends in one nest of `#[parallel]` loops".into()
+    })?;
+    for inst in function.insts().take_while(|inst| !matches!(inst.op, Op::Parallel { .. })) {
+        let writes = matches!(inst.op, Op::Store(_) | Op::Atomic(..))
+            && matches!(function.ty(inst.operands[0]), Type::Buffer(..));
+        require(!writes, inst.span, || {
+            "only `let`s may come before the `#[parallel]` loops".into()
+        })?;
+    }
+    Ok(())
+}
+
+/// Checks one function, but not those that it calls.
+pub fn verify_function(function: &Function) -> Verdict {
+    verify_scopes(function)?;
+    function
+        .params()
+        .iter()
+        .try_for_each(|&param| verify_type(function.ty(param), function.span))?;
+    function.insts().try_for_each(|inst| verify_types(function, inst))?;
+    let given = &function[function.body()].yields;
+    let fits = given.len() == function.results.len()
+        && given
+            .iter()
+            .zip(&function.results)
+            .all(|(&value, ty)| function.ty(value).coerces_to(ty));
+    require(fits, function.span, || {
+        format!("`{}` does not give the results that it declares", function.name)
+    })
+}
+
+fn verify_types(function: &Function, inst: &InstData) -> Verdict {
+    let InstData { op, operands, results, span } = inst;
+    let types = typing::result_types(function, op, operands)
+        .ok_or_else(|| Diagnostic::new(*span, typing::describe_mismatch(function, op, operands)))?;
+    let declared = results.iter().map(|&result| function.ty(result));
+    require(declared.eq(&types), *span, || format!("{op:?} has results of the wrong types"))?;
+    if let Op::Private(ty) | Op::Shared(ty) = op {
+        require(ty.is_data(), *span, || format!("memory cannot hold a `{ty}`"))?;
+    }
+    types.iter().try_for_each(|ty| verify_type(ty, *span))
+}
+
+fn verify_type(ty: &Type, span: Span) -> Verdict {
+    require(is_well_formed(ty), span, || format!("`{ty}` is not a type of the language"))
+}
+
+/// Checks nesting, and that values are defined once and used in scope.
+pub(crate) fn verify_scopes(function: &Function) -> Verdict {
+    let mut scopes = Scopes {
+        function,
+        defined: EntitySet::new(),
+        visible: EntitySet::new(),
+        trail: Vec::new(),
+    };
+    scopes.region(function.body(), 0, function.span)
+}
+
+struct Scopes<'f> {
+    function: &'f Function,
+    defined: EntitySet<Value>,
+    visible: EntitySet<Value>,
+    /// The visible values, in order of definition.
+    trail: Vec<Value>,
+}
+
+impl Scopes<'_> {
+    /// Checks `region`, and leaves its values visible.
+    fn region(&mut self, region: Region, depth: usize, span: Span) -> Verdict {
+        require(depth <= limits::NESTING, span, too_deep)?;
+        let data = &self.function[region];
+        for &param in &data.params {
+            self.define(
+                param,
+                matches!(self.function.def(param), Def::Param(owner) if *owner == region),
+                span,
+            )?;
+        }
+        for &inst in &data.insts {
+            self.inst(inst, depth)?;
+        }
+        self.uses(&data.yields, span)
+    }
+
+    fn inst(&mut self, inst: Inst, depth: usize) -> Verdict {
+        let function = self.function;
+        let (data, span) = (&function[inst], function[inst].span);
+        self.uses(&data.operands, span)?;
+        let outer = self.trail.len();
+        for region in data.op.regions() {
+            self.region(region, depth + 1, span)?;
+            if !matches!(data.op, Op::While { header, .. } if header == region) {
+                self.trail.drain(outer..).for_each(|value| _ = self.visible.remove(value));
+            }
+        }
+        data.results.iter().try_for_each(|&result| {
+            self.define(
+                result,
+                matches!(function.def(result), Def::Result(owner) if *owner == inst),
+                span,
+            )
+        })
+    }
+
+    fn define(&mut self, value: Value, in_its_place: bool, span: Span) -> Verdict {
+        require(in_its_place && self.defined.insert(value), span, || {
+            format!("{value} is defined twice, or out of its place")
+        })?;
+        self.visible.insert(value);
+        self.trail.push(value);
+        Ok(())
+    }
+
+    fn uses(&self, values: &[Value], span: Span) -> Verdict {
+        values.iter().try_for_each(|&value| {
+            let global = matches!(self.function.def(value), Def::Constant(_) | Def::Table(_));
+            require(global || self.visible.contains(value), span, || {
+                let name =
+                    self.function.name(value).map_or("a value".into(), |name| format!("`{name}`"));
+                format!("{name} is used outside the branch or loop that defines it")
+            })
+        })
+    }
+}
+
+pub(crate) fn too_deep() -> String {
+    format!("branches, loops and early exits nest deeper than the limit of {}", limits::NESTING)
+}
+
+fn is_well_formed(ty: &Type) -> bool {
+    let data = |ty: &Type| ty.is_data() && is_well_formed(ty);
+    match ty {
+        Type::Scalar(_) | Type::Context => true,
+        Type::Vector(lane, count) => lane.vector_stem().is_some() && (2..=4).contains(count),
+        Type::Struct(layout) => {
+            let sound = |field: &crate::Field| field.ty.is_data() && is_identifier(&field.name);
+            is_identifier(layout.name())
+                && (1..=limits::PRIVATE_BYTES).contains(&ty.size())
+                && layout.fields().iter().all(sound)
+        }
+        Type::Array(element, length) => *length > 0 && data(element),
+        Type::Slice(_) => false,
+        Type::View(_, target) => {
+            let mut element = &**target;
+            while let Type::Slice(inner) = element {
+                element = inner;
+            }
+            data(element)
+        }
+        Type::Buffer(_, rank, element) => {
+            (1..=3).contains(rank)
+                && data(element)
+                && element.element().is_none()
+                && **element != Scalar::Bool.into()
+        }
+    }
+}

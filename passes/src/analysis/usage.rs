@@ -1,0 +1,92 @@
+//! Which buffers a kernel reads and writes, and what else a launch must know of it.
+//!
+//! Once views are accessors, the base of every access is its origin, so this is one walk.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use trilby_ir::{Builtin, Kernel, Lens, Name, Op, Type};
+
+/// What a kernel does with one buffer parameter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BufferUsage {
+    /// The parameter's name.
+    pub name: Name,
+    /// Its declared type.
+    pub ty: Type,
+    /// Whether a load or an atomic may read it.
+    pub reads: bool,
+    /// Whether a store or an atomic may change it. Some elements may be left as they were.
+    pub writes: bool,
+    /// The lenses through which it is reached or measured.
+    pub lenses: BTreeSet<Lens>,
+}
+
+/// What a kernel does with its buffers and its work-group.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// The buffer parameters, in order.
+    pub buffers: Vec<BufferUsage>,
+    /// Whether it has a barrier or shared memory, so that it needs whole groups.
+    pub cooperates: bool,
+    /// Whether its results may depend on the size of a group.
+    pub sees_groups: bool,
+    /// Bytes of shared memory in one group.
+    pub shared_bytes: u64,
+}
+
+impl Usage {
+    /// The usage of a kernel that has no views left.
+    pub fn of(kernel: &Kernel) -> Usage {
+        let function = &kernel.function;
+        let mut usage = Usage::default();
+        let mut positions = FxHashMap::default();
+        for &param in function.params() {
+            if let ty @ Type::Buffer(..) = function.ty(param) {
+                positions.insert(param, usage.buffers.len());
+                let (name, ty) = (function.origin_name(param), ty.clone());
+                usage.buffers.push(BufferUsage {
+                    name,
+                    ty,
+                    reads: false,
+                    writes: false,
+                    lenses: BTreeSet::new(),
+                });
+            }
+        }
+        for inst in function.insts() {
+            let (lens, reads, writes) = match &inst.op {
+                Op::Load(access) => (access.lens, true, false),
+                Op::Store(access) => (access.lens, false, true),
+                Op::Atomic(_, access) => (access.lens, true, true),
+                Op::Length(lens, _) => (*lens, false, false),
+                other => {
+                    usage.note_group(other);
+                    continue;
+                }
+            };
+            if let Some(&position) = positions.get(&inst.operands[0]) {
+                let buffer = &mut usage.buffers[position];
+                buffer.reads |= reads;
+                buffer.writes |= writes;
+                buffer.lenses.insert(lens);
+            }
+        }
+        usage.sees_groups |= usage.cooperates;
+        usage
+    }
+
+    fn note_group(&mut self, op: &Op) {
+        match op {
+            Op::Barrier => self.cooperates = true,
+            Op::Shared(ty) => {
+                self.cooperates = true;
+                self.shared_bytes = self.shared_bytes.saturating_add(ty.size());
+            }
+            Op::Context(builtin, _) => {
+                self.sees_groups |= !matches!(builtin, Builtin::Item | Builtin::Range)
+            }
+            _ => {}
+        }
+    }
+}

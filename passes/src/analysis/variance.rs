@@ -1,0 +1,1 @@
+//! How each value varies across work-items.

@@ -1,0 +1,14 @@
+//! The passes and analyses of the trilby kernel compiler.
+//!
+//! [`compile`] runs [`PASSES`] in order. Their results are source text again, the same for every
+//! device. A code generator then calls [`lower`](lower::lower), which leaves a small core of the
+//! same IR.
+//!
+//! This crate knows no parser and no device.
+
+pub mod analysis;
+pub mod lower;
+mod pipeline;
+mod transform;
+
+pub use pipeline::{Compiled, PASSES, Pass, compile, compile_observed};

@@ -1,0 +1,23 @@
+//! What lowering must know of a device's arithmetic.
+
+/// How a device's float instructions behave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// Whether its `Div` and `Sqrt` are correctly rounded. If not, the core has neither on floats:
+    /// it has `RecipEstimate` and `RsqrtEstimate`, refined. Under `fast_math` both stay as written.
+    pub exact_division: bool,
+    /// Whether it has a `MulAdd` that rounds once. If not, the core has none.
+    pub fused_mul_add: bool,
+    /// Whether it has approximate `Exp2`, `Log2`, `Sin`, `Cos` and `RsqrtEstimate` on `f32`, which
+    /// the core then uses under `fast_math`.
+    pub approximations: bool,
+}
+
+impl Target {
+    /// A processor with fused multiply-add.
+    pub const CPU: Target =
+        Target { exact_division: true, fused_mul_add: true, approximations: false };
+    /// A usual GPU.
+    pub const GPU: Target =
+        Target { exact_division: false, fused_mul_add: true, approximations: true };
+}

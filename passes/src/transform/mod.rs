@@ -1,0 +1,4 @@
+//! The listed passes, one a module.
+
+pub(crate) mod barriers;
+pub(crate) mod inline;

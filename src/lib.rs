@@ -1,0 +1,3 @@
+//! A kernel compiler.
+
+pub mod npy;

@@ -1,0 +1,8 @@
+//! The `operations` tests.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+fn main() -> std::process::ExitCode {
+    support::run(Vec::new())
+}

@@ -1,0 +1,66 @@
+//! Runs tests on every device.
+//!
+//! A device that cannot be opened has its tests listed as ignored, with the reason. With
+//! `TRILBY_TEST_ALL_DEVICES` set, they fail instead.
+
+#![allow(dead_code, reason = "each test program uses a part")]
+
+use std::process::ExitCode;
+use std::sync::{Arc, LazyLock};
+
+pub(crate) use libtest_mimic::{Failed, Trial};
+use trilby_backends::{Device, Error, Selector};
+
+/// The names of the devices under test.
+pub(crate) const DEVICES: [&str; 3] = ["interp", "cpu", "vulkan"];
+
+type Opened = LazyLock<Result<Device, Error>>;
+
+/// The one instance of a device in [`DEVICES`].
+pub(crate) fn device(name: &str) -> &'static Result<Device, Error> {
+    static INTERPRETER: Opened = LazyLock::new(|| Device::open(Selector::Interpreter, None));
+    static CPU: Opened = LazyLock::new(|| Device::open(Selector::Cpu, None));
+    static VULKAN: Opened = LazyLock::new(|| Device::open(Selector::Vulkan(0), None));
+    match name {
+        "interp" => &INTERPRETER,
+        "cpu" => &CPU,
+        "vulkan" => &VULKAN,
+        _ => panic!("`{name}` is not a device under test"),
+    }
+}
+
+/// The test `name::device`.
+pub(crate) fn on(
+    device_name: &str,
+    name: &str,
+    test: impl FnOnce(&Device) -> Result<(), Failed> + Send + 'static,
+) -> Trial {
+    let name = format!("{name}::{device_name}");
+    match device(device_name) {
+        Ok(device) => Trial::test(name, move || test(device)),
+        Err(reason) if std::env::var_os("TRILBY_TEST_ALL_DEVICES").is_some() => {
+            Trial::test(name, move || Err(reason.into()))
+        }
+        Err(reason) => {
+            Trial::ignorable_test(name, move || Ok(libtest_mimic::Completion::ignored_with(reason)))
+        }
+    }
+}
+
+/// One test for each device.
+pub(crate) fn on_every_device(
+    name: &str,
+    test: impl Fn(&Device) -> Result<(), Failed> + Send + Sync + 'static,
+) -> Vec<Trial> {
+    let test = Arc::new(test);
+    let trial = |device_name| {
+        let test = test.clone();
+        on(device_name, name, move |device| test(device))
+    };
+    DEVICES.map(trial).into()
+}
+
+/// The whole of a test program.
+pub(crate) fn run(trials: Vec<Trial>) -> ExitCode {
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
+}
