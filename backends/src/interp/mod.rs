@@ -1,15 +1,34 @@
-//! The interpreter.
+//! The reference interpreter: it runs any valid IR, and all other devices are judged by it.
+//!
+//! [`code`] lays a kernel's regions and helpers out as one list of steps, and changes nothing
+//! else. A [`machine`] runs those steps for one work-item; its whole state is data, so it can stop
+//! at a barrier without a thread of its own. [`schedule`] runs the work-items in order.
+//!
+//! It trusts no pass: [`place`] checks every index again, and every access goes through [`memory`].
+
+mod code;
+mod datum;
+mod machine;
+mod memory;
+mod place;
+mod schedule;
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use trilby_ir::Kernel;
 use trilby_passes::Compiled;
 
-use crate::{Device, Executable};
+use self::code::Code;
+use crate::backend::{Backend, Dispatch, Program};
+use crate::{Cause, Completion, Device, DeviceInfo, DeviceKind, Error, Executable};
 
 impl Device {
-    /// The reference interpreter.
+    /// The reference interpreter. It runs work-items one after another, on the calling thread.
     pub fn interpreter() -> Device {
-        unimplemented!()
+        let (name, detail) = ("reference interpreter".into(), "1 thread".into());
+        let info = DeviceInfo::host("interp", DeviceKind::Interpreter, name, detail);
+        Device(Arc::new(Interpreter(info)))
     }
 }
 
@@ -17,5 +36,39 @@ impl Executable {
     /// The kernel as it was before any pass, on the interpreter: what all else is judged by.
     pub fn reference(compiled: Arc<Compiled>) -> Executable {
         Executable::of_source(Device::interpreter(), compiled)
+    }
+}
+
+struct Interpreter(DeviceInfo);
+
+impl Backend for Interpreter {
+    fn info(&self) -> &DeviceInfo {
+        &self.0
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
+        Ok(Arc::new(Code::of(kernel)))
+    }
+}
+
+impl Program for Code {
+    fn launch(&self, dispatch: Dispatch) -> Result<Completion, Error> {
+        let start = dispatch.timed.then(Instant::now);
+        let mut report = schedule::run(self, dispatch)?;
+        report.times.extend(start.map(|start| start.elapsed()));
+        Ok(Completion::done(report))
+    }
+}
+
+/// Why a step could not be taken.
+enum Trap {
+    Fault(Box<Cause>),
+    /// A store to this buffer, which the launch lent only for reading.
+    ReadOnly(trilby_ir::Name),
+}
+
+impl From<Cause> for Trap {
+    fn from(cause: Cause) -> Trap {
+        Trap::Fault(Box::new(cause))
     }
 }

@@ -1,0 +1,311 @@
+//! Lays a kernel and its helpers out as one list of steps, with jumps in place of regions.
+//!
+//! No helper can call itself, so each value of each function has one register for good.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use trilby_ir::{
+    Access, AtomicOp, Axis, BinaryOp, Builtin, Callee, Check, CompareOp, Constant, Count, Def,
+    Function, InstData, Kernel, Name, Op, Piece, Region, Scalar, Span, Table, Type, Value,
+};
+
+use super::datum::leaf_count;
+use super::place::{Focus, Place};
+
+pub(super) type Register = u32;
+type Registers = SmallVec<[Register; 4]>;
+
+/// The scalars of a type, with their byte offsets.
+pub(super) type Leaves = Arc<[(Scalar, u64)]>;
+
+/// A kernel, ready to interpret.
+pub(super) struct Code {
+    pub(super) kernel: Kernel,
+    pub(super) steps: Vec<Step>,
+    pub(super) main: Routine,
+    pub(super) register_count: u32,
+    pub(super) constants: Vec<(Register, Constant)>,
+    pub(super) tables: Vec<(Register, Arc<Table>)>,
+}
+
+/// Where a function starts, takes its arguments and leaves its results.
+#[derive(Clone)]
+pub(super) struct Routine {
+    pub(super) entry: usize,
+    pub(super) params: Registers,
+    yields: Registers,
+}
+
+pub(super) struct Step {
+    pub(super) action: Action,
+    pub(super) operands: Registers,
+    pub(super) results: Registers,
+    pub(super) span: Span,
+}
+
+/// What a step does. Where an [`Op`] has the same name, it has the same operands and meaning.
+pub(super) enum Action {
+    /// The two commonest cases of `Arithmetic`, on scalars.
+    Binary(BinaryOp),
+    Compare(CompareOp),
+    /// Any operation that `eval::fold` knows, lane by lane.
+    Arithmetic(Op),
+    Construct,
+    /// Repeats its operand so many times.
+    Splat(usize),
+    /// The member's type, and where its scalars are among those of the aggregate.
+    Extract(Type, Range<usize>),
+    Insert(Range<usize>),
+    Unspecified(Type),
+
+    Context(Builtin, Axis),
+    /// `(start, end, step)`: the work-item's turn of a `#[parallel]` loop.
+    Turn(Count, Axis),
+    Barrier,
+    Shared(Name, Type),
+    Private(Name, Type),
+
+    View(Focus),
+    Reference(Box<Place>),
+    Slice(Box<Place>),
+    Length(Focus, usize),
+    Load(Box<Place>, Type, Leaves),
+    Store(Box<Place>, Leaves),
+    Atomic(Box<Place>, AtomicOp),
+    Check(Check),
+    Print(Arc<[Piece]>),
+
+    /// Copies all operands to the results at once.
+    Move,
+    Jump(usize),
+    /// `(condition)`: jumps if the condition has this value.
+    JumpIf(bool, usize),
+    /// `(start, end, step)`: gives a loop's first number, or jumps past the loop.
+    Enter(Count, usize),
+    /// `(start, end, step, counter, stop)`: gives the next number and jumps back, if there is one.
+    Repeat(Count, usize),
+    Call(usize),
+    Return,
+}
+
+impl Code {
+    pub(super) fn of(kernel: &Kernel) -> Code {
+        let mut layout = Layout::default();
+        let main = layout.function(&kernel.function);
+        let Layout { steps, register_count, constants, tables, .. } = layout;
+        Code { kernel: kernel.clone(), steps, main, register_count, constants, tables }
+    }
+
+    /// Whether the work-items of a group have to run together.
+    pub(super) fn cooperates(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.action, Action::Barrier | Action::Shared(..)))
+    }
+}
+
+#[derive(Default)]
+struct Layout {
+    steps: Vec<Step>,
+    register_count: u32,
+    constants: Vec<(Register, Constant)>,
+    tables: Vec<(Register, Arc<Table>)>,
+    helpers: FxHashMap<Callee, Routine>,
+    leaves: FxHashMap<Type, Leaves>,
+    /// The registers of the function in hand.
+    registers: FxHashMap<Value, Register>,
+}
+
+impl Layout {
+    fn function(&mut self, function: &Function) -> Routine {
+        for inst in function.insts() {
+            if let Op::Call(callee) = &inst.op
+                && !self.helpers.contains_key(callee)
+            {
+                let routine = self.function(&callee.0);
+                self.helpers.insert(callee.clone(), routine);
+            }
+        }
+        self.registers = FxHashMap::default();
+        let (entry, params) = (self.steps.len(), self.registers(function, function.params()));
+        let yields = self.region(function, function.body());
+        self.push(Action::Return, &[], &[], function.span);
+        Routine { entry, params, yields }
+    }
+
+    fn new_register(&mut self) -> Register {
+        self.register_count += 1;
+        self.register_count - 1
+    }
+
+    fn register(&mut self, function: &Function, value: Value) -> Register {
+        if let Some(&register) = self.registers.get(&value) {
+            return register;
+        }
+        let register = self.new_register();
+        match function.def(value) {
+            Def::Constant(constant) => self.constants.push((register, *constant)),
+            Def::Table(table) => self.tables.push((register, table.clone())),
+            Def::Param(_) | Def::Result(_) => {}
+        }
+        self.registers.insert(value, register);
+        register
+    }
+
+    fn registers(&mut self, function: &Function, values: &[Value]) -> Registers {
+        values.iter().map(|&value| self.register(function, value)).collect()
+    }
+
+    /// Adds a step, and gives its number.
+    fn push(&mut self, action: Action, from: &[Register], to: &[Register], span: Span) -> usize {
+        self.steps.push(Step { action, operands: from.into(), results: to.into(), span });
+        self.steps.len() - 1
+    }
+
+    fn copy(&mut self, from: &[Register], to: &[Register]) {
+        if !from.is_empty() {
+            self.push(Action::Move, from, to, Span::NONE);
+        }
+    }
+
+    /// Points the forward jump at step `jump` to the next step.
+    fn land(&mut self, jump: usize) {
+        let here = self.steps.len();
+        match &mut self.steps[jump].action {
+            Action::Jump(target) | Action::JumpIf(_, target) | Action::Enter(_, target) => {
+                *target = here
+            }
+            _ => unreachable!("step {jump} is a jump"),
+        }
+    }
+
+    /// Adds the steps of `region`, and gives the registers that it yields.
+    fn region(&mut self, function: &Function, region: Region) -> Registers {
+        for &inst in &function[region].insts {
+            self.inst(function, &function[inst]);
+        }
+        self.registers(function, &function[region].yields)
+    }
+
+    fn inst(&mut self, function: &Function, inst: &InstData) {
+        let operands = self.registers(function, &inst.operands);
+        let (results, span) = (self.registers(function, &inst.results), inst.span);
+        match inst.op {
+            Op::If { then, otherwise } => {
+                let skip = self.push(Action::JumpIf(false, 0), &operands, &[], span);
+                let yields = self.region(function, then);
+                self.copy(&yields, &results);
+                let done = self.push(Action::Jump(0), &[], &[], span);
+                self.land(skip);
+                let yields = self.region(function, otherwise);
+                self.copy(&yields, &results);
+                self.land(done);
+            }
+            Op::For { count, body } => {
+                let carried = self.counted(function, count, body, &operands, span);
+                self.copy(&carried, &results);
+            }
+            Op::While { header, body } => {
+                let carried = self.registers(function, &function[header].params);
+                self.copy(&operands, &carried);
+                let (top, stop) = (self.steps.len(), self.region(function, header));
+                let exit = self.push(Action::JumpIf(true, 0), &stop, &[], span);
+                let next = self.region(function, body);
+                self.copy(&next, &carried);
+                self.push(Action::Jump(top), &[], &[], span);
+                self.land(exit);
+                self.copy(&carried, &results);
+            }
+            Op::Parallel { ref counts, body } => {
+                let counters = self.registers(function, &function[body].params);
+                for (depth, bounds) in operands.chunks(3).enumerate() {
+                    let turn = Action::Turn(counts[depth], Axis::ALL[counts.len() - 1 - depth]);
+                    self.push(turn, bounds, &[counters[depth]], span);
+                }
+                self.region(function, body);
+            }
+            Op::Call(ref callee) => {
+                let Routine { entry, params, yields } = self.helpers[callee].clone();
+                self.copy(&operands, &params);
+                self.push(Action::Call(entry), &[], &[], span);
+                self.copy(&yields, &results);
+            }
+            _ => {
+                let action = self.action(function, inst);
+                self.push(action, &operands, &results, span);
+            }
+        }
+    }
+
+    /// Adds a `For`, and gives the registers of its carried values.
+    fn counted(
+        &mut self,
+        function: &Function,
+        count: Count,
+        body: Region,
+        operands: &[Register],
+        span: Span,
+    ) -> Registers {
+        let params = self.registers(function, &function[body].params);
+        let ((bounds, entry), (counter, carried)) = (operands.split_at(3), params.split_at(1));
+        self.copy(entry, carried);
+        let enter = self.push(Action::Enter(count, 0), bounds, counter, span);
+        let yields = self.region(function, body);
+        // The flag may be a carried value, so it is saved as those are replaced.
+        let stop = [self.new_register()];
+        self.copy(&yields, &[&stop, carried].concat());
+        let state = [bounds, counter, &stop].concat();
+        self.push(Action::Repeat(count, enter + 1), &state, counter, span);
+        self.land(enter);
+        carried.into()
+    }
+
+    /// The action of an instruction that has no regions and is no call.
+    fn action(&mut self, function: &Function, inst: &InstData) -> Action {
+        let first = || function.ty(inst.operands[0]);
+        let result = || function.ty(inst.results[0]).clone();
+        let place = |access: &Access| Box::new(Place::new(access, first()));
+        let name = || function.origin_name(inst.results[0]);
+        match &inst.op {
+            &Op::Binary(op) if first().as_scalar().is_some() => Action::Binary(op),
+            &Op::Compare(op) => Action::Compare(op),
+            Op::Construct(_) => Action::Construct,
+            Op::Splat(ty) => Action::Splat(ty.member_count() as usize),
+            &Op::Extract(index) => Action::Extract(result(), member_leaves(first(), index)),
+            &Op::Insert(index) => Action::Insert(member_leaves(first(), index)),
+            Op::Unspecified(ty) => Action::Unspecified(ty.clone()),
+            &Op::Context(builtin, axis) => Action::Context(builtin, axis),
+            Op::Barrier => Action::Barrier,
+            Op::Shared(ty) => Action::Shared(name(), ty.clone()),
+            Op::Private(ty) => Action::Private(name(), ty.clone()),
+            &Op::View(lens) => Action::View(Focus::new(lens, first())),
+            Op::Proxy(access) | Op::Reference(access) => Action::Reference(place(access)),
+            Op::Slice => Action::Slice(place(&Access::default())),
+            &Op::Length(lens, axis) => Action::Length(Focus::new(lens, first()), axis.into()),
+            Op::Load(access) => Action::Load(place(access), result(), self.leaves(&result())),
+            Op::Store(access) => {
+                let stored = function.ty(inst.operands[inst.operands.len() - 1]);
+                Action::Store(place(access), self.leaves(stored))
+            }
+            Op::Atomic(op, access) => Action::Atomic(place(access), *op),
+            Op::Check(check) => Action::Check(check.clone()),
+            Op::Print(pieces) => Action::Print(pieces.clone()),
+            arithmetic => Action::Arithmetic(arithmetic.clone()),
+        }
+    }
+
+    fn leaves(&mut self, ty: &Type) -> Leaves {
+        self.leaves.entry(ty.clone()).or_insert_with(|| ty.leaves().into()).clone()
+    }
+}
+
+/// Where the scalars of one member are among those of `aggregate`.
+fn member_leaves(aggregate: &Type, index: u32) -> Range<usize> {
+    let count = |index| aggregate.member(index).map_or(0, |(member, _)| leaf_count(&member));
+    let start = match aggregate {
+        Type::Struct(_) => (0..index).map(count).sum(),
+        _ => count(0) * index as usize,
+    };
+    start..start + count(index)
+}

@@ -1,0 +1,113 @@
+//! Runs the work-items of a launch in order: x fastest, and group by group if they cooperate.
+
+use trilby_ir::{Diagnostic, Type};
+
+use super::code::{Code, Step};
+use super::datum::{Datum, Shape, shape_of};
+use super::machine::{Machine, World};
+use super::memory::{Bytes, Memory};
+use crate::backend::Dispatch;
+use crate::{Buffer, Error, Report};
+
+pub(super) fn run(code: &Code, dispatch: Dispatch) -> Result<Report, Error> {
+    let (range, group) = (dispatch.range, code.kernel.options.group.unwrap_or([1; 3]));
+    let mut memory = Memory::new();
+    let mut machine = Machine::new(code, first_registers(code, dispatch, &mut memory));
+    let (shared, printed) = Default::default();
+    let mut world = World { range, group, memory, shared, printed, printed_cut: false };
+    if code.cooperates() {
+        run_groups(&machine, &mut world)?;
+    } else {
+        for item in positions(range) {
+            machine.start(item);
+            machine.run(&mut world)?;
+        }
+    }
+    world.printed.sort_by_key(|&([x, y, z], _)| [z, y, x]);
+    let printed = world.printed.into_iter().map(|(_, line)| line).collect();
+    Ok(Report { times: Vec::new(), printed, printed_cut: world.printed_cut })
+}
+
+/// The registers with which every work-item starts.
+fn first_registers<'m>(
+    code: &'m Code,
+    dispatch: Dispatch<'m, '_>,
+    memory: &mut Memory<'m>,
+) -> Vec<Datum> {
+    let mut registers = vec![Datum::UNSET; code.register_count as usize];
+    for &(register, constant) in &code.constants {
+        registers[register as usize] = Datum::Scalar(constant);
+    }
+    for (register, table) in &code.tables {
+        let origin = memory.add(&table.name, Bytes::Read(&table.bytes));
+        registers[*register as usize] = Datum::view(origin, shape_of(&table.ty));
+    }
+    let function = &code.kernel.function;
+    let (mut scalars, mut buffers) =
+        (dispatch.scalars.iter().copied(), dispatch.buffers.iter_mut());
+    for (&param, &register) in function.params().iter().zip(&code.main.params) {
+        registers[register as usize] = match function.ty(param) {
+            Type::Context => Datum::UNSET,
+            Type::Buffer(..) => {
+                let buffer = buffers.next().expect("each buffer parameter has an argument");
+                let shape = Shape::from_slice(buffer.shape);
+                Datum::view(memory.add(&function.origin_name(param), lend(buffer)), shape)
+            }
+            data => Datum::take(data, &mut scalars),
+        };
+    }
+    registers
+}
+
+fn lend<'m>(buffer: &'m mut Buffer) -> Bytes<'m> {
+    match &mut buffer.memory {
+        crate::Memory::Read(bytes) => Bytes::Read(bytes),
+        crate::Memory::Write(bytes) => Bytes::Write(bytes),
+        crate::Memory::Device(..) => unreachable!("the launch was checked against its device"),
+    }
+}
+
+/// Every position in a box, x fastest.
+fn positions([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+    let rows = (0..depth).flat_map(move |z| (0..height).map(move |y| (y, z)));
+    rows.flat_map(move |(y, z)| (0..width).map(move |x| [x, y, z]))
+}
+
+fn run_groups(first: &Machine, world: &mut World) -> Result<(), Error> {
+    let (range, size) = (world.range, world.group);
+    let mut machines = Vec::new();
+    for group in positions(std::array::from_fn(|axis| range[axis].div_ceil(size[axis]))) {
+        let corner: [u32; 3] = std::array::from_fn(|axis| group[axis] * size[axis]);
+        // A barrier that the passes remove does not ask for whole groups, yet the source has it.
+        let extent = std::array::from_fn(|axis| size[axis].min(range[axis] - corner[axis]));
+        machines.resize_with(positions(extent).count(), || first.clone());
+        for (machine, local) in machines.iter_mut().zip(positions(extent)) {
+            machine.start(std::array::from_fn(|axis| corner[axis] + local[axis]));
+        }
+        world.shared.values().for_each(|&origin| world.memory.forget(origin));
+        while run_phase(&mut machines, world)? {}
+    }
+    Ok(())
+}
+
+/// Runs each work-item of a group to the next barrier. Gives whether there was one.
+fn run_phase(machines: &mut [Machine], world: &mut World) -> Result<bool, Error> {
+    let (leader, others) = machines.split_first_mut().expect("a group is not empty");
+    let barrier = leader.run(world)?;
+    for other in others {
+        match (barrier, other.run(world)?) {
+            (None, None) => {}
+            (Some(_), Some(_)) if other.position == leader.position => {}
+            (Some(barrier), _) => return Err(divergence(barrier, leader, other)),
+            (None, Some(barrier)) => return Err(divergence(barrier, other, leader)),
+        }
+    }
+    Ok(barrier.is_some())
+}
+
+fn divergence(barrier: &Step, waiting: &Machine, absent: &Machine) -> Error {
+    let name = |[x, y, z]: [u32; 3]| format!("work-item ({x}, {y}, {z})");
+    Diagnostic::new(barrier.span, "only part of a work-group reaches this barrier")
+        .with_help(format!("{} waits here, and {} does not", name(waiting.item), name(absent.item)))
+        .into()
+}
