@@ -1,1 +1,0 @@
-//! How each value varies across work-items.
