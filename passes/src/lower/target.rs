@@ -1,6 +1,6 @@
 //! What lowering must know of a device's arithmetic.
 
-/// How a device's float instructions behave.
+/// How a device's arithmetic behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     /// Whether its `Div` and `Sqrt` are correctly rounded. If not, the core has neither on floats:
@@ -11,13 +11,24 @@ pub struct Target {
     /// Whether it has approximate `Exp2`, `Log2`, `Sin`, `Cos` and `RsqrtEstimate` on `f32`, which
     /// the core then uses under `fast_math`.
     pub approximations: bool,
+    /// Whether its own compiler makes integer division by a constant cheap. If not, the core
+    /// multiplies instead, and uses `u64` to divide 32-bit integers.
+    pub divides_by_constants: bool,
 }
 
 impl Target {
     /// A processor with fused multiply-add.
-    pub const CPU: Target =
-        Target { exact_division: true, fused_mul_add: true, approximations: false };
+    pub const CPU: Target = Target {
+        exact_division: true,
+        fused_mul_add: true,
+        approximations: false,
+        divides_by_constants: false,
+    };
     /// A usual GPU.
-    pub const GPU: Target =
-        Target { exact_division: false, fused_mul_add: true, approximations: true };
+    pub const GPU: Target = Target {
+        exact_division: false,
+        fused_mul_add: true,
+        approximations: true,
+        divides_by_constants: true,
+    };
 }

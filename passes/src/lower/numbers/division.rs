@@ -1,0 +1,164 @@
+//! Correctly rounded division and square roots from the device's estimates, and the exact `%`.
+//!
+//! An estimate gives a guess, and the guess's residual gives a correction that is right to a known
+//! relative error. If the guess rounds to one float with the correction at either end of that
+//! error, this is the result (Ziv's test). What remains is special values, extreme exponents, and
+//! about one `f32` result in 100,000 that lies very near a tie. Those are done bit by bit.
+
+use trilby_ir::UnaryOp;
+use trilby_ir::builder::Val;
+
+use super::float::{flip_sign, magnitude};
+use super::real::{Real, two_to};
+use super::unpacked::{Unpacked, is_ordinary, normalising_shift, pack};
+
+/// A bound, with room to spare, on the relative error of the two estimates below.
+fn doubt(real: Real<'_>) -> f64 {
+    two_to(real.pick(-18, -38))
+}
+
+/// About `1 / x`. Vulkan promises `f64` only the precision of `f32`, which Newton's step doubles.
+fn recip_estimate<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
+    let estimate = x.unary(UnaryOp::RecipEstimate);
+    if real.pick(true, false) {
+        return estimate;
+    }
+    real.madd(estimate, real.madd(-x, estimate, 1.0), estimate)
+}
+
+/// About `1 / sqrt(x)`, likewise.
+fn rsqrt_estimate<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
+    let estimate = x.unary(UnaryOp::RsqrtEstimate);
+    if real.pick(true, false) {
+        return estimate;
+    }
+    real.madd(estimate * 0.5, real.madd(-x * estimate, estimate, 1.0), estimate)
+}
+
+/// `guess + correction * scale`, and whether its rounding is certain. With a NaN it is not.
+fn correct<'b>(
+    real: Real<'b>,
+    guess: Val<'b>,
+    correction: Val<'b>,
+    scale: f64,
+) -> (Val<'b>, Val<'b>) {
+    let [less, more] = [-doubt(real), doubt(real)]
+        .map(|error| real.madd(correction, scale * (1.0 + error), guess));
+    (less, less.eq(more))
+}
+
+/// Whether a residual can be trusted near `x`. A fused one that overflows ends as a NaN.
+fn is_safe<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
+    if real.mode.target.fused_mul_add { x.abs().gt(real.tiny()) } else { real.is_moderate(x) }
+}
+
+pub(super) fn divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    let inverse = recip_estimate(real, b);
+    let guess = a * inverse;
+    let (quotient, certain) = correct(real, guess, real.residual(a, guess, b) * inverse, 1.0);
+    let mut safe = is_safe(real, a) & is_safe(real, guess);
+    if !real.mode.target.fused_mul_add {
+        safe = safe & is_safe(real, b);
+    }
+    real.builder.if_else(certain & safe, || quotient, || long_divide(real, a, b))
+}
+
+/// The square root of `x`, and whether it is certain, given about its reciprocal.
+fn quick_sqrt<'b>(real: Real<'b>, x: Val<'b>, inverse: Val<'b>) -> (Val<'b>, Val<'b>) {
+    let guess = x * inverse;
+    let (root, certain) = correct(real, guess, real.residual(x, guess, guess) * inverse, 0.5);
+    (root, certain & is_safe(real, x))
+}
+
+pub(super) fn sqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
+    let (root, certain) = quick_sqrt(real, x, rsqrt_estimate(real, x));
+    real.builder.if_else(certain, || root, || long_sqrt(real, x))
+}
+
+/// `1.0 / x.sqrt()`. One estimate serves both roundings.
+pub(super) fn rsqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
+    if real.mode.approximates(real.ty) {
+        return x.unary(UnaryOp::RsqrtEstimate);
+    }
+    if real.mode.keeps_division() || real.ty.is_small_float() {
+        return x.sqrt().recip();
+    }
+    let (one, guess) = (real.constant(1.0), rsqrt_estimate(real, x));
+    let (root, root_certain) = quick_sqrt(real, x, guess);
+    let (inverse, certain) = correct(real, guess, real.residual(one, guess, root) * guess, 1.0);
+    let slow = || long_divide(real, one, long_sqrt(real, x));
+    real.builder.if_else(root_certain & certain, || inverse, slow)
+}
+
+pub(super) fn remainder<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    let (x, y) = (a.abs(), b.abs());
+    let inverse = if real.mode.target.exact_division { 1.0 / y } else { recip_estimate(real, y) };
+    // This is the true quotient or one more, so what it leaves is smaller than `y`, and exact.
+    let quotient = real.madd(x, inverse, 0.5).floor();
+    let left = real.residual(x, quotient, y);
+    let quick = x.lt(y).select(x, left.lt(0.0).select(left + y, left));
+    let certain = real.is_moderate(y) & quotient.lt(0.5 / doubt(real));
+    real.builder.if_else(certain, || quick, || long_remainder(real, x, y)).copysign(a)
+}
+
+/// Rounds a result that is found one bit at a time, from the top. `trial` takes the bits so far
+/// and the next, and gives what that one would take from the remainder.
+fn bit_by_bit<'b>(
+    real: Real<'b>,
+    remainder: Val<'b>,
+    exponent: Val<'b>,
+    trial: impl FnOnce(Val<'b>, Val<'b>) -> Val<'b>,
+) -> Val<'b> {
+    let (builder, last) = (real.builder, real.fraction_bits() + 1);
+    let (found, left) = (builder.var("found", real.word(0)), builder.var("left", remainder));
+    builder.for_(builder.range(0, last + 1), |step, _| {
+        let bit = real.word(1 << last) >> step;
+        let taken = trial(found.get(), bit);
+        let fits = left.get().ge(taken);
+        found.set(fits.select(found.get() | bit, found.get()));
+        left.set(fits.select(left.get() - taken, left.get()) << 1);
+    });
+    pack(real, found.get() << 1 | left.get().min(1), exponent, real.fraction_bits())
+}
+
+fn long_divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    let (x, y, infinity) = (magnitude(a), magnitude(b), real.bits_of(f64::INFINITY));
+    let ordinary = || {
+        let (a, b) = (Unpacked::of(real, a), Unpacked::of(real, b));
+        let shift = a.significand.lt(b.significand).select(1, 0);
+        bit_by_bit(real, a.significand << shift, a.exponent - b.exponent - shift, |_, _| {
+            b.significand
+        })
+    };
+    let special = || {
+        let invalid = x.max(y).gt(infinity) | x.eq(y);
+        invalid.select(real.bits_of(f64::NAN), x.gt(y).select(infinity, 0))
+    };
+    let word = real.builder.if_else(is_ordinary(real, x) & is_ordinary(real, y), ordinary, special);
+    flip_sign(word.bitcast(real.ty), a.to_bits() ^ b.to_bits())
+}
+
+fn long_sqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
+    let ordinary = || {
+        let Unpacked { significand, exponent } = Unpacked::of(real, x);
+        let radicand = significand << ((exponent & 1) + 1);
+        bit_by_bit(real, radicand, exponent >> 1, |root, bit| root << 1 | bit).bitcast(real.ty)
+    };
+    let special = || (magnitude(x).eq(0) | x.eq(f64::INFINITY)).select(x, f64::NAN);
+    real.builder.if_else(is_ordinary(real, x.to_bits()), ordinary, special)
+}
+
+/// `x % y`, where neither is negative.
+fn long_remainder<'b>(real: Real<'b>, x: Val<'b>, y: Val<'b>) -> Val<'b> {
+    let (builder, a, b) = (real.builder, Unpacked::of(real, x), Unpacked::of(real, y));
+    // A difference below 0 wraps, and is the greater.
+    let reduce = |left: Val<'b>| left.min(left - b.significand);
+    let left = builder.var("left", reduce(a.significand));
+    builder.for_(builder.range(b.exponent, a.exponent), |_, _| left.set(reduce(left.get() << 1)));
+    let (left, shift) = (left.get(), normalising_shift(real, left.get()));
+    let word = pack(real, left << (shift + 2), b.exponent - shift, real.fraction_bits());
+
+    let (x, y, infinity) = (magnitude(x), magnitude(y), real.bits_of(f64::INFINITY));
+    let word = x.lt(y).select(x, left.eq(0).select(left, word));
+    (x.ge(infinity) | y.gt(infinity) | y.eq(0)).select(f64::NAN, word.bitcast(real.ty))
+}
