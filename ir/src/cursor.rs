@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use crate::{
-    BinaryOp, CompareOp, Constant, Count, Def, Function, Inst, Op, Region, Scalar, Span,
+    BinaryOp, CompareOp, Constant, Count, Def, Function, Inst, InstData, Op, Region, Scalar, Span,
     Substitution, Type, UnaryOp, Value, Values, typing,
 };
 
@@ -161,6 +161,32 @@ impl<'f> Cursor<'f> {
             Op::For { count: Count::default(), body },
             &[&[start, end, step], carried].concat(),
         )
+    }
+
+    /// Appends a copy of what `region` holds, run on `arguments`, and gives its yields. `copies`
+    /// is scratch space, which a caller that copies often keeps.
+    pub fn duplicate(
+        &mut self,
+        region: Region,
+        arguments: &[Value],
+        copies: &mut Substitution,
+    ) -> Values {
+        let original = self[region].clone();
+        copies.replace(self, &original.params, arguments);
+        self.within(self.region, |cursor| {
+            for inst in original.insts {
+                let InstData { op, mut operands, results, span } = cursor[inst].clone();
+                copies.apply(&mut operands);
+                let op = op.map_regions(|inner| {
+                    let types = cursor.types(&cursor[inner].params);
+                    cursor.region(&types, |cursor, params| cursor.duplicate(inner, params, copies))
+                });
+                cursor.span = span;
+                let copied = cursor.emit(op, &operands);
+                copies.replace(cursor, &results, &copied);
+            }
+        });
+        original.yields.iter().map(|&value| copies.get(value)).collect()
     }
 
     /// Appends a copy of `callee`'s body, run on `arguments`, and gives its results. Calls inside

@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use crate::{AtomicOp, BinaryOp, CompareOp, Constant, Op, Scalar, UnaryOp};
+use crate::{AtomicOp, BinaryOp, Check, CompareOp, Constant, Op, Scalar, UnaryOp};
 
 /// The result of `op` if it is a scalar operation that does not fault on `operands`.
 pub fn fold(op: &Op, operands: &[Constant]) -> Option<Constant> {
@@ -194,4 +194,17 @@ pub fn atomic(op: AtomicOp, old: Constant, operands: &[Constant]) -> Constant {
         AtomicOp::CompareExchange => return if old == operands[0] { operands[1] } else { old },
     };
     binary(op, old, operands[0]).expect("no atomic divides")
+}
+
+/// Whether `check` holds on `operands`.
+pub fn passes(check: &Check, operands: &[Constant]) -> bool {
+    let int = |position: usize| operands[position].as_int();
+    match check {
+        Check::Index(_) => (0..int(1)).contains(&int(0)),
+        Check::Range(_) => 0 <= int(0) && int(0) <= int(1) && int(1) <= int(2),
+        Check::Divisor => int(0) != 0,
+        Check::Step => int(0) >= 1,
+        Check::Clamp => compare(CompareOp::Le, operands[0], operands[1]),
+        Check::Assert(_) => operands[0].as_bool(),
+    }
 }

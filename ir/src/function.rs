@@ -126,9 +126,19 @@ impl Function {
         self.values.len()
     }
 
+    /// How many instructions were ever made, those that no region holds included.
+    pub fn inst_count(&self) -> usize {
+        self.insts.len()
+    }
+
     /// The type of `value`.
     pub fn ty(&self, value: Value) -> &Type {
         &self.values[value].ty
+    }
+
+    /// The type of each of `values`.
+    pub fn types(&self, values: &[Value]) -> Vec<Type> {
+        values.iter().map(|&value| self.ty(value).clone()).collect()
     }
 
     /// The type of a value that is known to be a scalar, or of the lanes of a vector.

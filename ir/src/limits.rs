@@ -10,6 +10,9 @@ pub const CALL_DEPTH: usize = 200;
 /// Operations in one kernel, after inlining and after aggregates are split.
 pub const OPERATIONS: usize = 500_000;
 
+/// Places that one view may refer to: origins, and fields within them.
+pub const ORIGINS: usize = 256;
+
 /// Bytes in one struct or fixed array that is held as a value, and in all private arrays of a
 /// work-item.
 pub const PRIVATE_BYTES: u64 = 256 << 10;

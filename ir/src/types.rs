@@ -258,6 +258,15 @@ impl Type {
             .map(|index| index as u32)
     }
 
+    /// How many scalars are inside data.
+    pub fn leaf_count(&self) -> usize {
+        match self {
+            Type::Scalar(_) => 1,
+            Type::Array(element, length) => element.leaf_count().saturating_mul(*length as usize),
+            _ => self.members().map(|(member, _)| member.leaf_count()).sum(),
+        }
+    }
+
     /// Every scalar inside data, in order, with its byte offset.
     pub fn leaves(&self) -> Vec<(Scalar, u64)> {
         fn collect(ty: &Type, base: u64, leaves: &mut Vec<(Scalar, u64)>) {

@@ -7,8 +7,11 @@
 //! This crate knows no parser and no device.
 
 pub mod analysis;
+mod counting;
 pub mod lower;
 mod pipeline;
+mod range;
 mod transform;
 
 pub use pipeline::{Compiled, PASSES, Pass, compile, compile_observed};
+pub use range::RangeKernel;

@@ -1,9 +1,14 @@
 //! The list of passes, and what running it gives.
 
-use trilby_ir::{Diagnostic, Kernel, limits, verify};
+use trilby_ir::{Diagnostic, Function, Kernel, limits, verify};
 
+use crate::RangeKernel;
+use crate::analysis::bounds::Doubts;
 use crate::analysis::usage::Usage;
-use crate::transform;
+use crate::transform::{
+    barriers, bounds, checks, fold, hoist, inline, lifetimes, number, promote, prune, scalars,
+    select, unroll, views,
+};
 
 /// One step of the compiler. It takes any valid kernel that the steps before it have seen.
 pub struct Pass {
@@ -11,15 +16,44 @@ pub struct Pass {
     pub name: &'static str,
     /// What it does, in one line.
     pub description: &'static str,
-    run: fn(&mut Kernel) -> Result<(), Diagnostic>,
+    action: Action,
+}
+
+enum Action {
+    /// May refuse the kernel, and changes nothing.
+    Judge(fn(&Kernel) -> Result<(), Diagnostic>),
+    /// Changes the code, or refuses it past a limit.
+    Expand(fn(&mut Function) -> Result<(), Diagnostic>),
+    /// Changes the code.
+    Rewrite(fn(&mut Function)),
+    /// Finds the [`Usage`]. It comes before any optimisation, so that what a launch must supply
+    /// follows from the source alone.
+    Infer,
+}
+
+const fn pass(name: &'static str, action: Action, description: &'static str) -> Pass {
+    Pass { name, description, action }
 }
 
 /// Every pass, in order.
-pub const PASSES: &[Pass] = &[Pass {
-    name: "inline",
-    description: "replace each call by the helper's body",
-    run: transform::inline::run,
-}];
+#[rustfmt::skip]
+pub const PASSES: &[Pass] = &[
+    pass("lifetimes", Action::Judge(lifetimes::run), "refuse a view that outlives its private array"),
+    pass("inline", Action::Expand(inline::run), "replace each call by the helper's body"),
+    pass("views", Action::Expand(views::run), "track views and proxies to their origins, and use accessors"),
+    pass("access", Action::Infer, "infer which buffers are read and which are written"),
+    pass("checks", Action::Rewrite(checks::run), "check each index, divisor and step"),
+    pass("scalars", Action::Expand(scalars::run), "split vectors, structs and arrays into scalars"),
+    pass("fold", Action::Rewrite(fold::run), "work out constants, identities and certain branches"),
+    pass("unroll", Action::Rewrite(unroll::run), "write out short loops with constant bounds"),
+    pass("promote", Action::Expand(promote::run), "keep private arrays with constant indices in values"),
+    pass("select", Action::Rewrite(select::run), "turn short branches into selects"),
+    pass("hoist", Action::Rewrite(hoist::run), "move what does not change out of loops"),
+    pass("number", Action::Rewrite(number::run), "do each operation, check and load only once"),
+    pass("bounds", Action::Rewrite(bounds::run), "remove the checks that always hold"),
+    pass("prune", Action::Rewrite(prune::run), "remove what nothing needs"),
+    pass("barriers", Action::Judge(|kernel| barriers::run(&mut kernel.clone())), "refuse a barrier that only part of a group can reach"),
+];
 
 /// A kernel that has been through every pass, so that each of its accesses is checked or proved.
 #[derive(Debug)]
@@ -27,6 +61,7 @@ pub struct Compiled {
     source: Kernel,
     kernel: Kernel,
     usage: Usage,
+    range: Option<RangeKernel>,
 }
 
 impl Compiled {
@@ -40,9 +75,23 @@ impl Compiled {
         &self.kernel
     }
 
+    /// The same, with only the checks that are in `doubts`.
+    pub fn variant(&self, doubts: &Doubts) -> Kernel {
+        let mut kernel = self.kernel.clone();
+        doubts.remove_others(&mut kernel.function);
+        // Checks may have been all that kept a branch from becoming a select.
+        select::run(&mut kernel.function);
+        kernel
+    }
+
     /// What it does with its buffers and its work-group.
     pub fn usage(&self) -> &Usage {
         &self.usage
+    }
+
+    /// How to find its range, if it is made of `#[parallel]` loops.
+    pub fn range(&self) -> Option<&RangeKernel> {
+        self.range.as_ref()
     }
 }
 
@@ -58,15 +107,21 @@ pub fn compile_observed(
 ) -> Result<Compiled, Diagnostic> {
     limits::with_deep_stack(|| {
         verify(&source)?;
-        let mut kernel = source.clone();
+        let (mut kernel, mut usage) = (source.clone(), Usage::default());
         for pass in PASSES {
-            (pass.run)(&mut kernel)?;
-            verify(&kernel).map_err(|error| {
-                let help = format!("this was found after the `{}` pass", pass.name);
-                error.with_help(help)
-            })?;
+            match pass.action {
+                Action::Judge(judge) => judge(&kernel)?,
+                Action::Expand(expand) => expand(&mut kernel.function)?,
+                Action::Rewrite(rewrite) => rewrite(&mut kernel.function),
+                Action::Infer => usage = Usage::of(&kernel),
+            }
+            if matches!(pass.action, Action::Expand(_) | Action::Rewrite(_)) {
+                verify(&kernel).map_err(|error| {
+                    error.with_help(format!("this was found after the `{}` pass", pass.name))
+                })?;
+            }
             observe(pass, &kernel);
         }
-        Ok(Compiled { usage: Usage::of(&kernel), source, kernel })
+        Ok(Compiled { range: RangeKernel::of(&kernel)?, source, kernel, usage })
     })
 }

@@ -1,4 +1,9 @@
 //! Facts about a kernel. An analysis changes nothing.
 
+pub mod bounds;
+pub(crate) mod cost;
+pub(crate) mod flow;
+pub mod interval;
+pub(crate) mod origins;
 pub mod usage;
 pub mod variance;

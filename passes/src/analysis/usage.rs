@@ -22,6 +22,16 @@ pub struct BufferUsage {
     pub lenses: BTreeSet<Lens>,
 }
 
+impl BufferUsage {
+    /// The type of its elements.
+    pub fn element(&self) -> &Type {
+        let Type::Buffer(_, _, element) = &self.ty else {
+            unreachable!("the parameter is a buffer")
+        };
+        element
+    }
+}
+
 /// What a kernel does with its buffers and its work-group.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Usage {

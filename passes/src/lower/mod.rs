@@ -35,15 +35,37 @@
 //! [`Access::address`]: trilby_ir::Access::address
 //! [`Lens::Bit`]: trilby_ir::Lens::Bit
 
+mod control;
+mod memory;
 mod numbers;
+mod signature;
 mod target;
 
 pub use target::Target;
-use trilby_ir::{Diagnostic, Kernel};
+use trilby_ir::{Diagnostic, Function, Kernel, verify};
+
+use crate::transform::{fold, hoist, number, prune, tidy};
 
 /// The core of `kernel`, which has been through every listed pass.
 pub fn lower(kernel: &Kernel, target: &Target) -> Result<Kernel, Diagnostic> {
-    let mut kernel = kernel.clone();
-    numbers::lower(&mut kernel, target);
-    Ok(kernel)
+    let mut core = Kernel {
+        function: signature::flatten(&kernel.function),
+        options: kernel.options,
+        file: kernel.file.clone(),
+    };
+    control::lower(&mut core.function, kernel.options.group);
+    memory::lower(&mut core.function);
+    // Arithmetic is lowered better where its operands are known.
+    tidy(&mut core.function);
+    numbers::lower(&mut core, target);
+    optimise(&mut core.function);
+    verify(&core).map_err(|error| error.with_help("this was found after lowering"))?;
+    Ok(core)
+}
+
+fn optimise(function: &mut Function) {
+    fold::run(function);
+    hoist::run(function);
+    number::run(function);
+    prune::run(function);
 }

@@ -1,10 +1,9 @@
 //! Replaces each call by a copy of the helper's body.
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Callee, Cursor, Diagnostic, Function, Kernel, Op, Region, Span, limits};
+use trilby_ir::{Callee, Cursor, Diagnostic, Function, Op, Region, Span, limits};
 
-pub(crate) fn run(kernel: &mut Kernel) -> Result<(), Diagnostic> {
-    let caller = &kernel.function;
+pub(crate) fn run(caller: &mut Function) -> Result<(), Diagnostic> {
     // Helpers that each call the last twice grow exponentially, so measure before copying.
     Measurer::default().region(caller, caller.body(), 0)?;
 
@@ -18,7 +17,7 @@ pub(crate) fn run(kernel: &mut Kernel) -> Result<(), Diagnostic> {
     }
     let params = cursor.params().to_vec();
     cursor.splice(caller, &params, None);
-    kernel.function = flat;
+    *caller = flat;
     Ok(())
 }
 

@@ -1,4 +1,26 @@
 //! The listed passes, one a module.
 
+mod algebra;
 pub(crate) mod barriers;
+pub(crate) mod bounds;
+pub(crate) mod checks;
+mod expand;
+pub(crate) mod fold;
+pub(crate) mod hoist;
 pub(crate) mod inline;
+pub(crate) mod lifetimes;
+pub(crate) mod number;
+pub(crate) mod promote;
+pub(crate) mod prune;
+pub(crate) mod scalars;
+pub(crate) mod select;
+pub(crate) mod unroll;
+pub(crate) mod views;
+
+use trilby_ir::Function;
+
+/// Clears away what a rewrite has left to be worked out.
+pub(crate) fn tidy(function: &mut Function) {
+    fold::run(function);
+    prune::run(function);
+}

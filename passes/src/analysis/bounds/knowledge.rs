@@ -1,0 +1,251 @@
+//! What is known of each integer at one point of the code, under the conditions that lead there.
+//!
+//! A condition narrows the values that it compares, and those that they were computed from. A
+//! value that was computed before the condition is worked out again when it is asked for: that is
+//! how `x > 0` makes an earlier `x - 1` a valid index. Each question looks only a few operations
+//! back, so the whole analysis stays linear.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+use trilby_ir::{BinaryOp, CompareOp, Function, InstData, Op, UnaryOp, Value};
+
+use crate::analysis::interval::{self, Interval};
+
+/// How many operations back a question looks, and how many it visits in all.
+const DEPTH: u32 = 6;
+const EFFORT: u32 = 200;
+
+pub(super) struct Knowledge<'f> {
+    function: &'f Function,
+    bounds: SecondaryMap<Value, Option<Interval>>,
+    /// Comparisons that hold, each also with its operands exchanged.
+    relations: FxHashSet<(CompareOp, Value, Value)>,
+    nonzero: FxHashSet<Value>,
+    /// How to forget what has been assumed, oldest first.
+    trail: Vec<Undo>,
+    effort: u32,
+}
+
+enum Undo {
+    Bounds(Value, Option<Interval>),
+    Relation((CompareOp, Value, Value)),
+    Nonzero(Value),
+}
+
+/// A point to come back to.
+#[derive(Clone, Copy)]
+pub(super) struct Mark(usize);
+
+/// What was assumed cannot be, so the code under it never runs.
+pub(super) struct Impossible;
+
+impl<'f> Knowledge<'f> {
+    pub(super) fn new(function: &'f Function) -> Knowledge<'f> {
+        let (relations, nonzero) = Default::default();
+        Knowledge {
+            function,
+            bounds: SecondaryMap::new(),
+            relations,
+            nonzero,
+            trail: Vec::new(),
+            effort: 0,
+        }
+    }
+
+    /// Whether `value` is an integer or a `bool`. Nothing else has bounds.
+    pub(super) fn tracks(&self, value: Value) -> bool {
+        self.function.ty(value).as_scalar().is_some_and(|ty| !ty.is_float())
+    }
+
+    pub(super) fn define(&mut self, value: Value, bounds: Interval) {
+        self.bounds[value] = Some(bounds);
+    }
+
+    /// Gives the result of a scalar operation its bounds.
+    pub(super) fn compute(&mut self, inst: &InstData) {
+        self.effort = EFFORT;
+        let depth = if inst.op == Op::Select { DEPTH } else { 0 };
+        self.bounds[inst.results[0]] = self.evaluate(inst, depth);
+    }
+
+    /// The bounds of `value` here.
+    pub(super) fn get(&mut self, value: Value) -> Interval {
+        self.effort = EFFORT;
+        self.current(value, DEPTH)
+    }
+
+    /// Whether `a op b` is known, for `<` or `<=`.
+    pub(super) fn holds(&mut self, op: CompareOp, a: Value, b: Value) -> bool {
+        let assumed = [op, CompareOp::Lt].iter().any(|&op| self.relations.contains(&(op, a, b)));
+        assumed
+            || (a == b && op == CompareOp::Le)
+            || interval::restrict(op.negated(), self.get(a), self.get(b)).is_empty()
+    }
+
+    pub(super) fn is_nonzero(&mut self, value: Value) -> bool {
+        self.nonzero.contains(&value) || !self.get(value).covers(Interval::point(0))
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark(self.trail.len())
+    }
+
+    pub(super) fn forget(&mut self, since: Mark) {
+        for undo in self.trail.drain(since.0..).rev() {
+            match undo {
+                Undo::Bounds(value, bounds) => self.bounds[value] = bounds,
+                Undo::Relation(relation) => _ = self.relations.remove(&relation),
+                Undo::Nonzero(value) => _ = self.nonzero.remove(&value),
+            }
+        }
+    }
+
+    /// Takes `condition` to be `truth`.
+    pub(super) fn assume(&mut self, condition: Value, truth: bool) -> Result<(), Impossible> {
+        self.effort = EFFORT;
+        self.suppose(condition, truth)
+    }
+
+    /// Takes `a op b` to hold.
+    pub(super) fn assume_order(
+        &mut self,
+        op: CompareOp,
+        a: Value,
+        b: Value,
+    ) -> Result<(), Impossible> {
+        self.effort = EFFORT;
+        self.suppose_order(op, a, b)
+    }
+
+    fn stored(&self, value: Value) -> Interval {
+        let constant = self.function.as_int(value).map(Interval::point);
+        constant.or(self.bounds[value]).unwrap_or(Interval::of(self.function.scalar(value)))
+    }
+
+    fn spend(&mut self) -> bool {
+        self.effort = self.effort.saturating_sub(1);
+        self.effort > 0
+    }
+
+    fn current(&mut self, value: Value, depth: u32) -> Interval {
+        let stored = self.stored(value);
+        if depth == 0 || self.trail.is_empty() || stored.as_point().is_some() || !self.spend() {
+            return stored;
+        }
+        let again = self.function.producer(value).and_then(|inst| self.evaluate(inst, depth - 1));
+        // Bounds that contradict each other mean that this code never runs, and any will do.
+        again.map(|again| again.meet(stored)).filter(|both| !both.is_empty()).unwrap_or(stored)
+    }
+
+    fn evaluate(&mut self, inst: &InstData, depth: u32) -> Option<Interval> {
+        let is_scalar = matches!(
+            inst.op,
+            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Cast(_) | Op::Clamp | Op::Select
+        );
+        if !is_scalar || !inst.operands.iter().chain(&inst.results).all(|&value| self.tracks(value))
+        {
+            return None;
+        }
+        if let (Op::Select, &[condition, a, b]) = (&inst.op, &inst.operands[..]) {
+            let arms = [(true, a), (false, b)].map(|(truth, arm)| {
+                let mark = self.mark();
+                let bounds = self.suppose(condition, truth).map(|()| self.current(arm, depth));
+                self.forget(mark);
+                bounds.ok()
+            });
+            return arms.into_iter().flatten().reduce(Interval::hull);
+        }
+        let ty = self.function.scalar(inst.results[0]);
+        let operands: SmallVec<[_; 3]> = inst
+            .operands
+            .iter()
+            .map(|&x| (self.function.scalar(x), self.current(x, depth)))
+            .collect();
+        if let (Op::Binary(BinaryOp::Sub), &[a, b]) = (&inst.op, &inst.operands[..]) {
+            let mut exact = operands[0].1.minus(operands[1].1);
+            for op in [CompareOp::Gt, CompareOp::Ge]
+                .into_iter()
+                .filter(|&op| self.relations.contains(&(op, a, b)))
+            {
+                exact = interval::restrict(op, exact, Interval::point(0));
+            }
+            return (!exact.is_empty()).then(|| exact.wrapped(ty));
+        }
+        Some(interval::evaluate(&inst.op, &operands, ty))
+    }
+
+    fn suppose(&mut self, condition: Value, truth: bool) -> Result<(), Impossible> {
+        self.narrow(condition, Interval::point(truth.into()), 0)?;
+        let Some(inst) = self.function.producer(condition).filter(|_| self.spend()) else {
+            return Ok(());
+        };
+        match (&inst.op, &inst.operands[..]) {
+            (Op::Unary(UnaryOp::Not), &[opposite]) => self.suppose(opposite, !truth),
+            (&Op::Binary(op), &[a, b])
+                if op == if truth { BinaryOp::And } else { BinaryOp::Or } =>
+            {
+                self.suppose(a, truth).and_then(|()| self.suppose(b, truth))
+            }
+            (&Op::Compare(op), &[a, b]) if self.tracks(a) => {
+                self.suppose_order(if truth { op } else { op.negated() }, a, b)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn suppose_order(&mut self, op: CompareOp, a: Value, b: Value) -> Result<(), Impossible> {
+        for (op, a, b) in [(op, a, b), (op.swapped(), b, a)] {
+            let other = self.current(b, 2);
+            let allowed = interval::restrict(op, self.current(a, 2), other);
+            self.narrow(a, allowed, DEPTH)?;
+            if self.relations.insert((op, a, b)) {
+                self.trail.push(Undo::Relation((op, a, b)));
+            }
+            if op == CompareOp::Ne && other == Interval::point(0) && self.nonzero.insert(a) {
+                self.trail.push(Undo::Nonzero(a));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes `value` to be in `allowed`, and what it was made of to be such that it can.
+    fn narrow(&mut self, value: Value, allowed: Interval, depth: u32) -> Result<(), Impossible> {
+        let (function, before) = (self.function, self.stored(value));
+        let bounds = before.meet(allowed);
+        if bounds.is_empty() {
+            return Err(Impossible);
+        }
+        if bounds == before {
+            return Ok(());
+        }
+        self.trail.push(Undo::Bounds(value, self.bounds[value].replace(bounds)));
+
+        let Some(inst) = function.producer(value).filter(|_| depth > 0 && self.spend()) else {
+            return Ok(());
+        };
+        let ty = function.scalar(value);
+        match (&inst.op, &inst.operands[..]) {
+            (&Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), &[a, b]) => {
+                let (left, right) = (self.stored(a), self.stored(b));
+                let (exact, first, second) = match op {
+                    BinaryOp::Add => (left.plus(right), bounds.minus(right), bounds.minus(left)),
+                    _ => (left.minus(right), bounds.plus(right), left.minus(bounds)),
+                };
+                if Interval::of(ty).covers(exact) {
+                    self.narrow(a, first, depth - 1)?;
+                    self.narrow(b, second, depth - 1)?;
+                }
+                Ok(())
+            }
+            (Op::Cast(_), &[x]) if self.tracks(x) => {
+                // The second case is the idiom `(i as u32) < n`.
+                let from = function.scalar(x);
+                let is_same = Interval::of(ty).covers(self.stored(x))
+                    || (ty.size() >= from.size() && Interval::of(from).covers(bounds));
+                if is_same { self.narrow(x, bounds, depth - 1) } else { Ok(()) }
+            }
+            _ => Ok(()),
+        }
+    }
+}

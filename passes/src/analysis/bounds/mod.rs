@@ -1,0 +1,93 @@
+//! Proves that checks hold, from the least and the greatest value of each integer.
+//!
+//! It runs twice. When compiling it knows only the code. At a launch it also knows the range, the
+//! scalar arguments and the lengths, which settles most indices; the launch then runs a variant
+//! of the kernel without those checks.
+//!
+//! A GPU runs on after a fault. So nothing is learnt from a check but the bounds of its result,
+//! and those include its stand-in.
+
+mod knowledge;
+mod prover;
+
+use rustc_hash::FxHashSet;
+use trilby_ir::{BinaryOp, Check, Constant, Function, Inst, InstData, Op, Scalar, rewrite};
+
+/// What is known of one launch.
+#[derive(Clone, Copy, Debug)]
+pub struct LaunchFacts<'a> {
+    /// Work-items in x, y and z. None is 0.
+    pub range: [u32; 3],
+    /// The work-group's size, if it is fixed.
+    pub group: Option<[u32; 3]>,
+    /// The scalars of every parameter that is not a buffer, in order.
+    pub scalars: &'a [Constant],
+    /// The shape of each buffer. No lens shows more of one than a length can hold.
+    pub shapes: &'a [&'a [u32]],
+}
+
+/// The claims of a function that could not be proved.
+///
+/// Each check is a claim. So is each `for` over `a..=b`: that `b + 1` does not wrap, which makes
+/// it a plain loop.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Doubts(FxHashSet<Inst>);
+
+fn is_claim(inst: &InstData) -> bool {
+    matches!(inst.op, Op::Check(_)) || matches!(inst.op, Op::For { count, .. } if count.inclusive)
+}
+
+impl Doubts {
+    /// What stays in doubt in `launch`, or without it in any launch. The function has no views,
+    /// and no aggregates but its parameters and wide accesses.
+    pub fn of(function: &Function, launch: Option<LaunchFacts>) -> Doubts {
+        if function.insts().any(is_claim) {
+            Doubts(prover::doubts(function, launch))
+        } else {
+            Doubts::default()
+        }
+    }
+
+    /// Every claim.
+    pub fn all(function: &Function) -> Doubts {
+        Doubts(function.walk(function.body()).filter(|&inst| is_claim(&function[inst])).collect())
+    }
+
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether code that keeps these checks is safe where `other` are in doubt.
+    pub fn covers(&self, other: &Doubts) -> bool {
+        self.0.is_superset(&other.0)
+    }
+
+    /// Takes every index and sub-range on trust.
+    pub fn trust_bounds(&mut self, function: &Function) {
+        self.0.retain(|&inst| {
+            !matches!(function[inst].op, Op::Check(Check::Index(_) | Check::Range(_)))
+        });
+    }
+
+    /// Takes every other claim as true. `function` is the one that was analysed, or a clone.
+    pub fn remove_others(&self, function: &mut Function) {
+        rewrite(function, |cursor, inst| {
+            let data = cursor[inst].clone();
+            match data.op {
+                _ if !is_claim(&data) || self.0.contains(&inst) => None,
+                Op::For { mut count, body } => {
+                    count.inclusive = false;
+                    cursor[inst].operands[1] =
+                        cursor.binary_int(BinaryOp::Add, data.operands[1], 1);
+                    cursor[inst].op = Op::For { count, body };
+                    None
+                }
+                Op::Check(Check::Index(_)) => {
+                    Some([cursor.cast(data.operands[0], Scalar::I32)][..].into())
+                }
+                _ => Some(data.operands[..data.results.len()].into()),
+            }
+        });
+    }
+}

@@ -1,0 +1,308 @@
+//! Walks a function with what is known, and tries each claim where it stands.
+//!
+//! What a loop carries is guessed to stay within its first bounds. A guess that a turn breaks is
+//! widened, and the whole function is walked again, until every guess holds.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{
+    BinaryOp, Builtin, Check, CompareOp, Count, Function, Inst, InstData, Lens, Op, Region, Type,
+    Value, limits,
+};
+
+use super::LaunchFacts;
+use super::knowledge::{Impossible, Knowledge};
+use crate::analysis::flow::Carried;
+use crate::analysis::interval::Interval;
+
+/// After this many walks, nothing is guessed.
+const WALKS: usize = 5;
+const LENGTHS: Interval = Interval::new(0, limits::LENGTH as i128);
+
+pub(super) fn doubts(function: &Function, launch: Option<LaunchFacts>) -> FxHashSet<Inst> {
+    let mut guesses = Some(FxHashMap::default());
+    for walk in 1.. {
+        let known = Knowledge::new(function);
+        let mut prover = Prover {
+            function,
+            launch,
+            known,
+            arguments: FxHashMap::default(),
+            guesses,
+            is_settled: true,
+            doubts: FxHashSet::default(),
+        };
+        prover.parameters();
+        prover.region(function.body());
+        if prover.is_settled {
+            return prover.doubts;
+        }
+        guesses = prover.guesses.filter(|_| walk < WALKS);
+    }
+    unreachable!("a walk without guesses settles")
+}
+
+struct Prover<'a> {
+    function: &'a Function,
+    launch: Option<LaunchFacts<'a>>,
+    known: Knowledge<'a>,
+    /// Where a buffer stands among the launch's shapes, and data among its scalars.
+    arguments: FxHashMap<Value, usize>,
+    /// The bounds of each carried value.
+    guesses: Option<FxHashMap<Value, Interval>>,
+    is_settled: bool,
+    doubts: FxHashSet<Inst>,
+}
+
+impl Prover<'_> {
+    fn parameters(&mut self) {
+        let (mut buffers, mut scalars) = (0, 0);
+        for &param in self.function.params() {
+            let (next, count) = match self.function.ty(param) {
+                Type::Buffer(..) => (&mut buffers, 1),
+                data => (&mut scalars, data.leaf_count()),
+            };
+            self.argument(param, std::mem::replace(next, *next + count));
+        }
+    }
+
+    fn argument(&mut self, value: Value, position: usize) {
+        match self.launch {
+            Some(launch) if self.known.tracks(value) => {
+                self.known.define(value, Interval::point(launch.scalars[position].as_int()))
+            }
+            Some(_) => _ = self.arguments.insert(value, position),
+            None => {}
+        }
+    }
+
+    fn region(&mut self, region: Region) {
+        for &inst in &self.function[region].insts {
+            let data = &self.function[inst];
+            match data.op {
+                Op::Check(ref check) => self.check(inst, check),
+                Op::If { then, otherwise } => self.branch(data, then, otherwise),
+                Op::For { count, body } => self.counted(inst, count, body),
+                Op::While { header, body } => self.repetition(data, |prover| {
+                    prover.region(header);
+                    prover
+                        .known
+                        .assume(prover.function[header].yields[0], false)
+                        .map(|()| prover.region(body))
+                }),
+                Op::Parallel { ref counts, body } => {
+                    let mut loops =
+                        counts.iter().zip(data.operands.chunks(3)).zip(&self.function[body].params);
+                    if loops
+                        .try_for_each(|((&count, bounds), &counter)| {
+                            self.counter(count, bounds, counter)
+                        })
+                        .is_ok()
+                    {
+                        self.region(body);
+                    }
+                }
+                Op::Context(builtin, axis) => {
+                    self.known.define(data.results[0], self.context(builtin, axis as usize))
+                }
+                Op::Length(lens, axis) => {
+                    self.known.define(data.results[0], self.length(data.operands[0], lens, axis))
+                }
+                Op::Extract(index) => self.member(data.operands[0], index, data.results[0]),
+                _ if data.results.len() == 1 => self.known.compute(data),
+                _ => {}
+            }
+        }
+    }
+
+    fn context(&self, builtin: Builtin, axis: usize) -> Interval {
+        let size = |size: Option<[u32; 3]>| {
+            size.map_or(Interval::new(1, LENGTHS.high), |size| Interval::point(size[axis].into()))
+        };
+        let (range, group) = (
+            size(self.launch.map(|launch| launch.range)),
+            size(self.launch.and_then(|launch| launch.group)),
+        );
+        let last_group = Interval::new((range.low - 1) / group.high, (range.high - 1) / group.low);
+        match builtin {
+            Builtin::Item => Interval::new(0, range.high - 1),
+            Builtin::Range => range,
+            Builtin::Local => Interval::new(0, group.high.min(range.high) - 1),
+            Builtin::Group => Interval::new(0, last_group.high),
+            Builtin::GroupSize => group,
+            Builtin::GroupCount => last_group.plus(Interval::point(1)),
+        }
+    }
+
+    fn length(&self, buffer: Value, lens: Lens, axis: u8) -> Interval {
+        let (Some(launch), Type::Buffer(_, _, element)) = (self.launch, self.function.ty(buffer))
+        else {
+            return LENGTHS;
+        };
+        Interval::point(
+            lens.length(element, launch.shapes[self.arguments[&buffer]], axis.into()).into(),
+        )
+    }
+
+    fn member(&mut self, aggregate: Value, index: u32, member: Value) {
+        let Some(&start) = self.arguments.get(&aggregate) else { return };
+        let before = match self.function.ty(aggregate) {
+            Type::Array(element, _) => element.leaf_count() * index as usize,
+            other => {
+                other.members().take(index as usize).map(|(member, _)| member.leaf_count()).sum()
+            }
+        };
+        self.argument(member, start + before);
+    }
+
+    fn check(&mut self, inst: Inst, check: &Check) {
+        let (data, known) = (&self.function[inst], &mut self.known);
+        let operands = &data.operands;
+        if !known.tracks(operands[0]) {
+            self.doubts.insert(inst);
+            return;
+        }
+        let first = known.get(operands[0]);
+        let (holds, result) = match check {
+            Check::Index(_) => {
+                let valid =
+                    Interval::new(0, first.high.min(known.get(operands[1]).high - 1).max(0));
+                let holds = first.low >= 0 && known.holds(CompareOp::Lt, operands[0], operands[1]);
+                (
+                    holds,
+                    Interval { low: if holds { first.low.min(valid.high) } else { 0 }, ..valid },
+                )
+            }
+            Check::Divisor => (
+                known.is_nonzero(operands[0]),
+                first.hull(Interval::point(if first.low > 0 { first.low } else { 1 })),
+            ),
+            Check::Step => (first.low >= 1, Interval::new(first.low.max(1), first.high.max(1))),
+            Check::Range(_) => (
+                first.low >= 0 && operands.windows(2).all(|pair| self.is_ordered(pair[0], pair[1])),
+                first,
+            ),
+            Check::Clamp => (known.holds(CompareOp::Le, operands[0], operands[1]), first),
+            Check::Assert(_) => (first.low == 1, first),
+        };
+        data.results.iter().for_each(|&value| self.known.define(value, result));
+        if !holds {
+            self.doubts.insert(inst);
+        }
+    }
+
+    /// Whether `a <= b`, which in `a..a + n` the bounds of each alone do not show.
+    fn is_ordered(&mut self, a: Value, b: Value) -> bool {
+        let sum = self.function.producer(b).filter(|sum| sum.op == Op::Binary(BinaryOp::Add));
+        let added = sum.and_then(|sum| {
+            Some(sum.operands[1 - sum.operands.iter().position(|&operand| operand == a)?])
+        });
+        let rises = added.map(|added| self.known.get(added)).is_some_and(|added| {
+            added.low >= 0
+                && Interval::of(self.function.scalar(a)).covers(self.known.get(a).plus(added))
+        });
+        rises || self.known.holds(CompareOp::Le, a, b)
+    }
+
+    fn branch(&mut self, inst: &InstData, then: Region, otherwise: Region) {
+        let [first, second] = [(then, true), (otherwise, false)].map(|(arm, truth)| {
+            let mark = self.known.mark();
+            let reached = self.known.assume(inst.operands[0], truth).map(|()| self.region(arm));
+            let yields = reached.map(|()| self.all(&self.function[arm].yields));
+            self.known.forget(mark);
+            yields.unwrap_or_default()
+        });
+        for (position, &result) in inst.results.iter().enumerate() {
+            let arms = [&first, &second].into_iter().filter_map(|arm| *arm.get(position)?);
+            arms.reduce(Interval::hull)
+                .into_iter()
+                .for_each(|bounds| self.known.define(result, bounds));
+        }
+    }
+
+    fn all(&mut self, values: &[Value]) -> Vec<Option<Interval>> {
+        values
+            .iter()
+            .map(|&value| self.known.tracks(value).then(|| self.known.get(value)))
+            .collect()
+    }
+
+    fn counted(&mut self, inst: Inst, count: Count, body: Region) {
+        let (data, counter) = (&self.function[inst], self.function[body].params[0]);
+        if count.inclusive
+            && self.known.get(data.operands[1]).high == self.function.scalar(counter).range().1
+        {
+            self.doubts.insert(inst);
+        }
+        self.repetition(data, |prover| {
+            prover.counter(count, &data.operands, counter).map(|()| prover.region(body))
+        });
+    }
+
+    fn counter(
+        &mut self,
+        count: Count,
+        operands: &[Value],
+        counter: Value,
+    ) -> Result<(), Impossible> {
+        let [start, end, step] = [0, 1, 2].map(|position| self.known.get(operands[position]));
+        let mut bounds = Interval::new(start.low, end.high - i128::from(!count.inclusive));
+        if bounds.is_empty() {
+            return Err(Impossible);
+        }
+        // A fixed step from a fixed beginning may fall short of the other end.
+        match step.as_point().map(|step| (bounds.high - bounds.low) % step.max(1)) {
+            Some(short) if count.reverse && end.as_point().is_some() => bounds.low += short,
+            Some(short) if !count.reverse && start.as_point().is_some() => bounds.high -= short,
+            _ => {}
+        }
+        self.known.define(counter, bounds);
+        self.known.assume_order(CompareOp::Ge, counter, operands[0])?;
+        self.known.assume_order(
+            if count.inclusive { CompareOp::Le } else { CompareOp::Lt },
+            counter,
+            operands[1],
+        )
+    }
+
+    /// Walks one turn of a loop, which stands for all, and tests the guesses against it.
+    fn repetition(
+        &mut self,
+        inst: &InstData,
+        turn: impl FnOnce(&mut Self) -> Result<(), Impossible>,
+    ) {
+        let carried = Carried::of(self.function, inst).expect("the instruction is a loop");
+        for ((&param, &result), entry) in
+            carried.params.iter().zip(&inst.results).zip(self.all(carried.entry))
+        {
+            if let (Some(guesses), Some(entry)) = (&mut self.guesses, entry) {
+                let guess = *guesses
+                    .entry(param)
+                    .and_modify(|guess| *guess = guess.hull(entry))
+                    .or_insert(entry);
+                self.known.define(param, guess);
+                self.known.define(result, guess);
+            }
+        }
+        let mark = self.known.mark();
+        let next = turn(self).map(|()| self.all(carried.next)).unwrap_or_default();
+        self.known.forget(mark);
+        for (param, next) in carried.params.iter().zip(next) {
+            let guess = self.guesses.as_mut().and_then(|guesses| guesses.get_mut(param));
+            if let Some((guess, next)) =
+                guess.zip(next).filter(|(guess, next)| !guess.covers(*next))
+            {
+                *guess = widen(*guess, next, Interval::of(self.function.scalar(*param)));
+                self.is_settled = false;
+            }
+        }
+    }
+}
+
+/// A bound that has moved goes all the way, but a lower one first tries 0.
+fn widen(guess: Interval, next: Interval, widest: Interval) -> Interval {
+    let lowest = if next.low >= 0 { 0 } else { widest.low };
+    Interval::new(
+        if next.low < guess.low { lowest } else { guess.low },
+        if next.high > guess.high { widest.high } else { guess.high },
+    )
+}

@@ -1,0 +1,212 @@
+//! What one operation comes to, given how its operands were made.
+//!
+//! Every rule is exact. Integers wrap, so they may be regrouped; floats never are.
+
+use smallvec::SmallVec;
+use trilby_ir::{
+    BinaryOp, CompareOp, Constant, Cursor, Def, Function, InstData, Op, Scalar, UnaryOp, Value,
+    Values, eval,
+};
+
+/// Simpler values for the results of `inst`, which has no regions.
+pub(super) fn simplify(cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
+    let constants: Option<SmallVec<[Constant; 3]>> =
+        inst.operands.iter().map(|&operand| cursor.as_constant(operand)).collect();
+    if let Op::Check(check) = &inst.op {
+        let (constants, ty) =
+            (constants?, inst.results.first().map(|&result| cursor.scalar(result)));
+        return eval::passes(check, &constants)
+            .then(|| ty.map(|ty| cursor.constant(constants[0].cast(ty))).into_iter().collect());
+    }
+    let folded = constants
+        .and_then(|constants| eval::fold(&inst.op, &constants))
+        .or_else(|| table_entry(cursor, inst));
+    let value = match (&inst.op, &inst.operands[..]) {
+        _ if folded.is_some() => {
+            cursor.constant(folded.filter(|constant| constant.is_spellable())?)
+        }
+        (&Op::Unary(op), &[x]) => unary(cursor, op, x)?,
+        (&Op::Binary(op), &[a, b]) if cursor.scalar(a).is_float() => {
+            float_binary(cursor, op, a, b)?
+        }
+        (&Op::Binary(op), &[a, b]) => binary(cursor, op, a, b)?,
+        (&Op::Compare(op), &[a, b]) => compare(cursor, op, a, b)?,
+        (Op::Select, &[condition, a, b]) => select(cursor, condition, a, b)?,
+        (&Op::Cast(ty), &[x]) => cast(cursor, x, ty)?,
+        (&Op::Bitcast(ty), &[x]) => made_by(cursor, x, &Op::Bitcast(cursor.scalar(x)))
+            .map(|inner| inner[0])
+            .filter(|&first| cursor.scalar(first) == ty)?,
+        (&Op::Extract(index), &[whole]) => {
+            cursor.producer(whole).filter(|made| matches!(made.op, Op::Construct(_)))?.operands
+                [index as usize]
+        }
+        _ => return None,
+    };
+    Some([value][..].into())
+}
+
+/// The operands of `value`, if `op` made it.
+fn made_by(function: &Function, value: Value, op: &Op) -> Option<Values> {
+    function
+        .producer(value)
+        .filter(|producer| producer.op == *op)
+        .map(|producer| producer.operands.clone())
+}
+
+fn table_entry(function: &Function, inst: &InstData) -> Option<Constant> {
+    let (Op::Load(access), Def::Table(table)) = (&inst.op, function.def(*inst.operands.first()?))
+    else {
+        return None;
+    };
+    let (strides, mut offset) = access.address(function.ty(inst.operands[0]))?;
+    for (stride, &index) in strides.into_iter().zip(&inst.operands[1..]) {
+        offset =
+            offset.checked_add(stride.checked_mul(function.as_int(index)?.try_into().ok()?)?)?;
+    }
+    // An index that was proved in bounds can still be outside them, in code that never runs.
+    let ty = function.ty(inst.results[0]).as_scalar().filter(|_| offset < table.ty.size())?;
+    Some(table.read(ty, offset))
+}
+
+fn unary(cursor: &mut Cursor, op: UnaryOp, x: Value) -> Option<Value> {
+    let inner = cursor.producer(x)?;
+    match (op, &inner.op, &inner.operands[..]) {
+        (UnaryOp::Neg | UnaryOp::Not, &Op::Unary(inner), &[y]) if inner == op => Some(y),
+        (UnaryOp::Not, &Op::Compare(test), &[a, b]) if !cursor.scalar(a).is_float() => {
+            Some(cursor.compare(test.negated(), a, b))
+        }
+        _ => None,
+    }
+}
+
+fn float_binary(function: &Function, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
+    let is_one =
+        |value| function.as_constant(value).is_some_and(|constant| constant.as_float() == 1.0);
+    match op {
+        BinaryOp::Mul | BinaryOp::Div if is_one(b) => Some(a),
+        BinaryOp::Mul if is_one(a) => Some(b),
+        _ => None,
+    }
+}
+
+fn binary(cursor: &mut Cursor, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
+    use BinaryOp::{Add, And, Div, Max, Min, Mul, Or, Rem, Shl, Shr, Sub, Xor};
+    let ty = cursor.scalar(a);
+    if op.commutes(ty) && cursor.as_int(a).is_some() && cursor.as_int(b).is_none() {
+        return binary(cursor, op, b, a).or_else(|| Some(cursor.binary(op, b, a)));
+    }
+    let ones = Constant::int(ty, -1).as_int();
+    match (op, cursor.as_int(b)) {
+        (Add | Sub | Or | Xor | Shl | Shr, Some(0)) | (Mul | Div, Some(1)) => Some(a),
+        (Mul | And, Some(0)) => Some(b),
+        (Rem, Some(1)) => Some(cursor.int(ty, 0)),
+        (And, Some(mask)) if mask == ones => Some(a),
+        (Or, Some(mask)) if mask == ones => Some(b),
+        (Add | Sub, Some(amount)) => {
+            let (base, first) = offset(cursor, a);
+            (base != a).then(|| {
+                displace(cursor, base, if op == Add { first + amount } else { first - amount })
+            })
+        }
+        (And | Or | Min | Max, _) if a == b => Some(a),
+        (Xor, _) if a == b => Some(cursor.int(ty, 0)),
+        (Sub, None) => difference(cursor, a, b),
+        _ => None,
+    }
+}
+
+/// `value` as another, plus a constant.
+fn offset(function: &Function, value: Value) -> (Value, i128) {
+    let parts = |op, sign| {
+        let operands = made_by(function, value, &Op::Binary(op))?;
+        Some((operands[0], sign * function.as_int(operands[1])?))
+    };
+    parts(BinaryOp::Add, 1).or_else(|| parts(BinaryOp::Sub, -1)).unwrap_or((value, 0))
+}
+
+fn displace(cursor: &mut Cursor, base: Value, amount: i128) -> Value {
+    match Constant::int(cursor.scalar(base).signed(), amount).as_int() {
+        0 => base,
+        amount @ ..0 => cursor.binary_int(BinaryOp::Sub, base, -amount),
+        amount => cursor.binary_int(BinaryOp::Add, base, amount),
+    }
+}
+
+/// The length of `v[a..a + n]` is `n`.
+fn difference(cursor: &mut Cursor, a: Value, b: Value) -> Option<Value> {
+    let ((left, plus), (right, minus), ty) =
+        (offset(cursor, a), offset(cursor, b), cursor.scalar(a));
+    if left == right {
+        return Some(cursor.int(ty, plus - minus));
+    }
+    match made_by(cursor, a, &Op::Binary(BinaryOp::Add))?[..] {
+        [same, rest] | [rest, same] if same == b => Some(rest),
+        _ => None,
+    }
+}
+
+fn compare(cursor: &mut Cursor, op: CompareOp, a: Value, b: Value) -> Option<Value> {
+    let ty = cursor.scalar(a);
+    match (op, cursor.as_int(b)) {
+        _ if cursor.as_constant(a).is_some() => {
+            compare(cursor, op.swapped(), b, a).or_else(|| Some(cursor.compare(op.swapped(), b, a)))
+        }
+        _ if a == b && !ty.is_float() => {
+            Some(cursor.constant(matches!(op, CompareOp::Eq | CompareOp::Le | CompareOp::Ge)))
+        }
+        (CompareOp::Eq, Some(1)) | (CompareOp::Ne, Some(0)) if ty == Scalar::Bool => Some(a),
+        (_, Some(_)) => {
+            // A choice between two constants, as a view's selector is, is tested by its condition.
+            let choice = made_by(cursor, a, &Op::Select)?;
+            let outcome = |arm: Value| {
+                Some(eval::compare(op, cursor.as_constant(arm)?, cursor.as_constant(b)?))
+            };
+            let [then, otherwise] =
+                [outcome(choice[1])?, outcome(choice[2])?].map(|outcome| cursor.constant(outcome));
+            select(cursor, choice[0], then, otherwise)
+        }
+        _ => None,
+    }
+}
+
+/// Something simpler than `condition.select(a, b)`.
+pub(super) fn select(cursor: &mut Cursor, condition: Value, a: Value, b: Value) -> Option<Value> {
+    if let Some(known) = cursor.as_int(condition) {
+        return Some(if known != 0 { a } else { b });
+    }
+    let truth = |value: Value| {
+        cursor
+            .as_constant(value)
+            .filter(|constant| constant.ty() == Scalar::Bool)
+            .map(Constant::as_bool)
+    };
+    let (op, is_negated, other) = match (truth(a), truth(b)) {
+        _ if a == b => return Some(a),
+        (_, Some(false)) => (BinaryOp::And, false, a),
+        (_, Some(true)) => (BinaryOp::Or, true, a),
+        (Some(true), _) => (BinaryOp::Or, false, b),
+        (Some(false), _) => (BinaryOp::And, true, b),
+        _ => {
+            let opposite = made_by(cursor, condition, &Op::Unary(UnaryOp::Not))?[0];
+            return Some(cursor.select(opposite, b, a));
+        }
+    };
+    let mut test = condition;
+    if is_negated {
+        test = unary(cursor, UnaryOp::Not, condition)
+            .unwrap_or_else(|| cursor.unary(UnaryOp::Not, condition));
+    }
+    binary(cursor, op, test, other).or_else(|| Some(cursor.binary(op, test, other)))
+}
+
+fn cast(cursor: &mut Cursor, x: Value, to: Scalar) -> Option<Value> {
+    let middle = cursor.scalar(x);
+    if middle == to {
+        return Some(x);
+    }
+    let first = made_by(cursor, x, &Op::Cast(middle))?[0];
+    let from = cursor.scalar(first);
+    let all_integers = !from.is_float() && middle.is_int() && to.is_int();
+    let keeps_value = || middle.range().0 <= from.range().0 && from.range().1 <= middle.range().1;
+    (all_integers && (to.size() <= middle.size() || keeps_value())).then(|| cursor.cast(first, to))
+}

@@ -1,0 +1,102 @@
+//! Works out what is known when compiling: constants, identities, and branches and loops whose
+//! course is certain. What it leaves unused is for `prune` to remove.
+
+use rustc_hash::FxHashMap;
+use trilby_ir::{Cursor, Function, Inst, InstData, Op, Region, Substitution, Value, Values};
+
+use super::algebra;
+use crate::analysis::flow::Carried;
+use crate::counting;
+
+pub(crate) fn run(function: &mut Function) {
+    let body = function.body();
+    Folder::default().region(&mut Cursor::new(function), body);
+}
+
+#[derive(Default)]
+struct Folder {
+    replaced: Substitution,
+    /// The conditions of the branches round the cursor, and the constant that each is here.
+    assumed: FxHashMap<Value, Value>,
+}
+
+impl Folder {
+    fn update(&self, values: &mut [Value]) {
+        for value in values {
+            let replaced = self.replaced.get(*value);
+            *value = self.assumed.get(&replaced).copied().unwrap_or(replaced);
+        }
+    }
+
+    fn region(&mut self, cursor: &mut Cursor, region: Region) {
+        cursor[region].yields = cursor.within(region, |cursor| self.contents(cursor, region));
+    }
+
+    /// Moves what `region` holds to the cursor, folded, and gives its yields.
+    fn contents(&mut self, cursor: &mut Cursor, region: Region) -> Values {
+        for inst in std::mem::take(&mut cursor[region].insts) {
+            self.update(&mut cursor[inst].operands);
+            let data = cursor[inst].clone();
+            cursor.span = data.span;
+            let simpler = match data.op {
+                Op::If { then, otherwise } => Some(self.branch(cursor, inst, then, otherwise)),
+                Op::For { .. } | Op::While { .. } | Op::Parallel { .. } => {
+                    self.repetition(cursor, &data)
+                }
+                _ => algebra::simplify(cursor, &data),
+            };
+            match simpler {
+                Some(values) => self.replaced.replace(cursor, &data.results, &values),
+                None => cursor.keep(inst),
+            }
+        }
+        let mut yields = cursor[region].yields.clone();
+        self.update(&mut yields);
+        yields
+    }
+
+    fn branch(
+        &mut self,
+        cursor: &mut Cursor,
+        inst: Inst,
+        then: Region,
+        otherwise: Region,
+    ) -> Values {
+        let condition = cursor[inst].operands[0];
+        if let Some(known) = cursor.as_constant(condition) {
+            return self.contents(cursor, if known.as_bool() { then } else { otherwise });
+        }
+        for (arm, truth) in [(then, true), (otherwise, false)] {
+            self.assumed.insert(condition, cursor.constant(truth));
+            self.region(cursor, arm);
+        }
+        self.assumed.remove(&condition);
+        cursor.keep(inst);
+
+        let mut results = cursor[inst].results.clone();
+        for (position, result) in results.iter_mut().enumerate() {
+            let (a, b) = (cursor[then].yields[position], cursor[otherwise].yields[position]);
+            if a == b || [a, b].iter().all(|&arm| cursor.as_constant(arm).is_some()) {
+                *result = algebra::select(cursor, condition, a, b).unwrap_or(*result);
+            }
+        }
+        results
+    }
+
+    fn repetition(&mut self, cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
+        if let Some(Carried { entry, params, next, .. }) = Carried::of(cursor, inst) {
+            if counting::constant_turns(cursor, inst) == Some(0) {
+                return Some(entry.into());
+            }
+            for (position, &first) in entry.iter().enumerate() {
+                if next[position] == params[position] || self.replaced.get(next[position]) == first
+                {
+                    self.replaced.insert(params[position], first);
+                    self.replaced.insert(inst.results[position], first);
+                }
+            }
+        }
+        inst.op.regions().into_iter().for_each(|region| self.region(cursor, region));
+        None
+    }
+}

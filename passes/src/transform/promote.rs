@@ -1,0 +1,104 @@
+//! Keeps a private array in values, not in memory, if every index into it is a constant. This is
+//! also where the variable behind a proxy or a reference becomes plain values again.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{
+    Access, Diagnostic, Function, InstData, Op, Step, Type, Value, Values, limits, rewrite, ssa,
+};
+
+use super::tidy;
+
+/// No device has registers for more scalars than this.
+const MOST_SCALARS: usize = 256;
+
+pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {
+    let mut arrays = promotable(function);
+    if !arrays.is_empty() {
+        let mut variables: FxHashMap<(Value, Members), Value> = FxHashMap::default();
+        rewrite(function, |cursor, inst| {
+            let data = cursor[inst].clone();
+            if let Some(scalars) = data.results.first().and_then(|array| arrays.remove(array)) {
+                for (members, (ty, name)) in scalars {
+                    let variable = cursor.value(Op::Private(ty), &[]);
+                    cursor.suggest_name(variable, Some(name.into()));
+                    variables.insert((data.results[0], members), variable);
+                }
+                return Some(Values::new());
+            }
+            let variable = *variables.get(&(*data.operands.first()?, scalar(cursor, &data)?.0))?;
+            Some(match data.op {
+                Op::Store(_) => cursor.emit(
+                    Op::Store(Access::default()),
+                    &[variable, data.operands[data.operands.len() - 1]],
+                ),
+                _ => cursor.emit(Op::Load(Access::default()), &[variable]),
+            })
+        });
+        ssa::promote(function, variables.into_values().collect::<FxHashSet<_>>());
+        tidy(function);
+    }
+    check_size(function)
+}
+
+/// The element, field or lane taken at each step.
+type Members = Vec<u32>;
+
+/// The arrays to split, each with the type and name of every scalar that is used.
+fn promotable(function: &Function) -> FxHashMap<Value, BTreeMap<Members, (Type, String)>> {
+    let mut arrays = FxHashMap::default();
+    for inst in function.insts() {
+        if let Op::Private(_) = inst.op {
+            arrays.insert(inst.results[0], BTreeMap::new());
+        } else if let Some(scalars) =
+            inst.operands.first().and_then(|origin| arrays.get_mut(origin))
+        {
+            match scalar(function, inst).filter(|_| scalars.len() <= MOST_SCALARS) {
+                Some((members, ty, name)) => _ = scalars.insert(members, (ty, name)),
+                None => _ = arrays.remove(&inst.operands[0]),
+            }
+        }
+    }
+    arrays
+}
+
+/// The scalar that a load or a store reaches, if that is fixed, with its type and a name.
+fn scalar(function: &Function, inst: &InstData) -> Option<(Members, Type, String)> {
+    let (Op::Load(access) | Op::Store(access)) = &inst.op else { return None };
+    let origin = inst.operands[0];
+    let (mut ty, mut name) =
+        (access.lens.target(function.ty(origin))?, function.origin_name(origin).to_string());
+    let (mut members, mut indices) = (Members::new(), inst.operands[1..].iter());
+    for &step in &access.path {
+        let member = match step {
+            Step::Field(field) => field,
+            Step::Index => function.as_int(*indices.next()?)?.try_into().ok()?,
+        };
+        name = format!(
+            "{name}_{}",
+            ty.member_name(member).map_or_else(|| member.to_string(), Into::into)
+        );
+        ty = ty.member(member)?.0;
+        members.push(member);
+    }
+    Some((members, ty, name))
+}
+
+fn check_size(function: &Function) -> Result<(), Diagnostic> {
+    let mut bytes: u64 = 0;
+    for inst in function.insts() {
+        if let Op::Private(ty) = &inst.op {
+            bytes = bytes.saturating_add(ty.size());
+        }
+        if bytes > limits::PRIVATE_BYTES {
+            let message = format!(
+                "the private arrays of a work-item pass the limit of {} bytes",
+                limits::PRIVATE_BYTES
+            );
+            return Err(Diagnostic::new(inst.span, message)
+                .with_help("give each work-item a row of a buffer"));
+        }
+    }
+    Ok(())
+}

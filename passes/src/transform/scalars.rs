@@ -1,0 +1,323 @@
+//! Splits vectors, structs and arrays into their scalars.
+//!
+//! The devices run many work-items side by side, so nothing is gained by keeping the lanes of one
+//! together, and unused lanes can now be dropped. A vector stays whole only on its way to or from
+//! a buffer or shared memory, where that makes one wide access. A long array is filled or copied
+//! by a loop.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{
+    Access, Constant, Cursor, Diagnostic, Function, InstData, Name, Op, Region, Scalar, Step, Type,
+    Value, Values,
+};
+
+use super::expand::{Expansion, expand};
+
+/// An array with more scalars than this is not written out element by element, if a loop will do.
+const LONG: usize = 64;
+
+pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {
+    let mut scalars = Scalars { trees: FxHashMap::default(), copied: copied_arrays(function) };
+    let mut cursor = Cursor::new(function);
+    let insts = cursor.take_insts();
+    for param in cursor.params().to_vec() {
+        if is_aggregate(cursor.ty(param)) {
+            let tree = take_apart(&mut cursor, param);
+            scalars.bind(&mut cursor, param, tree);
+        }
+    }
+    expand(&mut cursor, insts, &mut scalars)
+}
+
+/// A value as the scalars that it is made of.
+#[derive(Clone)]
+enum Tree {
+    Leaf(Value),
+    Members(Rc<[Tree]>),
+    /// Every member is this one.
+    Repeated(Rc<Tree>),
+    /// A long array that is still in memory, because it is stored before anything else is.
+    Stored(Place),
+}
+
+/// The access and the operands that name a place.
+#[derive(Clone)]
+struct Place(Access, Values);
+
+struct Scalars {
+    trees: FxHashMap<Value, Tree>,
+    copied: FxHashSet<Value>,
+}
+
+fn is_aggregate(ty: &Type) -> bool {
+    ty.member_count() > 0
+}
+
+fn is_long(ty: &Type) -> bool {
+    matches!(ty, Type::Array(..)) && ty.leaf_count() > LONG
+}
+
+/// The long arrays that are loaded only to be stored at once.
+fn copied_arrays(function: &Function) -> FxHashSet<Value> {
+    let regions = function.insts().flat_map(|inst| inst.op.regions()).chain([function.body()]);
+    let mut uses: FxHashMap<Value, usize> =
+        regions.flat_map(|region| copies(function, region)).map(|array| (array, 0)).collect();
+    function.uses().for_each(|value| _ = uses.entry(value).and_modify(|count| *count += 1));
+    uses.into_iter().filter(|&(_, count)| count == 1).map(|(array, _)| array).collect()
+}
+
+fn copies(function: &Function, region: Region) -> impl Iterator<Item = Value> {
+    let mut loaded = FxHashSet::default();
+    function[region].insts.iter().map(|&inst| &function[inst]).filter_map(move |inst| {
+        let stored = inst
+            .operands
+            .last()
+            .copied()
+            .filter(|value| matches!(inst.op, Op::Store(_)) && loaded.contains(value));
+        match inst.op {
+            Op::Load(_) if is_long(function.ty(inst.results[0])) => {
+                _ = loaded.insert(inst.results[0])
+            }
+            Op::Check(_) => {}
+            _ if inst.op.has_effect() || !inst.op.regions().is_empty() => loaded.clear(),
+            _ => {}
+        }
+        stored
+    })
+}
+
+impl Expansion for Scalars {
+    fn part_types(&self, function: &Function, value: Value) -> Option<Vec<Type>> {
+        let ty = function.ty(value);
+        is_aggregate(ty).then(|| ty.leaves().into_iter().map(|(leaf, _)| leaf.into()).collect())
+    }
+
+    fn parts(&mut self, cursor: &mut Cursor, value: Value, _: Value) -> Values {
+        let mut leaves = Values::new();
+        self.tree(value).leaves(cursor.ty(value), &mut leaves);
+        leaves
+    }
+
+    fn define(&mut self, cursor: &mut Cursor, value: Value, parts: &[Value]) {
+        let mut parts = parts.iter().copied();
+        let tree =
+            Tree::grow(cursor.ty(value), &mut |_| parts.next().expect("each leaf has a part"));
+        self.bind(cursor, value, tree);
+    }
+
+    fn rewrite(&mut self, cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
+        let InstData { op, operands, results, .. } = inst;
+        if !matches!(op, Op::Unspecified(_))
+            && !operands.iter().chain(results).any(|&value| is_aggregate(cursor.ty(value)))
+        {
+            return None;
+        }
+        let operand = |position: usize| self.tree(operands[position]);
+        let tree = match op {
+            Op::Construct(_) => Tree::Members((0..operands.len()).map(operand).collect()),
+            Op::Splat(_) => Tree::Repeated(operand(0).into()),
+            &Op::Extract(index) => operand(0).member(index),
+            &Op::Insert(index) => {
+                let members = 0..cursor.ty(operands[0]).member_count();
+                Tree::Members(
+                    members
+                        .map(
+                            |member| {
+                                if member == index { operand(1) } else { operand(0).member(member) }
+                            },
+                        )
+                        .collect(),
+                )
+            }
+            Op::Unspecified(Type::Context) => return None,
+            Op::Unspecified(ty) => zeros(cursor, ty),
+            Op::Load(access) if self.copied.contains(&results[0]) => {
+                Tree::Stored(Place(access.clone(), operands.clone()))
+            }
+            Op::Load(access) => Place(access.clone(), operands.clone()).load(cursor),
+            Op::Store(access) => {
+                let last = operands.len() - 1;
+                Place(access.clone(), operands[..last].into()).store(cursor, &operand(last));
+                return Some(Values::new());
+            }
+            _ => {
+                let lanes = (0..cursor.ty(results[0]).member_count()).map(|lane| {
+                    let lanes: Values =
+                        (0..operands.len()).map(|position| operand(position).lane(lane)).collect();
+                    Tree::Leaf(cursor.value(op.clone(), &lanes))
+                });
+                Tree::Members(lanes.collect())
+            }
+        };
+        if let Tree::Leaf(scalar) = tree {
+            return Some([scalar][..].into());
+        }
+        self.bind(cursor, results[0], tree);
+        Some(Values::new())
+    }
+}
+
+impl Scalars {
+    fn tree(&self, value: Value) -> Tree {
+        self.trees.get(&value).cloned().unwrap_or(Tree::Leaf(value))
+    }
+
+    fn bind(&mut self, function: &mut Function, value: Value, tree: Tree) {
+        let ty = function.ty(value).clone();
+        if let Some(name) = function.name(value).cloned().filter(|_| ty.leaf_count() <= LONG) {
+            tree.name(function, &ty, name);
+        }
+        self.trees.insert(value, tree);
+    }
+}
+
+fn take_apart(cursor: &mut Cursor, value: Value) -> Tree {
+    match cursor.ty(value).member_count() {
+        0 => Tree::Leaf(value),
+        count => {
+            let members = (0..count).map(|index| {
+                let member = cursor.value(Op::Extract(index), &[value]);
+                take_apart(cursor, member)
+            });
+            Tree::Members(members.collect())
+        }
+    }
+}
+
+fn zeros(function: &mut Function, ty: &Type) -> Tree {
+    match ty {
+        Type::Array(element, _) => Tree::Repeated(zeros(function, element).into()),
+        _ => Tree::grow(ty, &mut |leaf| function.constant(Constant::zero(leaf))),
+    }
+}
+
+impl Tree {
+    fn grow(ty: &Type, leaf: &mut dyn FnMut(Scalar) -> Value) -> Tree {
+        match *ty {
+            Type::Scalar(scalar) => Tree::Leaf(leaf(scalar)),
+            _ => Tree::Members(ty.members().map(|(member, _)| Tree::grow(&member, leaf)).collect()),
+        }
+    }
+
+    fn member(&self, index: u32) -> Tree {
+        match self {
+            Tree::Members(members) => members[index as usize].clone(),
+            Tree::Repeated(member) => (**member).clone(),
+            Tree::Leaf(_) | Tree::Stored(_) => unreachable!("the value has no members at hand"),
+        }
+    }
+
+    /// One lane of a vector, or a scalar that stands for all.
+    fn lane(&self, index: u32) -> Value {
+        if let Tree::Leaf(scalar) = self { *scalar } else { self.member(index).lane(0) }
+    }
+
+    fn leaves(&self, ty: &Type, leaves: &mut Values) {
+        match self {
+            Tree::Leaf(scalar) => leaves.push(*scalar),
+            _ => (0..)
+                .zip(ty.members())
+                .for_each(|(index, (member, _))| self.member(index).leaves(&member, leaves)),
+        }
+    }
+
+    /// Names the scalars `p_x`, `p_y` and so on.
+    fn name(&self, function: &mut Function, ty: &Type, name: Name) {
+        match self {
+            Tree::Leaf(scalar) => function.suggest_name(*scalar, Some(name)),
+            Tree::Members(members) => {
+                for (index, (tree, (member, _))) in (0..).zip(members.iter().zip(ty.members())) {
+                    let suffix =
+                        ty.member_name(index).map_or_else(|| index.to_string(), Into::into);
+                    tree.name(function, &member, format!("{name}_{suffix}").into());
+                }
+            }
+            Tree::Repeated(_) | Tree::Stored(_) => {}
+        }
+    }
+}
+
+impl Place {
+    fn ty(&self, function: &Function) -> Type {
+        self.0.target(function.ty(self.1[0])).expect("the place is well typed")
+    }
+
+    fn element(&self, index: Value) -> Place {
+        Place(self.0.then(Step::Index), self.1.iter().copied().chain([index]).collect())
+    }
+
+    fn member(&self, function: &mut Function, ty: &Type, index: u32) -> Place {
+        match ty {
+            Type::Array(..) => self.element(function.constant(index as i32)),
+            _ => Place(self.0.then(Step::Field(index)), self.1.clone()),
+        }
+    }
+
+    /// Whether it is a vector in memory that is worth one wide access.
+    fn is_wide(&self, function: &Function, ty: &Type) -> bool {
+        let is_shared =
+            function.producer(self.1[0]).is_some_and(|origin| matches!(origin.op, Op::Shared(_)));
+        matches!(ty, Type::Vector(..))
+            && (is_shared || matches!(function.ty(self.1[0]), Type::Buffer(..)))
+    }
+
+    fn load(&self, cursor: &mut Cursor) -> Tree {
+        let ty = self.ty(cursor);
+        if !is_aggregate(&ty) || self.is_wide(cursor, &ty) {
+            let loaded = cursor.value(Op::Load(self.0.clone()), &self.1);
+            return take_apart(cursor, loaded);
+        }
+        Tree::Members(
+            (0..ty.member_count())
+                .map(|index| self.member(cursor, &ty, index).load(cursor))
+                .collect(),
+        )
+    }
+
+    fn store(&self, cursor: &mut Cursor, tree: &Tree) {
+        let ty = self.ty(cursor);
+        let value = match tree {
+            Tree::Leaf(scalar) => *scalar,
+            Tree::Stored(source) => {
+                return self.each_element(cursor, &ty, |cursor, index| {
+                    let element = source.element(index);
+                    if is_long(&element.ty(cursor)) {
+                        Tree::Stored(element)
+                    } else {
+                        element.load(cursor)
+                    }
+                });
+            }
+            Tree::Repeated(element) if is_long(&ty) => {
+                return self.each_element(cursor, &ty, |_, _| (**element).clone());
+            }
+            _ if self.is_wide(cursor, &ty) => {
+                let lanes: Values = (0..ty.member_count()).map(|lane| tree.lane(lane)).collect();
+                cursor.value(Op::Construct(ty), &lanes)
+            }
+            _ => {
+                return (0..ty.member_count()).for_each(|index| {
+                    self.member(cursor, &ty, index).store(cursor, &tree.member(index))
+                });
+            }
+        };
+        cursor.emit(Op::Store(self.0.clone()), &[&self.1[..], &[value]].concat());
+    }
+
+    /// A loop that stores `element(index)` at each index of an array.
+    fn each_element(
+        &self,
+        cursor: &mut Cursor,
+        ty: &Type,
+        element: impl FnOnce(&mut Cursor, Value) -> Tree,
+    ) {
+        let (start, end) = (cursor.constant(0), cursor.constant(ty.member_count() as i32));
+        cursor.repeat(start, end, &[], |cursor, index, _| {
+            let tree = element(cursor, index);
+            self.element(index).store(cursor, &tree);
+            Values::new()
+        });
+    }
+}

@@ -1,0 +1,54 @@
+//! Turns a branch whose arms are short and harmless into `select`s. Both arms then run, which
+//! costs less than work-items that part ways. Most `&&` and `||` become `&` and `|` here.
+
+use trilby_ir::{Cursor, Function, Inst, Op, Region, Substitution, Values};
+
+use super::tidy;
+use crate::analysis::cost;
+
+/// The most that both arms may cost together, in simple operations.
+const CHEAP: u32 = 12;
+
+pub(crate) fn run(function: &mut Function) {
+    let body = function.body();
+    convert(&mut Cursor::new(function), body, &mut Substitution::default());
+    tidy(function);
+}
+
+fn convert(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) {
+    cursor.within(region, |cursor| {
+        for inst in cursor.take_insts() {
+            replaced.apply(&mut cursor[inst].operands);
+            cursor[inst]
+                .op
+                .regions()
+                .into_iter()
+                .for_each(|inner| convert(cursor, inner, replaced));
+            match flatten(cursor, inst) {
+                Some(values) => {
+                    let results = cursor[inst].results.clone();
+                    replaced.replace(cursor, &results, &values);
+                }
+                None => cursor.keep(inst),
+            }
+        }
+        replaced.apply(&mut cursor[region].yields);
+    });
+}
+
+fn flatten(cursor: &mut Cursor, inst: Inst) -> Option<Values> {
+    let Op::If { then, otherwise } = cursor[inst].op else { return None };
+    let arms = [&cursor[then].insts[..], &cursor[otherwise].insts].concat();
+    let cost: u32 =
+        arms.iter().map(|&inst| cost::speculation(cursor, &cursor[inst])).sum::<Option<_>>()?;
+    if cost > CHEAP
+        || cursor[inst].results.iter().any(|&result| cursor.ty(result).as_scalar().is_none())
+    {
+        return None;
+    }
+    arms.into_iter().for_each(|inst| cursor.keep(inst));
+    cursor.span = cursor[inst].span;
+    let condition = cursor[inst].operands[0];
+    let yields = cursor[then].yields.clone().into_iter().zip(cursor[otherwise].yields.clone());
+    Some(yields.map(|(a, b)| cursor.select(condition, a, b)).collect())
+}

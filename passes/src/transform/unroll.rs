@@ -1,0 +1,103 @@
+//! Writes out short loops with constant bounds. Their counters become constants, so offsets fold
+//! and the private arrays that they index can be promoted.
+
+use rustc_hash::FxHashSet;
+use trilby_ir::{Cursor, Function, Inst, Op, Region, Substitution, Values};
+
+use super::tidy;
+use crate::counting::{Counting, constant_turns};
+
+/// The most turns, and operations in all turns, of a loop that is written out.
+const SHORT: (usize, usize) = (16, 400);
+/// The same for a loop that indexes a private array, which has more to gain.
+const SHORT_WITH_ARRAY: (usize, usize) = (64, 2000);
+/// Operations that one kernel may gain.
+const BUDGET: usize = 20_000;
+/// An inner loop's bounds may become constant only once the outer one is written out.
+const ROUNDS: usize = 3;
+
+pub(crate) fn run(function: &mut Function) {
+    let mut budget = BUDGET;
+    for _ in 0..ROUNDS {
+        let mut unroller = Unroller { budget, ..Unroller::default() };
+        let body = function.body();
+        unroller.region(&mut Cursor::new(function), body);
+        if unroller.budget == budget {
+            return;
+        }
+        budget = unroller.budget;
+        tidy(function);
+    }
+}
+
+#[derive(Default)]
+struct Unroller {
+    budget: usize,
+    replaced: Substitution,
+    copies: Substitution,
+}
+
+impl Unroller {
+    /// Inner loops go first. Gives the size that the region is left with.
+    fn region(&mut self, cursor: &mut Cursor, region: Region) -> usize {
+        cursor.within(region, |cursor| {
+            let mut size = 0;
+            for inst in cursor.take_insts() {
+                self.replaced.apply(&mut cursor[inst].operands);
+                let inner = 1 + cursor[inst]
+                    .op
+                    .regions()
+                    .into_iter()
+                    .map(|inner| self.region(cursor, inner))
+                    .sum::<usize>();
+                size += self.write_out(cursor, inst, inner).unwrap_or_else(|| {
+                    cursor.keep(inst);
+                    inner
+                });
+            }
+            self.replaced.apply(&mut cursor[region].yields);
+            size
+        })
+    }
+
+    /// Writes out `inst` if it is a short loop, and gives its new size.
+    fn write_out(&mut self, cursor: &mut Cursor, inst: Inst, size: usize) -> Option<usize> {
+        let Op::For { body, .. } = cursor[inst].op else { return None };
+        let turns = usize::try_from(constant_turns(cursor, &cursor[inst])?).ok()?;
+        let total = turns.checked_mul(size)?;
+        let within =
+            |(most_turns, most_operations)| turns <= most_turns && total <= most_operations;
+        let is_short = within(SHORT) || (within(SHORT_WITH_ARRAY) && indexes_private(cursor, body));
+        let runs_through = cursor.as_int(cursor[body].yields[0]) == Some(0);
+        self.budget = self.budget.checked_sub(total).filter(|_| is_short && runs_through)?;
+
+        let data = cursor[inst].clone();
+        cursor.span = data.span;
+        let mut carried = Values::from(&data.operands[3..]);
+        for turn in 0..turns {
+            let turn = cursor.constant(turn as i32);
+            carried.insert(0, Counting::of(&data)[0].counter(cursor, turn));
+            carried = cursor.duplicate(body, &carried, &mut self.copies)[1..].into();
+        }
+        self.replaced.replace(cursor, &data.results, &carried);
+        Some(total)
+    }
+}
+
+/// Whether an index into a private array comes from the counter of `body`.
+fn indexes_private(function: &Function, body: Region) -> bool {
+    let mut derived = FxHashSet::from_iter([function[body].params[0]]);
+    function.walk(body).map(|inst| &function[inst]).any(|inst| {
+        let Some(access) = inst.op.access() else {
+            if inst.operands.iter().any(|operand| derived.contains(operand)) {
+                derived.extend(inst.results.iter().copied());
+            }
+            return false;
+        };
+        let is_private = function
+            .producer(inst.operands[0])
+            .is_some_and(|origin| matches!(origin.op, Op::Private(_)));
+        is_private
+            && inst.operands[1..=access.index_count()].iter().any(|index| derived.contains(index))
+    })
+}

@@ -1,0 +1,292 @@
+//! Rewrites every use of a view into an accessor on its origin.
+//!
+//! The analysis gives each view the places that it may refer to. All that is left of the view is
+//! a few integers: the indices on the way to its place, a start and a length if it is a sub-range,
+//! and a selector if it has several places. So a plain view of one buffer leaves nothing:
+//!
+//! ```text
+//! let v = if c { a.array_view() }          let v_origin = if c { 0 } else { 1 };
+//!         else { b.array_view() };    ──►
+//! let x = v[i];                            let x = if v_origin < 1 { a.get(i) } else { b.get(i) };
+//! ```
+//!
+//! A proxy is a view of one vector, and goes the same way. The bounds of a row or a sub-range are
+//! checked here, while they are known; `checks` then guards the accessors like any others.
+
+use rustc_hash::FxHashMap;
+use trilby_ir::{
+    Access, BinaryOp, Check, CompareOp, Cursor, Diagnostic, Function, InstData, Lens, Op, Scalar,
+    Step, Type, Value, Values,
+};
+
+use super::checks::{check_indices, length};
+use super::expand::{Expansion, expand};
+use crate::analysis::origins::{self, Place, Shape};
+
+pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {
+    let mut views = Views { shapes: origins::shapes(function)?, ..Views::default() };
+    // A view of shared memory may leave the region that asked for it, so the memory stands first.
+    let shared = function
+        .walk(function.body())
+        .filter(|&inst| matches!(function[inst].op, Op::Shared(_)))
+        .collect();
+    let mut cursor = Cursor::new(function);
+    let (body, insts) = (cursor.region, cursor.take_insts());
+    cursor[body].insts = shared;
+    expand(&mut cursor, insts, &mut views)
+}
+
+/// A view as the kernel holds it.
+#[derive(Clone, Default)]
+struct View {
+    shape: Shape,
+    /// The number of its place, if it has several.
+    selector: Option<Value>,
+    /// Each place takes as many as it needs from the end.
+    indices: Values,
+    window: Option<Window>,
+}
+
+#[derive(Clone, Copy)]
+struct Window {
+    start: Value,
+    length: Value,
+}
+
+#[derive(Default)]
+struct Views {
+    shapes: FxHashMap<Value, Shape>,
+    views: FxHashMap<Value, View>,
+    /// What a selector calls each place. They are the same everywhere, so a merge never renumbers.
+    numbers: FxHashMap<Place, i32>,
+}
+
+impl Expansion for Views {
+    fn part_types(&self, function: &Function, value: Value) -> Option<Vec<Type>> {
+        let count = |shape: &Shape| {
+            usize::from(shape.places.len() > 1)
+                + shape.index_count()
+                + 2 * usize::from(shape.windowed)
+        };
+        function
+            .ty(value)
+            .is_reference()
+            .then(|| vec![Type::I32; self.shapes.get(&value).map_or(0, count)])
+    }
+
+    fn parts(&mut self, cursor: &mut Cursor, value: Value, to: Value) -> Values {
+        let (view, wanted) =
+            (self.view(cursor, value), self.shapes.get(&to).cloned().unwrap_or_default());
+        let zero = cursor.constant(0);
+        let mut parts = Values::new();
+        if wanted.places.len() > 1 {
+            let only = view.shape.places.first().map(|place| self.number(place));
+            parts.push(view.selector.unwrap_or_else(|| cursor.constant(only.unwrap_or(0))));
+        }
+        let padding = std::iter::repeat_n(zero, wanted.index_count() - view.indices.len());
+        parts.extend(padding.chain(view.indices.iter().copied()));
+        if wanted.windowed {
+            parts.extend([
+                view.window.map_or(zero, |window| window.start),
+                self.length(cursor, &view, Lens::Elements, 0),
+            ]);
+        }
+        parts
+    }
+
+    fn define(&mut self, cursor: &mut Cursor, value: Value, parts: &[Value]) {
+        let shape = self.shapes.get(&value).cloned().unwrap_or_default();
+        let (selector, rest) = parts.split_at((shape.places.len() > 1).into());
+        let (indices, window) = rest.split_at(shape.index_count());
+        let window = shape.windowed.then(|| Window { start: window[0], length: window[1] });
+        self.bind(
+            cursor,
+            value,
+            View { shape, selector: selector.first().copied(), indices: indices.into(), window },
+        );
+    }
+
+    fn rewrite(&mut self, cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
+        let Some(&base) = inst.operands.first().filter(|&&base| cursor.ty(base).is_reference())
+        else {
+            let blank = matches!(&inst.op, Op::Unspecified(ty) if ty.is_reference());
+            return (blank || matches!(inst.op, Op::Shared(_))).then(Values::new);
+        };
+        let (view, operands) = (self.view(cursor, base), &inst.operands[1..]);
+        let made = match &inst.op {
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => {
+                return Some(self.access(cursor, &view, inst));
+            }
+            &Op::Length(lens, axis) => {
+                return Some([self.length(cursor, &view, lens, axis)][..].into());
+            }
+            _ if view.shape.places.is_empty() => view,
+            Op::Slice => self.slice(cursor, view, operands),
+            Op::Proxy(access) | Op::Reference(access) => {
+                self.part(cursor, view, &inst.op, access, operands)
+            }
+            &Op::View(lens) => {
+                self.part(cursor, view, &inst.op, &Access::indexed(lens, 0), operands)
+            }
+            other => unreachable!("{other:?} takes no view"),
+        };
+        self.bind(cursor, inst.results[0], made);
+        Some(Values::new())
+    }
+}
+
+impl Views {
+    fn view(&self, function: &Function, value: Value) -> View {
+        if function.is_origin(value) {
+            return View { shape: Shape::whole(value), ..View::default() };
+        }
+        self.views.get(&value).cloned().unwrap_or_default()
+    }
+
+    /// Records that `value` is `view`, and names the parts after it.
+    fn bind(&mut self, function: &mut Function, value: Value, view: View) {
+        if let Some(name) = function.name(value).cloned() {
+            let window = view
+                .window
+                .iter()
+                .flat_map(|window| [(window.start, "start"), (window.length, "len")]);
+            let indices = view.indices.iter().map(|&index| (index, "index"));
+            for (part, role) in view
+                .selector
+                .map(|selector| (selector, "origin"))
+                .into_iter()
+                .chain(indices)
+                .chain(window)
+            {
+                function.suggest_name(part, Some(format!("{name}_{role}").into()));
+            }
+        }
+        self.views.insert(value, view);
+    }
+
+    fn number(&mut self, place: &Place) -> i32 {
+        let next = self.numbers.len() as i32;
+        *self.numbers.entry(place.clone()).or_insert(next)
+    }
+
+    /// Emits `arm` for each place of `view`, under tests of its selector, and gives what it gives.
+    fn dispatch(
+        &mut self,
+        cursor: &mut Cursor,
+        view: &View,
+        mut arm: impl FnMut(&mut Self, &mut Cursor, &Place) -> Values,
+    ) -> Values {
+        let Some(selector) = view.selector else {
+            return arm(self, cursor, view.shape.places.first().expect("the view has a place"));
+        };
+        let mut places: Vec<_> =
+            view.shape.places.iter().map(|place| (self.number(place), place)).collect();
+        places.sort();
+        search(cursor, selector, &places, &mut |cursor, place| arm(self, cursor, place))
+    }
+
+    /// A load, a store or an atomic.
+    fn access(&mut self, cursor: &mut Cursor, view: &View, inst: &InstData) -> Values {
+        if view.shape.places.is_empty() {
+            return cursor
+                .types(&inst.results)
+                .into_iter()
+                .map(|ty| cursor.value(Op::Unspecified(ty), &[]))
+                .collect();
+        }
+        self.dispatch(cursor, view, |_, cursor, place| {
+            let mut op = inst.op.clone();
+            let access = op.access_mut().expect("the operation is an access");
+            let rest = view.enter(cursor, place, access, &inst.operands[1..]);
+            *access = place.join(cursor, access).access;
+            let own = &view.indices[view.indices.len() - place.access.index_count()..];
+            cursor.emit(op, &[&[place.origin], own, &rest].concat())
+        })
+    }
+
+    fn length(&mut self, cursor: &mut Cursor, view: &View, lens: Lens, axis: u8) -> Value {
+        match view.window {
+            Some(window) => window.length,
+            None if view.shape.places.is_empty() => cursor.constant(0),
+            None => self.dispatch(cursor, view, |_, cursor, place| {
+                let place = place.join(cursor, &Access::indexed(lens, axis.into()));
+                [length(cursor, place.origin, &place.access)][..].into()
+            })[0],
+        }
+    }
+
+    /// The view that `op` makes by following `access`.
+    fn part(
+        &mut self,
+        cursor: &mut Cursor,
+        view: View,
+        op: &Op,
+        access: &Access,
+        indices: &[Value],
+    ) -> View {
+        let shape = view.shape.through(cursor, op);
+        let mut values = self.dispatch(cursor, &view, |views, cursor, place| {
+            let mut values = view.enter(cursor, place, access, indices);
+            let part = place.join(cursor, access);
+            check_indices(cursor, part.origin, &part.access, &mut values);
+            values.extend(view.selector.map(|_| cursor.constant(views.number(&part))));
+            values
+        });
+        let selector = view.selector.and_then(|_| values.pop());
+        let window = view.window.filter(|_| shape.windowed);
+        View { shape, selector, indices: [view.indices, values].concat().into(), window }
+    }
+
+    fn slice(&mut self, cursor: &mut Cursor, view: View, bounds: &[Value]) -> View {
+        let whole = self.length(cursor, &view, Lens::Elements, 0);
+        self.dispatch(cursor, &view, |_, cursor, place| {
+            let check = Check::Range(cursor.origin_name(place.origin));
+            cursor.emit(Op::Check(check), &[bounds[0], bounds[1], whole])
+        });
+        let [start, end] = [bounds[0], bounds[1]].map(|bound| cursor.cast(bound, Scalar::I32));
+        let length = cursor.binary(BinaryOp::Sub, end, start);
+        let start =
+            view.window.map_or(start, |outer| cursor.binary(BinaryOp::Add, outer.start, start));
+        View {
+            window: Some(Window { start, length }),
+            shape: Shape { windowed: true, ..view.shape },
+            ..view
+        }
+    }
+}
+
+impl View {
+    /// `operands`, with a first index into a sub-range checked, and made an index into `place`.
+    fn enter(
+        &self,
+        cursor: &mut Cursor,
+        place: &Place,
+        access: &Access,
+        operands: &[Value],
+    ) -> Values {
+        let mut operands = Values::from(operands);
+        if let (Some(window), Some(Step::Index)) = (self.window, access.path.first()) {
+            let check = Check::Index(cursor.origin_name(place.origin));
+            let inside = cursor.value(Op::Check(check), &[operands[0], window.length]);
+            operands[0] = cursor.binary(BinaryOp::Add, window.start, inside);
+        }
+        operands
+    }
+}
+
+/// Halves `places`, which are in order of number, until one is left.
+fn search(
+    cursor: &mut Cursor,
+    selector: Value,
+    places: &[(i32, &Place)],
+    arm: &mut dyn FnMut(&mut Cursor, &Place) -> Values,
+) -> Values {
+    if let [(_, place)] = places {
+        return arm(cursor, place);
+    }
+    let (low, high) = places.split_at(places.len() / 2);
+    let is_low = cursor.compare_int(CompareOp::Lt, selector, high[0].0.into());
+    cursor.branch(is_low, |cursor, is_low| {
+        search(cursor, selector, if is_low { low } else { high }, arm)
+    })
+}
