@@ -1,38 +1,53 @@
-//! A kernel on a device.
+//! A kernel on a device: the one way to launch, and so the place that makes launching safe.
 
-use std::sync::Arc;
-use std::time::Duration;
+mod arguments;
+mod geometry;
+mod variants;
 
-use trilby_ir::limits;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use trilby_passes::Compiled;
 
+pub use self::variants::Compilation;
+use self::variants::{Checking, Variants};
 use crate::backend::{Dispatch, Program};
 use crate::{Completion, Device, Error, Launch, Report};
 
 /// A compiled kernel that is ready to run on one device.
+///
+/// Each launch proves what checks it can from its range, scalars and lengths, and runs code
+/// without those. Launches that prove the same share their code.
 pub struct Executable {
     device: Device,
     compiled: Arc<Compiled>,
-    source: bool,
+    variants: Mutex<Variants>,
 }
 
-/// The work of making an executable's code so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Compilation {
-    /// How many variants were made. They differ in their group and in the checks that they keep.
-    pub variants: usize,
-    /// The time that they took.
-    pub time: Duration,
-}
+/// A launch that may run, and the code for it.
+pub(crate) type Ready<'a, 'm> = (Arc<dyn Program>, Dispatch<'a, 'm>);
 
 impl Executable {
     pub(crate) fn new(device: Device, compiled: Arc<Compiled>) -> Executable {
-        Executable { device, compiled, source: false }
+        Executable { device, compiled, variants: Variants::new(Checking::Doubtful).into() }
     }
 
-    /// The kernel as it was before any pass, on `interpreter`: what all else is judged by.
+    /// The kernel as it was before any pass, on the interpreter: what all else is judged by.
     pub(crate) fn of_source(interpreter: Device, compiled: Arc<Compiled>) -> Executable {
-        Executable { device: interpreter, compiled, source: true }
+        Executable {
+            device: interpreter,
+            compiled,
+            variants: Variants::new(Checking::Source).into(),
+        }
+    }
+
+    /// From now on, leaves out every check of an index or a sub-range.
+    ///
+    /// # Safety
+    ///
+    /// No launch may reach outside a view.
+    #[allow(unsafe_code)]
+    pub unsafe fn without_bounds_checks(self) -> Executable {
+        Executable { variants: Variants::new(Checking::NoBounds).into(), ..self }
     }
 
     /// Its device.
@@ -47,7 +62,7 @@ impl Executable {
 
     /// The work of making its code so far.
     pub fn compilation(&self) -> Compilation {
-        Compilation::default()
+        self.variants.lock().unwrap_or_else(PoisonError::into_inner).compilation
     }
 
     /// Checks `launch`, makes the code for it, and gives its range, without running it.
@@ -57,29 +72,25 @@ impl Executable {
 
     /// Runs the kernel, or queues it on a device with its own memory.
     pub fn launch(&self, launch: Launch) -> Result<Completion, Error> {
+        let timed = launch.timed;
         match self.dispatch(launch)? {
             Some((program, dispatch)) => program.launch(dispatch),
-            None => Ok(Completion::done(Report::default())),
+            None => Ok(Completion::done(Report {
+                times: vec![Default::default(); timed.into()],
+                ..Report::default()
+            })),
         }
     }
 
-    /// From now on, leaves out every check of an index or a sub-range.
-    ///
-    /// # Safety
-    ///
-    /// No launch may reach outside a view.
-    #[allow(unsafe_code)]
-    pub unsafe fn without_bounds_checks(self) -> Executable {
-        self
-    }
-
+    /// Nothing is ready to run if the range is empty.
     pub(crate) fn dispatch<'a, 'm>(
         &self,
         launch: Launch<'a, 'm>,
-    ) -> Result<Option<(Arc<dyn Program>, Dispatch<'a, 'm>)>, Error> {
-        let Launch { range, scalars, buffers, timed, .. } = launch;
-        let kernel = if self.source { self.compiled.source() } else { self.compiled.kernel() };
-        let program = limits::with_deep_stack(|| self.device.0.compile(kernel))?;
-        Ok(range.map(|range| (program, Dispatch { range, scalars, buffers, timed })))
+    ) -> Result<Option<Ready<'a, 'm>>, Error> {
+        arguments::check_memory(&self.device, &self.compiled, launch.buffers)?;
+        let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        let chosen = variants.choose(&self.device, &self.compiled, &launch)?;
+        let Launch { scalars, buffers, timed, .. } = launch;
+        Ok(chosen.map(|(program, range)| (program, Dispatch { range, scalars, buffers, timed })))
     }
 }
