@@ -1,32 +1,61 @@
 //! The Vulkan back end.
+//!
+//! `codegen` turns a kernel into SPIR-V, and needs no driver. `runtime` runs that.
 
+mod codegen;
+mod log;
+mod options;
+mod runtime;
+
+use std::sync::Arc;
+
+use rspirv::binary::Disassemble;
+use trilby_ir::limits;
 use trilby_passes::Compiled;
 
+use self::codegen::{Core, Profile, Variant};
+pub use self::options::{Feature, Options};
 use crate::{Device, DeviceInfo, Error};
 
 impl Device {
+    /// The Vulkan device with this number in [`devices`], with [`Options::from_env`].
+    pub fn vulkan(number: usize) -> Result<Device, Error> {
+        Device::vulkan_with(number, &Options::from_env()?)
+    }
+
     /// The Vulkan device with this number in [`devices`].
-    pub fn vulkan(_number: usize) -> Result<Device, Error> {
-        Err(Error::Unavailable("no Vulkan back end".into()))
+    pub fn vulkan_with(number: usize, options: &Options) -> Result<Device, Error> {
+        Ok(Device(Arc::new(runtime::Vulkan::open(number, options)?)))
     }
 }
 
 /// Every Vulkan device, hardware first; or why there is none.
 pub fn devices() -> Result<Vec<DeviceInfo>, Error> {
-    Err(Error::Unavailable("no Vulkan back end".into()))
+    runtime::devices()
 }
 
 /// The kernel as SPIR-V for a usual GPU. It needs no driver.
-pub fn spirv(_kernel: &Compiled) -> Result<Vec<u32>, Error> {
-    Err(Error::Unavailable("no Vulkan back end".into()))
+pub fn spirv(kernel: &Compiled) -> Result<Vec<u32>, Error> {
+    for_usual_gpu(kernel, |core, profile, variant| Ok(core.shader(profile, variant)?.words))
 }
 
 /// The same, disassembled.
-pub fn spirv_text(_kernel: &Compiled) -> Result<String, Error> {
-    Err(Error::Unavailable("no Vulkan back end".into()))
+pub fn spirv_text(kernel: &Compiled) -> Result<String, Error> {
+    Ok(codegen::parse(&spirv(kernel)?)?.disassemble() + "\n")
 }
 
-/// The naga module behind that, as WGSL to read.
-pub fn wgsl(_kernel: &Compiled) -> Result<String, Error> {
-    Err(Error::Unavailable("no Vulkan back end".into()))
+/// The naga module behind that, as WGSL to read. In it, `i16` stands for a byte of memory.
+pub fn wgsl(kernel: &Compiled) -> Result<String, Error> {
+    for_usual_gpu(kernel, Core::wgsl)
+}
+
+fn for_usual_gpu<T: Send>(
+    kernel: &Compiled,
+    emit: impl FnOnce(&Core, &Profile, &Variant) -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    limits::with_deep_stack(|| {
+        let profile = Profile::usual();
+        let core = Core::lower(kernel.kernel(), &profile)?;
+        emit(&core, &profile, &Variant::usual(core.usual_group()))
+    })
 }

@@ -1,0 +1,99 @@
+//! Atomic updates of memory.
+
+use naga::{AtomicFunction, BinaryOperator as Binary, Expression, MathFunction, Statement};
+use smallvec::smallvec;
+use trilby_ir::{Access, AtomicOp, InstData};
+
+use super::builder::{Builder, Term, Terms, U32};
+use super::emitter::Emitter;
+use super::places::{Cell, Slot};
+
+impl Builder {
+    /// Gives what the cell held.
+    pub(super) fn atomic(&mut self, fun: AtomicFunction, pointer: Term, value: Term) -> Term {
+        let comparison = matches!(fun, AtomicFunction::Exchange { compare: Some(_) });
+        let ty = if comparison {
+            let pair = naga::PredeclaredType::AtomicCompareExchangeWeakResult(value.ty);
+            self.module.generate_predeclared_type(pair)
+        } else {
+            self.ty(naga::TypeInner::Scalar(value.ty))
+        };
+        let result = self.term(value.ty, Expression::AtomicResult { ty, comparison });
+        let (pointer, base) = (pointer.expr, result.expr);
+        self.push(Statement::Atomic { pointer, fun, value: value.expr, result: Some(base) });
+        if comparison {
+            self.term(value.ty, Expression::AccessIndex { base, index: 0 })
+        } else {
+            result
+        }
+    }
+
+    /// The same update of memory that no other work-item sees.
+    fn update_privately(&mut self, op: AtomicOp, slot: Slot, operands: &[Term]) -> Term {
+        let (words, value) = (self.load_cell(slot), operands[0]);
+        let old = self.join(&words, value.ty);
+        let new = match op {
+            AtomicOp::Add => self.binary(Binary::Add, old, value),
+            AtomicOp::Min => self.math(MathFunction::Min, &[old, value]),
+            AtomicOp::Max => self.math(MathFunction::Max, &[old, value]),
+            AtomicOp::And => self.binary(Binary::And, old, value),
+            AtomicOp::Or => self.binary(Binary::InclusiveOr, old, value),
+            AtomicOp::Xor => self.binary(Binary::ExclusiveOr, old, value),
+            AtomicOp::Swap => value,
+            AtomicOp::CompareExchange => {
+                let expected = self.binary(Binary::Equal, old, value);
+                self.select(expected, operands[1], old)
+            }
+        };
+        let words = self.split(new);
+        self.store_cell(slot, &words);
+        old
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn update(&mut self, data: &InstData, op: AtomicOp, access: &Access) -> Terms {
+        let Some(&slot) = self.locate(data, access).first() else {
+            return self.zeros(data.results[0]);
+        };
+        let operands = self.get_all(&data.operands[1 + access.index_count()..]);
+        let Cell::Atomic(ty) = slot.cell else {
+            return smallvec![self.update_privately(op, slot, &operands)];
+        };
+        let (pointer, value) = (Term { expr: slot.pointer, ty }, operands[op.arity() - 1]);
+        let function = match op {
+            AtomicOp::Add if value.ty != ty => return smallvec![self.add_float(pointer, value)],
+            AtomicOp::Add => AtomicFunction::Add,
+            AtomicOp::Min => AtomicFunction::Min,
+            AtomicOp::Max => AtomicFunction::Max,
+            AtomicOp::And => AtomicFunction::And,
+            AtomicOp::Or => AtomicFunction::InclusiveOr,
+            AtomicOp::Xor => AtomicFunction::ExclusiveOr,
+            AtomicOp::Swap => AtomicFunction::Exchange { compare: None },
+            AtomicOp::CompareExchange => {
+                AtomicFunction::Exchange { compare: Some(operands[0].expr) }
+            }
+        };
+        smallvec![self.atomic(function, pointer, value)]
+    }
+
+    /// Adds an `f32` to a word. It compares bits, so a NaN does not keep it going.
+    fn add_float(&mut self, pointer: Term, value: Term) -> Term {
+        let seen = self.variable(Some("seen"), U32);
+        let first = self.load(pointer);
+        self.store(seen, first);
+        self.repeat(false, |this| {
+            let expected = this.load(seen);
+            let old = this.bitcast(expected, value.ty);
+            let sum = this.binary(Binary::Add, old, value);
+            let sum = this.bitcast(sum, U32);
+            let exchange = AtomicFunction::Exchange { compare: Some(expected.expr) };
+            let found = this.atomic(exchange, pointer, sum);
+            this.store(seen, found);
+            let exchanged = this.binary(Binary::Equal, found, expected);
+            this.exit_if(exchanged, Statement::Break);
+        });
+        let old = self.load(seen);
+        self.bitcast(old, value.ty)
+    }
+}

@@ -1,0 +1,228 @@
+//! Walks a kernel in the core IR, and builds the same in naga's.
+
+use std::ops::{Deref, DerefMut};
+
+use naga::{BinaryOperator as Binary, BuiltIn, Expression, Statement, TypeInner, VectorSize};
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+use trilby_ir::{Builtin, Constant, Function, Inst, InstData, Op, Region, Type, Value};
+
+use super::arithmetic::Operation;
+use super::builder::{Builder, Built, Term, Terms, U32, held};
+use super::faults::FaultState;
+use super::interface::{Argument, Interface, Variables};
+use super::loops::Loops;
+use super::places::Origins;
+use super::{Core, Profile, Variant};
+
+/// The arguments of the entry point.
+const BUILT_INS: [(&str, BuiltIn); 3] = [
+    ("item", BuiltIn::GlobalInvocationId),
+    ("local", BuiltIn::LocalInvocationId),
+    ("group", BuiltIn::WorkGroupId),
+];
+
+/// The state of the walk. It also stands for its builder.
+pub(super) struct Emitter<'a> {
+    pub(super) core: &'a Core,
+    pub(super) source: &'a Function,
+    pub(super) profile: &'a Profile,
+    pub(super) variant: &'a Variant,
+    pub(super) builder: Builder,
+    pub(super) interface: Interface,
+    pub(super) variables: Variables,
+    pub(super) origins: Origins,
+    pub(super) loops: Loops,
+    /// A kernel without checks has none.
+    pub(super) faults: Option<FaultState>,
+    /// The scalar parameters.
+    pub(super) scalars: Vec<Value>,
+    /// The lanes of each value.
+    values: FxHashMap<Value, Terms>,
+}
+
+impl Deref for Emitter<'_> {
+    type Target = Builder;
+
+    fn deref(&self) -> &Builder {
+        &self.builder
+    }
+}
+
+impl DerefMut for Emitter<'_> {
+    fn deref_mut(&mut self) -> &mut Builder {
+        &mut self.builder
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn run(core: &Core, profile: &Profile, variant: &Variant) -> (Built, Interface) {
+        let source = &core.kernel.function;
+        let is_scalar = |&param: &Value| matches!(source.ty(param), Type::Scalar(_));
+        let mut emitter = Emitter {
+            core,
+            source,
+            profile,
+            variant,
+            builder: Builder::default(),
+            interface: Interface::default(),
+            variables: Variables::default(),
+            origins: Origins::of(source),
+            loops: Loops::of(source),
+            faults: None,
+            scalars: source.params().iter().copied().filter(is_scalar).collect(),
+            values: FxHashMap::default(),
+        };
+        emitter.enter();
+        emitter.read_scalars();
+        emitter.prepare_for_faults();
+        emitter.region(source.body());
+        emitter.report_fault();
+        emitter.finish_push_constants();
+        (emitter.builder.finish(variant.group), emitter.interface)
+    }
+
+    /// Declares the built-in values, and turns away the work-items beyond the range.
+    fn enter(&mut self) {
+        let ty = self.ty(TypeInner::Vector { size: VectorSize::Tri, scalar: U32 });
+        self.function.arguments.extend(BUILT_INS.map(|(name, built_in)| naga::FunctionArgument {
+            name: Some(name.into()),
+            ty,
+            binding: Some(naga::Binding::BuiltIn(built_in)),
+        }));
+        if self.variant.split {
+            // Asking first puts them among the push constants.
+            (0..3).for_each(|axis| _ = self.argument(Argument::FirstGroup(axis)));
+        }
+        let mut outside = None;
+        for axis in 0..3 {
+            if self.variant.group[axis] > 1 && !self.core.usage.cooperates {
+                let [item, range] = [Builtin::Item, Builtin::Range].map(|b| self.context(b, axis));
+                let beyond = self.binary(Binary::GreaterEqual, item, range);
+                let either = outside.map(|other| self.binary(Binary::InclusiveOr, other, beyond));
+                outside = either.or(Some(beyond));
+            }
+        }
+        if let Some(outside) = outside {
+            self.exit_if(outside, Statement::Return { value: None });
+        }
+    }
+
+    fn read_scalars(&mut self) {
+        let used: rustc_hash::FxHashSet<Value> = self.source.uses().collect();
+        for (position, param) in self.scalars.clone().into_iter().enumerate() {
+            if used.contains(&param) {
+                let ty = self.source.scalar(param);
+                let words = 0..ty.size().div_ceil(4) as usize;
+                let words: Terms =
+                    words.map(|word| self.argument(Argument::Scalar { position, word })).collect();
+                let term = self.unpack(&words, ty, 0);
+                self.define(param, smallvec![term]);
+            }
+        }
+    }
+
+    /// A fact about the work-item, as `u32`.
+    pub(super) fn context(&mut self, builtin: Builtin, axis: usize) -> Term {
+        let (argument, per_group) = match builtin {
+            Builtin::Range => return self.argument(Argument::Range(axis)),
+            Builtin::Item => (0, self.variant.group[axis]),
+            Builtin::Local => (1, 0),
+            Builtin::Group => (2, 1),
+            _ => unreachable!("the core does not ask for {builtin:?}"),
+        };
+        let base = self.append(Expression::FunctionArgument(argument));
+        let within = self.term(U32, Expression::AccessIndex { base, index: axis as u32 });
+        if !self.variant.split || per_group == 0 {
+            return within;
+        }
+        let first = self.argument(Argument::FirstGroup(axis));
+        let before = self.binary_with(Binary::Multiply, first, per_group.into());
+        self.binary(Binary::Add, before, within)
+    }
+
+    pub(super) fn define(&mut self, value: Value, lanes: Terms) {
+        if let (Some(name), [term]) = (self.source.name(value), &lanes[..])
+            && term.expr.index() + 1 == self.function.expressions.len()
+            && !self.function.expressions[term.expr].needs_pre_emit()
+        {
+            self.function.named_expressions.insert(term.expr, name.to_string());
+        }
+        self.values.insert(value, lanes);
+    }
+
+    pub(super) fn lanes(&mut self, value: Value) -> Terms {
+        match self.source.as_constant(value) {
+            Some(constant) => smallvec![self.constant(constant)],
+            None => self.values[&value].clone(),
+        }
+    }
+
+    pub(super) fn get(&mut self, value: Value) -> Term {
+        self.lanes(value)[0]
+    }
+
+    pub(super) fn get_all(&mut self, values: &[Value]) -> Terms {
+        values.iter().map(|&value| self.get(value)).collect()
+    }
+
+    /// Zeros for each lane of `value`.
+    pub(super) fn zeros(&mut self, value: Value) -> Terms {
+        let zero = self.builder.constant(Constant::zero(self.source.scalar(value)));
+        smallvec![zero; self.source.ty(value).member_count().max(1) as usize]
+    }
+
+    pub(super) fn region(&mut self, region: Region) {
+        let source = self.source;
+        for &inst in &source[region].insts {
+            self.inst(inst, &source[inst]);
+        }
+    }
+
+    fn inst(&mut self, inst: Inst, data: &InstData) {
+        let lanes = match &data.op {
+            Op::Shared(_) | Op::Private(_) => return,
+            &Op::If { then, otherwise } => return self.branch(data, then, otherwise),
+            &Op::For { body, .. } => return self.counted_loop(inst, data, body),
+            &Op::While { header, body } => return self.open_loop(inst, data, header, body),
+            Op::Barrier => return self.barrier(),
+            Op::Check(check) => return self.check(inst, data, check),
+            Op::Print(_) => return self.print(inst, data),
+            Op::Store(access) => return self.write(data, access),
+            Op::Load(access) => self.read(data, access),
+            Op::Atomic(op, access) => self.update(data, *op, access),
+            Op::Construct(_) => self.get_all(&data.operands),
+            &Op::Extract(lane) => smallvec![self.lanes(data.operands[0])[lane as usize]],
+            Op::Unspecified(_) => self.zeros(data.results[0]),
+            &Op::Context(builtin, axis) => {
+                let word = self.context(builtin, axis as usize);
+                smallvec![self.bitcast(word, naga::Scalar::I32)]
+            }
+            &Op::Length(_, axis) => {
+                let buffer = self.origins.buffers[&data.operands[0]];
+                let word = self.argument(Argument::Length { buffer, axis: axis.into() });
+                smallvec![self.bitcast(word, naga::Scalar::I32)]
+            }
+            _ => smallvec![self.compute(data)],
+        };
+        self.define(data.results[0], lanes);
+    }
+
+    fn compute(&mut self, data: &InstData) -> Term {
+        let operation = Operation {
+            ty: self.source.scalar(data.operands[0]),
+            right: data.operands.get(1).and_then(|&right| self.source.as_int(right)),
+            fast_math: self.core.kernel.options.fast_math,
+        };
+        match (&data.op, &self.get_all(&data.operands)[..]) {
+            (&Op::Unary(op), &[x]) => self.unary_op(op, x, operation),
+            (&Op::Binary(op), &[a, b]) => self.binary_op(op, a, b, operation),
+            (&Op::Compare(op), &[a, b]) => self.compare(op, a, b),
+            (Op::MulAdd, operands) => self.math(naga::MathFunction::Fma, operands),
+            (&Op::Cast(to), &[x]) => self.cast(x, operation.ty, to),
+            (&Op::Bitcast(to), &[x]) => self.bitcast(x, held(to)),
+            (Op::Select, &[condition, a, b]) => self.select(condition, a, b),
+            (op, _) => unreachable!("the core has no {op:?}"),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Decides which loops to unroll, and how each ends after a fault.
+//!
+//! A work-item runs on after a fault, with wrong values that could keep a loop going for ever. It
+//! may leave most loops alone. But the group must stay in step in a loop that holds a barrier, and
+//! in one whose results decide which barriers are reached. Those loops *steer* the group.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{Def, Function, Inst, Op, Region, Value};
+
+/// A loop that runs no more operations than this is left to finish after a fault.
+const BRIEF: u64 = 1 << 16;
+/// The most operations that a wholly unrolled loop may have.
+const UNROLLED: u64 = 1 << 10;
+/// The most operations in one turn of a loop that is unrolled in part.
+const SIMPLE: u64 = 64;
+
+/// How a loop ends after a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Escape {
+    /// As it would have.
+    None,
+    /// It is counted and holds no check, so a faulted work-item does not start it.
+    Skip,
+    /// A faulted work-item leaves it.
+    Alone,
+    /// Likewise; and others look for that fault, as they may be waiting for its work.
+    Watch,
+    /// The group votes to leave it.
+    Together,
+}
+
+/// What a region holds.
+#[derive(Clone, Copy, Default)]
+struct Contents {
+    /// The operations that it runs, counting one turn of each loop that is not brief.
+    work: u64,
+    checks: bool,
+    barriers: bool,
+    atomics: bool,
+    /// Whether a loop remains after unrolling.
+    loops: bool,
+}
+
+impl Contents {
+    fn and(self, other: Contents) -> Contents {
+        Contents {
+            work: self.work.saturating_add(other.work),
+            checks: self.checks || other.checks,
+            barriers: self.barriers || other.barriers,
+            atomics: self.atomics || other.atomics,
+            loops: self.loops || other.loops,
+        }
+    }
+}
+
+struct Loop {
+    counted: bool,
+    brief: bool,
+    unroll: bool,
+    checks: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Loops {
+    /// Whether the kernel has any.
+    pub(super) checks: bool,
+    /// Whether the kernel has any.
+    pub(super) barriers: bool,
+    atomics: bool,
+    loops: FxHashMap<Inst, Loop>,
+    owners: FxHashMap<Region, Inst>,
+    /// The loops and branches that steer.
+    steering: FxHashSet<Inst>,
+}
+
+impl Loops {
+    pub(super) fn of(function: &Function) -> Loops {
+        let mut loops = Loops::default();
+        let all = loops.region(function, function.body());
+        (loops.checks, loops.barriers, loops.atomics) = (all.checks, all.barriers, all.atomics);
+        if all.checks {
+            loops.trace_steering(function);
+        }
+        loops
+    }
+
+    pub(super) fn unrolls(&self, inst: Inst) -> bool {
+        self.loops[&inst].unroll
+    }
+
+    pub(super) fn escape(&self, inst: Inst) -> Escape {
+        match self.loops[&inst] {
+            Loop { brief, .. } if brief || !self.checks => Escape::None,
+            _ if self.steering.contains(&inst) => Escape::Together,
+            Loop { counted: true, checks: false, .. } => Escape::Skip,
+            Loop { counted: false, .. } if self.barriers || self.atomics => Escape::Watch,
+            _ => Escape::Alone,
+        }
+    }
+
+    /// Whether any loop ends by a vote.
+    pub(super) fn votes(&self) -> bool {
+        self.loops.keys().any(|&inst| self.escape(inst) == Escape::Together)
+    }
+
+    fn region(&mut self, function: &Function, region: Region) -> Contents {
+        let insts = function[region].insts.iter();
+        insts.map(|&inst| self.inst(function, inst)).fold(Contents::default(), Contents::and)
+    }
+
+    fn inst(&mut self, function: &Function, inst: Inst) -> Contents {
+        let op = &function[inst].op;
+        let mut contents = Contents {
+            work: 1,
+            checks: matches!(op, Op::Check(_)),
+            barriers: matches!(op, Op::Barrier),
+            atomics: matches!(op, Op::Atomic(..)),
+            loops: false,
+        };
+        for region in op.regions() {
+            self.owners.insert(region, inst);
+            contents = contents.and(self.region(function, region));
+            if contents.barriers {
+                self.steering.insert(inst);
+            }
+        }
+        if matches!(op, Op::For { .. } | Op::While { .. }) {
+            contents = self.note_loop(function, inst, contents);
+        }
+        contents
+    }
+
+    fn note_loop(&mut self, function: &Function, inst: Inst, turn: Contents) -> Contents {
+        let data = &function[inst];
+        let (counted, stops) = match data.op {
+            Op::For { body, .. } => (true, function.as_int(function[body].yields[0]) != Some(0)),
+            _ => (false, true),
+        };
+        let bound = |position| counted.then(|| function.as_int(data.operands[position])).flatten();
+        let turns = bound(0).zip(bound(1)).map(|(start, end)| (end - start).max(0) as u64);
+        let work = turns.map(|turns| turns.saturating_mul(turn.work));
+        let brief = work.filter(|&work| work <= BRIEF);
+        // Some drivers take the hint to mean all turns, however many, whenever they know the count.
+        let whole = work.is_some_and(|work| work <= UNROLLED) && !turn.loops;
+        let simple = turn.work <= SIMPLE && !(stops || turn.loops || turn.barriers || turn.checks);
+        let unroll = whole || (simple && turns.is_none());
+        let entry = Loop { counted, brief: brief.is_some(), unroll, checks: turn.checks };
+        self.loops.insert(inst, entry);
+        Contents { work: brief.unwrap_or(turn.work), loops: !whole, ..turn }
+    }
+
+    /// Follows all that decides a steering branch or loop back to its sources. Each branch or loop
+    /// on the way steers too; the group is in step there, or the value would not be uniform.
+    fn trace_steering(&mut self, function: &Function) {
+        let deciders = self.steering.iter().flat_map(|&inst| deciders_of(function, inst));
+        let mut pending: Vec<Value> = deciders.collect();
+        let mut seen = FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            let (inst, siblings) = match *function.def(value) {
+                _ if !seen.insert(value) => continue,
+                Def::Result(inst) => (inst, &function[inst].results),
+                Def::Param(region) if region != function.body() => {
+                    (self.owners[&region], &function[region].params)
+                }
+                _ => continue,
+            };
+            // Carried values come last among results, parameters, yields and operands alike.
+            let from_end = siblings.iter().rev().position(|&sibling| sibling == value);
+            let same = |values: &[Value]| values.iter().rev().nth(from_end?).copied();
+            let data = &function[inst];
+            match data.op {
+                Op::If { then, otherwise } => pending
+                    .extend([then, otherwise].iter().flat_map(|&r| same(&function[r].yields))),
+                Op::For { body, .. } | Op::While { body, .. } => pending
+                    .extend(same(&data.operands).into_iter().chain(same(&function[body].yields))),
+                _ => {
+                    pending.extend(&data.operands);
+                    continue;
+                }
+            }
+            if self.steering.insert(inst) {
+                pending.extend(deciders_of(function, inst));
+            }
+        }
+    }
+}
+
+/// The values that decide where a branch or a loop goes.
+fn deciders_of(function: &Function, inst: Inst) -> Vec<Value> {
+    let data = &function[inst];
+    match data.op {
+        Op::For { body, .. } => vec![data.operands[0], data.operands[1], function[body].yields[0]],
+        Op::While { header, .. } => vec![function[header].yields[0]],
+        _ => vec![data.operands[0]],
+    }
+}

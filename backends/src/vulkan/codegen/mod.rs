@@ -1,0 +1,162 @@
+//! From a kernel to SPIR-V: the core IR, then naga's IR, then naga's SPIR-V, which `patch` mends.
+
+mod arithmetic;
+mod atomics;
+mod builder;
+mod casts;
+mod control;
+mod emitter;
+mod faults;
+mod interface;
+mod loops;
+mod memory;
+mod patch;
+mod places;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use naga::back::{spv, wgsl};
+use naga::valid::{ModuleInfo, ValidationFlags, Validator};
+use rspirv::spirv::ExecutionMode;
+use trilby_ir::{Axis, Builtin, Kernel, Lens, Op};
+use trilby_passes::analysis::usage::Usage;
+use trilby_passes::lower::{Target, lower};
+
+use self::emitter::Emitter;
+pub(super) use self::interface::{Argument, Interface, Resource};
+pub(super) use self::patch::parse;
+use super::Feature;
+use super::log::Log;
+use crate::Error;
+
+/// The bytes of the widest load or store.
+pub(super) const WIDEST_ACCESS: u64 = 16;
+
+/// What code generation must know of a device.
+#[derive(Clone, Debug)]
+pub(super) struct Profile {
+    pub(super) features: BTreeSet<Feature>,
+    pub(super) target: Target,
+    /// The modes that make floats of a width behave as IEEE asks.
+    pub(super) float_modes: Vec<(ExecutionMode, u32)>,
+    /// The words of arguments that fit in push constants.
+    pub(super) push_words: usize,
+}
+
+impl Profile {
+    pub(super) fn usual() -> Profile {
+        let modes = [ExecutionMode::SignedZeroInfNanPreserve, ExecutionMode::RoundingModeRTE];
+        Profile {
+            features: Feature::all().filter(|&feature| feature != Feature::PromisedFma).collect(),
+            target: Target::GPU,
+            float_modes: modes.into_iter().flat_map(|mode| [(mode, 32), (mode, 64)]).collect(),
+            push_words: 64,
+        }
+    }
+
+    pub(super) fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+}
+
+/// How far buffers may start from the start of their bindings, which Vulkan aligns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Skew {
+    None,
+    /// By a multiple of [`WIDEST_ACCESS`].
+    Wide,
+    /// By any amount that keeps their scalars aligned.
+    Narrow,
+}
+
+/// What a shader assumes of its launches. Unusual launches pay for what they need, and others do not.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Variant {
+    pub(super) group: [u32; 3],
+    /// Whether the range may take several dispatches.
+    pub(super) split: bool,
+    pub(super) skew: Skew,
+    /// The lenses that show nothing of a buffer. Not even index 0 is safe, so their accesses go.
+    pub(super) vacant: Vec<(usize, Lens)>,
+}
+
+impl Variant {
+    pub(super) fn usual(group: [u32; 3]) -> Variant {
+        Variant { group, split: false, skew: Skew::None, vacant: Vec::new() }
+    }
+}
+
+/// One variant's code.
+pub(super) struct Shader {
+    pub(super) words: Vec<u32>,
+    pub(super) interface: Interface,
+}
+
+/// A kernel in the core IR.
+pub(super) struct Core {
+    pub(super) kernel: Kernel,
+    pub(super) usage: Usage,
+    pub(super) log: Arc<Log>,
+    /// Whether its group must be as it says. Lowering hides that.
+    pub(super) sees_groups: bool,
+}
+
+impl Core {
+    pub(super) fn new(kernel: Kernel) -> Core {
+        let (usage, log) = (Usage::of(&kernel), Arc::new(Log::of(&kernel)));
+        Core { sees_groups: usage.sees_groups, usage, log, kernel }
+    }
+
+    pub(super) fn lower(kernel: &Kernel, profile: &Profile) -> Result<Core, Error> {
+        let core = Core::new(lower(kernel, &profile.target)?);
+        Ok(Core { sees_groups: Usage::of(kernel).sees_groups, ..core })
+    }
+
+    /// The kernel's own group, or else one that suits a large range on the axes that it asks about.
+    pub(super) fn usual_group(&self) -> [u32; 3] {
+        let asks = |axis| {
+            self.kernel.function.insts().any(|data| data.op == Op::Context(Builtin::Item, axis))
+        };
+        let flat = !asks(Axis::Y) && !asks(Axis::Z);
+        self.kernel.options.group.unwrap_or(if flat { [256, 1, 1] } else { [64, 4, 1] })
+    }
+
+    /// It needs a deep stack.
+    pub(super) fn shader(&self, profile: &Profile, variant: &Variant) -> Result<Shader, Error> {
+        let (built, mut interface) = Emitter::run(self, profile, variant);
+        let options = spv::Options {
+            lang_version: (1, 5),
+            flags: spv::WriterFlags::empty(),
+            zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
+            force_loop_bounding: false,
+            use_storage_input_output_16: false,
+            emit_int_div_checks: false,
+            ..spv::Options::default()
+        };
+        let info = validate(&built.module)?;
+        let words = spv::write_vec(&built.module, &info, &options, None).map_err(internal)?;
+        let mut module = parse(&words)?;
+        patch::apply(&mut module, profile, self.kernel.options.fast_math, &built.unroll);
+        interface.needs.extend(patch::needs(&module));
+        Ok(Shader { words: rspirv::binary::Assemble::assemble(&module), interface })
+    }
+
+    /// It needs a deep stack.
+    pub(super) fn wgsl(&self, profile: &Profile, variant: &Variant) -> Result<String, Error> {
+        let module = Emitter::run(self, profile, variant).0.module;
+        let info = validate(&module)?;
+        wgsl::write_string(&module, &info, wgsl::WriterFlags::empty()).map_err(internal)
+    }
+}
+
+fn validate(module: &naga::Module) -> Result<ModuleInfo, Error> {
+    // Several variables share a binding on purpose, and the passes have judged the barriers.
+    let skipped = ValidationFlags::BINDINGS | ValidationFlags::CONTROL_FLOW_UNIFORMITY;
+    let mut validator = Validator::new(!skipped, spv::supported_capabilities());
+    validator.validate(module).map_err(|error| internal(error.into_inner()))
+}
+
+fn internal(error: impl std::fmt::Debug) -> Error {
+    Error::Driver(format!("the SPIR-V generator failed, which is a bug in trilby: {error:?}"))
+}

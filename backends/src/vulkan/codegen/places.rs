@@ -1,0 +1,290 @@
+//! Finds the cells of memory behind an access.
+//!
+//! A buffer is untyped: each access sees it as an array of the widest cells that its alignment
+//! allows. Tables lie together in one more buffer. Shared and private memory cannot be seen in two
+//! ways, and need not be, so each scalar field of theirs is an array of its own: a *column*.
+
+use std::num::NonZeroU32;
+
+use naga::{AddressSpace, ArraySize, BinaryOperator as Binary, Handle, TypeInner};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
+use trilby_ir::{Access, Def, Function, InstData, Lens, Op, Path, Scalar, Step, Type, Value};
+
+use super::builder::{Builder, Expr, Term, U32, held, words_type};
+use super::emitter::Emitter;
+use super::interface::{Argument, Resource};
+use super::{Skew, WIDEST_ACCESS};
+use crate::vulkan::Feature;
+
+/// naga has no 8-bit type, so the patch makes one of this.
+const BYTE: naga::Scalar = naga::Scalar::I16;
+
+/// An element of an array in the shader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Cell {
+    /// 1, 2, 4, 8 or 16 bytes.
+    Plain(u32),
+    Atomic(naga::Scalar),
+}
+
+impl Cell {
+    pub(super) fn size(self) -> u32 {
+        match self {
+            Cell::Plain(size) => size,
+            Cell::Atomic(scalar) => scalar.width.into(),
+        }
+    }
+
+    /// Its type, unless that is words.
+    pub(super) fn scalar(self) -> Option<naga::Scalar> {
+        match self {
+            Cell::Plain(1) => Some(BYTE),
+            Cell::Plain(2) => Some(naga::Scalar::U16),
+            Cell::Plain(_) => None,
+            Cell::Atomic(scalar) => Some(scalar),
+        }
+    }
+}
+
+/// One cell, which holds all or some of an access's lanes.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub(super) pointer: Expr,
+    pub(super) cell: Cell,
+    /// If the cell is a word that also holds a lane's neighbours: the lane's first bit.
+    pub(super) shift: Option<Term>,
+}
+
+pub(super) type Slots = SmallVec<[Slot; 4]>;
+
+/// An array of cells, taken as an array of *units*. A unit is a cell, or an even part of one.
+#[derive(Clone, Copy)]
+struct Units {
+    array: Expr,
+    cell: Cell,
+    bits: u32,
+}
+
+/// The part of shared or private memory that an access goes to.
+struct Column {
+    /// The origin, and the path without any step to a lane.
+    key: (Value, Path),
+    lane: Scalar,
+    /// The length of each array on the path.
+    lengths: SmallVec<[u32; 2]>,
+    /// The lanes of one element, and those that the access takes.
+    width: u32,
+    lanes: std::ops::Range<u32>,
+}
+
+impl Column {
+    fn of(function: &Function, origin: Value, access: &Access) -> Column {
+        let mut ty = access.lens.target(function.ty(origin)).expect("the lens fits");
+        let (mut path, mut lengths, mut taken) = (Path::new(), SmallVec::new(), None);
+        for &step in &access.path {
+            match (step, &ty) {
+                (Step::Field(lane), Type::Vector(..)) => taken = Some(lane..lane + 1),
+                _ => {
+                    lengths.extend(matches!(ty, Type::Array(..)).then(|| ty.member_count()));
+                    path.push(step);
+                    ty = step.apply(&ty).expect("the path fits");
+                }
+            }
+        }
+        let (lane, width) = (ty.lane().expect("the core moves lanes"), ty.member_count().max(1));
+        Column { key: (origin, path), lane, lengths, width, lanes: taken.unwrap_or(0..width) }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Origins {
+    /// The position of each buffer parameter.
+    pub(super) buffers: FxHashMap<Value, usize>,
+    /// Where each table starts.
+    tables: FxHashMap<Value, u64>,
+    columns: FxHashMap<(Value, Path), Units>,
+    atomic_columns: FxHashSet<(Value, Path)>,
+}
+
+impl Origins {
+    pub(super) fn of(function: &Function) -> Origins {
+        let params = function.params().iter().copied();
+        let buffers = params.filter(|&param| function.is_origin(param)).zip(0..).collect();
+        let atomic_column = |data: &InstData| match &data.op {
+            Op::Atomic(_, access) => Some(Column::of(function, data.operands[0], access).key),
+            _ => None,
+        };
+        let atomic_columns = function.insts().filter_map(atomic_column).collect();
+        Origins { buffers, atomic_columns, ..Origins::default() }
+    }
+}
+
+impl Builder {
+    pub(super) fn array_of(&mut self, cell: Cell, size: ArraySize) -> Handle<naga::Type> {
+        let inner = match (cell, cell.scalar()) {
+            (Cell::Atomic(scalar), _) => TypeInner::Atomic(scalar),
+            (_, Some(scalar)) => TypeInner::Scalar(scalar),
+            (_, None) => words_type(cell.size() as usize / 4),
+        };
+        let base = self.ty(inner);
+        self.ty(TypeInner::Array { base, size, stride: cell.size().max(BYTE.width.into()) })
+    }
+
+    /// The slot of the unit at `index + offset`.
+    fn slot(&mut self, units: Units, index: Term, offset: u64) -> Slot {
+        let Units { array, cell, bits } = units;
+        let index = self.binary_with(Binary::Add, index, offset);
+        let per_cell = cell.size() * 8 / bits;
+        let shift = (per_cell > 1).then(|| {
+            let within = self.binary_with(Binary::And, index, (per_cell - 1).into());
+            self.binary_with(Binary::Multiply, within, bits.into())
+        });
+        let index = self.binary_with(Binary::ShiftRight, index, per_cell.ilog2().into());
+        Slot { pointer: self.element(array, index), cell, shift }
+    }
+
+    /// The sum of each index times its stride.
+    fn weigh(&mut self, indices: impl Iterator<Item = (Term, u64)>) -> Term {
+        let mut sum = None;
+        for (index, stride) in indices {
+            let index = self.bitcast(index, U32);
+            let term = self.binary_with(Binary::Multiply, index, stride);
+            sum = Some(sum.map_or(term, |sum| self.binary(Binary::Add, sum, term)));
+        }
+        sum.unwrap_or_else(|| self.word(0))
+    }
+}
+
+impl Emitter<'_> {
+    /// The slots of an access, which share its lanes evenly. There are none if it goes through
+    /// something empty, so that only a work-item that has faulted can come to it.
+    pub(super) fn locate(&mut self, data: &InstData, access: &Access) -> Slots {
+        let (source, origin) = (self.source, data.operands[0]);
+        let column = Column::of(source, origin, access);
+        let buffer = self.origins.buffers.get(&origin).copied();
+        let vacant = buffer.is_some_and(|at| self.variant.vacant.contains(&(at, access.lens)));
+        if vacant || column.lengths.contains(&0) {
+            return Slots::new();
+        }
+        let indices = self.get_all(&data.operands[1..=access.index_count()]);
+        match (buffer, source.def(origin)) {
+            (Some(buffer), _) if access.lens == Lens::Bit => {
+                smallvec![self.bit(buffer, indices[0])]
+            }
+            (Some(buffer), _) => self.in_buffer(Resource::Buffer(buffer), 0, data, &indices),
+            (None, Def::Table(table)) => {
+                let tables = &mut self.interface.tables;
+                let start = *self.origins.tables.entry(origin).or_insert_with(|| {
+                    tables.resize(tables.len().next_multiple_of(WIDEST_ACCESS as usize), 0);
+                    tables.extend(&table.bytes);
+                    (tables.len() - table.bytes.len()) as u64
+                });
+                self.in_buffer(Resource::Tables, start, data, &indices)
+            }
+            _ => self.in_column(column, &indices),
+        }
+    }
+
+    /// The cell that holds a unit of `size` bytes. A word that neighbours share is atomic if they
+    /// may write it meanwhile.
+    fn cell_for(&self, size: u32, contended: bool) -> Cell {
+        let feature = if size == 1 { Feature::Storage8 } else { Feature::Storage16 };
+        match size >= 4 || self.profile.has(feature) {
+            true => Cell::Plain(size),
+            false if contended => Cell::Atomic(U32),
+            false => Cell::Plain(4),
+        }
+    }
+
+    /// `index`, in units of `bits`, counted from the start of the binding.
+    fn skewed(&mut self, resource: Resource, index: Term, bits: u32) -> Term {
+        let (Resource::Buffer(buffer), Skew::Wide | Skew::Narrow) = (resource, self.variant.skew)
+        else {
+            return index;
+        };
+        let bytes = self.argument(Argument::Skew(buffer));
+        let skew = self.binary_with(Binary::Multiply, bytes, 8);
+        let skew = self.binary_with(Binary::ShiftRight, skew, bits.ilog2().into());
+        self.binary(Binary::Add, index, skew)
+    }
+
+    fn bit(&mut self, buffer: usize, index: Term) -> Slot {
+        let (resource, cell) = (Resource::Buffer(buffer), Cell::Atomic(U32));
+        let units = Units { array: self.view(resource, cell), cell, bits: 1 };
+        let index = self.bitcast(index, U32);
+        let index = self.skewed(resource, index, 1);
+        self.slot(units, index, 0)
+    }
+
+    fn in_buffer(&mut self, to: Resource, start: u64, data: &InstData, indices: &[Term]) -> Slots {
+        let (access, base) =
+            (data.op.access().expect("an access"), self.source.ty(data.operands[0]));
+        let (strides, offset) = access.address(base).expect("the core's accesses have addresses");
+        let target = access.target(base).expect("the path fits");
+        let (lane, offset) = (target.lane().expect("the core moves lanes"), start + offset);
+
+        let narrow = self.variant.skew == Skew::Narrow && to != Resource::Tables;
+        let widest = if narrow { lane.size().into() } else { WIDEST_ACCESS };
+        let spacings = strides.iter().fold(widest | offset | target.size(), |all, one| all | one);
+        let size = 1u64 << spacings.trailing_zeros();
+        let cell = match data.op {
+            Op::Atomic(..) if lane == Scalar::F32 && !self.profile.has(Feature::FloatAtomics) => {
+                Cell::Atomic(U32)
+            }
+            Op::Atomic(..) => {
+                self.interface.needs.extend((size == 8).then_some(Feature::Int64Atomics));
+                Cell::Atomic(held(lane))
+            }
+            _ => self.cell_for(size as u32, self.is_written(to)),
+        };
+        let units = Units { array: self.view(to, cell), cell, bits: 8 * size as u32 };
+        let index = self.weigh(indices.iter().copied().zip(strides.iter().map(|s| s / size)));
+        let index = self.skewed(to, index, units.bits);
+        (0..target.size() / size).map(|at| self.slot(units, index, offset / size + at)).collect()
+    }
+
+    fn in_column(&mut self, column: Column, indices: &[Term]) -> Slots {
+        let mut count = u64::from(column.width);
+        let mut stride = |&length: &u32| {
+            let stride = count;
+            count = count.saturating_mul(length.into());
+            stride
+        };
+        let strides: SmallVec<[u64; 2]> = column.lengths.iter().rev().map(&mut stride).collect();
+        let units = match self.origins.columns.get(&column.key) {
+            Some(&units) => units,
+            None => self.declare(&column, count),
+        };
+        let index = self.weigh(indices.iter().copied().zip(strides.into_iter().rev()));
+        column.lanes.map(|lane| self.slot(units, index, lane.into())).collect()
+    }
+
+    /// Makes the array for a column of `count` scalars.
+    fn declare(&mut self, column: &Column, count: u64) -> Units {
+        let (source, origin, size) = (self.source, column.key.0, column.lane.size());
+        let shared = source.producer(origin).is_some_and(|data| matches!(data.op, Op::Shared(_)));
+        // Nobody else can see private memory, so its atomics are plain loads and stores.
+        let cell = match shared && self.origins.atomic_columns.contains(&column.key) {
+            true if column.lane == Scalar::F32 => Cell::Atomic(U32),
+            true => Cell::Atomic(held(column.lane)),
+            false => self.cell_for(size, shared),
+        };
+        if matches!(cell, Cell::Atomic(scalar) if scalar.width == 8) {
+            self.interface.needs.insert(Feature::SharedInt64Atomics);
+        }
+        let cells = count.saturating_mul(size.into()).div_ceil(cell.size().into());
+        let length = u32::try_from(cells).ok().and_then(NonZeroU32::new).unwrap_or(NonZeroU32::MAX);
+        let (name, ty) =
+            (source.origin_name(origin), self.array_of(cell, ArraySize::Constant(length)));
+        let array = if shared {
+            self.interface.shared_bytes += u64::from(length.get()) * u64::from(cell.size());
+            self.global(&name, AddressSpace::WorkGroup, ty).1
+        } else {
+            self.local(Some(&name), ty)
+        };
+        let units = Units { array, cell, bits: 8 * size };
+        self.origins.columns.insert(column.key.clone(), units);
+        units
+    }
+}

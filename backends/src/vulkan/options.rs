@@ -1,0 +1,98 @@
+//! What may be chosen when a Vulkan device is opened.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::PathBuf;
+
+use crate::Error;
+
+/// Something that only some devices have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Feature {
+    /// `f64`.
+    Float64,
+    /// `i64` and `u64`.
+    Int64,
+    /// 64-bit atomics on buffers.
+    Int64Atomics,
+    /// 64-bit atomics on shared memory.
+    SharedInt64Atomics,
+    /// Loads and stores of one byte. Without it, a store updates its word atomically.
+    Storage8,
+    /// Loads and stores of two bytes, with the same fallback.
+    Storage16,
+    /// An `f32` atomic add on buffers. Without it, there is a compare-exchange loop.
+    FloatAtomics,
+    /// A multiply-add that is promised to round once. Without it, the usual one is tried.
+    PromisedFma,
+    /// More push constants and groups, and finer buffer offsets, than Vulkan promises.
+    HighLimits,
+}
+
+/// Each feature, with its name here and in Vulkan.
+const FEATURES: [(Feature, &str, &str); 9] = [
+    (Feature::Float64, "f64", "shaderFloat64"),
+    (Feature::Int64, "i64", "shaderInt64"),
+    (Feature::Int64Atomics, "i64-atomics", "shaderBufferInt64Atomics"),
+    (Feature::SharedInt64Atomics, "shared-i64-atomics", "shaderSharedInt64Atomics"),
+    (Feature::Storage8, "8-bit-storage", "storageBuffer8BitAccess"),
+    (Feature::Storage16, "16-bit-storage", "storageBuffer16BitAccess"),
+    (Feature::FloatAtomics, "f32-atomics", "shaderBufferFloat32AtomicAdd"),
+    (Feature::PromisedFma, "promised-fma", "shaderFmaFloat32"),
+    (Feature::HighLimits, "high-limits", "VkPhysicalDeviceLimits"),
+];
+
+impl Feature {
+    pub(super) fn all() -> impl Iterator<Item = Feature> {
+        FEATURES.iter().map(|row| row.0)
+    }
+
+    pub(super) fn describe(self) -> String {
+        let (_, ours, theirs) = FEATURES[self as usize];
+        format!("`{ours}` ({theirs})")
+    }
+
+    fn named(name: &str) -> Result<Feature, Error> {
+        FEATURES.iter().find(|row| row.1 == name).map(|row| row.0).ok_or_else(|| {
+            let names = FEATURES.map(|row| row.1).join(", ");
+            Error::Unavailable(format!("TRILBY_VULKAN_WITHOUT has `{name}`: choose from {names}"))
+        })
+    }
+}
+
+/// How to open a device. By default it uses all its features, and keeps nothing on disk.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// Features to do without, so as to see what a lesser device would do.
+    pub without: BTreeSet<Feature>,
+    /// The folder that keeps compiled pipelines between runs.
+    pub cache: Option<PathBuf>,
+}
+
+impl Options {
+    /// What `TRILBY_VULKAN_WITHOUT` and `TRILBY_CACHE_DIR` ask for. The cache is otherwise in the
+    /// user's cache folder.
+    pub fn from_env() -> Result<Options, Error> {
+        let names = env::var_os("TRILBY_VULKAN_WITHOUT").unwrap_or_default();
+        let names = names.to_string_lossy();
+        let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let cache = match env::var_os("TRILBY_CACHE_DIR") {
+            Some(folder) => (!folder.is_empty()).then(|| folder.into()),
+            None => user_cache().map(|folder| folder.join("trilby")),
+        };
+        Ok(Options { without: names.map(Feature::named).collect::<Result<_, _>>()?, cache })
+    }
+}
+
+fn user_cache() -> Option<PathBuf> {
+    let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    if cfg!(windows) {
+        folder("LOCALAPPDATA")
+    } else if cfg!(target_os = "macos") {
+        Some(env::home_dir()?.join("Library/Caches"))
+    } else {
+        folder("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")))
+    }
+}

@@ -1,0 +1,180 @@
+//! An open device, and the objects that are made from it.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ash::prelude::VkResult;
+use ash::{ext, khr, vk};
+use gpu_allocator::AllocationSizes;
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+
+use super::cache::Cache;
+use super::instance::{lists, validated};
+use super::physical::{FmaFeatures, Physical};
+use crate::Error;
+use crate::vulkan::Feature;
+
+/// The logical device.
+pub(super) struct Logical(ash::Device);
+
+impl Deref for Logical {
+    type Target = ash::Device;
+
+    fn deref(&self) -> &ash::Device {
+        &self.0
+    }
+}
+
+impl Drop for Logical {
+    fn drop(&mut self) {
+        // SAFETY: every object of the device holds its context, so all are gone, and the
+        // allocator was dropped just before.
+        unsafe { self.0.destroy_device(None) };
+    }
+}
+
+pub(super) struct Context {
+    /// It stands before the device, so that it is dropped first.
+    pub(super) allocator: Mutex<Allocator>,
+    pub(super) device: Logical,
+    pub(super) physical: Physical,
+    pub(super) family: u32,
+    /// How many bits of a timestamp count.
+    pub(super) timestamp_bits: u32,
+    pub(super) cache: Option<Cache>,
+    /// The bytes of all buffers that hold arrays.
+    pub(super) array_bytes: AtomicU64,
+}
+
+/// How an object is destroyed: a method of [`ash::Device`].
+type Destroy<T> = unsafe fn(&ash::Device, T, Option<&vk::AllocationCallbacks<'_>>);
+
+/// An object that is destroyed when this is dropped.
+pub(super) struct Owned<T: Copy> {
+    pub(super) context: Arc<Context>,
+    pub(super) handle: T,
+    destroy: Destroy<T>,
+}
+
+impl<T: Copy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: by the contract of `Context::own`.
+        unsafe { (self.destroy)(&self.context.device, self.handle, None) };
+    }
+}
+
+impl Context {
+    pub(super) fn open(physical: Physical, cache: Option<&Path>) -> Result<Arc<Context>, Error> {
+        let (instance, handle) = (physical.instance, physical.handle);
+        let refusal = |reason: &str| Error::Unavailable(format!("{} {reason}", physical.info));
+        if !physical.is_recent() {
+            return Err(refusal("is older than Vulkan 1.2"));
+        }
+        // SAFETY: the handle is from this instance.
+        let families = unsafe { instance.get_physical_device_queue_family_properties(handle) };
+        let (family, queues) = ((0..).zip(families))
+            .find(|(_, queues)| queues.queue_flags.contains(vk::QueueFlags::COMPUTE))
+            .ok_or_else(|| refusal("has no compute queue"))?;
+        let device = create_device(&physical, family)
+            .map_err(|result| refusal(&format!("cannot be opened ({result:?})")))?;
+        // Small first blocks keep a small program quick to start.
+        let sizes = AllocationSizes::new(16 << 20, 8 << 20)
+            .with_max_device_memblock_size(256 << 20)
+            .with_max_host_memblock_size(32 << 20);
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: instance.clone(),
+            device: device.clone(),
+            physical_device: handle,
+            debug_settings: Default::default(),
+            buffer_device_address: false,
+            allocation_sizes: sizes,
+        });
+        let allocator = allocator.map_err(|error| refusal(&format!("has no memory: {error}")))?;
+        validated()?;
+        Ok(Arc::new(Context {
+            allocator: Mutex::new(allocator),
+            device,
+            family,
+            timestamp_bits: queues.timestamp_valid_bits,
+            cache: cache.map(|folder| Cache::new(folder, &physical.properties)),
+            array_bytes: AtomicU64::new(0),
+            physical,
+        }))
+    }
+
+    /// The outcome of trying to do `action`.
+    pub(super) fn check<T>(&self, action: &str, result: VkResult<T>) -> Result<T, Error> {
+        let device = &self.physical.info;
+        result.map_err(|result| match result {
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => {
+                Error::Limit(format!("{device} ran out of memory trying to {action}"))
+            }
+            vk::Result::ERROR_DEVICE_LOST => Error::Driver(format!(
+                "{device} was lost, perhaps because a kernel ran longer than the system allows; \
+                 open it again to go on"
+            )),
+            _ => Error::Driver(format!("{device} failed to {action} ({result:?})")),
+        })
+    }
+
+    /// Takes charge of what was `created` in trying to do `action`.
+    ///
+    /// # Safety
+    ///
+    /// It is new, it is of this device, and `destroy` is for its type. The result is kept for as
+    /// long as submitted work uses it.
+    pub(super) unsafe fn own<T: Copy>(
+        self: &Arc<Context>,
+        action: &str,
+        created: VkResult<T>,
+        destroy: Destroy<T>,
+    ) -> Result<Owned<T>, Error> {
+        Ok(Owned { context: self.clone(), handle: self.check(action, created)?, destroy })
+    }
+}
+
+/// No lock here guards anything that a panic could leave unsafe to use or to drop.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn create_device(physical: &Physical, family: u32) -> VkResult<Logical> {
+    let has = |feature| physical.features.contains(&feature);
+    let core = vk::PhysicalDeviceFeatures::default()
+        .shader_float64(has(Feature::Float64))
+        .shader_int64(has(Feature::Int64))
+        .shader_int16(has(Feature::Storage16));
+    let mut one = vk::PhysicalDeviceVulkan11Features::default()
+        .storage_buffer16_bit_access(has(Feature::Storage16));
+    let mut two = vk::PhysicalDeviceVulkan12Features::default()
+        .timeline_semaphore(true)
+        .shader_int8(has(Feature::Storage8))
+        .storage_buffer8_bit_access(has(Feature::Storage8))
+        .shader_buffer_int64_atomics(has(Feature::Int64Atomics))
+        .shader_shared_int64_atomics(has(Feature::SharedInt64Atomics));
+    let mut atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default()
+        .shader_buffer_float32_atomic_add(true);
+    let mut fma = FmaFeatures::new(true, has(Feature::Float64));
+    let queues =
+        [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+
+    let mut info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+    info = info.enabled_features(&core).push_next(&mut one).push_next(&mut two);
+    let mut extensions = Vec::new();
+    if has(Feature::FloatAtomics) {
+        extensions.push(ext::shader_atomic_float::NAME.as_ptr());
+        info = info.push_next(&mut atomics);
+    }
+    if has(Feature::PromisedFma) {
+        extensions.push(FmaFeatures::EXTENSION.as_ptr());
+        info = info.push_next(&mut fma);
+    }
+    if lists(&physical.extensions, khr::portability_subset::NAME) {
+        extensions.push(khr::portability_subset::NAME.as_ptr());
+    }
+    info = info.enabled_extension_names(&extensions);
+    // SAFETY: it asks only for what the device offers, through locals that outlive the call.
+    unsafe { physical.instance.create_device(physical.handle, &info, None) }.map(Logical)
+}

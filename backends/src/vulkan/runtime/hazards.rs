@@ -1,0 +1,50 @@
+//! Tells which commands must wait for those before them.
+
+use std::ops::Range;
+
+use ash::vk;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::memory::Span;
+
+/// Bytes of a buffer, and whether they are written.
+type Use = (Range<u64>, bool);
+
+/// What has been used since the last barrier.
+#[derive(Default)]
+pub(super) struct Hazards(FxHashMap<vk::Buffer, SmallVec<[Use; 2]>>);
+
+impl Hazards {
+    /// Notes one command's uses, and says whether a barrier must come before it.
+    pub(super) fn admit<'s>(
+        &mut self,
+        uses: impl Iterator<Item = (&'s Span, bool)> + Clone,
+    ) -> bool {
+        let conflicts = uses.clone().any(|(span, writes)| self.conflicts(span, writes));
+        if conflicts {
+            self.clear();
+        }
+        for (span, writes) in uses {
+            let (earlier, bytes) = (self.0.entry(span.buffer.handle()).or_default(), &span.bytes);
+            // Joining what touches keeps the list short when slices are taken in turn.
+            match earlier.iter_mut().find(|(other, wrote)| {
+                *wrote == writes && other.start <= bytes.end && bytes.start <= other.end
+            }) {
+                Some((other, _)) => *other = other.start.min(bytes.start)..other.end.max(bytes.end),
+                None => earlier.push((bytes.clone(), writes)),
+            }
+        }
+        conflicts
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    fn conflicts(&self, span: &Span, writes: bool) -> bool {
+        self.0.get(&span.buffer.handle()).into_iter().flatten().any(|(other, wrote)| {
+            (writes || *wrote) && other.start < span.bytes.end && span.bytes.start < other.end
+        })
+    }
+}

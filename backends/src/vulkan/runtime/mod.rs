@@ -1,0 +1,131 @@
+//! Runs shaders on a Vulkan device.
+//!
+//! Each object holds what it was made from, and each batch of work holds all that it uses. So
+//! anything may be dropped at any time, and the order of destruction follows by itself.
+
+#![allow(unsafe_code)]
+
+mod batch;
+mod cache;
+mod call;
+mod context;
+mod hazards;
+mod instance;
+mod memory;
+mod physical;
+mod pipeline;
+mod probe;
+mod program;
+mod recording;
+mod results;
+mod shape;
+mod stream;
+mod transfer;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use trilby_ir::Kernel;
+
+use self::context::Context;
+use self::memory::Buffer;
+use self::physical::Physical;
+use self::program::Variants;
+use self::recording::Recorded;
+use self::stream::Stream;
+use self::transfer::Transfers;
+use super::Options;
+use super::codegen::{Core, Profile};
+use crate::backend::{Backend, Dispatch, Program, Queue, Replay};
+use crate::{Allocation, DeviceInfo, Error};
+
+pub(super) fn devices() -> Result<Vec<DeviceInfo>, Error> {
+    Ok(Physical::all()?.iter().map(|physical| physical.info.clone()).collect())
+}
+
+/// An open device.
+pub(super) struct Vulkan {
+    context: Arc<Context>,
+    profile: Profile,
+    stream: Arc<Stream>,
+    transfers: Transfers,
+}
+
+impl Vulkan {
+    pub(super) fn open(number: usize, options: &Options) -> Result<Vulkan, Error> {
+        let all = Physical::all()?;
+        let count = all.len();
+        let physical = all.into_iter().nth(number).ok_or_else(|| {
+            let last = count - 1;
+            Error::Unavailable(format!(
+                "there is no `vulkan:{number}`: the last is `vulkan:{last}`"
+            ))
+        })?;
+        let context = Context::open(physical.without(&options.without), options.cache.as_deref())?;
+        let mut device = Vulkan {
+            profile: context.physical.profile(),
+            stream: Stream::new(&context)?,
+            transfers: Transfers::default(),
+            context,
+        };
+        probe::refuse_short_loops(&device)?;
+        device.profile.target.fused_mul_add = probe::fuses(&device)?;
+        Ok(device)
+    }
+
+    fn program(&self, core: Core) -> Result<Variants, Error> {
+        Variants::new(core, self.profile.clone(), self.stream.clone())
+    }
+
+    fn buffer(&self, bytes: u64) -> Result<Arc<Buffer>, Error> {
+        // Queued work may be all that holds some memory.
+        Buffer::for_array(&self.context, bytes).or_else(|_| {
+            self.stream.finish()?;
+            Buffer::for_array(&self.context, bytes)
+        })
+    }
+}
+
+impl Backend for Vulkan {
+    fn info(&self) -> &DeviceInfo {
+        &self.context.physical.info
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
+        Ok(Arc::new(self.program(Core::lower(kernel, &self.profile)?)?))
+    }
+
+    fn queue(&self) -> Option<&dyn Queue> {
+        Some(self)
+    }
+}
+
+impl Queue for Vulkan {
+    fn allocate(&self, bytes: u64) -> Result<Arc<dyn Any + Send + Sync>, Error> {
+        Ok(self.buffer(bytes)?)
+    }
+
+    fn upload(&self, to: &Allocation, offset: u64, bytes: &[u8]) -> Result<(), Error> {
+        transfer::upload(&self.stream, &Buffer::of(to), offset, bytes)
+    }
+
+    fn download(&self, from: &Allocation, offset: u64, bytes: &mut [u8]) -> Result<(), Error> {
+        self.transfers.download(&self.stream, &Buffer::of(from), offset, bytes)
+    }
+
+    fn record(
+        &self,
+        launches: Vec<(Arc<dyn Program>, Dispatch)>,
+    ) -> Result<Box<dyn Replay>, Error> {
+        let calls = launches.iter().map(|(program, dispatch)| {
+            let program: &dyn Any = &**program;
+            program.downcast_ref::<Variants>().expect("it is this device's program").call(dispatch)
+        });
+        Ok(Box::new(Recorded::new(self.stream.clone(), calls.collect::<Result<_, _>>()?)?))
+    }
+
+    fn allocated_bytes(&self) -> u64 {
+        self.stream.poll();
+        self.context.array_bytes.load(std::sync::atomic::Ordering::Relaxed)
+    }
+}

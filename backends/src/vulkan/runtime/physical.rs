@@ -1,0 +1,238 @@
+//! What each device can do.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_void};
+
+use ash::{ext, vk};
+use rspirv::spirv::ExecutionMode;
+use trilby_passes::lower::Target;
+
+use super::instance::{instance, lists, unavailable};
+use crate::vulkan::Feature;
+use crate::vulkan::codegen::{Profile, WIDEST_ACCESS};
+use crate::{DeviceInfo, DeviceKind, Error};
+
+/// `VkPhysicalDeviceShaderFmaFeaturesKHR`, which is newer than ash.
+#[repr(C)]
+pub(super) struct FmaFeatures {
+    structure_type: vk::StructureType,
+    next: *mut c_void,
+    float16: vk::Bool32,
+    float32: vk::Bool32,
+    float64: vk::Bool32,
+}
+
+// SAFETY: it has the specification's layout, and `new` gives it the right structure type.
+unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for FmaFeatures {}
+// SAFETY: likewise.
+unsafe impl vk::ExtendsDeviceCreateInfo for FmaFeatures {}
+
+impl FmaFeatures {
+    pub(super) const EXTENSION: &CStr = c"VK_KHR_shader_fma";
+
+    pub(super) fn new(float32: bool, float64: bool) -> FmaFeatures {
+        FmaFeatures {
+            structure_type: vk::StructureType::from_raw(1_000_579_000),
+            next: std::ptr::null_mut(),
+            float16: vk::FALSE,
+            float32: float32.into(),
+            float64: float64.into(),
+        }
+    }
+}
+
+/// A device that is not open.
+pub(super) struct Physical {
+    pub(super) instance: &'static ash::Instance,
+    pub(super) handle: vk::PhysicalDevice,
+    pub(super) info: DeviceInfo,
+    pub(super) properties: vk::PhysicalDeviceProperties,
+    pub(super) extensions: Vec<vk::ExtensionProperties>,
+    pub(super) features: BTreeSet<Feature>,
+    /// The bytes in one allocation.
+    pub(super) max_allocation: u64,
+    float_modes: Vec<(ExecutionMode, u32)>,
+}
+
+impl Physical {
+    /// At least one, with hardware first.
+    pub(super) fn all() -> Result<Vec<Physical>, Error> {
+        let instance = instance()?;
+        // SAFETY: the instance lives for ever.
+        let handles = unsafe { instance.enumerate_physical_devices() }.map_err(unavailable)?;
+        let mut all: Vec<_> =
+            handles.iter().map(|&handle| Physical::of(instance, handle)).collect();
+        if all.is_empty() {
+            return Err(Error::Unavailable("no Vulkan driver has a device".into()));
+        }
+        all.sort_by_key(|physical| match physical.properties.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => 0,
+            vk::PhysicalDeviceType::CPU => 2,
+            _ => 1,
+        });
+        for (number, physical) in all.iter_mut().enumerate() {
+            physical.info.id = format!("vulkan:{number}");
+        }
+        Ok(all)
+    }
+
+    fn of(instance: &'static ash::Instance, handle: vk::PhysicalDevice) -> Physical {
+        // SAFETY: the handle is from this instance.
+        let (properties, extensions) = unsafe {
+            let extensions = instance.enumerate_device_extension_properties(handle);
+            (instance.get_physical_device_properties(handle), extensions.unwrap_or_default())
+        };
+        let software = properties.device_type == vk::PhysicalDeviceType::CPU;
+        let (limits, version) = (&properties.limits, properties.api_version);
+        let (major, minor) = (vk::api_version_major(version), vk::api_version_minor(version));
+        let info = DeviceInfo {
+            id: String::new(),
+            kind: if software { DeviceKind::SoftwareGpu } else { DeviceKind::Gpu },
+            name: text(properties.device_name_as_c_str()),
+            detail: format!("Vulkan {major}.{minor}"),
+            max_buffer_bytes: u64::from(limits.max_storage_buffer_range) & !3,
+            max_group_items: limits.max_compute_work_group_invocations,
+            max_shared_bytes: limits.max_compute_shared_memory_size.into(),
+        };
+        let (features, float_modes, max_allocation) = Default::default();
+        let mut physical = Physical {
+            instance,
+            handle,
+            info,
+            properties,
+            extensions,
+            features,
+            max_allocation,
+            float_modes,
+        };
+        if physical.is_recent() {
+            physical.read_properties();
+            physical.read_features();
+        }
+        physical
+    }
+
+    pub(super) fn is_recent(&self) -> bool {
+        self.properties.api_version >= vk::API_VERSION_1_2
+    }
+
+    fn read_properties(&mut self) {
+        let mut one = vk::PhysicalDeviceVulkan11Properties::default();
+        let mut two = vk::PhysicalDeviceVulkan12Properties::default();
+        let mut all =
+            vk::PhysicalDeviceProperties2::default().push_next(&mut one).push_next(&mut two);
+        // SAFETY: the device has Vulkan 1.2, which has these structures.
+        unsafe { self.instance.get_physical_device_properties2(self.handle, &mut all) };
+        let (driver, version) =
+            (text(two.driver_name_as_c_str()), text(two.driver_info_as_c_str()));
+        self.info.detail = format!("{}, {driver} {version}", self.info.detail);
+        self.max_allocation = one.max_memory_allocation_size;
+        self.info.max_buffer_bytes = self.info.max_buffer_bytes.min(self.max_allocation);
+        self.float_modes = float_modes(&two);
+    }
+
+    fn read_features(&mut self) {
+        let mut one = vk::PhysicalDeviceVulkan11Features::default();
+        let mut two = vk::PhysicalDeviceVulkan12Features::default();
+        let mut atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
+        let mut fma = FmaFeatures::new(false, false);
+        let mut all =
+            vk::PhysicalDeviceFeatures2::default().push_next(&mut one).push_next(&mut two);
+        if lists(&self.extensions, ext::shader_atomic_float::NAME) {
+            all = all.push_next(&mut atomics);
+        }
+        if lists(&self.extensions, FmaFeatures::EXTENSION) {
+            all = all.push_next(&mut fma);
+        }
+        // SAFETY: the device has the version or the extension behind each structure.
+        unsafe { self.instance.get_physical_device_features2(self.handle, &mut all) };
+        let core = all.features;
+        let offered = [
+            (Feature::Float64, core.shader_float64),
+            (Feature::Int64, core.shader_int64),
+            (Feature::Int64Atomics, two.shader_buffer_int64_atomics),
+            (Feature::SharedInt64Atomics, two.shader_shared_int64_atomics),
+            (Feature::Storage8, two.storage_buffer8_bit_access & two.shader_int8),
+            (Feature::Storage16, one.storage_buffer16_bit_access & core.shader_int16),
+            (Feature::FloatAtomics, atomics.shader_buffer_float32_atomic_add),
+            (Feature::PromisedFma, fma.float32 & (fma.float64 | !core.shader_float64)),
+        ];
+        self.features = offered.iter().filter(|row| row.1 != vk::FALSE).map(|row| row.0).collect();
+    }
+
+    pub(super) fn without(mut self, features: &BTreeSet<Feature>) -> Physical {
+        self.features = &self.features - features;
+        if features.contains(&Feature::HighLimits) {
+            let limits = &mut self.properties.limits;
+            limits.max_push_constants_size = 128;
+            limits.max_compute_work_group_count = [65_535; 3];
+            limits.min_storage_buffer_offset_alignment = 256;
+        }
+        self
+    }
+
+    pub(super) fn limits(&self) -> &vk::PhysicalDeviceLimits {
+        &self.properties.limits
+    }
+
+    /// What the start of every binding is a multiple of.
+    pub(super) fn binding_alignment(&self) -> u64 {
+        self.limits().min_storage_buffer_offset_alignment.max(WIDEST_ACCESS)
+    }
+
+    pub(super) fn profile(&self) -> Profile {
+        Profile {
+            features: self.features.clone(),
+            target: Target::GPU,
+            float_modes: self.float_modes.clone(),
+            push_words: self.limits().max_push_constants_size as usize / 4,
+        }
+    }
+
+    /// The error for work that `wants` more than the device's `limit`.
+    pub(super) fn beyond(&self, wants: String, most: impl std::fmt::Display, limit: &str) -> Error {
+        Error::Limit(format!("{wants}, but the limit of {} is {most} ({limit})", self.info))
+    }
+}
+
+fn text<E>(name: Result<&CStr, E>) -> String {
+    name.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The modes that the device has, for the widths on which it lets them be set together.
+fn float_modes(properties: &vk::PhysicalDeviceVulkan12Properties) -> Vec<(ExecutionMode, u32)> {
+    use vk::ShaderFloatControlsIndependence as Independence;
+    let p = properties;
+    let specials = [
+        p.shader_signed_zero_inf_nan_preserve_float16,
+        p.shader_signed_zero_inf_nan_preserve_float32,
+        p.shader_signed_zero_inf_nan_preserve_float64,
+    ];
+    let subnormals = [
+        p.shader_denorm_preserve_float16,
+        p.shader_denorm_preserve_float32,
+        p.shader_denorm_preserve_float64,
+    ];
+    let ties = [
+        p.shader_rounding_mode_rte_float16,
+        p.shader_rounding_mode_rte_float32,
+        p.shader_rounding_mode_rte_float64,
+    ];
+    let offers = [
+        (ExecutionMode::SignedZeroInfNanPreserve, specials, Independence::ALL),
+        (ExecutionMode::DenormPreserve, subnormals, p.denorm_behavior_independence),
+        (ExecutionMode::RoundingModeRTE, ties, p.rounding_mode_independence),
+    ];
+    let mut modes = Vec::new();
+    for (mode, offered, independence) in offers {
+        let [half, single, double] = offered.map(|flag| flag == vk::TRUE);
+        let widths = match independence {
+            Independence::ALL => [false, single, double],
+            Independence::TYPE_32_ONLY => [half && double, single, half && double],
+            _ => [half && single && double; 3],
+        };
+        let widths = [16, 32, 64].into_iter().zip(widths).filter(|row| row.1);
+        modes.extend(widths.map(|(width, _)| (mode, width)));
+    }
+    modes
+}

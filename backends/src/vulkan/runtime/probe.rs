@@ -1,0 +1,88 @@
+//! Small kernels that find out what a driver does not tell.
+
+use smallvec::smallvec;
+use trilby_ir::{
+    Access, BinaryOp, Constant, Cursor, Function, Kernel, KernelOptions, Lens, Op, Scalar, Type,
+    Value, Values,
+};
+
+use super::Vulkan;
+use super::program::Operand;
+use crate::vulkan::Feature;
+use crate::vulkan::codegen::Core;
+use crate::{DeviceKind, Error};
+
+/// Old versions of lavapipe silently end a work-item's loops after 65,535 turns.
+pub(super) fn refuse_short_loops(device: &Vulkan) -> Result<(), Error> {
+    const TURNS: u32 = 70_000;
+    let info = &device.context.physical.info;
+    if info.kind != DeviceKind::SoftwareGpu {
+        return Ok(());
+    }
+    // No compiler can sum this loop up without running it.
+    let expected = (0..TURNS).fold(0u32, |state, turn| state.wrapping_mul(31) ^ turn);
+    let found = run(device, &[TURNS.into()], |cursor, params| {
+        let zero = cursor.constant(0u32);
+        cursor.repeat(zero, params[0], &[zero], |cursor, turn, state| {
+            let mixed = cursor.binary_int(BinaryOp::Mul, state[0], 31);
+            smallvec![cursor.binary(BinaryOp::Xor, mixed, turn)]
+        })
+    })?;
+    if found == [expected] {
+        return Ok(());
+    }
+    Err(Error::Unavailable(format!(
+        "{info} cuts long loops short, so its results would be wrong: update its driver ({})",
+        info.detail
+    )))
+}
+
+/// Whether a multiply-add rounds once, in each float type that the device has.
+pub(super) fn fuses(device: &Vulkan) -> Result<bool, Error> {
+    if device.profile.has(Feature::PromisedFma) {
+        return Ok(true);
+    }
+    // With two roundings, (1 + e)(1 + e) - (1 + 2e) is 0.
+    let mut operands: Vec<Constant> =
+        vec![(1.0 + f32::EPSILON).into(), (-1.0 - 2.0 * f32::EPSILON).into()];
+    if device.profile.has(Feature::Float64) {
+        operands.extend([1.0 + f64::EPSILON, -1.0 - 2.0 * f64::EPSILON].map(Constant::from));
+    }
+    let found = run(device, &operands, |cursor, params| {
+        let fuses = |pair: &[Value]| {
+            let residue = cursor.value(Op::MulAdd, &[pair[0], pair[0], pair[1]]);
+            let kept = cursor.compare_int(trilby_ir::CompareOp::Gt, residue, 0);
+            cursor.cast(kept, Scalar::U32)
+        };
+        params.chunks(2).map(fuses).collect()
+    })?;
+    Ok(found.iter().all(|&kept| kept == 1))
+}
+
+/// The `u32`s that one work-item computes from `scalars`, with only the core's operations.
+fn run(
+    device: &Vulkan,
+    scalars: &[Constant],
+    compute: impl FnOnce(&mut Cursor, &[Value]) -> Values,
+) -> Result<Vec<u32>, Error> {
+    let mut function = Function::new("probe");
+    let body = function.body();
+    function.add_param(body, Type::Context);
+    let out = function.add_param(body, Type::buffer_mut(1, Scalar::U32));
+    let params: Values = scalars.iter().map(|s| function.add_param(body, s.ty().into())).collect();
+    let mut cursor = Cursor::new(&mut function);
+    let results = compute(&mut cursor, &params);
+    for (index, &result) in (0i32..).zip(&results) {
+        let index = cursor.constant(index);
+        cursor.emit(Op::Store(Access::indexed(Lens::Flat, 1)), &[out, index, result]);
+    }
+    let options = KernelOptions { group: Some([1; 3]), fast_math: false };
+    let program = device.program(Core::new(Kernel { function, options, file: "probe".into() }))?;
+
+    let mut words = vec![0u32; results.len()];
+    let buffer = device.buffer(4 * words.len() as u64)?;
+    let operand = Operand { buffer: buffer.clone(), offset: 0, shape: &[words.len() as u32] };
+    device.stream.launch(&program.bind([1; 3], scalars, &[operand])?)?.wait()?;
+    device.transfers.download(&device.stream, &buffer, 0, bytemuck::cast_slice_mut(&mut words))?;
+    Ok(words)
+}

@@ -1,0 +1,309 @@
+//! The queue of a device: work goes into an open batch, and batches are submitted in order.
+//!
+//! A timeline semaphore counts the batches that have finished. Work is submitted at once while the
+//! device is short of it, and gathers in the open batch while it is not.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use ash::vk;
+
+use super::batch::Batch;
+use super::call::Call;
+use super::context::{Context, Owned, lock};
+use super::instance::validated;
+use crate::backend::Ticket;
+use crate::{Completion, DeviceKind, Error, Report};
+
+/// With fewer batches in flight than this, the device may soon be idle.
+const HUNGRY: usize = 2;
+/// With this many in flight, the next waits. That bounds the memory that queued work holds.
+const MAX_IN_FLIGHT: usize = 6;
+/// How long to poll before sleeping, from which a thread is slow to wake.
+const SPIN: Duration = Duration::from_micros(300);
+
+type Outcome = Arc<OnceLock<Result<Report, Error>>>;
+
+/// Batches that have been recorded for good, and are not in flight.
+pub(super) type Shelf = Mutex<Vec<Batch>>;
+
+struct Work {
+    batch: Batch,
+    /// Who waits for which of its results.
+    outcomes: Vec<(Range<usize>, Outcome)>,
+    /// Where it goes back to as it is, if it is to be replayed.
+    shelf: Option<Weak<Shelf>>,
+}
+
+#[derive(Default)]
+struct State {
+    open: Option<Work>,
+    in_flight: VecDeque<Work>,
+    /// Batches that are empty.
+    spare: Vec<Batch>,
+    /// How many batches have been submitted. Each has its place in that count as its number.
+    submitted: u64,
+}
+
+impl State {
+    /// How many batches have finished, and have been read.
+    fn retired(&self) -> u64 {
+        self.submitted - self.in_flight.len() as u64
+    }
+}
+
+pub(super) struct Stream {
+    pub(super) context: Arc<Context>,
+    state: Mutex<State>,
+    /// It is used only under the lock of `state`.
+    queue: vk::Queue,
+    timeline: Owned<vk::Semaphore>,
+    /// After work has been lost, nothing that follows it can be trusted.
+    failure: OnceLock<Error>,
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: no other thread has the queue. If this fails the device is lost, and so idle.
+        _ = unsafe { self.context.device.queue_wait_idle(self.queue) };
+    }
+}
+
+impl Stream {
+    pub(super) fn new(context: &Arc<Context>) -> Result<Arc<Stream>, Error> {
+        let mut kind =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+        // SAFETY: the device was opened with this queue and with timelines. A stream waits for
+        // its work before it drops anything.
+        let (queue, timeline) = unsafe {
+            let created = context.device.create_semaphore(&info, None);
+            let timeline =
+                context.own("make a semaphore", created, ash::Device::destroy_semaphore)?;
+            (context.device.get_device_queue(context.family, 0), timeline)
+        };
+        let (state, failure) = Default::default();
+        Ok(Arc::new(Stream { context: context.clone(), state, queue, timeline, failure }))
+    }
+
+    /// Lets `record` add to the open batch. Gives its result and the batch's number.
+    pub(super) fn append<T>(
+        &self,
+        record: impl FnOnce(&mut Batch) -> Result<T, Error>,
+    ) -> Result<(T, u64), Error> {
+        self.with_open(|work| record(&mut work.batch))
+    }
+
+    pub(super) fn launch(self: &Arc<Stream>, call: &Call) -> Result<Completion, Error> {
+        let (outcome, number) = self.with_open(|work| {
+            let before = work.batch.results.count();
+            work.batch.launch(call)?;
+            Ok(work.expect(before))
+        })?;
+        Ok(Completion::queued(Arc::new(Receipt { stream: self.clone(), number, outcome })))
+    }
+
+    /// Submits a batch from `shelf`, or else one that `record` makes.
+    pub(super) fn replay(
+        self: &Arc<Stream>,
+        shelf: &Arc<Shelf>,
+        record: impl FnOnce() -> Result<Batch, Error>,
+    ) -> Result<Completion, Error> {
+        let state = &mut *lock(&self.state);
+        self.guarded(|| {
+            self.flush(state)?;
+            self.make_room(state)
+        })?;
+        let shelved = lock(shelf).pop();
+        let batch = shelved.map_or_else(record, Ok)?;
+        let mut work = Work { batch, outcomes: Vec::new(), shelf: Some(Arc::downgrade(shelf)) };
+        let outcome = work.expect(0);
+        self.guarded(|| self.submit(state, work))?;
+        let receipt = Receipt { stream: self.clone(), number: state.submitted, outcome };
+        Ok(Completion::queued(Arc::new(receipt)))
+    }
+
+    /// Waits until the batch with this number has finished. Other threads may go on meanwhile.
+    pub(super) fn wait(&self, number: u64) -> Result<(), Error> {
+        {
+            let state = &mut *lock(&self.state);
+            if number <= state.retired() {
+                return validated();
+            }
+            if number > state.submitted {
+                self.guarded(|| self.flush(state))?;
+            }
+        }
+        self.guarded(|| self.reach(number).and_then(|()| self.advance(&mut lock(&self.state))))
+    }
+
+    /// Waits for all work.
+    pub(super) fn finish(&self) -> Result<(), Error> {
+        let state = lock(&self.state);
+        let last = state.submitted + u64::from(state.open.is_some());
+        drop(state);
+        self.wait(last)
+    }
+
+    /// Does what needs no waiting, unless another thread is doing so.
+    pub(super) fn poll(&self) {
+        if let Ok(mut state) = self.state.try_lock() {
+            // The next call that can fail reports a failure.
+            _ = self.guarded(|| self.advance(&mut state));
+        }
+    }
+
+    /// Whether a wait for the batch with this number would end at once.
+    fn is_over(&self, number: u64) -> bool {
+        self.poll();
+        self.failure.get().is_some() || self.finished().map_or(true, |count| count >= number)
+    }
+
+    fn with_open<T>(
+        &self,
+        record: impl FnOnce(&mut Work) -> Result<T, Error>,
+    ) -> Result<(T, u64), Error> {
+        let state = &mut *lock(&self.state);
+        self.guarded(|| Ok(()))?;
+        let work = match &mut state.open {
+            Some(work) => work,
+            None => {
+                let mut batch = state.spare.pop().map_or_else(|| Batch::new(&self.context), Ok)?;
+                batch.begin(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)?;
+                state.open.insert(Work { batch, outcomes: Vec::new(), shelf: None })
+            }
+        };
+        let (recorded, full, number) = (record(work), work.batch.is_full(), state.submitted + 1);
+        self.guarded(|| if full { self.flush(state) } else { self.advance(state) })?;
+        Ok((recorded?, number))
+    }
+
+    /// Runs a `step` whose failure loses work, unless one has failed before.
+    fn guarded(&self, step: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
+        if let Some(failure) = self.failure.get() {
+            return Err(failure.clone());
+        }
+        let outcome = step().and_then(|()| validated());
+        outcome.map_err(|error| self.failure.get_or_init(|| error).clone())
+    }
+
+    fn advance(&self, state: &mut State) -> Result<(), Error> {
+        self.retire(state)?;
+        if state.in_flight.len() < HUNGRY { self.flush(state) } else { Ok(()) }
+    }
+
+    /// Submits the open batch.
+    fn flush(&self, state: &mut State) -> Result<(), Error> {
+        let Some(mut work) = state.open.take() else { return Ok(()) };
+        work.batch.end()?;
+        if state.in_flight.len() >= MAX_IN_FLIGHT {
+            self.make_room(state)?;
+        }
+        self.submit(state, work)
+    }
+
+    fn make_room(&self, state: &mut State) -> Result<(), Error> {
+        if state.in_flight.len() >= MAX_IN_FLIGHT {
+            self.reach(state.retired() + 1)?;
+        }
+        self.retire(state)
+    }
+
+    fn submit(&self, state: &mut State, work: Work) -> Result<(), Error> {
+        let (commands, timelines) = ([work.batch.commands], [self.timeline.handle]);
+        let numbers = [state.submitted + 1];
+        let mut signal =
+            vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&numbers);
+        let info = vk::SubmitInfo::default()
+            .command_buffers(&commands)
+            .signal_semaphores(&timelines)
+            .push_next(&mut signal);
+        state.in_flight.push_back(work);
+        state.submitted += 1;
+        // SAFETY: the lock gives us the queue. The batch has ended and is not in flight twice, and
+        // it is kept until the timeline shows its number.
+        let submitted =
+            unsafe { self.context.device.queue_submit(self.queue, &[info], vk::Fence::null()) };
+        self.context.check("submit work", submitted)
+    }
+
+    /// Reads the results of the batches that have finished, and frees them.
+    fn retire(&self, state: &mut State) -> Result<(), Error> {
+        let finished = if state.in_flight.is_empty() { 0 } else { self.finished()? };
+        while state.retired() < finished
+            && let Some(Work { mut batch, outcomes, shelf }) = state.in_flight.pop_front()
+        {
+            for (items, outcome) in outcomes {
+                // SAFETY: the batch has finished, and only we have it.
+                outcome.get_or_init(|| unsafe { batch.results.read(&self.context, items) });
+            }
+            match shelf.map(|shelf| shelf.upgrade()) {
+                Some(Some(shelf)) => lock(&shelf).push(batch),
+                Some(None) => {}
+                None => {
+                    // SAFETY: the batch has finished.
+                    unsafe { batch.reset() }?;
+                    state.spare.push(batch);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finished(&self) -> Result<u64, Error> {
+        // SAFETY: the semaphore is a timeline of this device.
+        let count =
+            unsafe { self.context.device.get_semaphore_counter_value(self.timeline.handle) };
+        // A driver may answer with the greatest count once its device is lost.
+        let lost = Err(vk::Result::ERROR_DEVICE_LOST);
+        self.context.check("poll its queue", if count == Ok(u64::MAX) { lost } else { count })
+    }
+
+    /// Waits for a batch that has been submitted.
+    fn reach(&self, number: u64) -> Result<(), Error> {
+        // A software device needs the core that polling would take.
+        let (start, polls) = (Instant::now(), self.context.physical.info.kind == DeviceKind::Gpu);
+        while polls && start.elapsed() < SPIN {
+            if self.finished()? >= number {
+                return Ok(());
+            }
+            std::hint::spin_loop();
+        }
+        let (timelines, numbers) = ([self.timeline.handle], [number]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&timelines).values(&numbers);
+        // SAFETY: the semaphore is a timeline of this device.
+        let waited = unsafe { self.context.device.wait_semaphores(&info, u64::MAX) };
+        self.context.check("wait for its queue", waited)
+    }
+}
+
+impl Work {
+    /// Where the results from number `first` on will be put, if there are any.
+    fn expect(&mut self, first: usize) -> Option<Outcome> {
+        let items = first..self.batch.results.count();
+        let outcome = (!items.is_empty()).then(Outcome::default)?;
+        self.outcomes.push((items, outcome.clone()));
+        Some(outcome)
+    }
+}
+
+/// The ticket for work in the batch with this number.
+struct Receipt {
+    stream: Arc<Stream>,
+    number: u64,
+    outcome: Option<Outcome>,
+}
+
+impl Ticket for Receipt {
+    fn is_done(&self) -> bool {
+        self.stream.is_over(self.number)
+    }
+
+    fn wait(&self) -> Result<Report, Error> {
+        self.stream.wait(self.number)?;
+        let read = |outcome: &Outcome| outcome.get().expect("its batch has been read").clone();
+        self.outcome.as_ref().map_or_else(|| Ok(Report::default()), read)
+    }
+}
