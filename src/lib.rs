@@ -1,3 +1,42 @@
-//! A kernel compiler.
+//! Readable kernels that run fast, and alike, on GPUs and CPUs.
 
+mod accelerator;
+mod array;
+mod call;
+mod element;
+mod error;
+mod fill;
+mod kernel;
+mod module;
 pub mod npy;
+mod profile;
+mod queue;
+mod run;
+mod storage;
+
+pub use accelerator::{Accelerator, Options};
+pub use array::{
+    AnyArray, Array, Array2, Array3, Axes, BFloat16Array, ByteArray, CharArray, DoubleArray,
+    Float4Array, FloatArray, Fp8Array, HalfFloatArray, Int8Array, IntArray, LongArray, ShortArray,
+};
+pub use call::{Argument, Call};
+pub use element::{
+    Bool, Element, SmallFloat, bf16, double2, double3, double4, f8e4m3, f8e5m2, f16, float2,
+    float3, float4, half2, half3, half4, int2, int3, int4,
+};
+pub use error::{CompileError, Error, Result};
+pub use fill::fill;
+pub use kernel::{Dump, Emit, Kernel, Param};
+pub use module::{Module, Source};
+pub use profile::{Event, EventKind, Profile, Reason, Traffic};
+pub use storage::{Ref, RefMut};
+pub use trilby_backends::{Cause, DeviceInfo, DeviceKind, Fault, Selector};
+pub use trilby_ir::{self as ir, Constant, Scalar, Type, builder};
+pub use trilby_passes::{PASSES, Pass};
+
+/// What the macros' expansions call. It is no part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::element::struct_type;
+    pub use crate::module::Embedded;
+}

@@ -1,0 +1,185 @@
+//! An open device, and launches on it.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use trilby_backends::{Device, DeviceInfo, Executable, Selector};
+
+use crate::kernel::{CodeKey, WeakKernel};
+use crate::profile::Log;
+use crate::queue::{Queue, lock};
+use crate::run::{Mode, Step};
+use crate::{Call, Error, Profile, Result, Traffic};
+
+/// The environment variable that says what `auto` means.
+const DEVICE_VARIABLE: &str = "TRILBY_DEVICE";
+
+/// A device that runs kernels. Clones are the same accelerator, and any thread may use one.
+///
+/// Dropping the last clone waits for its work. A fault that nobody has heard of by then is
+/// written to standard error.
+#[derive(Clone)]
+pub struct Accelerator(Arc<Shared>);
+
+struct Shared {
+    number: u64,
+    queue: Arc<Queue>,
+    /// Whether it runs kernels as they were before any pass.
+    is_reference: bool,
+    loaded: Mutex<Vec<WeakKernel>>,
+}
+
+/// How to open an [`Accelerator`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    device: Selector,
+    threads: Option<NonZeroUsize>,
+}
+
+impl Options {
+    /// Which device to open. The default is `auto`, which `TRILBY_DEVICE` overrides.
+    pub fn device(self, device: Selector) -> Options {
+        Options { device, ..self }
+    }
+
+    /// How many threads the CPU uses. The default is one for each core.
+    pub fn threads(self, threads: NonZeroUsize) -> Options {
+        Options { threads: Some(threads), ..self }
+    }
+
+    /// Opens the device. One that is asked for by name is never replaced by another.
+    pub fn open(self) -> Result<Accelerator> {
+        let selector = match std::env::var_os(DEVICE_VARIABLE) {
+            Some(name) if self.device == Selector::Auto && !name.is_empty() => {
+                let wrong = |error| Error::Unavailable(format!("{DEVICE_VARIABLE}: {error}"));
+                name.to_string_lossy().parse().map_err(wrong)?
+            }
+            _ => self.device,
+        };
+        let device = Device::open(selector, self.threads).map_err(Error::device)?;
+        Ok(Accelerator::of(device, false))
+    }
+}
+
+impl Accelerator {
+    /// The device that `TRILBY_DEVICE` names; else a hardware GPU; else the CPU.
+    pub fn new() -> Result<Accelerator> {
+        Options::default().open()
+    }
+
+    /// The device called `name`: `auto`, `cpu`, `vulkan`, `vulkan:N` or `interp`.
+    pub fn open(name: &str) -> Result<Accelerator> {
+        Options::default().device(name.parse().map_err(Error::device)?).open()
+    }
+
+    /// The interpreter, running each kernel as it was before any pass. All else is judged by it.
+    pub fn reference() -> Accelerator {
+        Accelerator::of(Device::interpreter(), true)
+    }
+
+    /// Every device, the fastest sort first. A back end that has none gives the reason in its place.
+    pub fn devices() -> Vec<Result<DeviceInfo>> {
+        Device::list().into_iter().map(|found| found.map_err(Error::device)).collect()
+    }
+
+    fn of(device: Device, is_reference: bool) -> Accelerator {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let (number, queue) = (OPENED.fetch_add(1, Relaxed), Queue::new(device));
+        Accelerator(Arc::new(Shared { number, queue, is_reference, loaded: Mutex::default() }))
+    }
+
+    /// The device's name and limits.
+    pub fn info(&self) -> &DeviceInfo {
+        self.queue().device.info()
+    }
+
+    /// Runs `call`. A GPU queues it, and this returns at once.
+    ///
+    /// A fault is the error of this launch or, on a GPU, of whichever comes first: a later launch
+    /// from this thread, a use of an array that depends on this one, or [`finish`](Self::finish).
+    pub fn launch(&self, call: Call<'_>) -> Result<()> {
+        Step::new(self, call.kernel.name(), &call).run(Mode::Queue, &mut Log::default())
+    }
+
+    /// Makes the code for `call` and moves its arrays to the device, without running it.
+    pub fn prepare(&self, call: Call<'_>) -> Result<()> {
+        Step::new(self, call.kernel.name(), &call).run(Mode::Prepare, &mut Log::default())
+    }
+
+    /// Runs `call`, waits for it, and says where the time went.
+    pub fn profile(&self, call: Call<'_>) -> Result<Profile> {
+        let mut log = Log::on();
+        Step::new(self, call.kernel.name(), &call).run(Mode::Wait, &mut log)?;
+        Ok(log.finish())
+    }
+
+    /// Waits for every launch so far. Gives a fault that this thread launched and has not heard
+    /// of, or one that no thread has heard of.
+    pub fn finish(&self) -> Result<()> {
+        self.queue().finish()
+    }
+
+    /// The copies between the host and the device so far. The CPU makes none.
+    pub fn traffic(&self) -> Traffic {
+        let (uploads, uploaded_bytes) = self.queue().uploads.read();
+        let (downloads, downloaded_bytes) = self.queue().downloads.read();
+        Traffic { uploads, uploaded_bytes, downloads, downloaded_bytes }
+    }
+
+    /// The bytes of the device's own memory that arrays hold.
+    pub fn allocated_bytes(&self) -> u64 {
+        self.queue().device.allocated_bytes()
+    }
+
+    pub(crate) fn queue(&self) -> &Arc<Queue> {
+        &self.0.queue
+    }
+
+    /// The code that `call` runs here.
+    pub(crate) fn executable(&self, call: &Call) -> Arc<Executable> {
+        let (kernel, bounds_checks) = (call.kernel, call.settings.bounds_checks);
+        kernel.code(CodeKey { accelerator: self.0.number, bounds_checks }, || {
+            let mut loaded = lock(&self.0.loaded);
+            loaded.retain(WeakKernel::is_alive);
+            loaded.push(kernel.downgrade());
+            let executable = match self.0.is_reference {
+                true => Executable::reference(kernel.compiled().clone()),
+                false => self.queue().device.load(kernel.compiled().clone()),
+            };
+            // SAFETY: only calls whose maker has promised to stay in bounds have this key.
+            #[allow(unsafe_code)]
+            if bounds_checks { executable } else { unsafe { executable.without_bounds_checks() } }
+        })
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.queue.close();
+        let loaded = std::mem::take(&mut *lock(&self.loaded));
+        loaded.iter().for_each(|kernel| kernel.unload(self.number));
+    }
+}
+
+impl PartialEq for Accelerator {
+    fn eq(&self, other: &Accelerator) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Accelerator {}
+
+impl fmt::Display for Accelerator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.info().fmt(f)
+    }
+}
+
+impl fmt::Debug for Accelerator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

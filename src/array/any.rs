@@ -1,0 +1,89 @@
+//! An array whose element type and rank are known only at run time.
+
+use std::fmt;
+
+use trilby_ir::Type;
+
+use crate::profile::Log;
+use crate::storage::{Access, Handle, Window};
+use crate::{Ref, RefMut, Result};
+
+/// An array whose element type and rank are known only at run time.
+///
+/// An [`Array`](crate::Array) dereferences to one, and converts to and from one with no copy.
+pub struct AnyArray {
+    pub(crate) handle: Handle,
+}
+
+impl AnyArray {
+    /// Zeroed elements, with one to three axes, outermost first.
+    pub fn new(element: Type, shape: &[usize]) -> Result<AnyArray> {
+        Window::zeroed(element, shape).map(AnyArray::of)
+    }
+
+    pub(crate) fn of(window: Window) -> AnyArray {
+        AnyArray { handle: Handle::new(window) }
+    }
+
+    /// The type of its elements.
+    pub fn element_type(&self) -> &Type {
+        self.handle.describe().element()
+    }
+
+    /// The length of each axis, outermost first.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        self.handle.describe().shape()
+    }
+
+    /// The number of elements, over all axes.
+    pub fn len(&self) -> usize {
+        self.shape().iter().product()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The bytes in one element.
+    pub fn element_size(&self) -> usize {
+        self.element_type().size() as usize
+    }
+
+    /// The bytes in all elements.
+    pub fn byte_size(&self) -> usize {
+        self.handle.describe().byte_size()
+    }
+
+    /// Borrows the bytes of its latest values.
+    pub fn bytes(&self) -> Result<Ref<'_, u8>> {
+        self.handle.read()
+    }
+
+    /// Borrows the bytes of its latest values, to change them.
+    pub fn bytes_mut(&mut self) -> Result<RefMut<'_, u8>> {
+        self.handle.write(Access::Update)
+    }
+
+    /// Borrows the bytes together with the 16-byte header that lies before them. A slice has none.
+    ///
+    /// The header is the element type's name, padded with zeros to eight bytes, then the number of
+    /// elements as a little-endian `u64`. For a struct or a fixed array, a hash of its layout
+    /// stands in place of the name.
+    pub fn bytes_with_header(&self) -> Result<Ref<'_, u8>> {
+        self.handle.read_with_header()
+    }
+
+    /// Frees its copies on devices, which it shares with its slices. No value is lost.
+    pub fn free_device_memory(&self) -> Result<()> {
+        self.handle.window().evict(&mut Log::default())
+    }
+}
+
+/// The type and the shape. The elements may be on a device.
+impl fmt::Debug for AnyArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Array<{}>{:?}", self.element_type(), self.shape())
+    }
+}

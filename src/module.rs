@@ -1,0 +1,132 @@
+//! From source text or the builder to compiled kernels.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use trilby_frontends::kir;
+
+use crate::{CompileError, Error, Kernel, Result};
+
+/// `.kir` text, with the definitions to compile it under.
+#[derive(Clone, Debug)]
+pub struct Source {
+    file: String,
+    text: Arc<str>,
+    defines: Vec<(String, String)>,
+}
+
+impl Source {
+    /// `text`, which errors and faults say is in `file`.
+    pub fn new(file: &str, text: &str) -> Source {
+        Source { file: file.into(), text: text.into(), defines: Vec::new() }
+    }
+
+    /// The text of a file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Source> {
+        let path = path.as_ref();
+        let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
+        Ok(Source::new(&path.to_string_lossy(), &text))
+    }
+
+    /// Overrides a `const` or a `type`: `define("TILE", 32)`, `define("T", "f64")`.
+    #[must_use]
+    pub fn define(mut self, name: &str, value: impl ToString) -> Source {
+        self.defines.retain(|(earlier, _)| earlier != name);
+        self.defines.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Checks the text, and runs the passes on each kernel. The error lists every mistake.
+    pub fn compile(&self) -> Result<Module> {
+        let defines: Vec<_> = self.defines.iter().map(|(name, value)| (&**name, &**value)).collect();
+        let parsed = kir::parse(&self.file, &self.text, &defines)
+            .map_err(|errors| CompileError::error(Some(&self.file), Some(&self.text), errors))?;
+        Module::compile(parsed, Some(&self.text))
+    }
+}
+
+/// Kernels that have been through the passes, ready for any device.
+///
+/// A kernel's code for a device is made at its first launch there. It is freed with the module,
+/// or with the accelerator.
+#[derive(Clone, Debug)]
+pub struct Module {
+    kernels: Vec<Kernel>,
+}
+
+impl Module {
+    /// Compiles `text`, which errors and faults say is in `file`.
+    pub fn parse(file: &str, text: &str) -> Result<Module> {
+        Source::new(file, text).compile()
+    }
+
+    /// Compiles a `.kir` file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Module> {
+        Source::read(path)?.compile()
+    }
+
+    /// Compiles kernels from the [`builder`](crate::builder).
+    pub fn from_kernels(kernels: impl IntoIterator<Item = trilby_ir::Kernel>) -> Result<Module> {
+        Module::compile(kernels, None)
+    }
+
+    /// Its kernels, in the order of the source.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// The kernel called `name`.
+    pub fn kernel(&self, name: &str) -> Result<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.name() == name).ok_or_else(|| {
+            let names: Vec<_> = self.kernels.iter().map(|one| format!("`{}`", one.name())).collect();
+            let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+            Error::Argument(format!("there is no kernel `{name}`; the module has {names}"))
+        })
+    }
+
+    fn compile(
+        sources: impl IntoIterator<Item = trilby_ir::Kernel>,
+        text: Option<&Arc<str>>,
+    ) -> Result<Module> {
+        let (mut kernels, mut errors, mut file) = (Vec::new(), Vec::new(), None);
+        for source in sources {
+            let own_file = source.file.clone();
+            match trilby_passes::compile(source) {
+                Ok(compiled) => kernels.push(Kernel::new(compiled, text.cloned())),
+                // Kernels that share a helper share its errors.
+                Err(error) if errors.contains(&error) => {}
+                Err(error) if *file.get_or_insert(own_file.clone()) == own_file => errors.push(error),
+                Err(_) => break,
+            }
+        }
+        match file {
+            Some(file) => Err(CompileError::error(Some(&file), text.map(|text| &**text), errors)),
+            None => Ok(Module { kernels }),
+        }
+    }
+}
+
+/// The module behind a macro's launchers. It is compiled at its first use.
+pub struct Embedded {
+    file: &'static str,
+    text: &'static str,
+    module: OnceLock<Module>,
+}
+
+impl Embedded {
+    /// `text` has been checked by the macro.
+    pub const fn new(file: &'static str, text: &'static str) -> Embedded {
+        Embedded { file, text, module: OnceLock::new() }
+    }
+
+    /// The whole module.
+    pub fn module(&self) -> &Module {
+        let compile = || Module::parse(self.file, self.text).expect("the macro compiled this text");
+        self.module.get_or_init(compile)
+    }
+
+    /// The kernel at `index` in the text's order.
+    pub fn kernel(&self, index: usize) -> &Kernel {
+        &self.module().kernels[index]
+    }
+}

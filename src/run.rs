@@ -1,0 +1,150 @@
+//! One launch: its arrays are locked and brought to the device, it runs, and its writes are noted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+use trilby_backends::{Allocation, Buffer, Completion, Executable, Memory, Report};
+
+use crate::profile::Log;
+use crate::queue::{self, Queue, Work};
+use crate::storage::{Buffers, Locked, check_overlap};
+use crate::{Accelerator, Call, Error, EventKind, Result};
+
+/// How far to take a launch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// Make its code and place its arrays.
+    Prepare,
+    /// Start it as well.
+    Queue,
+    /// Wait for it as well.
+    Wait,
+}
+
+/// Where each array of a call is on a device.
+pub(crate) type Places = SmallVec<[(Allocation, u64); 4]>;
+
+/// A call on its way to an accelerator.
+pub(crate) struct Step<'a> {
+    queue: &'a Arc<Queue>,
+    pub(crate) executable: Arc<Executable>,
+    name: &'a str,
+    pub(crate) call: &'a Call<'a>,
+}
+
+impl<'a> Step<'a> {
+    pub(crate) fn new(accelerator: &'a Accelerator, name: &'a str, call: &'a Call<'a>) -> Step<'a> {
+        Step { queue: accelerator.queue(), executable: accelerator.executable(call), name, call }
+    }
+
+    pub(crate) fn run(&self, mode: Mode, log: &mut Log) -> Result<()> {
+        self.call.check()?;
+        match self.queue.device.has_own_memory() {
+            true => self.run_on_device(mode, log),
+            false => self.run_on_host(mode, log),
+        }
+    }
+
+    fn lock(&self) -> Locked<'a> {
+        Locked::new(self.call.arrays.iter().map(|array| array.window))
+    }
+
+    fn run_on_host(&self, mode: Mode, log: &mut Log) -> Result<()> {
+        let mut locked = self.lock();
+        let mut buffers = locked.on_host(self.name, &self.call.arrays, log)?;
+        if mode == Mode::Prepare || log.is_on() {
+            self.prepare(&mut buffers, log)?;
+        }
+        if mode == Mode::Prepare {
+            return Ok(());
+        }
+        let launched = self.executable.launch(self.call.launch(&mut buffers, log.is_on()));
+        drop(buffers);
+        let result = launched.and_then(|done| done.wait()).map_err(|error| self.call.kernel.error(error));
+        let failed = match &result {
+            Ok(_) => None,
+            Err(fault @ Error::Fault(_)) => Some(self.queue.failed(fault.clone())),
+            // It was refused, so it wrote nothing.
+            Err(_) => return result.map(drop),
+        };
+        self.call.arrays.iter().for_each(|array| locked.wrote(array, None, failed.as_ref()));
+        drop(locked);
+        result.map(|report| {
+            queue::print(&report);
+            self.log_time(report.times.first(), log);
+        })
+    }
+
+    fn run_on_device(&self, mode: Mode, log: &mut Log) -> Result<()> {
+        check_overlap(&self.call.arrays)?;
+        self.queue.poll()?;
+        let (mut locked, mut inputs) = (self.lock(), Vec::new());
+        let places = self.place(&mut locked, &mut inputs, log)?;
+        let mut buffers = self.buffers(&places);
+        if mode == Mode::Prepare || log.is_on() {
+            self.prepare(&mut buffers, log)?;
+        }
+        if mode == Mode::Prepare {
+            return Ok(());
+        }
+        let launched = self.executable.launch(self.call.launch(&mut buffers, log.is_on()));
+        let completion = launched.map_err(|error| self.call.kernel.error(error))?;
+        let work = self.queue.push(completion.clone(), inputs);
+        self.wrote(&mut locked, &places, &work);
+        drop(locked);
+        if mode == Mode::Wait {
+            self.log_time(wait(&work, &completion)?.times.first(), log);
+        }
+        Ok(())
+    }
+
+    /// Brings the arrays to the device.
+    pub(crate) fn place(
+        &self,
+        locked: &mut Locked,
+        inputs: &mut Vec<Arc<Work>>,
+        log: &mut Log,
+    ) -> Result<Places> {
+        let place = |array: &crate::storage::Use| {
+            log.about(self.name, Some(array.name));
+            locked.on_device(self.queue, array, inputs, log)
+        };
+        self.call.arrays.iter().map(place).collect()
+    }
+
+    pub(crate) fn buffers<'m>(&'m self, places: &'m Places) -> Buffers<'m> {
+        let placed = self.call.arrays.iter().zip(places);
+        placed.map(|(array, (memory, offset))| array.buffer(Memory::Device(memory, *offset))).collect()
+    }
+
+    /// Checks the launch and makes its code.
+    pub(crate) fn prepare(&self, buffers: &mut [Buffer], log: &mut Log) -> Result<()> {
+        let before = self.executable.compilation();
+        let prepared = self.executable.prepare(self.call.launch(buffers, log.is_on()));
+        prepared.map_err(|error| self.call.kernel.error(error))?;
+        let after = self.executable.compilation();
+        if after.variants > before.variants {
+            log.about(self.name, None);
+            log.record(EventKind::Compile, &self.queue.device, after.time - before.time, None);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn wrote(&self, locked: &mut Locked, places: &Places, work: &Arc<Work>) {
+        for (array, (allocation, _)) in self.call.arrays.iter().zip(places) {
+            locked.wrote(array, Some(allocation), Some(work));
+        }
+    }
+
+    pub(crate) fn log_time(&self, time: Option<&Duration>, log: &mut Log) {
+        log.about(self.name, None);
+        log.record(EventKind::Kernel, &self.queue.device, time.copied().unwrap_or_default(), None);
+    }
+}
+
+/// Waits for `work`, whose completion this is.
+pub(crate) fn wait(work: &Work, completion: &Completion) -> Result<Report> {
+    work.check()?;
+    completion.wait().map_err(Error::device)
+}

@@ -1,0 +1,216 @@
+//! The memory behind arrays, on the host and on devices.
+//!
+//! An array, its slices and the task graphs that hold it are each a [`Window`] on one storage.
+//! Rust's borrows cannot order those, so the storage's lock and its record do:
+//!
+//! - The library touches host bytes only under the lock, and only if no loan forbids it.
+//! - User code touches them only through a loan, which it takes under the lock on the same terms.
+//! - A typed write may leave a struct's padding unset, so its end zeroes the padding. Outside an
+//!   exclusive loan every byte is therefore set.
+
+#![allow(unsafe_code, reason = "this is array storage")]
+
+mod arguments;
+mod host;
+mod loan;
+mod ranges;
+mod record;
+
+use std::sync::{Arc, Mutex};
+
+pub(crate) use arguments::{Buffers, Locked, Use, check_overlap};
+use host::HostMemory;
+pub(crate) use loan::Handle;
+pub use loan::{Ref, RefMut};
+use ranges::{Bytes, covers, overlap};
+pub(crate) use record::Access;
+use record::{Held, Record};
+use smallvec::SmallVec;
+use trilby_ir::{Type, limits};
+
+use crate::element::{is_padded, padding};
+use crate::profile::Log;
+use crate::queue::lock;
+use crate::{Element, Error, Reason, Result};
+
+struct Storage {
+    host: HostMemory,
+    record: Mutex<Record>,
+}
+
+/// Typed and shaped bytes of a storage. They are in bounds, and aligned for the elements.
+#[derive(Clone)]
+pub(crate) struct Window {
+    storage: Arc<Storage>,
+    bytes: Bytes,
+    element: Type,
+    padded: bool,
+    shape: SmallVec<[usize; 3]>,
+    /// Whether it is the window that the storage was made for, which the header describes.
+    is_original: bool,
+}
+
+impl Window {
+    pub(crate) fn zeroed(element: Type, shape: &[usize]) -> Result<Window> {
+        let host = HostMemory::zeroed(&element, count(&element, shape)?)?;
+        Ok(Window::of(host, element, shape))
+    }
+
+    pub(crate) fn wrap(element: Type, owner: impl AsMut<[u8]> + Send + 'static) -> Result<Window> {
+        let host = HostMemory::wrap(&element, owner)?;
+        let shape = [host.len / element.size().max(1) as usize];
+        count(&element, &shape)?;
+        Ok(Window::of(host, element, &shape))
+    }
+
+    fn of(host: HostMemory, element: Type, shape: &[usize]) -> Window {
+        let (bytes, padded) = (0..host.len, is_padded(&element));
+        let storage = Arc::new(Storage { host, record: Mutex::default() });
+        Window { storage, bytes, element, padded, shape: shape.into(), is_original: true }
+    }
+
+    pub(crate) fn element(&self) -> &Type {
+        &self.element
+    }
+
+    pub(crate) fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub(crate) fn byte_size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Whether a store to every element sets every byte.
+    pub(crate) fn is_packed(&self) -> bool {
+        !self.padded
+    }
+
+    /// Whether a device holds it in the one mirror that its storage has there.
+    pub(crate) fn storage_fits(&self, max_buffer_bytes: u64) -> bool {
+        self.storage.host.len as u64 <= max_buffer_bytes
+    }
+
+    pub(crate) fn overlaps(&self, other: &Window) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage) && overlap(&self.bytes, &other.bytes)
+    }
+
+    pub(crate) fn covers(&self, other: &Window) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage) && covers(&self.bytes, &other.bytes)
+    }
+
+    /// `length` steps of the outermost axis, from `offset` on.
+    pub(crate) fn slice(&self, offset: usize, length: usize) -> Result<Window> {
+        let extent = self.shape[0];
+        if offset.checked_add(length).is_none_or(|end| end > extent) {
+            return Err(Error::Argument(format!(
+                "a slice of {length} from {offset} does not fit a length of {extent}"
+            )));
+        }
+        let stride = self.bytes.len().checked_div(extent).unwrap_or(0);
+        let start = self.bytes.start + offset * stride;
+        let bytes = start..start + length * stride;
+        let mut slice = Window { bytes, is_original: false, ..self.clone() };
+        slice.shape[0] = length;
+        Ok(slice)
+    }
+
+    /// The same bytes as other elements in another shape.
+    pub(crate) fn recast(&self, element: Type, shape: &[usize]) -> Result<Window> {
+        let needed = element.size().saturating_mul(count(&element, shape)? as u64);
+        let (has, align) = (self.bytes.len(), element.align() as usize);
+        if needed != has as u64 {
+            return Err(Error::Argument(format!(
+                "a shape of {shape:?} of `{element}` needs {needed} bytes, and the array has {has}"
+            )));
+        }
+        let offsets = [self.bytes.start, self.storage.host.at(0).addr()];
+        if !offsets.iter().all(|offset| offset.is_multiple_of(align)) {
+            return Err(Error::Argument(format!(
+                "the array is not aligned to the {align} bytes of `{element}`"
+            )));
+        }
+        let is_original = self.is_original && element == self.element;
+        let padded = is_padded(&element);
+        Ok(Window { element, padded, shape: shape.into(), is_original, ..self.clone() })
+    }
+
+    /// Brings the latest values to the host, and gives the fault behind them.
+    pub(crate) fn download(&self, log: &mut Log) -> Result<()> {
+        let mut held = self.hold();
+        held.record.check_writers(&self.bytes, |_| false)?;
+        held.fetch(&self.bytes, Reason::Requested, log)
+    }
+
+    /// Has the next launch on a device upload it again, unless the device has newer values.
+    pub(crate) fn expire(&self) {
+        self.hold().record.expire(&self.bytes);
+    }
+
+    /// Frees its copies on devices. No value is lost.
+    pub(crate) fn evict(&self, log: &mut Log) -> Result<()> {
+        self.hold().evict(&self.bytes, log)
+    }
+
+    fn hold(&self) -> Held<'_> {
+        Held { host: &self.storage.host, record: lock(&self.storage.record) }
+    }
+
+    /// Readies the host's bytes for `access`, which may go ahead while the lock is held.
+    fn admit(&self, held: &mut Held, access: Access) -> Result<()> {
+        held.record.check_loans(&self.bytes, access != Access::Read, None)?;
+        if access != Access::Overwrite {
+            held.record.check_writers(&self.bytes, |_| false)?;
+            held.fetch(&self.bytes, Reason::Requested, &mut Log::default())?;
+        }
+        if access != Access::Read {
+            held.record.wrote_on_host(&self.bytes);
+            held.record.set_writer(&self.bytes, None);
+        }
+        Ok(())
+    }
+
+    /// Its bytes as `T`s, which must be its elements or plain bytes.
+    fn as_raw<T: Element>(&self) -> *mut [T] {
+        let start = self.storage.host.at(self.bytes.start).cast::<T>();
+        debug_assert!(T::ty() == self.element || T::ty() == u8::ty());
+        assert!(start.is_aligned());
+        std::ptr::slice_from_raw_parts_mut(start, self.bytes.len() / size_of::<T>())
+    }
+
+    /// Zeroes the padding of the elements in `bytes`.
+    ///
+    /// # Safety
+    ///
+    /// They are whole elements of this window, and nothing else is using them.
+    unsafe fn zero_padding(&self, bytes: Bytes) {
+        if !self.padded || bytes.is_empty() {
+            return;
+        }
+        let gaps = padding(&self.element);
+        for element in bytes.step_by(self.element.size() as usize) {
+            for gap in &gaps {
+                // SAFETY: the gap is inside an element that the caller may write.
+                unsafe { self.storage.host.at(element + gap.start).write_bytes(0, gap.len()) };
+            }
+        }
+    }
+}
+
+/// The number of elements in `shape`, if an array can have that shape.
+fn count(element: &Type, shape: &[usize]) -> Result<usize> {
+    if !element.is_data() || element.size() == 0 {
+        return Err(Error::Argument(format!("an array cannot hold `{element}`, which has no bytes")));
+    }
+    if !(1..=3).contains(&shape.len()) {
+        return Err(Error::Argument(format!("an array has 1 to 3 axes, not {}", shape.len())));
+    }
+    let count = shape.iter().fold(1, |count: usize, &extent| count.saturating_mul(extent));
+    if shape.iter().chain([&count]).any(|&length| length as u64 > limits::LENGTH) {
+        let limit = limits::LENGTH;
+        return Err(Error::Limit(format!(
+            "a shape of {shape:?} passes the limit of {limit} elements in an array"
+        )));
+    }
+    Ok(count)
+}

@@ -1,0 +1,207 @@
+//! The one record of where each byte of a storage is current, and of who is using it.
+
+use std::sync::{Arc, MutexGuard};
+use std::time::Instant;
+
+use trilby_backends::Allocation;
+
+use super::host::HostMemory;
+use super::ranges::{Bytes, Ranges, covers, overlap};
+use crate::profile::Log;
+use crate::queue::{Queue, Work};
+use crate::{Error, EventKind, Reason, Result};
+
+/// The host has the latest of every byte that no mirror is ahead in. No loan overlaps such a byte.
+#[derive(Default)]
+pub(super) struct Record {
+    mirrors: Vec<Mirror>,
+    pub(super) loans: Vec<Loan>,
+    /// The launches behind the contents, until they are known to have succeeded.
+    writers: Vec<(Bytes, Arc<Work>)>,
+}
+
+/// A copy in one accelerator's memory: of all of the storage, or of a part if all is too much.
+struct Mirror {
+    queue: Arc<Queue>,
+    allocation: Allocation,
+    bytes: Bytes,
+    /// Where it has the latest values.
+    current: Ranges,
+    /// Where it alone has them.
+    ahead: Ranges,
+}
+
+/// Host bytes that user code holds a reference to.
+#[derive(PartialEq, Eq)]
+pub(super) struct Loan {
+    pub(super) bytes: Bytes,
+    pub(super) exclusive: bool,
+    pub(super) by_index: bool,
+}
+
+/// What is done with some bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    /// Some may be read, and some written.
+    Update,
+    /// All are written, and none read.
+    Overwrite,
+}
+
+/// A storage under its lock.
+pub(super) struct Held<'a> {
+    pub(super) host: &'a HostMemory,
+    pub(super) record: MutexGuard<'a, Record>,
+}
+
+impl Record {
+    /// Refuses an access that a loan forbids. `name` is a kernel's parameter.
+    pub(super) fn check_loans(&self, bytes: &Bytes, exclusive: bool, name: Option<&str>) -> Result<()> {
+        let conflicts = |loan: &&Loan| (exclusive || loan.exclusive) && overlap(&loan.bytes, bytes);
+        let Some(loan) = self.loans.iter().find(conflicts) else { return Ok(()) };
+        let subject = name.map_or("the array".into(), |name| format!("`{name}`"));
+        let verb = if exclusive { "written" } else { "read" };
+        let holder = match (loan.by_index, loan.exclusive) {
+            (true, _) => {
+                "its memory is borrowed by `array[index]`, which lasts until that array is next \
+                 passed as `&mut`; beside slices and task graphs, use `get`, `set`, `read` or `write`"
+            }
+            (false, true) => "a guard from `write` borrows its memory",
+            (false, false) => "a guard from `read` borrows its memory",
+        };
+        Err(Error::Borrowed(format!("{subject} cannot be {verb} while {holder}")))
+    }
+
+    /// Waits for the work behind `bytes`, and gives its failure; except for the work that `later`
+    /// takes over.
+    pub(super) fn check_writers(
+        &mut self,
+        bytes: &Bytes,
+        mut later: impl FnMut(&Arc<Work>) -> bool,
+    ) -> Result<()> {
+        self.writers.retain(|(_, work)| !work.has_succeeded());
+        let behind = self.writers.iter().filter(|(written, _)| overlap(written, bytes));
+        behind.filter(|(_, work)| !later(work)).try_for_each(|(_, work)| work.check())
+    }
+
+    /// From now on `work` answers for `bytes`, or nothing does.
+    pub(super) fn set_writer(&mut self, bytes: &Bytes, work: Option<&Arc<Work>>) {
+        for (written, earlier) in self.writers.extract_if(.., |(written, _)| overlap(written, bytes)).collect::<Vec<_>>() {
+            let rest = [written.start..bytes.start, bytes.end..written.end];
+            let rest = rest.into_iter().filter(|part| !part.is_empty());
+            self.writers.extend(rest.map(|part| (part, earlier.clone())));
+        }
+        self.writers.extend(work.filter(|_| !bytes.is_empty()).map(|work| (bytes.clone(), work.clone())));
+    }
+
+    /// The host has written `bytes`.
+    pub(super) fn wrote_on_host(&mut self, bytes: &Bytes) {
+        for mirror in &mut self.mirrors {
+            mirror.current.remove(bytes);
+            mirror.ahead.remove(bytes);
+        }
+    }
+
+    /// A kernel has written `bytes` in `allocation`.
+    pub(super) fn wrote_in(&mut self, allocation: &Allocation, bytes: &Bytes) {
+        self.wrote_on_host(bytes);
+        for mirror in self.mirrors.iter_mut().filter(|mirror| mirror.allocation == *allocation) {
+            mirror.current.insert(bytes);
+            mirror.ahead.insert(bytes);
+        }
+    }
+
+    /// Has the next use of `bytes` upload them again, where the host has them.
+    pub(super) fn expire(&mut self, bytes: &Bytes) {
+        for mirror in &mut self.mirrors {
+            mirror.ahead.gaps(bytes).iter().for_each(|gap| mirror.current.remove(gap));
+        }
+    }
+}
+
+impl Held<'_> {
+    /// Gives the host the latest of `bytes`.
+    pub(super) fn fetch(&mut self, bytes: &Bytes, reason: Reason, log: &mut Log) -> Result<()> {
+        for mirror in &mut self.record.mirrors {
+            for part in mirror.ahead.within(bytes) {
+                let start = Instant::now();
+                // SAFETY: no loan overlaps what a mirror is ahead in, and we hold the lock.
+                let host = unsafe { self.host.bytes_mut(&part) };
+                mirror.allocation.download(mirror.offset(&part), host).map_err(Error::device)?;
+                mirror.ahead.remove(&part);
+                mirror.queue.downloads.count(part.len());
+                let transfer = Some((part.len(), reason));
+                log.record(EventKind::Download, &mirror.queue.device, start.elapsed(), transfer);
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds memory for `bytes` on the queue's device. It holds their latest values, unless they
+    /// are to be overwritten.
+    pub(super) fn place(
+        &mut self,
+        queue: &Arc<Queue>,
+        bytes: &Bytes,
+        access: Access,
+        log: &mut Log,
+    ) -> Result<(Allocation, u64)> {
+        let serves = |mirror: &Mirror| Arc::ptr_eq(&mirror.queue, queue) && covers(&mirror.bytes, bytes);
+        let (index, reason) = match self.record.mirrors.iter().position(serves) {
+            Some(index) => (index, Reason::Stale),
+            None => (self.add_mirror(queue, bytes)?, Reason::FirstUse),
+        };
+        if access != Access::Overwrite {
+            for part in self.record.mirrors[index].current.gaps(bytes) {
+                self.upload(index, &part, reason, log)?;
+            }
+        }
+        let mirror = &self.record.mirrors[index];
+        Ok((mirror.allocation.clone(), mirror.offset(bytes)))
+    }
+
+    /// Frees the mirrors that hold any of `bytes`, after the host has what only they had.
+    pub(super) fn evict(&mut self, bytes: &Bytes, log: &mut Log) -> Result<()> {
+        let concerned = |mirror: &Mirror| overlap(&mirror.bytes, bytes) || mirror.bytes.is_empty();
+        while let Some(index) = self.record.mirrors.iter().position(concerned) {
+            let all = self.record.mirrors[index].bytes.clone();
+            self.fetch(&all, Reason::Requested, log)?;
+            self.record.mirrors.remove(index);
+        }
+        Ok(())
+    }
+
+    fn add_mirror(&mut self, queue: &Arc<Queue>, needed: &Bytes) -> Result<usize> {
+        let mirrors = &mut self.record.mirrors;
+        mirrors.retain(|mirror| !(mirror.queue.is_closed() && mirror.ahead.is_empty()));
+        let fits = self.host.len as u64 <= queue.device.info().max_buffer_bytes;
+        let bytes = if fits { 0..self.host.len } else { needed.clone() };
+        let allocation = queue.device.allocate(bytes.len() as u64).map_err(Error::device)?;
+        let (current, ahead) = Default::default();
+        mirrors.push(Mirror { queue: queue.clone(), allocation, bytes, current, ahead });
+        Ok(mirrors.len() - 1)
+    }
+
+    fn upload(&mut self, index: usize, bytes: &Bytes, reason: Reason, log: &mut Log) -> Result<()> {
+        self.record.check_loans(bytes, false, None)?;
+        let elsewhere = self.record.mirrors.iter().any(|mirror| !mirror.ahead.within(bytes).is_empty());
+        let reason = if elsewhere { Reason::OtherDevice } else { reason };
+        self.fetch(bytes, reason, log)?;
+        let (mirror, start) = (&mut self.record.mirrors[index], Instant::now());
+        // SAFETY: no exclusive loan overlaps them, and we hold the lock.
+        let host = unsafe { self.host.bytes(bytes) };
+        mirror.allocation.upload(mirror.offset(bytes), host).map_err(Error::device)?;
+        mirror.current.insert(bytes);
+        mirror.queue.uploads.count(bytes.len());
+        let transfer = Some((bytes.len(), reason));
+        log.record(EventKind::Upload, &mirror.queue.device, start.elapsed(), transfer);
+        Ok(())
+    }
+}
+
+impl Mirror {
+    fn offset(&self, bytes: &Bytes) -> u64 {
+        (bytes.start - self.bytes.start) as u64
+    }
+}
