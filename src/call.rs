@@ -18,6 +18,8 @@ pub struct Call<'a> {
     pub(crate) arrays: SmallVec<[Use<'a>; 4]>,
     pub(crate) scalars: SmallVec<[Constant; 6]>,
     pub(crate) settings: Settings,
+    /// Where its range starts, if it is a chunk of a batch.
+    pub(crate) origin: [u32; 3],
     given: usize,
     error: Option<Box<Error>>,
 }
@@ -35,7 +37,7 @@ impl Kernel {
     pub fn call(&self) -> Call<'_> {
         let settings = Settings { range: None, group: None, bounds_checks: true };
         let (arrays, scalars) = Default::default();
-        Call { kernel: self, arrays, scalars, settings, given: 0, error: None }
+        Call { kernel: self, arrays, scalars, settings, origin: [0; 3], given: 0, error: None }
     }
 }
 
@@ -88,7 +90,15 @@ impl<'a> Call<'a> {
             Use::new(window, &param.name, param.is_mutable(), access)
         });
         let (arrays, given) = (arrays.collect(), kernel.params().len());
-        Call { kernel, arrays, scalars: scalars.into(), settings, given, error: None }
+        Call {
+            kernel,
+            arrays,
+            scalars: scalars.into(),
+            settings,
+            origin: [0; 3],
+            given,
+            error: None,
+        }
     }
 
     /// The first mistake in it.
@@ -102,7 +112,11 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(crate) fn launch<'l, 'm>(&'l self, buffers: &'l mut [Buffer<'m>], timed: bool) -> Launch<'l, 'm> {
+    pub(crate) fn launch<'l, 'm>(
+        &'l self,
+        buffers: &'l mut [Buffer<'m>],
+        timed: bool,
+    ) -> Launch<'l, 'm> {
         let Settings { range, group, .. } = self.settings;
         Launch { range, group, scalars: &self.scalars, buffers, timed }
     }
@@ -123,7 +137,11 @@ impl<'a> Call<'a> {
     }
 
     /// The next parameter, if its type `fits`. Otherwise `given` says what was offered.
-    fn next(&mut self, fits: impl FnOnce(&Type) -> bool, given: impl FnOnce() -> String) -> Option<&'a Param> {
+    fn next(
+        &mut self,
+        fits: impl FnOnce(&Type) -> bool,
+        given: impl FnOnce() -> String,
+    ) -> Option<&'a Param> {
         let (kernel, position) = (self.kernel, self.given);
         self.given += 1;
         let message = match kernel.params().get(position) {
@@ -140,9 +158,7 @@ impl<'a> Call<'a> {
 
     fn bind_array(&mut self, window: &'a Window, given: Mutability) {
         let (rank, element) = (window.shape().len() as u8, window.element());
-        let fits = |ty: &Type| {
-            matches!(ty, Type::Buffer(wanted, axes, of) if *wanted <= given && *axes == rank && **of == *element)
-        };
+        let fits = |ty: &Type| matches!(ty, Type::Buffer(wanted, axes, of) if *wanted <= given && *axes == rank && **of == *element);
         let spelled = || spell(&Type::Buffer(given, rank, element.clone().into()));
         if let Some(param) = self.next(fits, spelled) {
             let access = if param.writes { Access::Update } else { Access::Read };

@@ -108,7 +108,12 @@ impl Kernel {
             Param { name: name.to_string(), ty: ty.clone(), reads, writes }
         });
         let params = params.collect();
-        Kernel(Arc::new(Shared { compiled: Arc::new(compiled), text, params, code: Mutex::default() }))
+        Kernel(Arc::new(Shared {
+            compiled: Arc::new(compiled),
+            text,
+            params,
+            code: Mutex::default(),
+        }))
     }
 
     /// Its name.
@@ -126,7 +131,8 @@ impl Kernel {
         let source = self.0.compiled.source();
         let first = trilby_ir::limits::with_deep_stack(|| listing(source));
         let mut dumps = vec![Dump { pass: None, listing: first }];
-        let observe = |pass, kernel: &_| dumps.push(Dump { pass: Some(pass), listing: listing(kernel) });
+        let observe =
+            |pass, kernel: &_| dumps.push(Dump { pass: Some(pass), listing: listing(kernel) });
         trilby_passes::compile_observed(source.clone(), observe).expect("it compiled before");
         dumps
     }
@@ -157,9 +163,18 @@ impl Kernel {
         &self.0.compiled
     }
 
+    /// Compiles `rewritten`, whose spans are those of this kernel.
+    pub(crate) fn derived(&self, rewritten: trilby_ir::Kernel) -> Result<Kernel> {
+        let compiled =
+            trilby_passes::compile(rewritten).map_err(|error| self.error(error.into()))?;
+        Ok(Kernel::new(compiled, self.0.text.clone()))
+    }
+
     /// A device's error about this kernel, with its source if it has a place in that.
     pub(crate) fn error(&self, error: trilby_backends::Error) -> Error {
-        let trilby_backends::Error::Compile(diagnostic) = error else { return Error::device(error) };
+        let trilby_backends::Error::Compile(diagnostic) = error else {
+            return Error::device(error);
+        };
         let file = &self.0.compiled.source().file;
         CompileError::error(Some(file), self.0.text.as_deref(), vec![*diagnostic])
     }

@@ -6,6 +6,7 @@ mod call;
 mod element;
 mod error;
 mod fill;
+mod graph;
 mod kernel;
 mod module;
 pub mod npy;
@@ -26,6 +27,7 @@ pub use element::{
 };
 pub use error::{CompileError, Error, Result};
 pub use fill::fill;
+pub use graph::{Download, ExecutionPlan, Snapshot, TaskGraph, Upload};
 pub use kernel::{Dump, Emit, Kernel, Param};
 pub use module::{Module, Source};
 pub use profile::{Event, EventKind, Profile, Reason, Traffic};

@@ -38,7 +38,8 @@ impl Source {
 
     /// Checks the text, and runs the passes on each kernel. The error lists every mistake.
     pub fn compile(&self) -> Result<Module> {
-        let defines: Vec<_> = self.defines.iter().map(|(name, value)| (&**name, &**value)).collect();
+        let defines: Vec<_> =
+            self.defines.iter().map(|(name, value)| (&**name, &**value)).collect();
         let parsed = kir::parse(&self.file, &self.text, &defines)
             .map_err(|errors| CompileError::error(Some(&self.file), Some(&self.text), errors))?;
         Module::compile(parsed, Some(&self.text))
@@ -78,7 +79,8 @@ impl Module {
     /// The kernel called `name`.
     pub fn kernel(&self, name: &str) -> Result<&Kernel> {
         self.kernels.iter().find(|kernel| kernel.name() == name).ok_or_else(|| {
-            let names: Vec<_> = self.kernels.iter().map(|one| format!("`{}`", one.name())).collect();
+            let names: Vec<_> =
+                self.kernels.iter().map(|one| format!("`{}`", one.name())).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
             Error::Argument(format!("there is no kernel `{name}`; the module has {names}"))
         })
@@ -95,7 +97,9 @@ impl Module {
                 Ok(compiled) => kernels.push(Kernel::new(compiled, text.cloned())),
                 // Kernels that share a helper share its errors.
                 Err(error) if errors.contains(&error) => {}
-                Err(error) if *file.get_or_insert(own_file.clone()) == own_file => errors.push(error),
+                Err(error) if *file.get_or_insert(own_file.clone()) == own_file => {
+                    errors.push(error)
+                }
                 Err(_) => break,
             }
         }

@@ -43,6 +43,8 @@ struct InFlight {
     completion: Completion,
     /// The work that wrote its arrays. All of it is earlier in this queue.
     inputs: Vec<Arc<Work>>,
+    /// Its first work-item, as a fault should name it.
+    origin: [u32; 3],
     launcher: ThreadId,
 }
 
@@ -65,10 +67,15 @@ impl Queue {
     }
 
     /// Follows queued work.
-    pub(crate) fn push(self: &Arc<Queue>, completion: Completion, inputs: Vec<Arc<Work>>) -> Arc<Work> {
+    pub(crate) fn push(
+        self: &Arc<Queue>,
+        completion: Completion,
+        inputs: Vec<Arc<Work>>,
+        origin: [u32; 3],
+    ) -> Arc<Work> {
         let work = Arc::new(Work { queue: self.clone(), outcome: OnceLock::new() });
         let launcher = thread::current().id();
-        let entry = InFlight { work: work.clone(), completion, inputs, launcher };
+        let entry = InFlight { work: work.clone(), completion, inputs, origin, launcher };
         lock(&self.state).in_flight.push_back(entry);
         work
     }
@@ -136,7 +143,9 @@ impl Queue {
             drop(state);
             let result = completion.wait().map_err(Error::device);
             state = lock(&self.state);
-            if let Some(entry) = state.in_flight.pop_front_if(|entry| Arc::ptr_eq(&entry.work, &work)) {
+            if let Some(entry) =
+                state.in_flight.pop_front_if(|entry| Arc::ptr_eq(&entry.work, &work))
+            {
                 state.failures.extend(entry.settle(result));
             }
         }
@@ -146,7 +155,7 @@ impl Queue {
 impl InFlight {
     /// Sets the outcome, and gives the failure if it is a new one.
     fn settle(self, result: Result<Report>) -> Option<Arc<Failure>> {
-        let InFlight { work, inputs, launcher, .. } = self;
+        let InFlight { work, inputs, origin, launcher, .. } = self;
         let mut failures: Vec<Arc<Failure>> = Vec::new();
         for inherited in inputs.iter().filter_map(|input| input.outcome.get()).flatten() {
             if !failures.iter().any(|known| Arc::ptr_eq(known, inherited)) {
@@ -156,6 +165,7 @@ impl InFlight {
         // A device that had stopped at the earlier fault would never have run this launch.
         let follows = failures.iter().any(|failure| !failure.is_known_to(launcher));
         let error = result.map(|report| print(&report)).err().filter(|_| !follows);
+        let error = error.map(|error| error.shifted(origin));
         let own = error.map(|error| Arc::new(Failure { error, launcher, told: Mutex::default() }));
         failures.extend(own.clone());
         work.outcome.get_or_init(|| failures);
@@ -200,7 +210,11 @@ impl Failure {
 impl Drop for Failure {
     fn drop(&mut self) {
         if lock(&self.told).is_empty() {
-            let _ = writeln!(io::stderr(), "error: {}\n  in a launch that nobody waited for", self.error);
+            let _ = writeln!(
+                io::stderr(),
+                "error: {}\n  in a launch that nobody waited for",
+                self.error
+            );
         }
     }
 }

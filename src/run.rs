@@ -8,7 +8,7 @@ use trilby_backends::{Allocation, Buffer, Completion, Executable, Memory, Report
 
 use crate::profile::Log;
 use crate::queue::{self, Queue, Work};
-use crate::storage::{Buffers, Locked, check_overlap};
+use crate::storage::{Buffers, Locked, Use, check_overlap};
 use crate::{Accelerator, Call, Error, EventKind, Result};
 
 /// How far to take a launch.
@@ -26,15 +26,15 @@ pub(crate) enum Mode {
 pub(crate) type Places = SmallVec<[(Allocation, u64); 4]>;
 
 /// A call on its way to an accelerator.
-pub(crate) struct Step<'a> {
+pub(crate) struct Step<'a, 'c> {
     queue: &'a Arc<Queue>,
     pub(crate) executable: Arc<Executable>,
-    name: &'a str,
-    pub(crate) call: &'a Call<'a>,
+    pub(crate) name: &'a str,
+    pub(crate) call: &'a Call<'c>,
 }
 
-impl<'a> Step<'a> {
-    pub(crate) fn new(accelerator: &'a Accelerator, name: &'a str, call: &'a Call<'a>) -> Step<'a> {
+impl<'a, 'c> Step<'a, 'c> {
+    pub(crate) fn new(accelerator: &'a Accelerator, name: &'a str, call: &'a Call<'c>) -> Self {
         Step { queue: accelerator.queue(), executable: accelerator.executable(call), name, call }
     }
 
@@ -46,7 +46,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn lock(&self) -> Locked<'a> {
+    fn lock(&self) -> Locked<'c> {
         Locked::new(self.call.arrays.iter().map(|array| array.window))
     }
 
@@ -61,7 +61,9 @@ impl<'a> Step<'a> {
         }
         let launched = self.executable.launch(self.call.launch(&mut buffers, log.is_on()));
         drop(buffers);
-        let result = launched.and_then(|done| done.wait()).map_err(|error| self.call.kernel.error(error));
+        let result =
+            launched.and_then(|done| done.wait()).map_err(|error| self.call.kernel.error(error));
+        let result = result.map_err(|error| error.shifted(self.call.origin));
         let failed = match &result {
             Ok(_) => None,
             Err(fault @ Error::Fault(_)) => Some(self.queue.failed(fault.clone())),
@@ -90,7 +92,7 @@ impl<'a> Step<'a> {
         }
         let launched = self.executable.launch(self.call.launch(&mut buffers, log.is_on()));
         let completion = launched.map_err(|error| self.call.kernel.error(error))?;
-        let work = self.queue.push(completion.clone(), inputs);
+        let work = self.queue.push(completion.clone(), inputs, self.call.origin);
         self.wrote(&mut locked, &places, &work);
         drop(locked);
         if mode == Mode::Wait {
@@ -106,7 +108,7 @@ impl<'a> Step<'a> {
         inputs: &mut Vec<Arc<Work>>,
         log: &mut Log,
     ) -> Result<Places> {
-        let place = |array: &crate::storage::Use| {
+        let place = |array: &Use| {
             log.about(self.name, Some(array.name));
             locked.on_device(self.queue, array, inputs, log)
         };
@@ -115,20 +117,22 @@ impl<'a> Step<'a> {
 
     pub(crate) fn buffers<'m>(&'m self, places: &'m Places) -> Buffers<'m> {
         let placed = self.call.arrays.iter().zip(places);
-        placed.map(|(array, (memory, offset))| array.buffer(Memory::Device(memory, *offset))).collect()
+        placed
+            .map(|(array, (memory, offset))| array.buffer(Memory::Device(memory, *offset)))
+            .collect()
     }
 
-    /// Checks the launch and makes its code.
-    pub(crate) fn prepare(&self, buffers: &mut [Buffer], log: &mut Log) -> Result<()> {
+    /// Checks the launch, makes its code, and gives its range.
+    pub(crate) fn prepare(&self, buffers: &mut [Buffer], log: &mut Log) -> Result<[u32; 3]> {
         let before = self.executable.compilation();
         let prepared = self.executable.prepare(self.call.launch(buffers, log.is_on()));
-        prepared.map_err(|error| self.call.kernel.error(error))?;
+        let range = prepared.map_err(|error| self.call.kernel.error(error))?;
         let after = self.executable.compilation();
         if after.variants > before.variants {
             log.about(self.name, None);
             log.record(EventKind::Compile, &self.queue.device, after.time - before.time, None);
         }
-        Ok(())
+        Ok(range)
     }
 
     pub(crate) fn wrote(&self, locked: &mut Locked, places: &Places, work: &Arc<Work>) {

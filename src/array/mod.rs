@@ -159,7 +159,9 @@ impl<T: Element, const N: usize> Array<T, N> {
     pub fn copy_from_slice(&mut self, elements: &[T]) -> Result<()> {
         let (shape, given) = (self.shape(), elements.len());
         if given != self.len() {
-            return Err(Error::Argument(format!("{given} elements do not fit a shape of {shape:?}")));
+            return Err(Error::Argument(format!(
+                "{given} elements do not fit a shape of {shape:?}"
+            )));
         }
         self.any.handle.write(Access::Overwrite).map(|mut own| own.copy_from_slice(elements))
     }

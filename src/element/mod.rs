@@ -131,7 +131,8 @@ macro_rules! element {
 /// If an attribute has changed the layout of `T`.
 pub fn struct_type<T>(name: &str, fields: &[(&str, Type, usize)]) -> Type {
     let plain = |name| str::trim_start_matches(name, "r#");
-    let ty = Type::structure(plain(name), fields.iter().map(|(name, ty, _)| (plain(name), ty.clone())));
+    let ty =
+        Type::structure(plain(name), fields.iter().map(|(name, ty, _)| (plain(name), ty.clone())));
     let offsets = fields.iter().map(|&(_, _, offset)| offset as u64);
     assert!(
         (ty.size(), ty.align() as usize) == (size_of::<T>() as u64, align_of::<T>())

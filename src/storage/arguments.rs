@@ -42,8 +42,9 @@ impl<'a> Use<'a> {
 /// Refuses arguments of one launch that overlap, if either is `&mut`.
 pub(crate) fn check_overlap(uses: &[Use]) -> Result<()> {
     for (position, second) in uses.iter().enumerate() {
-        let conflicts =
-            |first: &&Use| (first.mutable || second.mutable) && first.window.overlaps(second.window);
+        let conflicts = |first: &&Use| {
+            (first.mutable || second.mutable) && first.window.overlaps(second.window)
+        };
         if let Some(first) = uses[..position].iter().find(conflicts) {
             let mutable = if first.mutable { first.name } else { second.name };
             return Err(Error::Argument(format!(
@@ -123,7 +124,9 @@ impl<'a> Locked<'a> {
                 is_pending
             })?;
         }
-        held.place(queue, &window.bytes, access, log)
+        let whole = !window.is_chunk && window.storage_fits(info.max_buffer_bytes);
+        let extent = if whole { 0..window.storage.host.len } else { window.bytes.clone() };
+        held.place(queue, &window.bytes, extent, access, log)
     }
 
     /// Notes that a kernel has written `argument`, in `allocation` or else on the host. `work` is

@@ -27,8 +27,11 @@ unsafe impl Sync for HostMemory {}
 
 impl HostMemory {
     pub(super) fn zeroed(element: &Type, count: usize) -> Result<HostMemory> {
-        let lack = || Error::Limit(format!("there is not enough memory for {count} elements of `{element}`"));
-        let len = usize::try_from(element.size().saturating_mul(count as u64)).map_err(|_| lack())?;
+        let lack = || {
+            Error::Limit(format!("there is not enough memory for {count} elements of `{element}`"))
+        };
+        let len =
+            usize::try_from(element.size().saturating_mul(count as u64)).map_err(|_| lack())?;
         // Aligning by hand lets the system give untouched pages, which cost nothing until used.
         let room = len.saturating_add(HEADER_BYTES + ALIGNMENT);
         let owner = bytemuck::try_zeroed_slice_box::<u8>(room).map_err(|()| lack())?;
@@ -41,7 +44,10 @@ impl HostMemory {
     }
 
     /// The elements in `owner`, which starts with a header.
-    pub(super) fn wrap(element: &Type, owner: impl AsMut<[u8]> + Send + 'static) -> Result<HostMemory> {
+    pub(super) fn wrap(
+        element: &Type,
+        owner: impl AsMut<[u8]> + Send + 'static,
+    ) -> Result<HostMemory> {
         HostMemory::adopt(owner, |bytes| locate(element, bytes).map_err(Error::Argument))
     }
 
@@ -121,10 +127,15 @@ fn locate(element: &Type, bytes: &[u8]) -> Result<Bytes, String> {
     let len = element.size().saturating_mul(count);
     if len > data.len() as u64 {
         let given = data.len();
-        return Err(format!("the header counts {count} of `{element}`, but only {given} bytes follow"));
+        return Err(format!(
+            "the header counts {count} of `{element}`, but only {given} bytes follow"
+        ));
     }
     if !data.as_ptr().addr().is_multiple_of(element.align() as usize) {
-        return Err(format!("the memory is not aligned to the {} bytes of `{element}`", element.align()));
+        return Err(format!(
+            "the memory is not aligned to the {} bytes of `{element}`",
+            element.align()
+        ));
     }
     Ok(HEADER_BYTES..HEADER_BYTES + len as usize)
 }

@@ -43,7 +43,9 @@ impl Handle {
             let before = self.indexed.fetch_and(!WRITTEN, AcqRel);
             if before & WRITTEN != 0 {
                 self.window.end_loan(&mut held, true, true);
-                held.record.loans.extend((before & READ != 0).then(|| self.window.loan(false, true)));
+                held.record
+                    .loans
+                    .extend((before & READ != 0).then(|| self.window.loan(false, true)));
             }
         }
         &self.window
@@ -159,7 +161,8 @@ impl Window {
 
     fn end_loan(&self, held: &mut Held, exclusive: bool, by_index: bool) {
         let (loans, ended) = (&mut held.record.loans, self.loan(exclusive, by_index));
-        loans.swap_remove(loans.iter().position(|loan| *loan == ended).expect("the loan was taken"));
+        loans
+            .swap_remove(loans.iter().position(|loan| *loan == ended).expect("the loan was taken"));
         if exclusive {
             // SAFETY: the loan kept all else away, and the lock does now.
             unsafe { self.zero_padding(self.bytes.clone()) };

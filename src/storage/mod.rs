@@ -48,6 +48,8 @@ pub(crate) struct Window {
     shape: SmallVec<[usize; 3]>,
     /// Whether it is the window that the storage was made for, which the header describes.
     is_original: bool,
+    /// Whether it is a chunk of a batch, which a device holds apart from the rest.
+    is_chunk: bool,
 }
 
 impl Window {
@@ -66,7 +68,15 @@ impl Window {
     fn of(host: HostMemory, element: Type, shape: &[usize]) -> Window {
         let (bytes, padded) = (0..host.len, is_padded(&element));
         let storage = Arc::new(Storage { host, record: Mutex::default() });
-        Window { storage, bytes, element, padded, shape: shape.into(), is_original: true }
+        Window {
+            storage,
+            bytes,
+            element,
+            padded,
+            shape: shape.into(),
+            is_original: true,
+            is_chunk: false,
+        }
     }
 
     pub(crate) fn element(&self) -> &Type {
@@ -79,6 +89,11 @@ impl Window {
 
     pub(crate) fn byte_size(&self) -> usize {
         self.bytes.len()
+    }
+
+    /// The bytes in one step of the outermost axis.
+    pub(crate) fn stride(&self) -> usize {
+        self.bytes.len().checked_div(self.shape[0]).unwrap_or(0)
     }
 
     /// Whether a store to every element sets every byte.
@@ -107,12 +122,18 @@ impl Window {
                 "a slice of {length} from {offset} does not fit a length of {extent}"
             )));
         }
-        let stride = self.bytes.len().checked_div(extent).unwrap_or(0);
+        let stride = self.stride();
         let start = self.bytes.start + offset * stride;
         let bytes = start..start + length * stride;
         let mut slice = Window { bytes, is_original: false, ..self.clone() };
         slice.shape[0] = length;
         Ok(slice)
+    }
+
+    /// The part of `positions` on the outermost axis that it has.
+    pub(crate) fn chunk(&self, positions: &Bytes) -> Result<Window> {
+        let [start, end] = [positions.start, positions.end].map(|at| at.min(self.shape[0]));
+        Ok(Window { is_chunk: true, ..self.slice(start, end - start)? })
     }
 
     /// The same bytes as other elements in another shape.
@@ -200,7 +221,9 @@ impl Window {
 /// The number of elements in `shape`, if an array can have that shape.
 fn count(element: &Type, shape: &[usize]) -> Result<usize> {
     if !element.is_data() || element.size() == 0 {
-        return Err(Error::Argument(format!("an array cannot hold `{element}`, which has no bytes")));
+        return Err(Error::Argument(format!(
+            "an array cannot hold `{element}`, which has no bytes"
+        )));
     }
     if !(1..=3).contains(&shape.len()) {
         return Err(Error::Argument(format!("an array has 1 to 3 axes, not {}", shape.len())));

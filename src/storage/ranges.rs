@@ -35,7 +35,9 @@ impl Ranges {
 
     pub(super) fn remove(&mut self, bytes: &Bytes) {
         let touched = self.touched_by(bytes);
-        if let (Some(first), Some(last)) = (self.0[touched.clone()].first(), self.0[touched.clone()].last()) {
+        if let (Some(first), Some(last)) =
+            (self.0[touched.clone()].first(), self.0[touched.clone()].last())
+        {
             let ends = [first.start..bytes.start, bytes.end..last.end];
             self.0.splice(touched, ends.into_iter().filter(|end| !end.is_empty()));
         }

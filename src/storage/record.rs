@@ -20,7 +20,7 @@ pub(super) struct Record {
     writers: Vec<(Bytes, Arc<Work>)>,
 }
 
-/// A copy in one accelerator's memory: of all of the storage, or of a part if all is too much.
+/// A copy in one accelerator's memory: of all of the storage, or of a chunk or a slice.
 struct Mirror {
     queue: Arc<Queue>,
     allocation: Allocation,
@@ -57,7 +57,12 @@ pub(super) struct Held<'a> {
 
 impl Record {
     /// Refuses an access that a loan forbids. `name` is a kernel's parameter.
-    pub(super) fn check_loans(&self, bytes: &Bytes, exclusive: bool, name: Option<&str>) -> Result<()> {
+    pub(super) fn check_loans(
+        &self,
+        bytes: &Bytes,
+        exclusive: bool,
+        name: Option<&str>,
+    ) -> Result<()> {
         let conflicts = |loan: &&Loan| (exclusive || loan.exclusive) && overlap(&loan.bytes, bytes);
         let Some(loan) = self.loans.iter().find(conflicts) else { return Ok(()) };
         let subject = name.map_or("the array".into(), |name| format!("`{name}`"));
@@ -87,12 +92,15 @@ impl Record {
 
     /// From now on `work` answers for `bytes`, or nothing does.
     pub(super) fn set_writer(&mut self, bytes: &Bytes, work: Option<&Arc<Work>>) {
-        for (written, earlier) in self.writers.extract_if(.., |(written, _)| overlap(written, bytes)).collect::<Vec<_>>() {
+        for (written, earlier) in
+            self.writers.extract_if(.., |(written, _)| overlap(written, bytes)).collect::<Vec<_>>()
+        {
             let rest = [written.start..bytes.start, bytes.end..written.end];
             let rest = rest.into_iter().filter(|part| !part.is_empty());
             self.writers.extend(rest.map(|part| (part, earlier.clone())));
         }
-        self.writers.extend(work.filter(|_| !bytes.is_empty()).map(|work| (bytes.clone(), work.clone())));
+        self.writers
+            .extend(work.filter(|_| !bytes.is_empty()).map(|work| (bytes.clone(), work.clone())));
     }
 
     /// The host has written `bytes`.
@@ -139,18 +147,20 @@ impl Held<'_> {
     }
 
     /// Finds memory for `bytes` on the queue's device. It holds their latest values, unless they
-    /// are to be overwritten.
+    /// are to be overwritten. A mirror that is made for them spans `extent`.
     pub(super) fn place(
         &mut self,
         queue: &Arc<Queue>,
         bytes: &Bytes,
+        extent: Bytes,
         access: Access,
         log: &mut Log,
     ) -> Result<(Allocation, u64)> {
-        let serves = |mirror: &Mirror| Arc::ptr_eq(&mirror.queue, queue) && covers(&mirror.bytes, bytes);
+        let serves =
+            |mirror: &Mirror| Arc::ptr_eq(&mirror.queue, queue) && covers(&mirror.bytes, &extent);
         let (index, reason) = match self.record.mirrors.iter().position(serves) {
             Some(index) => (index, Reason::Stale),
-            None => (self.add_mirror(queue, bytes)?, Reason::FirstUse),
+            None => (self.add_mirror(queue, extent)?, Reason::FirstUse),
         };
         if access != Access::Overwrite {
             for part in self.record.mirrors[index].current.gaps(bytes) {
@@ -172,11 +182,9 @@ impl Held<'_> {
         Ok(())
     }
 
-    fn add_mirror(&mut self, queue: &Arc<Queue>, needed: &Bytes) -> Result<usize> {
+    fn add_mirror(&mut self, queue: &Arc<Queue>, bytes: Bytes) -> Result<usize> {
         let mirrors = &mut self.record.mirrors;
         mirrors.retain(|mirror| !(mirror.queue.is_closed() && mirror.ahead.is_empty()));
-        let fits = self.host.len as u64 <= queue.device.info().max_buffer_bytes;
-        let bytes = if fits { 0..self.host.len } else { needed.clone() };
         let allocation = queue.device.allocate(bytes.len() as u64).map_err(Error::device)?;
         let (current, ahead) = Default::default();
         mirrors.push(Mirror { queue: queue.clone(), allocation, bytes, current, ahead });
@@ -185,7 +193,8 @@ impl Held<'_> {
 
     fn upload(&mut self, index: usize, bytes: &Bytes, reason: Reason, log: &mut Log) -> Result<()> {
         self.record.check_loans(bytes, false, None)?;
-        let elsewhere = self.record.mirrors.iter().any(|mirror| !mirror.ahead.within(bytes).is_empty());
+        let elsewhere =
+            self.record.mirrors.iter().any(|mirror| !mirror.ahead.within(bytes).is_empty());
         let reason = if elsewhere { Reason::OtherDevice } else { reason };
         self.fetch(bytes, reason, log)?;
         let (mirror, start) = (&mut self.record.mirrors[index], Instant::now());

@@ -1,0 +1,62 @@
+//! A plan as Graphviz text.
+
+use super::{Download, Frozen, Upload};
+use crate::Accelerator;
+use crate::storage::Window;
+
+/// Tasks are boxes and transfers are ellipses. A dashed edge orders two tasks, and carries no data.
+pub(super) fn render(Frozen { graph, dependencies }: &Frozen, devices: &[Accelerator]) -> String {
+    let mut lines = vec![format!("label={}; labelloc=t; node [shape=box]", label(&[&graph.name]))];
+    for (number, (task, device)) in graph.tasks.iter().zip(devices).enumerate() {
+        let detail = format!("{} on {}", task.kernel.name(), device.info().id);
+        lines.push(format!("task{number} [label={}]", label(&[&task.name, &detail])));
+    }
+    for (before, after, hazard) in dependencies.edges() {
+        let style = if hazard.carries_data { "solid" } else { "dashed" };
+        let name = label(&[&hazard.parameter]);
+        lines.push(format!("task{before} -> task{after} [label={name}, style={style}]"));
+    }
+
+    let calls: Vec<_> = graph.tasks.iter().map(|task| task.call()).collect();
+    let users = |window: &Window| -> Vec<_> {
+        let arrays = calls.iter().enumerate();
+        let arrays =
+            arrays.flat_map(|(task, call)| call.arrays.iter().map(move |array| (task, array)));
+        arrays.filter(|(_, array)| array.window.overlaps(window)).collect()
+    };
+    for (number, (window, when)) in graph.uploads.iter().enumerate() {
+        let when = match when {
+            Upload::FirstExecution => "to device, first execution",
+            Upload::EveryExecution => "to device, every execution",
+        };
+        lines.push(transfer(&format!("upload{number}"), when, window));
+        if let Some((task, array)) = users(window).first() {
+            lines.push(format!("upload{number} -> task{task} [label={}]", label(&[array.name])));
+        }
+    }
+    for (number, (window, when)) in graph.downloads.iter().enumerate() {
+        let when = match when {
+            Download::EveryExecution => "to host, every execution",
+            Download::OnDemand => "to host, on demand",
+        };
+        lines.push(transfer(&format!("download{number}"), when, window));
+        if let Some((task, array)) = users(window).iter().rfind(|(_, array)| array.writes()) {
+            lines.push(format!("task{task} -> download{number} [label={}]", label(&[array.name])));
+        }
+    }
+    format!("digraph {{\n    {};\n}}\n", lines.join(";\n    "))
+}
+
+fn transfer(node: &str, when: &str, window: &Window) -> String {
+    let bytes = format!("{} bytes", window.byte_size());
+    format!("{node} [shape=ellipse, label={}]", label(&[when, &bytes]))
+}
+
+/// A quoted label that shows each of `lines` as it is. Graphviz reads escapes and entities in one.
+fn label(lines: &[&str]) -> String {
+    let escape = |line: &&str| {
+        let line = line.replace('&', "&amp;").replace('\\', r"\\").replace('"', "\\\"");
+        line.replace(char::is_control, " ")
+    };
+    format!("\"{}\"", lines.iter().map(escape).collect::<Vec<_>>().join(r"\n"))
+}

@@ -1,0 +1,163 @@
+//! Recognises an element-wise kernel, and rewrites it to run on a chunk of its arrays.
+//!
+//! A buffer can be *split* along an axis of the range if the outermost index of every access to it
+//! is the work-item's own position on that axis. The rewritten kernel takes chunks of those buffers.
+//! It is told where the chunk starts and how large the whole is, so its ids, its lengths and the
+//! checks on them keep their values. Only the accesses themselves subtract the start.
+
+use trilby_ir::{
+    Axis, BinaryOp, Builtin, Check, Count, Cursor, Function, Inst, InstData, Kernel, Lens, Op,
+    Scalar, Type, Value, Values, rewrite,
+};
+use trilby_passes::Compiled;
+
+/// A kernel for chunks.
+pub(super) struct Chunked {
+    /// It takes the original's arguments, then an `i32` for each of `extras`.
+    pub(super) kernel: Kernel,
+    /// The axis of the range that chunks divide: 0 is x.
+    pub(super) axis: usize,
+    /// Whether each buffer is taken in chunks. The others are only read, and are taken whole.
+    pub(super) split: Vec<bool>,
+    pub(super) extras: Vec<Extra>,
+}
+
+/// What a kernel for chunks is told.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extra {
+    /// The chunk's first position on the axis.
+    Start,
+    /// The position after its last.
+    End,
+    /// The whole range on the axis.
+    Range,
+    /// The outermost length of this whole buffer, through a lens.
+    Length(usize, Lens),
+}
+
+/// The kernel for chunks that splits every buffer that is written or `too_large`; or why there is none.
+pub(super) fn chunked(compiled: &Compiled, too_large: &[bool]) -> Result<Chunked, String> {
+    let (kernel, usage) = (compiled.kernel(), compiled.usage());
+    if usage.sees_groups {
+        return Err("it depends on its work-groups".into());
+    }
+    let function = &kernel.function;
+    let buffers = function.params().iter().filter(|&&param| function.is_origin(param));
+    let buffers: Vec<Value> = buffers.copied().collect();
+    let along = |axis| -> Vec<bool> {
+        buffers.iter().map(|&buffer| can_split(kernel, buffer, axis)).collect()
+    };
+    let obstacles = |split: &[bool]| -> Vec<usize> {
+        (0..split.len())
+            .filter(|&n| !split[n] && (too_large[n] || usage.buffers[n].writes))
+            .collect()
+    };
+    let candidates = (0..Axis::ALL.len()).map(|axis| (axis, along(axis)));
+    let (axis, split) =
+        candidates.min_by_key(|(_, split)| obstacles(split).len()).expect("there are axes");
+    if let Some(&obstacle) = obstacles(&split).first() {
+        let name = &usage.buffers[obstacle].name;
+        return Err(format!("a work-item may touch more of `{name}` than its own element or row"));
+    }
+    let mut rewriter = Rewriter { axis, buffers: &buffers, split: &split, extras: Vec::new() };
+    let mut kernel = kernel.clone();
+    rewrite(&mut kernel.function, |cursor, inst| rewriter.visit(cursor, inst));
+    let extras = rewriter.extras.into_iter().map(|(extra, _)| extra).collect();
+    Ok(Chunked { kernel, axis, split, extras })
+}
+
+fn can_split(kernel: &Kernel, buffer: Value, axis: usize) -> bool {
+    let function = &kernel.function;
+    let is_flat = matches!(function.ty(buffer), Type::Buffer(_, 1, _));
+    let counter = kernel.parallel_nest().map(|nest| plain_counter(function, nest, axis));
+    let is_own = |inst: &InstData| match &inst.op {
+        Op::Length(..) => true,
+        Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
+            (access.lens == Lens::Elements || (access.lens == Lens::Flat && is_flat))
+                && is_position(function, inst.operands[1], axis, counter.flatten())
+        }
+        _ => false,
+    };
+    counter != Some(None)
+        && function.insts().filter(|inst| inst.operands.contains(&buffer)).all(is_own)
+}
+
+/// The counter of the `#[parallel]` loop for `axis`, if it is the work-item's position.
+fn plain_counter(function: &Function, nest: &InstData, axis: usize) -> Option<Value> {
+    let Op::Parallel { counts, body } = &nest.op else { return None };
+    let number = counts.len().checked_sub(axis + 1)?;
+    let constant = |operand| function.as_int(nest.operands[3 * number + operand]);
+    let counter = function[*body].params[number];
+    let is_plain = (constant(0), constant(2)) == (Some(0), Some(1)) && !counts[number].reverse;
+    (is_plain && holds_positions(function.scalar(counter))).then_some(counter)
+}
+
+fn holds_positions(ty: Scalar) -> bool {
+    ty.is_int() && ty.bits() >= 32
+}
+
+/// Whether `value` is the work-item's position on `axis`.
+fn is_position(function: &Function, mut value: Value, axis: usize, counter: Option<Value>) -> bool {
+    while let Some(inst) = function.producer(value) {
+        match inst.op {
+            Op::Context(Builtin::Item, along) => return along == Axis::ALL[axis],
+            Op::Check(Check::Index(_)) => value = inst.operands[0],
+            Op::Cast(ty) if holds_positions(ty) => value = inst.operands[0],
+            _ => return false,
+        }
+    }
+    Some(value) == counter
+}
+
+struct Rewriter<'a> {
+    axis: usize,
+    buffers: &'a [Value],
+    split: &'a [bool],
+    extras: Vec<(Extra, Value)>,
+}
+
+impl Rewriter<'_> {
+    fn visit(&mut self, cursor: &mut Cursor, inst: Inst) -> Option<Values> {
+        let InstData { op, operands, .. } = cursor[inst].clone();
+        let buffer = self.buffers.iter().position(|buffer| Some(buffer) == operands.first());
+        let replacement = match (op, buffer.filter(|&buffer| self.split[buffer])) {
+            (op @ Op::Context(Builtin::Item, along), _) if along == Axis::ALL[self.axis] => {
+                let (local, start) =
+                    (cursor.value(op, &operands), self.extra(cursor, Extra::Start));
+                cursor.binary(BinaryOp::Add, local, start)
+            }
+            (Op::Context(Builtin::Range, along), _) if along == Axis::ALL[self.axis] => {
+                self.extra(cursor, Extra::Range)
+            }
+            (Op::Length(lens, 0), Some(buffer)) => self.extra(cursor, Extra::Length(buffer, lens)),
+            (Op::Load(_) | Op::Store(_) | Op::Atomic(..), Some(_)) => {
+                let (index, start) =
+                    (cursor.cast(operands[1], Scalar::I32), self.extra(cursor, Extra::Start));
+                cursor[inst].operands[1] = cursor.binary(BinaryOp::Sub, index, start);
+                return None;
+            }
+            (Op::Parallel { mut counts, body }, _) => {
+                let number = counts.len() - 1 - self.axis;
+                for (operand, extra) in [(3 * number, Extra::Start), (3 * number + 1, Extra::End)] {
+                    let (bound, ty) = (self.extra(cursor, extra), cursor.scalar(operands[operand]));
+                    cursor[inst].operands[operand] = cursor.cast(bound, ty);
+                }
+                counts[number] = Count::default();
+                cursor[inst].op = Op::Parallel { counts, body };
+                return None;
+            }
+            _ => return None,
+        };
+        Some([replacement].into_iter().collect())
+    }
+
+    /// The parameter that tells `extra`.
+    fn extra(&mut self, function: &mut Function, extra: Extra) -> Value {
+        if let Some(&(_, param)) = self.extras.iter().find(|(known, _)| *known == extra) {
+            return param;
+        }
+        let param = function.add_param(function.body(), Type::I32);
+        self.extras.push((extra, param));
+        param
+    }
+}

@@ -1,0 +1,165 @@
+//! Task graphs: launches that are declared once and executed many times.
+
+mod batch;
+mod dependencies;
+mod dot;
+mod elementwise;
+mod plan;
+mod stage;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use dependencies::Dependencies;
+pub use plan::ExecutionPlan;
+use trilby_ir::Constant;
+
+use crate::call::Settings;
+use crate::storage::{Access, Window, check_overlap};
+use crate::{Accelerator, AnyArray, Call, Error, Kernel, Result};
+
+/// When a plan copies an array to its device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Upload {
+    /// When a task first needs it, and again only after the host has changed it. An array that is
+    /// not mentioned is treated so too.
+    FirstExecution,
+    /// In every execution, unless the device has newer values than the host.
+    EveryExecution,
+}
+
+/// When a plan copies an array back to the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Download {
+    /// At the end of every execution.
+    EveryExecution,
+    /// When the host reads it, or at [`ExecutionPlan::download`].
+    OnDemand,
+}
+
+/// Named tasks and their transfers, under construction.
+///
+/// The result is always that of running the tasks in the order given. The transfers only say when
+/// data moves: whatever they say, each task and the host see the latest values.
+///
+/// A graph shares the memory of its arrays, and keeps it alive. It does not borrow them, so the
+/// host can use them between executions.
+#[derive(Clone)]
+#[must_use]
+pub struct TaskGraph {
+    name: String,
+    tasks: Vec<Task>,
+    uploads: Vec<(Window, Upload)>,
+    downloads: Vec<(Window, Download)>,
+    /// The first mistake.
+    error: Option<Error>,
+}
+
+/// A call that owns its arguments.
+#[derive(Clone)]
+struct Task {
+    name: String,
+    kernel: Kernel,
+    arrays: Vec<(Window, Access)>,
+    scalars: Vec<Constant>,
+    settings: Settings,
+}
+
+/// A task graph that is checked, and can no longer change.
+#[derive(Clone)]
+pub struct Snapshot(Arc<Frozen>);
+
+struct Frozen {
+    graph: TaskGraph,
+    dependencies: Dependencies,
+}
+
+impl TaskGraph {
+    /// An empty graph.
+    pub fn new(name: &str) -> TaskGraph {
+        let (tasks, uploads, downloads) = Default::default();
+        TaskGraph { name: name.into(), tasks, uploads, downloads, error: None }
+    }
+
+    /// Says when `array` is copied to the device.
+    pub fn transfer_to_device(mut self, when: Upload, array: &AnyArray) -> TaskGraph {
+        self.uploads.push((array.handle.window().clone(), when));
+        self
+    }
+
+    /// Adds a task. Its scalar arguments are the same in every execution.
+    pub fn task(mut self, name: &str, call: Call<'_>) -> TaskGraph {
+        match call.check().and_then(|()| check_overlap(&call.arrays)) {
+            Ok(()) => self.tasks.push(Task {
+                name: name.into(),
+                kernel: call.kernel.clone(),
+                arrays: call
+                    .arrays
+                    .iter()
+                    .map(|array| (array.window.clone(), array.access))
+                    .collect(),
+                scalars: call.scalars.to_vec(),
+                settings: call.settings,
+            }),
+            Err(error) => _ = self.error.get_or_insert(in_task(name, error)),
+        }
+        self
+    }
+
+    /// Says when `array` is copied back to the host.
+    pub fn transfer_to_host(mut self, when: Download, array: &AnyArray) -> TaskGraph {
+        self.downloads.push((array.handle.window().clone(), when));
+        self
+    }
+
+    /// The graph as it is now, or the first mistake in it.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.error.clone().map_or(Ok(()), Err)?;
+        let mut names = HashSet::new();
+        if let Some(Task { name, .. }) = self.tasks.iter().find(|task| !names.insert(&task.name)) {
+            return Err(Error::Argument(format!("two tasks are called `{name}`")));
+        }
+        let dependencies = Dependencies::of(&self.tasks);
+        Ok(Snapshot(Arc::new(Frozen { graph: self.clone(), dependencies })))
+    }
+}
+
+impl Snapshot {
+    /// A plan that runs every task on `accelerator`.
+    pub fn plan(&self, accelerator: &Accelerator) -> ExecutionPlan {
+        ExecutionPlan::new(self.0.clone(), accelerator)
+    }
+}
+
+impl Task {
+    fn call(&self) -> Call<'_> {
+        let arrays = self.arrays.iter().map(|(window, access)| (window, *access));
+        Call::checked(&self.kernel, arrays, &self.scalars, self.settings)
+    }
+}
+
+/// `error`, saying which task it is about if nothing else in it does.
+fn in_task(name: &str, error: Error) -> Error {
+    let named = |message| format!("task `{name}`: {message}");
+    match error {
+        Error::Argument(message) => Error::Argument(named(message)),
+        Error::Borrowed(message) => Error::Borrowed(named(message)),
+        Error::Limit(message) => Error::Limit(named(message)),
+        other => other,
+    }
+}
+
+impl std::fmt::Debug for TaskGraph {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "TaskGraph({:?}) ", self.name)?;
+        f.debug_map().entries(self.tasks.iter().map(|task| (&task.name, &task.kernel))).finish()
+    }
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.graph.fmt(f)
+    }
+}
