@@ -1,8 +1,32 @@
-//! The `api` tests.
+//! The library as its users call it, on every device.
 
+mod arrays;
+mod batches;
+mod child;
+mod common;
+mod elements;
+mod faults;
+mod graphs;
+mod launches;
+mod modules;
+mod soak;
 #[path = "../support/mod.rs"]
 mod support;
+mod transfers;
 
 fn main() -> std::process::ExitCode {
-    support::run(Vec::new())
+    child::run_if_asked().unwrap_or_else(|| {
+        let groups = [
+            arrays::trials,
+            batches::trials,
+            child::trials,
+            elements::trials,
+            faults::trials,
+            graphs::trials,
+            launches::trials,
+            modules::trials,
+            transfers::trials,
+        ];
+        support::run(groups.iter().flat_map(|trials| trials()).collect())
+    })
 }

@@ -1,0 +1,132 @@
+//! A task in chunks means what it means whole, or is refused.
+
+use trilby::*;
+
+use crate::common::{Outcome, fault, if_copied, iota, refused, trials};
+
+trials! {
+    everywhere: ids_and_lengths_are_those_of_the_whole, rows_are_split, parallel_loops_are_split,
+        faults_are_those_of_the_whole, unsafe_splits_are_refused;
+    vulkan: an_array_larger_than_a_buffer_is_split_unasked;
+}
+
+/// A kernel of `a`, which it writes, `b`, which is as long, and a small `table`.
+fn kernel(body: &str) -> Result<Module> {
+    let params = "kc: KernelContext, a: &mut Array<i32>, b: &Array<i32>, table: &Array<i32>";
+    Module::parse("batch.kir", &format!("#[kernel] fn k({params}) {{ {body} }}"))
+}
+
+fn plan(accelerator: &Accelerator, call: Call, bytes: u64) -> Result<ExecutionPlan> {
+    Ok(TaskGraph::new("g").task("t", call).snapshot()?.plan(accelerator).with_batches(bytes))
+}
+
+/// Runs `body` over 100 elements, in chunks of `bytes`.
+fn run(
+    accelerator: &Accelerator,
+    body: &str,
+    range: usize,
+    bytes: u64,
+) -> Result<(Vec<i32>, Profile)> {
+    let (module, mut a, b, table) = (kernel(body)?, iota(100), iota(100), iota(3));
+    let call = module.kernel("k")?.call().arg(&mut a).arg(&b).arg(&table).range(range);
+    let mut plan = plan(accelerator, call, bytes)?;
+    plan.warm_up()?;
+    let profile = plan.profile()?;
+    Ok((a.to_vec()?, profile))
+}
+
+fn kernels_in(profile: &Profile) -> usize {
+    profile.events().iter().filter(|event| event.kind == EventKind::Kernel).count()
+}
+
+fn ids_and_lengths_are_those_of_the_whole(accelerator: &Accelerator) -> Outcome {
+    let bodies = [
+        ("a.array_view()[kc.x] += b.array_view()[kc.x] * table.get(kc.x % 3);", 100),
+        ("a.set(kc.x, kc.x + 1000 * kc.max_x + a.len() * b.byte_view().len());", 77),
+        ("if kc.x < a.len() { a.set(kc.x as u32, -b.get(kc.x as i64)); }", 128),
+    ];
+    for (body, range) in bodies {
+        let ((whole, _), (chunked, profile)) =
+            (run(accelerator, body, range, 400)?, run(accelerator, body, range, 30)?);
+        assert_eq!((chunked, kernels_in(&profile)), (whole, range.div_ceil(7)), "{body}");
+        assert!(profile.events().iter().all(|event| event.bytes <= 30));
+        assert_eq!(profile.downloaded_bytes(), if_copied(accelerator, 4 * range.min(100) as u64));
+    }
+    Ok(())
+}
+
+fn rows_are_split(accelerator: &Accelerator) -> Outcome {
+    let text = "#[kernel] fn mirror(kc: KernelContext, from: &Array2<i32>, to: &mut Array2<i32>) {
+        to.array_view()[kc.y][kc.x] = from.array_view()[kc.y][from.width() - 1 - kc.x] * to.height();
+    }";
+    let (module, from, mut to) =
+        (Module::parse("rows.kir", text)?, iota(10).reshape([5, 2])?, Array2::<i32>::new([5, 2])?);
+    let mut run = |bytes| {
+        plan(accelerator, module.kernel("mirror")?.call().arg(&from).arg(&mut to), bytes)?.profile()
+    };
+    refused(run(7), "one element or row alone has 8 bytes");
+    assert_eq!(kernels_in(&run(16)?), 3);
+    assert_eq!(to.to_vec()?, [5, 0, 15, 10, 25, 20, 35, 30, 45, 40]);
+    Ok(())
+}
+
+fn parallel_loops_are_split(accelerator: &Accelerator) -> Outcome {
+    let run = |range: &str| {
+        let text = format!(
+            "#[kernel] fn k(a: &mut Array<i32>) {{ #[parallel] for i in {range} {{ a.set(i, a.get(i) * i); }} }}"
+        );
+        let (module, mut a) = (Module::parse("loop.kir", &text)?, iota(6));
+        plan(accelerator, module.kernel("k")?.call().arg(&mut a), 8)?.execute()?;
+        a.to_vec()
+    };
+    assert_eq!(run("0..a.len()")?, [0, 1, 4, 9, 16, 25]);
+    assert_eq!(run("0..=a.len() - 2")?, [0, 1, 4, 9, 16, 5]);
+    refused(run("1..a.len()"), "cannot run in batches");
+    Ok(())
+}
+
+fn faults_are_those_of_the_whole(accelerator: &Accelerator) -> Outcome {
+    let bodies = [("a.set(kc.x, 1 / (b.get(kc.x) - 50));", 100), ("a.set(kc.x, 1);", 101)];
+    for (body, range) in bodies {
+        assert_eq!(
+            fault(run(accelerator, body, range, 30)),
+            fault(run(accelerator, body, range, 400))
+        );
+    }
+    Ok(())
+}
+
+fn unsafe_splits_are_refused(accelerator: &Accelerator) -> Outcome {
+    let bodies = [
+        ("a.set(kc.x, b.get(99 - kc.x));", "more of `b`"),
+        ("a.set(kc.x, b.get(kc.x) + b.get(0));", "more of `b`"),
+        ("a.set(kc.x as u8, 1);", "more of `a`"),
+        ("a.byte_view()[kc.x] = 1;", "more of `a`"),
+        ("a.array_view().atomic_add(0, b.get(kc.x));", "more of `a`"),
+        ("a.set(kc.x, kc.local_x);", "work-groups"),
+    ];
+    for (body, reason) in bodies {
+        refused(run(accelerator, body, 100, 30), "task `t`: an array has more than 30 bytes");
+        refused(run(accelerator, body, 100, 30), reason);
+    }
+    Ok(())
+}
+
+fn an_array_larger_than_a_buffer_is_split_unasked(accelerator: &Accelerator) -> Outcome {
+    let text =
+        "#[kernel] fn mark(kc: KernelContext, a: &mut Array2<i32>) { a.set(kc.y, 0, kc.y + 1); }";
+    let (module, width) = (Module::parse("mark.kir", text)?, 1 << 18);
+    let height = accelerator.info().max_buffer_bytes as usize / (4 * width) + 2;
+    let mut large = Array2::<i32>::new([height, width])?;
+    fn mark<'a>(module: &'a Module, rows: &'a mut Array2<i32>) -> Call<'a> {
+        let range = [1, rows.shape()[0]];
+        module.kernels()[0].call().arg(rows).range(range)
+    }
+    refused(accelerator.launch(mark(&module, &mut large)), "in batches");
+    assert_eq!(kernels_in(&plan(accelerator, mark(&module, &mut large), u64::MAX)?.profile()?), 2);
+    accelerator.launch(mark(&module, &mut large.slice(2, 2)?))?;
+    accelerator.launch(mark(&module, &mut large.slice(3, 2)?))?;
+    let marks = [0, 1, 2, 3, 4, 5, height - 1].map(|y| large[[y, 0]]);
+    assert_eq!(marks, [1, 2, 1, 1, 2, 6, height as i32]);
+    Ok(())
+}
