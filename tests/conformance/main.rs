@@ -1,8 +1,14 @@
-//! The `conformance` tests.
+//! Holds every device and every dump to the language, with the `.kir` files in `tests/kernels`.
 
+mod directives;
+mod dumps;
+mod files;
+mod judge;
+mod launch;
 #[path = "../support/mod.rs"]
 mod support;
+mod values;
 
 fn main() -> std::process::ExitCode {
-    support::run(Vec::new())
+    support::run(files::trials())
 }

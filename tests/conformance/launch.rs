@@ -1,0 +1,130 @@
+//! Launches a kernel on any device, with guard bytes round each buffer.
+
+use trilby_backends::{Allocation, Buffer, Error, Executable, Launch, Memory, Report};
+use trilby_ir::{Constant, Mutability, Name, Scalar, Type};
+
+/// What stands before and after each buffer, and in the padding of structs.
+const GUARD: u8 = 0x5A;
+const GUARD_BYTES: usize = 64;
+
+/// The argument for a buffer parameter.
+#[derive(Clone, Debug)]
+pub(crate) struct Array {
+    pub(crate) name: Name,
+    mutability: Mutability,
+    pub(crate) element: Type,
+    pub(crate) shape: Vec<u32>,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl Array {
+    /// An argument for `name: ty`. `value` gives its scalars in order.
+    pub(crate) fn new(
+        name: Name,
+        ty: &Type,
+        shape: Vec<u32>,
+        mut value: impl FnMut(Scalar) -> Constant,
+    ) -> Array {
+        let Type::Buffer(mutability, _, element) = ty else { panic!("`{name}` is not a buffer") };
+        let size = shape.iter().map(|&length| u64::from(length)).product::<u64>() * element.size();
+        let (mut bytes, leaves) = (vec![GUARD; size as usize], element.leaves());
+        for item in bytes.chunks_mut(element.size() as usize) {
+            leaves.iter().for_each(|&(ty, offset)| value(ty).write(&mut item[offset as usize..]));
+        }
+        Array { name, mutability: *mutability, element: (**element).clone(), shape, bytes }
+    }
+
+    /// Its scalars, in order.
+    pub(crate) fn values(&self) -> Vec<Constant> {
+        let leaves = self.element.leaves();
+        let items = self.bytes.chunks(self.element.size() as usize);
+        let read =
+            |item: &[u8], &(ty, at): &(Scalar, u64)| Constant::read(ty, &item[at as usize..]);
+        items.flat_map(|item| leaves.iter().map(|leaf| read(item, leaf))).collect()
+    }
+}
+
+/// All that a launch takes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Arguments {
+    pub(crate) range: Option<[u32; 3]>,
+    pub(crate) group: Option<[u32; 3]>,
+    pub(crate) scalars: Vec<Constant>,
+    pub(crate) arrays: Vec<Array>,
+    /// How far each buffer starts past a well-aligned address, in its own alignments.
+    pub(crate) skew: usize,
+}
+
+/// All that a launch gives.
+pub(crate) struct Outcome {
+    pub(crate) result: Result<Report, Error>,
+    pub(crate) arrays: Vec<Array>,
+}
+
+/// Whether two values are the same, if any NaN is as good as another.
+pub(crate) fn same_value(a: Constant, b: Constant) -> bool {
+    a == b || (a.as_float().is_nan() && b.as_float().is_nan())
+}
+
+/// An array between its guards.
+struct Guarded {
+    /// Words, so that the bytes are aligned for any element.
+    words: Vec<u64>,
+    inside: std::ops::Range<usize>,
+    allocation: Option<Allocation>,
+}
+
+impl Guarded {
+    fn new(array: &Array, skew: usize, executable: &Executable) -> Result<Guarded, Error> {
+        let start = GUARD_BYTES + skew * array.element.align() as usize;
+        let inside = start..start + array.bytes.len();
+        let mut words = vec![u64::from_le_bytes([GUARD; 8]); (inside.end + GUARD_BYTES) / 8];
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
+        bytes[inside.clone()].copy_from_slice(&array.bytes);
+        let device = executable.device();
+        let allocation = device.has_own_memory().then(|| device.allocate(bytes.len() as u64));
+        let allocation = allocation.transpose()?;
+        allocation.iter().try_for_each(|allocation| allocation.upload(0, bytes))?;
+        Ok(Guarded { words, inside, allocation })
+    }
+
+    fn lend<'m>(&'m mut self, array: &'m Array) -> Buffer<'m> {
+        let bytes = &mut bytemuck::cast_slice_mut(&mut self.words)[self.inside.clone()];
+        let memory = match (&self.allocation, array.mutability) {
+            (Some(allocation), _) => Memory::Device(allocation, self.inside.start as u64),
+            (None, Mutability::ReadOnly) => Memory::Read(bytes),
+            (None, Mutability::Mutable) => Memory::Write(bytes),
+        };
+        Buffer { memory, shape: &array.shape }
+    }
+
+    /// What has become of `array`, if the launch kept to what it may write.
+    fn finish(mut self, array: &Array) -> Result<Array, String> {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.words);
+        if let Some(allocation) = &self.allocation {
+            allocation.download(0, bytes).map_err(|error| error.to_string())?;
+        }
+        let mut guards = bytes[..self.inside.start].iter().chain(&bytes[self.inside.end..]);
+        if guards.any(|&byte| byte != GUARD) {
+            return Err(format!("memory outside `{}` was written", array.name));
+        }
+        let bytes = bytes[self.inside].to_vec();
+        if array.mutability == Mutability::ReadOnly && bytes != array.bytes {
+            return Err(format!("`{}` is read-only, and was written", array.name));
+        }
+        Ok(Array { bytes, ..array.clone() })
+    }
+}
+
+/// Runs the kernel to its end. It is an error if memory that is not the kernel's has changed.
+pub(crate) fn launch(executable: &Executable, arguments: &Arguments) -> Result<Outcome, String> {
+    let &Arguments { range, group, ref scalars, ref arrays, skew } = arguments;
+    let guarded = arrays.iter().map(|array| Guarded::new(array, skew, executable));
+    let mut guarded = guarded.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+    let mut buffers: Vec<_> =
+        guarded.iter_mut().zip(arrays).map(|(guarded, array)| guarded.lend(array)).collect();
+    let launch = Launch { range, group, scalars, buffers: &mut buffers, timed: false };
+    let result = executable.launch(launch).and_then(|completion| completion.wait());
+    let arrays = guarded.into_iter().zip(arrays).map(|(guarded, array)| guarded.finish(array));
+    Ok(Outcome { result, arrays: arrays.collect::<Result<_, _>>()? })
+}
