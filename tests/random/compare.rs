@@ -1,0 +1,94 @@
+//! Runs one program before any pass and on each target, and compares what they give.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use trilby_backends::{Device, Error, Executable};
+use trilby_frontends::kir;
+use trilby_passes::{Compiled, compile};
+
+use crate::dumps::check_dumps;
+use crate::generate::Program;
+use crate::launch::{Outcome, launch, same_value};
+
+/// What is compared with the reference.
+#[derive(Clone, Copy)]
+pub(crate) enum Target<'d> {
+    Device(&'d Device),
+    /// The dump after each pass, read back and interpreted.
+    Dumps,
+}
+
+/// How a program that shows no problem ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    Finished,
+    Faulted,
+}
+
+/// A problem is a message. Up to its first colon, it says the kind.
+pub(crate) fn check(program: &Program, target: Target) -> Result<Ending, String> {
+    catch_unwind(AssertUnwindSafe(|| compare(program, target))).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Err(format!(
+            "a panic: {}",
+            text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default()
+        ))
+    })
+}
+
+fn compiled(text: &str) -> Result<Arc<Compiled>, String> {
+    let render = |errors: &[_]| kir::render("random.kir", text, errors);
+    let parsed = kir::parse("random.kir", text, &[]);
+    let kernel =
+        parsed.map_err(|errors| format!("it does not parse: {}", render(&errors)))?.remove(0);
+    compile(kernel)
+        .map(Arc::new)
+        .map_err(|error| format!("a pass refuses it: {}", render(&[error])))
+}
+
+fn compare(program: &Program, target: Target) -> Result<Ending, String> {
+    let compiled = compiled(&program.text)?;
+    let run = |executable: Executable| launch(&executable, &program.arguments);
+    let reference = run(Executable::reference(compiled.clone()))?;
+    match target {
+        Target::Device(device) => agree(&reference, &run(device.load(compiled))?, true)?,
+        Target::Dumps => check_dumps(compiled.source(), |dump| {
+            agree(&reference, &run(Executable::reference(dump))?, false)
+        })?,
+    }
+    Ok(if reference.result.is_ok() { Ending::Finished } else { Ending::Faulted })
+}
+
+fn agree(reference: &Outcome, found: &Outcome, same_file: bool) -> Result<(), String> {
+    match (&reference.result, &found.result) {
+        (Ok(wanted), Ok(report)) if wanted.printed != report.printed && !wanted.printed_cut => {
+            Err(format!("other lines: {:?}, not {:?}", report.printed, wanted.printed))
+        }
+        (Ok(_), Ok(_)) => same_arrays(reference, found),
+        (Err(Error::Fault(wanted)), Err(Error::Fault(fault))) => {
+            // Only one line can fault, but any of the work-items that fail there may be named.
+            let same_line = !same_file || wanted.span.line == fault.span.line;
+            let same_cause = wanted.work_item != fault.work_item || wanted.cause == fault.cause;
+            (same_line && same_cause)
+                .then_some(())
+                .ok_or(format!("another fault: {fault}\nnot {wanted}"))
+        }
+        (Err(Error::Fault(wanted)), Ok(_)) => Err(format!("a fault is missed: {wanted}")),
+        (Ok(_) | Err(Error::Fault(_)), Err(error)) => Err(format!("the launch fails: {error}")),
+        (Err(error), _) => Err(format!("the reference fails: {error}")),
+    }
+}
+
+fn same_arrays(reference: &Outcome, found: &Outcome) -> Result<(), String> {
+    for (wanted, array) in reference.arrays.iter().zip(&found.arrays) {
+        let mut pairs = wanted.values().into_iter().zip(array.values()).enumerate();
+        if let Some((index, (wanted, value))) = pairs.find(|&(_, (a, b))| !same_value(a, b)) {
+            let name = &array.name;
+            return Err(format!(
+                "another result: value {index} of `{name}` is {value}, not {wanted}"
+            ));
+        }
+    }
+    Ok(())
+}
