@@ -13,7 +13,7 @@ use rspirv::binary::Disassemble;
 use trilby_ir::limits;
 use trilby_passes::Compiled;
 
-use self::codegen::{Core, Profile, Variant};
+use self::codegen::{Core, Profile, Variant, usual_group};
 pub use self::options::{Feature, Options};
 use crate::{Device, DeviceInfo, Error};
 
@@ -55,7 +55,11 @@ fn for_usual_gpu<T: Send>(
 ) -> Result<T, Error> {
     limits::with_deep_stack(|| {
         let profile = Profile::usual();
-        let core = Core::lower(kernel.kernel(), &profile)?;
-        emit(&core, &profile, &Variant::usual(core.usual_group()))
+        let mut source = kernel.kernel().clone();
+        if kernel.usage().sees_groups {
+            source.options.group = Some(usual_group(&source));
+        }
+        let core = Core::lower(&source, &profile)?;
+        emit(&core, &profile, &Variant::usual(usual_group(&core.kernel)))
     })
 }

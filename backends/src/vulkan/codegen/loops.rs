@@ -5,7 +5,9 @@
 //! in one whose results decide which barriers are reached. Those loops *steer* the group.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{Def, Function, Inst, Op, Region, Value};
+use trilby_ir::{Function, Inst, Op, Region};
+
+use super::steering;
 
 /// A loop that runs no more operations than this is left to finish after a fault.
 const BRIEF: u64 = 1 << 16;
@@ -68,7 +70,6 @@ pub(super) struct Loops {
     pub(super) barriers: bool,
     atomics: bool,
     loops: FxHashMap<Inst, Loop>,
-    owners: FxHashMap<Region, Inst>,
     /// The loops and branches that steer.
     steering: FxHashSet<Inst>,
 }
@@ -79,7 +80,7 @@ impl Loops {
         let all = loops.region(function, function.body());
         (loops.checks, loops.barriers, loops.atomics) = (all.checks, all.barriers, all.atomics);
         if all.checks {
-            loops.trace_steering(function);
+            loops.steering = steering::spread(function, &loops.steering);
         }
         loops
     }
@@ -118,7 +119,6 @@ impl Loops {
             loops: false,
         };
         for region in op.regions() {
-            self.owners.insert(region, inst);
             contents = contents.and(self.region(function, region));
             if contents.barriers {
                 self.steering.insert(inst);
@@ -147,50 +147,5 @@ impl Loops {
         let entry = Loop { counted, brief: brief.is_some(), unroll, checks: turn.checks };
         self.loops.insert(inst, entry);
         Contents { work: brief.unwrap_or(turn.work), loops: !whole, ..turn }
-    }
-
-    /// Follows all that decides a steering branch or loop back to its sources. Each branch or loop
-    /// on the way steers too; the group is in step there, or the value would not be uniform.
-    fn trace_steering(&mut self, function: &Function) {
-        let deciders = self.steering.iter().flat_map(|&inst| deciders_of(function, inst));
-        let mut pending: Vec<Value> = deciders.collect();
-        let mut seen = FxHashSet::default();
-        while let Some(value) = pending.pop() {
-            let (inst, siblings) = match *function.def(value) {
-                _ if !seen.insert(value) => continue,
-                Def::Result(inst) => (inst, &function[inst].results),
-                Def::Param(region) if region != function.body() => {
-                    (self.owners[&region], &function[region].params)
-                }
-                _ => continue,
-            };
-            // Carried values come last among results, parameters, yields and operands alike.
-            let from_end = siblings.iter().rev().position(|&sibling| sibling == value);
-            let same = |values: &[Value]| values.iter().rev().nth(from_end?).copied();
-            let data = &function[inst];
-            match data.op {
-                Op::If { then, otherwise } => pending
-                    .extend([then, otherwise].iter().flat_map(|&r| same(&function[r].yields))),
-                Op::For { body, .. } | Op::While { body, .. } => pending
-                    .extend(same(&data.operands).into_iter().chain(same(&function[body].yields))),
-                _ => {
-                    pending.extend(&data.operands);
-                    continue;
-                }
-            }
-            if self.steering.insert(inst) {
-                pending.extend(deciders_of(function, inst));
-            }
-        }
-    }
-}
-
-/// The values that decide where a branch or a loop goes.
-fn deciders_of(function: &Function, inst: Inst) -> Vec<Value> {
-    let data = &function[inst];
-    match data.op {
-        Op::For { body, .. } => vec![data.operands[0], data.operands[1], function[body].yields[0]],
-        Op::While { header, .. } => vec![function[header].yields[0]],
-        _ => vec![data.operands[0]],
     }
 }

@@ -12,6 +12,7 @@ mod loops;
 mod memory;
 mod patch;
 mod places;
+mod steering;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use naga::back::{spv, wgsl};
 use naga::valid::{ModuleInfo, ValidationFlags, Validator};
 use rspirv::spirv::ExecutionMode;
-use trilby_ir::{Axis, Builtin, Kernel, Lens, Op};
+use trilby_ir::{Axis, Builtin, InstData, Kernel, Lens, Op};
 use trilby_passes::analysis::usage::Usage;
 use trilby_passes::lower::{Target, lower};
 
@@ -113,15 +114,6 @@ impl Core {
         Ok(Core { sees_groups: Usage::of(kernel).sees_groups, ..core })
     }
 
-    /// The kernel's own group, or else one that suits a large range on the axes that it asks about.
-    pub(super) fn usual_group(&self) -> [u32; 3] {
-        let asks = |axis| {
-            self.kernel.function.insts().any(|data| data.op == Op::Context(Builtin::Item, axis))
-        };
-        let flat = !asks(Axis::Y) && !asks(Axis::Z);
-        self.kernel.options.group.unwrap_or(if flat { [256, 1, 1] } else { [64, 4, 1] })
-    }
-
     /// It needs a deep stack.
     pub(super) fn shader(&self, profile: &Profile, variant: &Variant) -> Result<Shader, Error> {
         let (built, mut interface) = Emitter::run(self, profile, variant);
@@ -148,6 +140,14 @@ impl Core {
         let info = validate(&module)?;
         wgsl::write_string(&module, &info, wgsl::WriterFlags::empty()).map_err(internal)
     }
+}
+
+/// The kernel's own group, or else one that suits a large range on the axes that it asks about.
+pub(super) fn usual_group(kernel: &Kernel) -> [u32; 3] {
+    let is_deep =
+        |data: &InstData| matches!(data.op, Op::Context(Builtin::Item, Axis::Y | Axis::Z));
+    let chosen = || if kernel.function.insts().any(is_deep) { [64, 4, 1] } else { [256, 1, 1] };
+    kernel.options.group.unwrap_or_else(chosen)
 }
 
 fn validate(module: &naga::Module) -> Result<ModuleInfo, Error> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::{Constant, Type, limits};
+use trilby_ir::{Constant, Lens, limits};
 
 use super::call::{Binding, Call};
 use super::context::lock;
@@ -14,7 +14,9 @@ use super::pipeline::Pipeline;
 use super::stream::Stream;
 use super::{shape, transfer};
 use crate::backend::{Dispatch, Program};
-use crate::vulkan::codegen::{Argument, Core, Profile, Resource, Skew, Variant, WIDEST_ACCESS};
+use crate::vulkan::codegen::{
+    Argument, Core, Profile, Resource, Skew, Variant, WIDEST_ACCESS, usual_group,
+};
 use crate::{Completion, Error, Memory};
 
 /// A buffer argument.
@@ -43,7 +45,7 @@ pub(super) struct Variants {
 impl Variants {
     /// It needs a deep stack.
     pub(super) fn new(core: Core, profile: Profile, stream: Arc<Stream>) -> Result<Self, Error> {
-        let (physical, wanted) = (&stream.context.physical, core.usual_group());
+        let (physical, wanted) = (&stream.context.physical, usual_group(&core.kernel));
         let group = shape::shrink(wanted, physical.limits());
         if group != wanted && core.sees_groups {
             let (limits, name) = (physical.limits(), core.kernel.name());
@@ -146,20 +148,13 @@ impl Variants {
                 bytes if bytes % WIDEST_ACCESS == 0 => Skew::Wide,
                 _ => Skew::Narrow,
             });
-            let (element, shape) = (self.element(position), operand.shape);
+            let (element, shape) = (usage.element(), operand.shape);
             let vacant = usage.lenses.iter().filter(|lens| {
                 shape.contains(&0) || element.size() == 0 || lens.length(element, shape, 0) == 0
             });
             variant.vacant.extend(vacant.map(|&lens| (position, lens)));
         }
         variant
-    }
-
-    fn element(&self, position: usize) -> &Type {
-        let Type::Buffer(_, _, element) = &self.core.usage.buffers[position].ty else {
-            unreachable!("a buffer has a buffer's type")
-        };
-        element
     }
 
     fn skew(&self, operand: &Operand) -> u64 {
@@ -169,7 +164,7 @@ impl Variants {
     /// The whole words round a buffer that is not empty, from the last place that may start a binding.
     fn binding(&self, position: usize, operand: &Operand) -> Result<Binding, Error> {
         let (usage, skew) = (&self.core.usage.buffers[position], self.skew(operand));
-        let bytes = trilby_ir::Lens::Byte.length(self.element(position), operand.shape, 0);
+        let bytes = Lens::Byte.length(usage.element(), operand.shape, 0);
         let most = self.physical().info.max_buffer_bytes - skew;
         if bytes > most {
             let wants = format!("buffer `{}` has {bytes} bytes", usage.name);
