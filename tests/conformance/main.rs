@@ -5,10 +5,11 @@ mod dumps;
 mod files;
 mod judge;
 mod launch;
+mod pipeline;
 #[path = "../support/mod.rs"]
 mod support;
 mod values;
 
 fn main() -> std::process::ExitCode {
-    support::run(files::trials())
+    support::run(files::trials().into_iter().chain(pipeline::trials()).collect())
 }

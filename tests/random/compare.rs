@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use trilby_backends::{Device, Error, Executable};
 use trilby_frontends::kir;
+use trilby_passes::lower::{self, lower};
 use trilby_passes::{Compiled, compile};
 
 use crate::dumps::check_dumps;
 use crate::generate::Program;
-use crate::launch::{Outcome, launch, same_value};
+use crate::launch::{Arguments, Outcome, launch, same_value};
 
 /// What is compared with the reference.
 #[derive(Clone, Copy)]
@@ -17,6 +18,8 @@ pub(crate) enum Target<'d> {
     Device(&'d Device),
     /// The dump after each pass, read back and interpreted.
     Dumps,
+    /// The IR that a code generator would get, interpreted.
+    Core,
 }
 
 /// How a program that shows no problem ended.
@@ -56,6 +59,13 @@ fn compare(program: &Program, target: Target) -> Result<Ending, String> {
         Target::Dumps => check_dumps(compiled.source(), |dump| {
             agree(&reference, &run(Executable::reference(dump))?, false)
         })?,
+        Target::Core => {
+            // The core has no `#[parallel]` loops to find its range by.
+            let arguments = Arguments { range: Some(program.range), ..program.arguments.clone() };
+            let core = lower(compiled.kernel(), &lower::Target::GPU).and_then(compile);
+            let core = core.map_err(|error| format!("its core is refused: {error}"))?;
+            agree(&reference, &launch(&Executable::reference(core.into()), &arguments)?, true)?
+        }
     }
     Ok(if reference.result.is_ok() { Ending::Finished } else { Ending::Faulted })
 }

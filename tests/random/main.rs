@@ -82,10 +82,11 @@ fn report(target: Target, failures: Vec<(u64, String)>) -> String {
 }
 
 fn main() -> std::process::ExitCode {
-    let all = [&support::DEVICES[..], &["dumps"]].concat().join(",");
+    let all = [&support::DEVICES[..], &["dumps", "core"]].concat().join(",");
     let chosen = std::env::var("TRILBY_RANDOM_DEVICES").unwrap_or(all);
     let trial = |name: &str| match name {
         "dumps" => Trial::test("programs::dumps", || run("dumps", Target::Dumps, seeds(8))),
+        "core" => Trial::test("programs::core", || run("core", Target::Core, seeds(8))),
         _ => support::on(name, "programs", |device| {
             run(&device.info().id, Target::Device(device), seeds(24))
         }),

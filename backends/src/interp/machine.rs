@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::{Axis, Builtin, Check, CompareOp, Constant, Count, Name, Op, Type, eval};
+use trilby_ir::{Axis, Builtin, Check, Constant, Count, Name, Op, Type, eval};
 
 use super::Trap;
 use super::code::{Action, Code, Register, Step};
@@ -255,21 +255,14 @@ impl<'c> Machine<'c> {
     }
 
     fn check(&mut self, step: &Step, check: &Check) -> Result<(), Trap> {
-        let int = |operand| self.scalar(step, operand).as_int();
-        let first = self.scalar(step, 0);
-        let (holds, result) = match check {
-            Check::Index(_) => ((0..int(1)).contains(&int(0)), Some((int(0) as i32).into())),
-            Check::Range(_) => (0 <= int(0) && int(0) <= int(1) && int(1) <= int(2), None),
-            Check::Divisor => (int(0) != 0, Some(first)),
-            Check::Step => (int(0) >= 1, Some(first)),
-            Check::Clamp => (eval::compare(CompareOp::Le, first, self.scalar(step, 1)), None),
-            Check::Assert(_) => (first.as_bool(), None),
-        };
-        if !holds {
-            return Err(Cause::of(check, &self.scalars(&step.operands)).into());
+        let operands = self.scalars(&step.operands);
+        if !eval::passes(check, &operands) {
+            return Err(Cause::of(check, &operands).into());
         }
-        if let Some(result) = result {
-            self.set(step, Datum::Scalar(result));
+        match check {
+            Check::Index(_) => self.set(step, int(operands[0].bits() as u32)),
+            Check::Divisor | Check::Step => self.set(step, Datum::Scalar(operands[0])),
+            Check::Range(_) | Check::Clamp | Check::Assert(_) => {}
         }
         Ok(())
     }

@@ -12,6 +12,8 @@ mod machine;
 mod memory;
 mod place;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -32,6 +32,8 @@ use crate::launch::Arguments;
 pub(crate) struct Program {
     pub(crate) text: String,
     pub(crate) arguments: Arguments,
+    /// Its work-items, even if it finds them itself.
+    pub(crate) range: [u32; 3],
     /// Its statements and expressions, each after those inside it.
     pub(crate) nodes: Vec<Node>,
 }
@@ -65,7 +67,7 @@ pub(crate) fn generate(seed: u64, pruned: &HashSet<Node>) -> Program {
             text += &format!("\nstruct {ty} {{ {} }}\n", joined(fields));
         }
     }
-    Program { text, arguments, nodes: generator.nodes }
+    Program { text, arguments, range: generator.plan.range, nodes: generator.nodes }
 }
 
 #[derive(Clone, Copy, PartialEq)]
