@@ -1,8 +1,130 @@
-//! The `operations` tests.
+//! Every operation on every type that it takes, on every device, against `eval`; and `eval`
+//! against Rust.
+//!
+//! A failing test lists each operation that failed, with a few of its inputs.
 
+mod accuracy;
+mod batch;
+mod cases;
+mod exact;
+mod fast_math;
+mod inputs;
+mod judge;
+mod machine;
+mod native;
 #[path = "../support/mod.rs"]
 mod support;
+mod targets;
+
+use trilby_ir::{Constant, Op, Scalar};
+
+use crate::batch::{Probe, Source};
+use crate::cases::Case;
+use crate::machine::Machine;
+use crate::support::{Failed, Trial};
+
+/// Enough rows for every pair of edge values, and no multiple of a group.
+const ROWS: usize = 1283;
 
 fn main() -> std::process::ExitCode {
-    support::run(Vec::new())
+    let mut trials = vec![Trial::test("eval_agrees_with_rust", native::check)];
+    let mut everywhere =
+        |name: String, test: Box<dyn Fn(&Machine) -> Result<(), Failed> + Send + Sync>| {
+            trials.extend(support::on_every_device(&name, move |device| {
+                test(&Machine::real(device))
+            }));
+        };
+    for &ty in Scalar::ALL {
+        everywhere(
+            format!("loaded::{ty}"),
+            Box::new(move |machine| loaded(machine, cases::on(ty))),
+        );
+        everywhere(format!("uniform::{ty}"), Box::new(move |machine| uniform(machine, ty)));
+        if ty.is_arithmetic() {
+            everywhere(format!("constant::{ty}"), Box::new(move |machine| constant(machine, ty)));
+        }
+        if ty.is_small_float() {
+            everywhere(
+                format!("every_code::{ty}"),
+                Box::new(move |machine| every_code(machine, ty)),
+            );
+        }
+    }
+    for (ty, lanes) in [(Scalar::F32, 3), (Scalar::F64, 2), (Scalar::I32, 4), (Scalar::F16, 2)] {
+        everywhere(format!("vector::{ty}"), Box::new(move |machine| vector(machine, ty, lanes)));
+    }
+    everywhere("known_values".into(), Box::new(known_values));
+    trials
+        .extend([accuracy::trials(), fast_math::trials(), targets::trials()].into_iter().flatten());
+    support::run(trials)
+}
+
+/// Every operand comes from a buffer, so nothing folds.
+fn loaded(machine: &Machine, cases: Vec<Case>) -> Result<(), Failed> {
+    let probes: Vec<_> = cases.into_iter().map(|case| Probe::loaded(case, ROWS)).collect();
+    batch::check(machine, &probes)
+}
+
+/// Operands are scalar arguments: all of them, or all but the first.
+fn uniform(machine: &Machine, ty: Scalar) -> Result<(), Failed> {
+    let mut probes = Vec::new();
+    for case in cases::on(ty) {
+        // The long routines are made of the short operations.
+        if case.operands.len() > 1 && !case.is_transcendental() {
+            probes.push(Probe::uniform(case.clone(), Source::Loaded));
+        }
+        probes.push(Probe::uniform(case, Source::Argument));
+    }
+    batch::check(machine, &probes)
+}
+
+/// One operand of each binary operation is a constant, which the compiler may make use of.
+fn constant(machine: &Machine, ty: Scalar) -> Result<(), Failed> {
+    let mut probes = Vec::new();
+    for case in cases::on(ty).into_iter().filter(|case| case.operands.len() == 2) {
+        for position in 0..2 {
+            let constants = inputs::constants(&case, position);
+            probes.extend(
+                constants.into_iter().map(|value| Probe::constant(case.clone(), position, value)),
+            );
+        }
+    }
+    batch::check(machine, &probes)
+}
+
+fn vector(machine: &Machine, ty: Scalar, lanes: u8) -> Result<(), Failed> {
+    let lanewise = cases::on(ty).into_iter().filter(|case| case.is_lanewise());
+    let probes: Vec<_> = lanewise.map(|case| Probe::vector(case, lanes)).collect();
+    batch::check(machine, &probes)
+}
+
+/// Widens every code of a small float, and narrows every tie between two and what is beside it.
+fn every_code(machine: &Machine, ty: Scalar) -> Result<(), Failed> {
+    let codes = || (0..1u64 << ty.bits()).map(|code| Constant::from_bits(ty, code));
+    let widen =
+        Probe::of_rows(Case::new(Op::Cast(Scalar::F32), &[ty]), codes().map(|code| vec![code]));
+    // One of the three numbers at each tie; the next code has another.
+    let ties =
+        codes().map(|code| vec![inputs::near_tie(code, Scalar::F32, (code.bits() % 3) as i64 - 1)]);
+    let narrow = Probe::of_rows(Case::new(Op::Cast(ty), &[Scalar::F32]), ties);
+    batch::check(machine, &[widen, narrow])
+}
+
+/// Results that other compilers are known to get wrong, written out so that `eval` has no say.
+fn known_values(machine: &Machine) -> Result<(), Failed> {
+    let (probes, wanted): (Vec<_>, Vec<_>) = cases::known()
+        .into_iter()
+        .map(|(op, operands, wanted)| {
+            let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+            (Probe::of_rows(Case::new(op, &types), [operands]), wanted)
+        })
+        .unzip();
+    let results = batch::run(machine, &probes)?;
+    let mut failures = judge::Failures::default();
+    for ((probe, results), wanted) in probes.iter().zip(results).zip(wanted) {
+        if !judge::agrees(&probe.case, &probe.rows[0], results[0], wanted) {
+            failures.wrong(probe, &probe.rows[0], results[0], wanted);
+        }
+    }
+    failures.verdict()
 }

@@ -1,0 +1,93 @@
+//! What `fast_math` changes, and that its results stay sane.
+
+use trilby_ir::builder::{Builder, Val};
+use trilby_ir::{BinaryOp, Constant, Kernel, KernelOptions, Op, Scalar, Type, UnaryOp};
+use trilby_passes::lower::{Target, lower};
+
+use crate::batch::{self, Probe};
+use crate::cases::{self, Case};
+use crate::machine::Machine;
+use crate::support::{self, Failed, Trial};
+use crate::targets::GUISES;
+
+pub(crate) fn trials() -> Vec<Trial> {
+    let mut trials =
+        support::on_every_device("fast_math::is_close", |device| is_close(&Machine::real(device)));
+    trials.push(GUISES[0].trial("fast_math::is_close", is_close));
+    trials.push(Trial::test("fast_math::picks_cheaper_operations", picks_cheaper_operations));
+    trials
+}
+
+/// Vulkan's loosest promise is for `sin` and `cos`: an absolute error of `2^-11`.
+fn is_close(machine: &Machine) -> Result<(), Failed> {
+    const VALUES: [f64; 10] = [-100.0, -7.0, -2.0, -0.3, 0.01, 0.5, 1.0, 2.0, 3.0, 100.0];
+    let rows = |case: &Case| -> Vec<Vec<Constant>> {
+        let value = |(at, &ty): (usize, &Scalar), row: usize| {
+            Constant::float(ty, VALUES[[row, row / 10, row / 3][at] % 10])
+        };
+        let row =
+            |row| case.operands.iter().enumerate().map(|operand| value(operand, row)).collect();
+        (0..100).map(row).collect()
+    };
+    let cases = [Scalar::F16, Scalar::F32, Scalar::F64].into_iter().flat_map(cases::on);
+    let probes: Vec<_> = cases
+        .filter(|case| case.is_lanewise() && case.op != Op::Clamp)
+        .map(|case| Probe::of_rows(case.clone(), rows(&case)))
+        .collect();
+    let machine = Machine { fast_math: true, ..machine.clone() };
+    batch::check_by(&machine, &probes, &|case, row, got, wanted| {
+        let error = match case.op {
+            Op::Unary(UnaryOp::Tan) => 2e-2,
+            Op::Unary(UnaryOp::Sin | UnaryOp::Cos) => 1e-3,
+            _ if got.ty() == Scalar::F16 => 2e-3,
+            _ => 1e-4,
+        };
+        // The hardware's functions need not give NaN outside their domain.
+        let undefined = wanted.as_float().is_nan() && (row.len() == 1 || got.as_float().is_nan());
+        undefined
+            || (got.as_float() - wanted.as_float()).abs()
+                <= error * wanted.as_float().abs().max(1.0)
+    })
+}
+
+type Formula = for<'b> fn([Val<'b>; 3]) -> Val<'b>;
+
+fn kernel(formula: Formula, fast_math: bool) -> Kernel {
+    let built = Builder::kernel("formula", |b| {
+        b.options(KernelOptions { fast_math, ..KernelOptions::default() });
+        b.context("kc");
+        let numbers = b.param("numbers", Type::buffer_mut(1, Scalar::F32));
+        numbers.set(0, formula([0, 1, 2].map(|at| numbers.get(at))));
+    });
+    built.expect("the formula is well typed")
+}
+
+fn picks_cheaper_operations() -> Result<(), Failed> {
+    use {BinaryOp::*, Op::*, UnaryOp::*};
+    // How often the operation is in the lowered formula: without `fast_math`, and with it.
+    let table: [(Formula, Target, Op, [usize; 2]); 9] = [
+        (|[a, b, c]| a * b + c, Target::CPU, MulAdd, [0, 1]),
+        (|[a, b, c]| c - a * b, Target::GPU, MulAdd, [0, 1]),
+        (|[a, b, c]| a * b + c, Target { fused_mul_add: false, ..Target::CPU }, MulAdd, [0, 0]),
+        (
+            |[a, b, c]| [a * b].map(|shared| (shared + c).min(shared))[0],
+            Target::CPU,
+            MulAdd,
+            [0, 0],
+        ),
+        (|[a, ..]| a / 3.0, Target::CPU, Binary(Div), [1, 0]),
+        (|[a, ..]| a / 4.0, Target::CPU, Binary(Div), [0, 0]),
+        (|[a, ..]| 1.0 / a.sqrt(), Target::GPU, Unary(RecipEstimate), [0, 0]),
+        (|[a, ..]| a.exp(), Target::GPU, Unary(Exp2), [0, 1]),
+        (|[a, ..]| a.sin(), Target::GPU, Unary(Sin), [0, 1]),
+    ];
+    for (row, (formula, target, op, wanted)) in table.into_iter().enumerate() {
+        for (fast_math, wanted) in [false, true].into_iter().zip(wanted) {
+            let compiled = trilby_passes::compile(kernel(formula, fast_math))?;
+            let lowered = lower(compiled.kernel(), &target)?;
+            let count = lowered.function.insts().filter(|inst| inst.op == op).count();
+            assert_eq!(count, wanted, "{op:?} in row {row}, with fast_math {fast_math}");
+        }
+    }
+    Ok(())
+}
