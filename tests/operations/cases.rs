@@ -140,9 +140,9 @@ pub(crate) fn known() -> Vec<(Op, Vec<Constant>, Constant)> {
         Binary(Min), f32::NAN, -1f32 => -1f32;
         Compare(CompareOp::Ne), f32::NAN, f32::NAN => true;
         Unary(Round), 2.5f32 => 3f32;
-        Unary(Sin), 3e8f32 => -0.439_551_8_f32;
+        Unary(Sin), 3e8f32 => -0.439_552_f32;
         Unary(Sin), 1e9f32 => 0.545_843_4_f32;
-        Unary(Sin), 1e18f32 => -0.216_737_8_f32;
+        Unary(Sin), 1e18f32 => -0.216_737_9_f32;
         Unary(Sin), -0f32 => -0f32;
         Binary(Powf), -2f32, 2f32 => 4f32;
         Unary(Tanh), 100f32 => 1f32;

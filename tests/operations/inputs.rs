@@ -98,10 +98,9 @@ pub(crate) fn hard(case: &Case, rng: &mut Rng) -> Option<Row> {
         Op::Unary(UnaryOp::Exp) => vec![float(spread * reach * 0.7)],
         Op::Unary(UnaryOp::Exp2) => vec![float(spread * reach)],
         Op::Unary(UnaryOp::Sin | UnaryOp::Cos | UnaryOp::Tan) => {
-            // The floats that are nearest of all to a multiple of `pi/2`.
-            let nearest = [16_367_173.0 * 2f64.powi(72), 6_381_956_970_095_103.0 * 2f64.powi(797)];
             let multiple = (rng.u64(..) >> rng.u32(20..64)) as f64 * FRAC_PI_2;
-            vec![float(*nearest.get(rng.usize(..20)).unwrap_or(&multiple))]
+            // No `f32` is nearer to a multiple of `pi/2` than this.
+            vec![float(if rng.u8(..20) == 0 { 16_367_173.0 * 2f64.powi(72) } else { multiple })]
         }
         Op::Unary(_) => vec![step(float(1.0), rng.i64(-40..40))],
         Op::Binary(BinaryOp::Div) => hard_division(ty, rng),

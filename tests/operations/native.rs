@@ -16,7 +16,7 @@ pub(crate) fn check() -> Result<(), Failed> {
         for row in inputs::rows(&case, ROWS) {
             let got = case.eval(&row).expect("no row faults");
             let wanted = native(&case.op, &row);
-            if !judge::agrees(&case, &row, got, wanted) && !is_open(&case, got, wanted) {
+            if !judge::agrees(&case, &row, got, wanted) && !is_open(&case, &row, got, wanted) {
                 failures.wrong(&case, &row, got, wanted);
             }
         }
@@ -24,10 +24,19 @@ pub(crate) fn check() -> Result<(), Failed> {
     failures.verdict()
 }
 
-/// Rust does not say which of two zeros is the least.
-fn is_open(case: &Case, got: Constant, wanted: Constant) -> bool {
-    matches!(case.op, Op::Binary(BinaryOp::Min | BinaryOp::Max))
-        && got.as_float() == wanted.as_float()
+/// Rust does not say which of two zeros is the least, nor whether a signalling NaN to the power of
+/// 0 is 1.
+fn is_open(case: &Case, row: &[Constant], got: Constant, wanted: Constant) -> bool {
+    let signals = |x: &Constant| {
+        x.as_float().is_nan() && x.bits() >> (inputs::fraction_bits(x.ty()) - 1) & 1 == 0
+    };
+    match case.op {
+        Op::Binary(BinaryOp::Min | BinaryOp::Max) if got.ty().is_float() => {
+            got.as_float() == wanted.as_float()
+        }
+        Op::Binary(BinaryOp::Powf) => row.iter().any(signals),
+        _ => false,
+    }
 }
 
 macro_rules! common {

@@ -35,7 +35,7 @@ pub(super) fn clamp<'b>(x: Val<'b>, low: Val<'b>, high: Val<'b>) -> Val<'b> {
 pub(super) fn round<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
     // A whole half would carry the number just below 0.5 up to 1.
     let almost_half = real.constant(0.5 - two_to(-2 - real.fraction_bits()));
-    (x + almost_half.copysign(x)).trunc()
+    flip_sign((x.abs() + almost_half).floor(), x.to_bits())
 }
 
 pub(super) fn powi<'b>(base: Val<'b>, exponent: Val<'b>) -> Val<'b> {

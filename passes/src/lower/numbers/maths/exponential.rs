@@ -89,7 +89,7 @@ pub(in crate::lower::numbers) fn powf<'b>(real: Real<'b>, x: Val<'b>, y: Val<'b>
         extended_exp(real, exponent, Some(real.madd(y, ln_tail, tail)))
     };
     let size = (y.eq(0.0) | x.abs().eq(1.0)).select(1.0, size);
-    let (whole, half) = (y.trunc().eq(y), y * 0.5);
-    let signed = (whole & half.trunc().ne(half)).select(flip_sign(size, x.to_bits()), size);
+    let (whole, half) = (y.floor().eq(y), y * 0.5);
+    let signed = (whole & half.floor().ne(half)).select(flip_sign(size, x.to_bits()), size);
     (x.lt(0.0) & x.gt(f64::NEG_INFINITY) & !whole).select(f64::NAN, signed)
 }
