@@ -1,24 +1,135 @@
-//! The CPU back end.
+//! The CPU back end: SIMD across work-items, compiled by Cranelift and run on a pool of threads.
+//!
+//! A kernel passes through these modules in turn:
+//!
+//! - `plan` decides how many work-items form a *gang*, and which versions of the code to make;
+//! - `widen` turns one work-item's control flow and accesses into a gang's, under masks;
+//! - `select` picks the instructions for each operation, and alone knows how wide a register is;
+//! - `schedule` orders them, and `jit` puts them in memory;
+//! - `program` spreads a launch over threads, each of which is a `worker`.
+
+mod abi;
+mod jit;
+mod log;
+mod machine;
+mod plan;
+mod program;
+mod schedule;
+mod select;
+mod widen;
+mod worker;
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use trilby_ir::{Kernel, limits};
 use trilby_passes::Compiled;
 
-use crate::{Device, Error};
+use self::machine::{Machine, failure};
+use self::program::CpuProgram;
+use crate::backend::{Backend, Program};
+use crate::{Device, DeviceInfo, DeviceKind, Error};
+
+/// Holds the spilled values of the largest kernel. Only the pages that are touched cost anything.
+const STACK_BYTES: usize = 64 << 20;
+
+/// How to open the CPU. Results are the same with any settings, but for what the language leaves open.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    /// Threads that work on one launch. By default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// Work-items in a gang, whatever it costs: 1, 4, 8, 16 or 32. A group may allow only fewer.
+    /// By default a cost model chooses for each kernel.
+    pub lanes: Option<u32>,
+    /// Extensions of the instruction set to leave unused, by Cranelift's names: `avx`, `fma`.
+    pub without: Vec<String>,
+}
+
+struct Cpu {
+    info: DeviceInfo,
+    machine: Machine,
+    pool: Arc<ThreadPool>,
+}
 
 impl Device {
     /// The host's processor, with this many threads or else one for each core.
-    pub fn cpu(_threads: Option<NonZeroUsize>) -> Result<Device, Error> {
-        Err(Error::Unavailable("no CPU back end".into()))
+    pub fn cpu(threads: Option<NonZeroUsize>) -> Result<Device, Error> {
+        Device::cpu_with(&Settings { threads, ..Settings::default() })
+    }
+
+    /// The host's processor, used as `settings` say.
+    pub fn cpu_with(settings: &Settings) -> Result<Device, Error> {
+        let machine = Machine::new(None, settings)?;
+        let threads =
+            settings.threads.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .stack_size(STACK_BYTES)
+            .thread_name(|number| format!("trilby-cpu-{number}"))
+            .build()
+            .map_err(|error| {
+                Error::Unavailable(format!("cannot start {threads} threads: {error}"))
+            })?;
+        let fused = if machine.emitter.has_native_fma() { "with" } else { "without" };
+        let plural = if threads == 1 { "" } else { "s" };
+        let detail = format!(
+            "{threads} thread{plural}, {}-bit vectors {fused} FMA",
+            select::REGISTER_BYTES * 8
+        );
+        let name = format!("{} host", std::env::consts::ARCH);
+        let info = DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail);
+        Ok(Device(Arc::new(Cpu { info, machine, pool: Arc::new(pool) })))
+    }
+}
+
+impl Backend for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
+        Ok(Arc::new(CpuProgram::new(&self.machine, kernel, self.pool.clone())?))
     }
 }
 
 /// The kernel in Cranelift's IR.
-pub fn clif(_kernel: &Compiled) -> Result<String, Error> {
-    Err(Error::Unavailable("no CPU back end".into()))
+pub fn clif(kernel: &Compiled) -> Result<String, Error> {
+    listing(kernel, None, |_, context| Ok(context.func.display().to_string()))
 }
 
 /// The kernel in the host's instructions.
-pub fn assembly(_kernel: &Compiled) -> Result<String, Error> {
-    Err(Error::Unavailable("no CPU back end".into()))
+pub fn assembly(kernel: &Compiled) -> Result<String, Error> {
+    listing(kernel, None, disassemble)
+}
+
+/// The kernel in the instructions of another processor, such as `aarch64-unknown-linux-gnu`.
+pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<String, Error> {
+    listing(kernel, Some(triple), disassemble)
+}
+
+fn disassemble(machine: &Machine, context: &mut Context) -> Result<String, Error> {
+    context.set_disasm(true);
+    let compiled = context.compile(&*machine.emitter, &mut ControlPlane::default());
+    Ok(compiled.map_err(|error| failure(error.inner))?.vcode.clone().unwrap_or_default())
+}
+
+/// Each tier under a heading, as `show` writes it.
+fn listing(
+    kernel: &Compiled,
+    triple: Option<&str>,
+    show: fn(&Machine, &mut Context) -> Result<String, Error>,
+) -> Result<String, Error> {
+    limits::with_deep_stack(|| {
+        let machine = Machine::new(triple, &Settings::default())?;
+        let plan = machine.plan(kernel.kernel())?;
+        let tiers = plan.tiers.iter().map(|tier| {
+            let text = show(&machine, &mut machine.optimise(&plan, tier)?.context)?;
+            let guards = if tier.is_guarded { ", clear of borders" } else { "" };
+            Ok(format!("; gangs of {}x{}{guards}\n{text}", tier.lanes, tier.rows))
+        });
+        Ok(tiers.collect::<Result<Vec<_>, Error>>()?.join("\n"))
+    })
 }

@@ -1,0 +1,83 @@
+//! What passes between the host and generated code.
+
+use std::sync::Arc;
+
+use cranelift_entity::EntitySet;
+use smallvec::SmallVec;
+use trilby_ir::{Def, Function, Table, Value};
+
+use super::log::Log;
+use crate::Memory;
+use crate::backend::Dispatch;
+
+/// Generated code.
+///
+/// That of a kernel that cooperates runs one gang from a barrier to the next, and gives that
+/// barrier's number or [`FINISHED`]. Any other runs the gangs of `start..end`, and gives the x of
+/// the first that it has not run: `end`, unless a guard has failed. Either may give [`FAULTED`].
+pub(super) type Entry = unsafe extern "C" fn(&Call) -> u32;
+
+/// The end of the kernel, and also its start. Barriers count from 1.
+pub(super) const FINISHED: u32 = 0;
+
+/// A work-item has faulted, and is in the log.
+pub(super) const FAULTED: u32 = u32::MAX;
+
+/// Takes a site, the work-item's x, y and z, and the address and number of the site's operands.
+pub(super) type Reporter = unsafe extern "C" fn(&Log, u32, u32, u32, u32, *const u64, u32);
+
+/// The argument of an [`Entry`].
+#[repr(C)]
+pub(super) struct Call<'a> {
+    /// The result of [`words`].
+    pub(super) words: *const u64,
+    /// The work-group's shared memory.
+    pub(super) shared: *mut u8,
+    /// The gang's private arrays, and the values that it keeps over a barrier.
+    pub(super) storage: *mut u8,
+    pub(super) log: &'a Log<'a>,
+    pub(super) print: Reporter,
+    pub(super) fault: Reporter,
+    pub(super) start: u32,
+    pub(super) end: u32,
+    pub(super) y: u32,
+    pub(super) z: u32,
+    /// The barrier to go on from.
+    pub(super) resume: u32,
+}
+
+/// Words that hold the range.
+pub(super) const RANGE_WORDS: u32 = 3;
+
+/// Words that hold one buffer: its address, then the length of each axis.
+pub(super) const BUFFER_WORDS: u32 = 4;
+
+/// The range, the buffers, the scalars and the addresses of the tables, in that order.
+pub(super) fn words(dispatch: &mut Dispatch, tables: &[Arc<Table>]) -> SmallVec<[u64; 32]> {
+    let mut words: SmallVec<_> = dispatch.range.into_iter().map(u64::from).collect();
+    for buffer in dispatch.buffers.iter_mut() {
+        let end = words.len() + BUFFER_WORDS as usize;
+        words.push(match &mut buffer.memory {
+            Memory::Read(bytes) => bytes.as_ptr().expose_provenance(),
+            Memory::Write(bytes) => bytes.as_mut_ptr().expose_provenance(),
+            Memory::Device(..) => unreachable!("a checked launch has host memory"),
+        } as u64);
+        words.extend(buffer.shape.iter().map(|&length| u64::from(length)));
+        words.resize(end, 0);
+    }
+    words.extend(dispatch.scalars.iter().map(|scalar| scalar.bits()));
+    words.extend(tables.iter().map(|table| table.bytes.as_ptr().expose_provenance() as u64));
+    words
+}
+
+/// The tables that `function` reads, in the order of their words.
+pub(super) fn tables(function: &Function) -> Vec<(Value, Arc<Table>)> {
+    let mut seen = EntitySet::new();
+    let table = |value| match function.def(value) {
+        Def::Table(table) if seen.insert(value) => Some((value, table.clone())),
+        _ => None,
+    };
+    let mut tables: Vec<_> = function.uses().filter_map(table).collect();
+    tables.sort_by_key(|table| table.0);
+    tables
+}

@@ -1,0 +1,103 @@
+//! A processor to compile for, and the way from a kernel to Cranelift's IR for it.
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use trilby_ir::Kernel;
+use trilby_passes::lower::{Target, lower};
+
+use super::plan::{LANES, Plan, Registers, Tier};
+use super::select::REGISTER_BYTES;
+use super::{Settings, schedule, widen};
+use crate::Error;
+
+pub(super) struct Machine {
+    /// Optimises.
+    optimiser: OwnedTargetIsa,
+    /// Emits instructions in the order that they have.
+    pub(super) emitter: OwnedTargetIsa,
+    lanes: Option<u32>,
+}
+
+/// One tier, ready for [`Machine::emitter`].
+pub(super) struct Optimised {
+    pub(super) context: Context,
+    pub(super) storage_bytes: u64,
+    pub(super) shared_bytes: u64,
+}
+
+pub(super) fn failure(error: impl std::fmt::Debug) -> Error {
+    Error::Driver(format!("Cranelift cannot compile the kernel: {error:?}"))
+}
+
+impl Machine {
+    /// The processor that `triple` names, or else the host's.
+    pub(super) fn new(triple: Option<&str>, settings: &Settings) -> Result<Machine, Error> {
+        let unavailable =
+            |reason: String| Error::Unavailable(format!("the CPU cannot be used: {reason}"));
+        let mut builder = match triple {
+            Some(triple) => {
+                isa::lookup_by_name(triple).map_err(|error| format!("`{triple}`: {error}"))
+            }
+            None => cranelift_native::builder().map_err(String::from),
+        }
+        .map_err(unavailable)?;
+        for extension in &settings.without {
+            builder
+                .set(&format!("has_{extension}"), "false")
+                .map_err(|_| unavailable(format!("it knows no extension `{extension}`")))?;
+        }
+        if let Some(lanes) = settings.lanes
+            && lanes != 1
+            && !(lanes.is_power_of_two() && LANES.contains(&lanes))
+        {
+            return Err(unavailable(format!("a gang has 1, 4, 8, 16 or 32 lanes, not {lanes}")));
+        }
+        let [optimiser, emitter] = ["speed", "none"].map(|level| {
+            builder.finish(flags(level)).map_err(|error| unavailable(error.to_string()))
+        });
+        let (optimiser, emitter) = (optimiser?, emitter?);
+        if !emitter.has_round() {
+            return Err(unavailable("it lacks SSE 4.1".into()));
+        }
+        Ok(Machine { optimiser, emitter, lanes: settings.lanes })
+    }
+
+    pub(super) fn plan(&self, kernel: &Kernel) -> Result<Plan, Error> {
+        let target = Target { fused_mul_add: self.emitter.has_native_fma(), ..Target::CPU };
+        let count = if self.emitter.name() == "x64" { 16 } else { 32 };
+        Ok(Plan::of(
+            lower(kernel, &target)?,
+            Registers { count, bytes: REGISTER_BYTES },
+            self.lanes,
+        ))
+    }
+
+    pub(super) fn optimise(&self, plan: &Plan, tier: &Tier) -> Result<Optimised, Error> {
+        let widened = widen::widen(plan, tier, &*self.optimiser);
+        let mut context = Context::for_function(widened.function);
+        context.optimize(&*self.optimiser, &mut ControlPlane::default()).map_err(failure)?;
+        schedule::delay_loads(&mut context.func);
+        Ok(Optimised {
+            context,
+            storage_bytes: widened.storage_bytes,
+            shared_bytes: widened.shared_bytes,
+        })
+    }
+}
+
+fn flags(level: &str) -> settings::Flags {
+    let mut flags = settings::builder();
+    let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
+    for (name, value) in [
+        ("opt_level", level),
+        ("enable_verifier", verifies),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+        ("unwind_info", "false"),
+    ] {
+        flags.set(name, value).expect("Cranelift has the setting");
+    }
+    settings::Flags::new(flags)
+}

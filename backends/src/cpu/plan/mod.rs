@@ -1,0 +1,155 @@
+//! Decides how a kernel is widened. It sees no instruction set, only the size of the registers.
+//!
+//! A plan is a list of *tiers*, quickest first, that ends in scalar code. Each takes what those
+//! before it leave: the tail of a row, or a gang whose guard has failed.
+
+mod cost;
+mod saved;
+
+use std::sync::Arc;
+
+use trilby_ir::{Axis, Builtin, Kernel, Op, Table, Value};
+use trilby_passes::analysis::usage::Usage;
+use trilby_passes::analysis::variance::{Scope, Variances};
+
+use self::cost::Estimate;
+use self::saved::Saved;
+use super::abi;
+use crate::sites::Sites;
+
+/// The lanes of the smallest gang, and of the largest: one for each bit of a word.
+pub(super) const LANES: std::ops::RangeInclusive<u32> = 4..=32;
+
+/// Registers that one value should fill, so that their operations overlap.
+const REGISTERS_PER_VALUE: u32 = 4;
+
+/// Vector instructions that one tier may come to, so that a huge kernel still compiles soon.
+const CODE_BUDGET: f64 = 60_000.0;
+
+/// A tier must take at most this share of the next one's time.
+const WORTHWHILE: f64 = 0.9;
+
+/// The vector registers of a processor.
+#[derive(Clone, Copy)]
+pub(super) struct Registers {
+    pub(super) count: u32,
+    pub(super) bytes: u32,
+}
+
+pub(super) struct Plan {
+    pub(super) tiers: Vec<Tier>,
+    /// Whether the gangs of a group must run together. Then there is one tier.
+    pub(super) cooperates: bool,
+    pub(super) group: [u32; 3],
+    pub(super) saved: Saved,
+    pub(super) tables: Vec<(Value, Arc<Table>)>,
+    pub(super) sites: Sites,
+}
+
+/// One way to run a kernel.
+pub(super) struct Tier {
+    pub(super) kernel: Arc<Kernel>,
+    pub(super) variances: Variances,
+    /// The work-items of a gang in x.
+    pub(super) lanes: u32,
+    /// And in y.
+    pub(super) rows: u32,
+    pub(super) is_guarded: bool,
+    /// The width of a lane in a mask that is kept.
+    pub(super) mask_bytes: u32,
+    pub(super) estimate: Estimate,
+}
+
+impl Tier {
+    fn new(kernel: &Arc<Kernel>, scope: Scope, lanes: u32, registers: Registers) -> Tier {
+        let variances = Variances::of(&kernel.function, scope);
+        let estimate = Estimate::of(&kernel.function, &variances, lanes, registers);
+        let is_guarded =
+            kernel.function.walk(kernel.function.body()).any(|i| variances.is_guarded(i));
+        let mask_bytes = estimate.lane_bytes;
+        Tier { kernel: kernel.clone(), variances, lanes, rows: 1, is_guarded, mask_bytes, estimate }
+    }
+
+    fn cycles_per_item(&self) -> f64 {
+        self.estimate.cycles / f64::from(self.lanes * self.rows)
+    }
+}
+
+impl Plan {
+    /// The plan for a kernel in the core. With `forced` lanes, no cost is weighed.
+    pub(super) fn of(core: Kernel, registers: Registers, forced: Option<u32>) -> Plan {
+        let cooperates = Usage::of(&core).cooperates;
+        let group = core.options.group.unwrap_or([1; 3]);
+        let sees_group = cooperates
+            || core.function.insts().any(|inst| {
+                matches!(inst.op, Op::Context(Builtin::Local | Builtin::Group, Axis::X))
+            });
+        // No gang may lie across two groups.
+        let widest = if sees_group { 1 << group[0].trailing_zeros() } else { *LANES.end() };
+        let planner = Planner { core: Arc::new(core), registers, widest, forced };
+        let function = &planner.core.function;
+        Plan {
+            tiers: planner.tiers(cooperates),
+            cooperates,
+            group,
+            saved: Saved::of(function),
+            tables: abi::tables(function),
+            sites: Sites::of(&planner.core),
+        }
+    }
+}
+
+struct Planner {
+    core: Arc<Kernel>,
+    registers: Registers,
+    widest: u32,
+    forced: Option<u32>,
+}
+
+impl Planner {
+    fn tiers(&self, cooperates: bool) -> Vec<Tier> {
+        let mut tiers = vec![Tier::new(&self.core, Scope::Item, 1, self.registers)];
+        self.offer(&mut tiers, self.widened(Scope::Gang(Axis::X)));
+        if cooperates {
+            return tiers.split_off(tiers.len() - 1);
+        }
+        self.offer(
+            &mut tiers,
+            self.widened(Scope::GuardedGang(Axis::X)).filter(|tier| tier.is_guarded),
+        );
+        tiers.reverse();
+        tiers
+    }
+
+    /// Puts `tier` ahead of those that there are, if it pays.
+    fn offer(&self, tiers: &mut Vec<Tier>, tier: Option<Tier>) {
+        let best = tiers.last().map_or(f64::INFINITY, Tier::cycles_per_item);
+        tiers.extend(
+            tier.filter(|tier| {
+                self.forced.is_some() || tier.cycles_per_item() <= WORTHWHILE * best
+            }),
+        );
+    }
+
+    fn widened(&self, scope: Scope) -> Option<Tier> {
+        let tier = |lanes| {
+            LANES.contains(&lanes).then(|| Tier::new(&self.core, scope, lanes, self.registers))
+        };
+        if let Some(lanes) = self.forced {
+            return tier(lanes.min(self.widest));
+        }
+        let lane_bytes = tier(*LANES.start())?.estimate.lane_bytes;
+        let mut lanes = (REGISTERS_PER_VALUE * self.registers.bytes / lane_bytes)
+            .min(self.widest)
+            .min(*LANES.end());
+        loop {
+            let tier = tier(lanes)?;
+            let spills = tier.estimate.carried_registers > self.registers.count * 3 / 4;
+            let can_halve = lanes * lane_bytes > 2 * self.registers.bytes;
+            if tier.estimate.size <= CODE_BUDGET && !(spills && can_halve) {
+                return Some(tier);
+            }
+            lanes /= 2;
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Loads and stores for all lanes at once. A store touches only the lanes' own bytes, and a load
+//! nothing outside the stretch from one lane's bytes to the next.
+
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Type, Value, types};
+use smallvec::{SmallVec, smallvec};
+use trilby_ir::Scalar;
+
+use super::{Pack, REGISTER_BYTES, Selector, integer, register, scalar_type};
+
+/// An address, and how it may be used.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Pointer {
+    pub(in crate::cpu) base: Value,
+    pub(in crate::cpu) offset: i64,
+    pub(in crate::cpu) flags: MemFlagsData,
+}
+
+impl Pointer {
+    /// Memory that may change.
+    pub(in crate::cpu) fn new(base: Value) -> Pointer {
+        Pointer { base, offset: 0, flags: MemFlagsData::new().with_notrap() }
+    }
+
+    pub(in crate::cpu) fn plus(self, bytes: impl Into<i64>) -> Pointer {
+        Pointer { offset: self.offset + bytes.into(), ..self }
+    }
+}
+
+impl Selector<'_> {
+    /// The address as one value.
+    pub(in crate::cpu) fn address(&mut self, at: Pointer) -> Value {
+        self.ins().iadd_imm_s(at.base, at.offset)
+    }
+
+    fn displaced(&mut self, at: Pointer) -> (Value, i32) {
+        i32::try_from(at.offset).map_or_else(|_| (self.address(at), 0), |offset| (at.base, offset))
+    }
+
+    /// One scalar or register.
+    pub(in crate::cpu) fn load(&mut self, ty: Type, at: Pointer) -> Value {
+        let (base, offset) = self.displaced(at);
+        self.ins().load(ty, at.flags, base, offset)
+    }
+
+    /// One scalar or register.
+    pub(in crate::cpu) fn store(&mut self, value: Value, at: Pointer) {
+        let (base, offset) = self.displaced(at);
+        self.ins().store(at.flags, value, base, offset);
+    }
+
+    /// A register of `lane`s whose first `bytes` are loaded.
+    fn load_low(&mut self, lane: Type, bytes: u32, at: Pointer) -> Value {
+        if bytes == REGISTER_BYTES {
+            return self.load(register(lane), at);
+        }
+        let low = self.load(integer(bytes), at);
+        let low = self.ins().scalar_to_vector(register(integer(bytes)), low);
+        self.retype(low, register(lane))
+    }
+
+    fn store_low(&mut self, value: Value, bytes: u32, at: Pointer) {
+        if bytes == REGISTER_BYTES {
+            return self.store(value, at);
+        }
+        let low = self.retype(value, register(integer(bytes)));
+        let low = self.ins().extractlane(low, 0);
+        self.store(low, at);
+    }
+
+    /// `members` adjacent `ty`s for each lane, the first lane's at `first` and each next lane's
+    /// `stride` bytes on. Gives a pack for each member.
+    pub(in crate::cpu) fn load_strided(
+        &mut self,
+        (ty, members): (Scalar, u32),
+        first: Pointer,
+        stride: i64,
+    ) -> SmallVec<[Pack; 1]> {
+        let lane = scalar_type(ty);
+        let (size, count) = (i64::from(ty.size()), self.lanes_per_register(lane));
+        let reach = (i64::from(count) - 1) * stride.abs() + size;
+        let windows = (reach as u64).div_ceil(REGISTER_BYTES.into());
+        let is_dense =
+            stride % size == 0 && reach >= REGISTER_BYTES.into() && 2 * windows <= count.into();
+        if stride != size && !is_dense {
+            return self.gather((ty, members), |_, lane| first.plus(stride * i64::from(lane)));
+        }
+        let mut packs: SmallVec<[Pack; 1]> = smallvec![Pack::new(); members as usize];
+        for base in (0..self.lanes).step_by(count as usize) {
+            for (pack, member) in packs.iter_mut().zip(0..) {
+                let at = first.plus(stride * i64::from(base) + size * member);
+                pack.push(match stride == size {
+                    true => self.load_low(lane, count * ty.size(), at),
+                    false => self.load_dense(lane, at, (stride / size) as i32),
+                });
+            }
+        }
+        packs
+    }
+
+    /// One register of lanes that are `step` lanes apart, picked from a few whole registers.
+    fn load_dense(&mut self, lane: Type, first: Pointer, step: i32) -> Value {
+        let (count, width) =
+            (self.lanes_per_register(lane) as i32, register(lane).lane_count() as i32);
+        let ends = [0, (count - 1) * step];
+        let (lowest, last_start) = (ends[0].min(ends[1]), ends[0].max(ends[1]) + 1 - width);
+        let mut picked: Option<(Value, i32)> = None;
+        for start in (lowest..last_start).step_by(width as usize).chain([last_start]) {
+            let window = self.load(register(lane), first.plus(start * lane.bytes() as i32));
+            let is_last = start == last_start;
+            // The first window is kept as it is until there is a second to pick from with it.
+            let Some((earlier, earlier_start)) = picked.or(is_last.then_some((window, start)))
+            else {
+                picked = Some((window, start));
+                continue;
+            };
+            let merged = self.shuffle(lane, earlier, window, |at| {
+                let wanted = (at as i32).min(count - 1) * step;
+                match (wanted - start, wanted.wrapping_sub(earlier_start)) {
+                    (here, _) if (0..width).contains(&here) => (width + here) as u32,
+                    (_, there) if (0..width).contains(&there) => there as u32,
+                    _ => at,
+                }
+            });
+            picked = Some((merged, i32::MIN));
+        }
+        picked.expect("there is a last window").0
+    }
+
+    /// `members` adjacent `ty`s from each lane's own `place`.
+    pub(in crate::cpu) fn gather(
+        &mut self,
+        (ty, members): (Scalar, u32),
+        mut place: impl FnMut(&mut Self, u32) -> Pointer,
+    ) -> SmallVec<[Pack; 1]> {
+        let lane = scalar_type(ty);
+        let places: Vec<Pointer> = (0..self.lanes).map(|lane| place(self, lane)).collect();
+        if members == register(lane).lane_count() {
+            let mut packs: SmallVec<[Pack; 1]> = smallvec![Pack::new(); members as usize];
+            for square in places.chunks(members as usize) {
+                let rows = square.iter().map(|&at| self.load(register(lane), at)).collect();
+                packs.iter_mut().zip(self.transpose(rows)).for_each(|(pack, row)| pack.push(row));
+            }
+            return packs;
+        }
+        let member = |member: u32| {
+            self.assemble(ty, |this, at| {
+                this.load(lane, places[at as usize].plus(member * ty.size()))
+            })
+        };
+        (0..members).map(member).collect()
+    }
+
+    /// The reverse of [`load_strided`](Self::load_strided).
+    pub(in crate::cpu) fn store_strided(&mut self, members: &[Pack], first: Pointer, stride: i64) {
+        let lane = self.lane_of(&members[0]);
+        if members.len() > 1 || stride != lane.bytes().into() {
+            return self.scatter(members, |_, lane| first.plus(stride * i64::from(lane)));
+        }
+        let bytes = self.lanes_per_register(lane) * lane.bytes();
+        for (&value, position) in members[0].iter().zip(0..) {
+            self.store_low(value, bytes, first.plus(position * bytes));
+        }
+    }
+
+    /// The reverse of [`gather`](Self::gather). Lanes store in order.
+    pub(in crate::cpu) fn scatter(
+        &mut self,
+        members: &[Pack],
+        mut place: impl FnMut(&mut Self, u32) -> Pointer,
+    ) {
+        let lane = self.lane_of(&members[0]);
+        let count = self.lanes_per_register(lane);
+        for (position, base) in (0..self.lanes).step_by(count as usize).enumerate() {
+            let columns: Pack = members.iter().map(|pack| pack[position]).collect();
+            if members.len() as u32 == register(lane).lane_count() {
+                for (row, at) in self.transpose(columns).into_iter().zip(base..) {
+                    let at = place(self, at);
+                    self.store(row, at);
+                }
+                continue;
+            }
+            for within in 0..count {
+                let at = place(self, base + within);
+                for (&column, member) in columns.iter().zip(0..) {
+                    // An integer lane goes to memory in one instruction.
+                    let column = self.retype(column, register(lane.as_int()));
+                    let value = self.ins().extractlane(column, within as u8);
+                    self.store(value, at.plus(member * lane.bytes()));
+                }
+            }
+        }
+    }
+
+    /// Exchanges the rows and columns of two registers of two lanes, or four of four.
+    fn transpose(&mut self, rows: Pack) -> Pack {
+        let ty = self.type_of(rows[0]);
+        let mut interleave = |lane: Type, a: Value, b: Value| {
+            let width = register(lane).lane_count();
+            [0, width / 2].map(|half| {
+                let mixed = self.shuffle(lane, a, b, |at| half + at / 2 + at % 2 * width);
+                self.retype(mixed, ty)
+            })
+        };
+        let [a, b, c, d] = rows[..] else {
+            return interleave(types::I64, rows[0], rows[1]).into_iter().collect();
+        };
+        let (upper, lower) = (interleave(types::I32, a, b), interleave(types::I32, c, d));
+        (0..2).flat_map(|half| interleave(types::I64, upper[half], lower[half])).collect()
+    }
+}

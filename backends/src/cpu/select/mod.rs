@@ -1,0 +1,277 @@
+//! Chooses Cranelift's instructions for one operation on all lanes of a gang.
+//!
+//! Only this module knows how wide a register is. It knows nothing of control flow or variance.
+
+mod arithmetic;
+mod convert;
+mod divide;
+mod memory;
+mod scalar;
+
+use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData, Type, Value, types};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
+use smallvec::{SmallVec, smallvec};
+use trilby_ir::{Constant, Scalar};
+
+pub(super) use memory::Pointer;
+
+/// Bytes in the widest vector that Cranelift has.
+pub(super) const REGISTER_BYTES: u32 = 16;
+
+/// The type of an address.
+pub(super) const ADDRESS: Type = types::I64;
+
+/// The registers that hold one value for each lane, in order. If the lanes do not fill one
+/// register, the rest of it is unspecified.
+///
+/// A pack of `bool`s is a *mask*: each lane is all ones or all zeros, at any width.
+pub(super) type Pack = SmallVec<[Value; 4]>;
+
+/// What is known of an operation's second operand, beside its pack.
+#[derive(Clone, Copy)]
+pub(super) enum Known {
+    Nothing,
+    /// It is this scalar in every lane.
+    Uniform(Value),
+    Constant(Constant),
+}
+
+/// Appends instructions to a function.
+pub(super) struct Selector<'a> {
+    pub(super) builder: FunctionBuilder<'a>,
+    isa: &'a dyn TargetIsa,
+    lanes: u32,
+    /// The lanes of a mask that is kept or combined.
+    mask: Type,
+}
+
+/// The type that holds a scalar. A `bool` is 0 or 1, and a small float is its bits.
+pub(super) fn scalar_type(ty: Scalar) -> Type {
+    match ty {
+        Scalar::F32 => types::F32,
+        Scalar::F64 => types::F64,
+        _ => integer(ty.size()),
+    }
+}
+
+fn integer(bytes: u32) -> Type {
+    Type::int_with_byte_size(bytes as u16).expect("a scalar has 1, 2, 4 or 8 bytes")
+}
+
+/// The register that is full of `lane`s.
+fn register(lane: Type) -> Type {
+    lane.by(REGISTER_BYTES / lane.bytes()).expect("every scalar has a vector")
+}
+
+impl<'a> Selector<'a> {
+    pub(super) fn new(
+        builder: FunctionBuilder<'a>,
+        isa: &'a dyn TargetIsa,
+        lanes: u32,
+        mask_bytes: u32,
+    ) -> Selector<'a> {
+        Selector { builder, isa, lanes, mask: integer(mask_bytes) }
+    }
+
+    pub(super) fn ins(&mut self) -> FuncInstBuilder<'_, 'a> {
+        self.builder.ins()
+    }
+
+    pub(super) fn type_of(&self, value: Value) -> Type {
+        self.builder.func.dfg.value_type(value)
+    }
+
+    fn lane_of(&self, pack: &Pack) -> Type {
+        self.type_of(pack[0]).lane_type()
+    }
+
+    /// How many registers a pack of `lane`s takes.
+    fn registers(&self, lane: Type) -> usize {
+        (self.lanes * lane.bytes()).div_ceil(REGISTER_BYTES) as usize
+    }
+
+    /// How many lanes of each of those registers are in use.
+    fn lanes_per_register(&self, lane: Type) -> u32 {
+        self.lanes.min(REGISTER_BYTES / lane.bytes())
+    }
+
+    fn map(&mut self, pack: &Pack, mut each: impl FnMut(&mut Self, Value) -> Value) -> Pack {
+        pack.iter().map(|&x| each(self, x)).collect()
+    }
+
+    fn zip(
+        &mut self,
+        a: &Pack,
+        b: &Pack,
+        mut each: impl FnMut(&mut Self, Value, Value) -> Value,
+    ) -> Pack {
+        a.iter().zip(b).map(|(&a, &b)| each(self, a, b)).collect()
+    }
+
+    /// The same bits as another type.
+    fn retype(&mut self, value: Value, ty: Type) -> Value {
+        if self.type_of(value) == ty {
+            return value;
+        }
+        self.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value)
+    }
+
+    /// The register of `lane`s whose bits `bits` gives by position.
+    fn literal(&mut self, lane: Type, mut bits: impl FnMut(u32) -> u64) -> Value {
+        let positions = 0..REGISTER_BYTES / lane.bytes();
+        let bytes =
+            positions.flat_map(|at| bits(at).to_le_bytes().into_iter().take(lane.bytes() as usize));
+        let handle = self.builder.func.dfg.constants.insert(bytes.collect::<Vec<u8>>().into());
+        self.ins().vconst(register(lane), handle)
+    }
+
+    /// The register with `constant` in each lane.
+    fn repeated(&mut self, constant: impl Into<Constant>) -> Value {
+        let constant = constant.into();
+        self.literal(scalar_type(constant.ty()), |_| constant.bits())
+    }
+
+    /// Lanes of two registers, numbered through both, as `source` picks them by position.
+    fn shuffle(&mut self, lane: Type, a: Value, b: Value, source: impl Fn(u32) -> u32) -> Value {
+        let size = lane.bytes();
+        let bytes = (0..REGISTER_BYTES).map(|at| (source(at / size) * size + at % size) as u8);
+        let pattern = ir::ConstantData::from(bytes.collect::<Vec<u8>>());
+        let pattern = self.builder.func.dfg.immediates.push(pattern);
+        let (a, b) = (self.retype(a, types::I8X16), self.retype(b, types::I8X16));
+        let shuffled = self.ins().shuffle(a, b, pattern);
+        self.retype(shuffled, register(lane))
+    }
+
+    /// `value` in every lane.
+    pub(super) fn splat(&mut self, ty: Scalar, value: Value) -> Pack {
+        let value = if ty == Scalar::Bool {
+            let widened = self.resize_scalar(value, false, self.mask);
+            self.ins().ineg(widened)
+        } else {
+            value
+        };
+        let lane = self.type_of(value);
+        smallvec![self.ins().splat(register(lane), value); self.registers(lane)]
+    }
+
+    /// `first + lane * stride` in each lane.
+    pub(super) fn ramp(&mut self, first: Value, stride: i32) -> Pack {
+        let lane = self.type_of(first);
+        let (start, count) =
+            (self.ins().splat(register(lane), first), self.lanes_per_register(lane));
+        let mut pack = Pack::new();
+        for base in (0..self.lanes).step_by(count as usize) {
+            let steps = self.literal(lane, |at| (i64::from(base + at) * i64::from(stride)) as u64);
+            pack.push(self.ins().iadd(start, steps));
+        }
+        pack
+    }
+
+    /// One lane of a pack that is not a mask.
+    pub(super) fn extract(&mut self, pack: &Pack, lane: u32) -> Value {
+        let count = self.lanes_per_register(self.lane_of(pack));
+        self.ins().extractlane(pack[(lane / count) as usize], (lane % count) as u8)
+    }
+
+    /// The pack of `ty`s that `scalar` gives lane by lane.
+    pub(super) fn assemble(
+        &mut self,
+        ty: Scalar,
+        mut scalar: impl FnMut(&mut Self, u32) -> Value,
+    ) -> Pack {
+        let lane = scalar_type(ty);
+        let count = self.lanes_per_register(lane);
+        let mut pack = Pack::new();
+        for base in (0..self.lanes).step_by(count as usize) {
+            let first = scalar(self, base);
+            let mut vector = self.ins().scalar_to_vector(register(lane), first);
+            for at in 1..count {
+                let next = scalar(self, base + at);
+                vector = self.ins().insertlane(vector, next, at as u8);
+            }
+            pack.push(vector);
+        }
+        pack
+    }
+
+    /// Zeros, in place of a register that nothing reads.
+    pub(super) fn filler(&mut self, ty: Type) -> Value {
+        match ty {
+            _ if ty.is_vector() => self.literal(ty.lane_type(), |_| 0),
+            types::F32 => self.ins().f32const(0.0),
+            types::F64 => self.ins().f64const(0.0),
+            _ => self.ins().iconst(ty, 0),
+        }
+    }
+
+    /// `mask` at the width of masks that are kept.
+    pub(super) fn kept_mask(&mut self, mask: &Pack) -> Pack {
+        self.resize_mask(mask, self.mask)
+    }
+
+    /// An `i32` with one bit for each lane that is set.
+    pub(super) fn bits(&mut self, mask: &Pack) -> Value {
+        let is_direct = mask.len() == 1 && self.lane_of(mask) != types::I16;
+        let mask = if is_direct { mask.clone() } else { self.resize_mask(mask, types::I8) };
+        let mut bits = self.ins().vhigh_bits(types::I32, mask[0]);
+        for (position, &more) in mask.iter().enumerate().skip(1) {
+            let more = self.ins().vhigh_bits(types::I32, more);
+            let more = self.ins().ishl_imm_u(more, position as i64 * i64::from(REGISTER_BYTES));
+            bits = self.ins().bor(bits, more);
+        }
+        if self.lanes < self.type_of(mask[0]).lane_count() {
+            let used = self.all_bits();
+            bits = self.ins().band(bits, used);
+        }
+        bits
+    }
+
+    /// The [`bits`](Self::bits) of a mask that has every lane set.
+    pub(super) fn all_bits(&mut self) -> Value {
+        self.constant(Constant::from(u32::MAX >> (32 - self.lanes)))
+    }
+
+    /// `a` where `mask` is set, and `b` elsewhere.
+    pub(super) fn blend(&mut self, ty: Scalar, mask: &Pack, a: &Pack, b: &Pack) -> Pack {
+        let (a, b) = self.alike(ty, a, b);
+        let mask = self.resize_mask(mask, self.lane_of(&a).as_int());
+        (0..a.len()).map(|at| self.blend_register(mask[at], a[at], b[at])).collect()
+    }
+
+    fn blend_register(&mut self, mask: Value, a: Value, b: Value) -> Value {
+        let ty = self.type_of(a);
+        // Cranelift finds a blend or a minimum itself, but only straight after a comparison.
+        let dfg = &self.builder.func.dfg;
+        let source = dfg.value_def(mask).inst().map(|inst| dfg.insts[inst].opcode());
+        if source == Some(ir::Opcode::Fcmp) || !self.isa.has_blendv_lowering(types::I8X16) {
+            let mask = self.retype(mask, ty);
+            return self.ins().bitselect(mask, a, b);
+        }
+        let [mask, a, b] = [mask, a, b].map(|value| self.retype(value, types::I8X16));
+        let blended = self.ins().blendv(mask, a, b);
+        self.retype(blended, ty)
+    }
+
+    /// Two packs of `ty`s, at one width.
+    fn alike(&mut self, ty: Scalar, a: &Pack, b: &Pack) -> (Pack, Pack) {
+        if ty == Scalar::Bool && self.lane_of(a) != self.lane_of(b) {
+            (self.kept_mask(a), self.kept_mask(b))
+        } else {
+            (a.clone(), b.clone())
+        }
+    }
+
+    /// `indices`, with the index of a lane in `mask` in place of those outside it.
+    pub(super) fn without_idle(&mut self, mask: &Pack, indices: &Pack) -> Pack {
+        let mask = self.resize_mask(mask, types::I32);
+        let active = self.zip(&mask, indices, |this, mask, index| this.ins().band(mask, index));
+        let highest = active.iter().copied().reduce(|a, b| self.ins().smax(a, b));
+        let mut highest = highest.expect("a pack has a register");
+        for distance in [2, 1] {
+            let other = self.shuffle(types::I32, highest, highest, |at| at ^ distance);
+            highest = self.ins().smax(highest, other);
+        }
+        self.zip(&mask, indices, |this, mask, index| this.blend_register(mask, index, highest))
+    }
+}

@@ -1,0 +1,128 @@
+//! Atomics, and stores of single bits, which need them.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, types};
+use smallvec::smallvec;
+use trilby_ir::{Access, AtomicOp, InstData, Scalar, Value};
+
+use super::Widener;
+use super::lanes::{Lanes, Registers};
+use crate::cpu::select::{ADDRESS, Pointer, scalar_type};
+
+impl Widener<'_> {
+    pub(super) fn atomic(&mut self, data: &InstData, op: AtomicOp, access: &Access) -> Lanes {
+        let (result, ty) = (data.results[0], self.function.scalar(data.results[0]));
+        let (place, inputs) =
+            (self.place(data.operands[0], access, result), self.inputs(&data.operands[1..]));
+        Lanes::of_members(self.each_lane(&inputs, &[ty], |this, lane, scalars| {
+            let (indices, values) = scalars.split_at(access.index_count());
+            let at = this.address_in(&place, indices, lane);
+            let values: Registers = values.iter().map(|value| this.first(value)).collect();
+            smallvec![this.update(op, ty, at, &values)]
+        }))
+    }
+
+    /// Gives what the place held.
+    fn update(&mut self, op: AtomicOp, ty: Scalar, at: Pointer, values: &[ir::Value]) -> ir::Value {
+        let address = self.select.address(at);
+        let op = match op {
+            AtomicOp::Add if ty.is_float() => return self.add_float(at, values[0]),
+            AtomicOp::CompareExchange => {
+                return self.select.ins().atomic_cas(at.flags, address, values[0], values[1]);
+            }
+            AtomicOp::Add => AtomicRmwOp::Add,
+            AtomicOp::Min if ty.is_signed() => AtomicRmwOp::Smin,
+            AtomicOp::Min => AtomicRmwOp::Umin,
+            AtomicOp::Max if ty.is_signed() => AtomicRmwOp::Smax,
+            AtomicOp::Max => AtomicRmwOp::Umax,
+            AtomicOp::And => AtomicRmwOp::And,
+            AtomicOp::Or => AtomicRmwOp::Or,
+            AtomicOp::Xor => AtomicRmwOp::Xor,
+            AtomicOp::Swap => AtomicRmwOp::Xchg,
+        };
+        self.select.ins().atomic_rmw(scalar_type(ty), at.flags, op, address, values[0])
+    }
+
+    fn add_float(&mut self, at: Pointer, addend: ir::Value) -> ir::Value {
+        let (address, guess) = (self.select.address(at), self.select.load(types::I32, at));
+        let attempt = self.enter_loop(&[guess]);
+        let expected = self.select.builder.block_params(attempt)[0];
+        let old = self.select.bitcast_scalar(Scalar::F32, expected);
+        let sum = self.select.ins().fadd(old, addend);
+        let sum = self.select.bitcast_scalar(Scalar::U32, sum);
+        let found = self.select.ins().atomic_cas(at.flags, address, expected, sum);
+        let is_done = self.select.ins().icmp(IntCC::Equal, found, expected);
+        let done = self.select.builder.create_block();
+        self.branch(is_done, (done, &[]), (attempt, &[found]));
+        self.select.builder.switch_to_block(done);
+        old
+    }
+
+    pub(super) fn store_bit(&mut self, origin: Value, index: Value, value: Value) {
+        let (bytes, lanes) = (self.origins[&origin], self.get(index));
+        if lanes.stride() == Some(1) {
+            let values = self.pack(Scalar::Bool, &self.get(value));
+            let (touched, values) = (self.active_bits(), self.select.bits(&values));
+            let first = self.first(&lanes);
+            return self.store_bits(bytes, first, touched, values);
+        }
+        self.each_lane(&self.inputs(&[index, value]), &[], |this, _, scalars| {
+            let (index, value) = (this.first(&scalars[0]), this.first(&scalars[1]));
+            let touched = this.select.constant(1.into());
+            this.store_bits(bytes, index, touched, value);
+            Registers::new()
+        });
+    }
+
+    /// Gives bit `first + n` of memory bit `n` of `values`, for each bit `n` of `touched`.
+    fn store_bits(
+        &mut self,
+        bytes: Pointer,
+        first: ir::Value,
+        touched: ir::Value,
+        values: ir::Value,
+    ) {
+        // The first lane may be idle, and its index below 0.
+        let first = self.select.resize_scalar(first, true, ADDRESS);
+        let (byte, bit) =
+            (self.select.ins().sshr_imm_u(first, 3), self.select.ins().band_imm_u(first, 7));
+        let [touched, values] = [touched, values].map(|bits| {
+            let bits = self.select.resize_scalar(bits, false, types::I64);
+            self.select.ins().ishl(bits, bit)
+        });
+        let address = self.select.ins().iadd(bytes.base, byte);
+        let turn = self.enter_loop(&[address, touched, values]);
+        let &[address, touched, values] = self.select.builder.block_params(turn) else {
+            unreachable!("the loop carries three values")
+        };
+        let [own, wanted] =
+            [touched, values].map(|bits| self.select.ins().ireduce(types::I8, bits));
+        self.when(own, |this| this.store_in_byte(Pointer { base: address, ..bytes }, own, wanted));
+        let address = self.select.ins().iadd_imm_u(address, 1);
+        let [touched, values] = [touched, values].map(|bits| self.select.ins().ushr_imm_u(bits, 8));
+        let done = self.select.builder.create_block();
+        self.branch(touched, (turn, &[address, touched, values]), (done, &[]));
+        self.select.builder.switch_to_block(done);
+    }
+
+    /// Other threads may be changing the bits that are not in `own`.
+    fn store_in_byte(&mut self, at: Pointer, own: ir::Value, wanted: ir::Value) {
+        let is_shared = self.select.ins().bnot(own);
+        self.fork(is_shared, |this, is_shared| {
+            if !is_shared {
+                this.select.store(wanted, at);
+                return Vec::new();
+            }
+            let old = this.select.load(types::I8, at);
+            let wrong = this.select.ins().bxor(old, wanted);
+            let wrong = this.select.ins().band(wrong, own);
+            let (set, clear) =
+                (this.select.ins().band(wrong, wanted), this.select.ins().band(wrong, old));
+            let keep = this.select.ins().bnot(clear);
+            for (needed, op, operand) in [(set, AtomicOp::Or, set), (clear, AtomicOp::And, keep)] {
+                this.when(needed, |this| _ = this.update(op, Scalar::U8, at, &[operand]));
+            }
+            Vec::new()
+        });
+    }
+}

@@ -1,0 +1,267 @@
+//! Widens a kernel: turns the code of one work-item into that of a gang.
+//!
+//! A uniform or strided value stays one scalar, and a varying one becomes a pack. Where lanes
+//! part, a mask says which are active. Code never runs with no active lane, so what is uniform
+//! needs no mask.
+
+mod atomics;
+mod barriers;
+mod control;
+mod guards;
+mod lanes;
+mod memory;
+mod operations;
+mod report;
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, AbiParam, Block, InstBuilder, StackSlot, types};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_entity::SecondaryMap;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{Axis, BinaryOp, Builtin, Function, Inst, Op, Region, Scalar, Type, Value};
+use trilby_passes::analysis::variance::Variances;
+
+use self::barriers::Waits;
+use self::lanes::Lanes;
+use super::abi::{self, Call};
+use super::plan::{Plan, Tier};
+use super::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
+
+/// One tier in Cranelift's IR, as an [`abi::Entry`].
+pub(super) struct Widened {
+    pub(super) function: ir::Function,
+    /// The size of [`Call::storage`].
+    pub(super) storage_bytes: u64,
+    /// The size of [`Call::shared`].
+    pub(super) shared_bytes: u64,
+}
+
+pub(super) fn widen(plan: &Plan, tier: &Tier, isa: &dyn TargetIsa) -> Widened {
+    let mut clif = ir::Function::new();
+    clif.signature.call_conv = isa.default_call_conv();
+    clif.signature.params.push(AbiParam::new(ADDRESS));
+    clif.signature.returns.push(AbiParam::new(types::I32));
+    let mut context = FunctionBuilderContext::new();
+    let mut builder = FunctionBuilder::new(&mut clif, &mut context);
+    let entry = builder.create_block();
+    builder.append_block_params_for_function_params(entry);
+    builder.switch_to_block(entry);
+    let call = builder.block_params(entry)[0];
+
+    let function = &tier.kernel.function;
+    let writes = function.insts().filter(|inst| matches!(inst.op, Op::Store(_) | Op::Atomic(..)));
+    let mut widener = Widener {
+        plan,
+        function,
+        variances: &tier.variances,
+        lanes: tier.lanes,
+        select: Selector::new(builder, isa, tier.lanes, tier.mask_bytes),
+        values: SecondaryMap::new(),
+        used: function.uses().collect(),
+        written: writes.map(|write| write.operands[0]).collect(),
+        origins: FxHashMap::default(),
+        buffers: FxHashMap::default(),
+        mask: None,
+        call,
+        x: call,
+        give_up: None,
+        slots: Vec::new(),
+        words: None,
+        waits: Waits::default(),
+        storage_bytes: 0,
+        shared_bytes: 0,
+    };
+    widener.bind_arguments();
+    if plan.cooperates {
+        widener.resumable_gang()
+    } else {
+        widener.row_of_gangs()
+    }
+
+    let Widener { select: Selector { mut builder, .. }, storage_bytes, shared_bytes, .. } = widener;
+    builder.seal_all_blocks();
+    builder.finalize(isa.frontend_config());
+    Widened { function: clif, storage_bytes, shared_bytes }
+}
+
+struct Widener<'a> {
+    plan: &'a Plan,
+    function: &'a Function,
+    variances: &'a Variances,
+    lanes: u32,
+    select: Selector<'a>,
+    values: SecondaryMap<Value, Option<Lanes>>,
+    used: FxHashSet<Value>,
+    written: FxHashSet<Value>,
+    origins: FxHashMap<Value, Pointer>,
+    /// The first word of each buffer.
+    buffers: FxHashMap<Value, u32>,
+    /// The active lanes, unless all are known to be.
+    mask: Option<Pack>,
+    /// The address of the [`Call`].
+    call: ir::Value,
+    /// The first lane's x.
+    x: ir::Value,
+    /// Where a guard goes when it fails.
+    give_up: Option<Block>,
+    /// Room to take packs apart in.
+    slots: Vec<StackSlot>,
+    /// Room for the operands of a report, and how many it takes.
+    words: Option<(StackSlot, u32)>,
+    waits: Waits,
+    storage_bytes: u64,
+    shared_bytes: u64,
+}
+
+impl Widener<'_> {
+    /// What does not change during a call, so that Cranelift may load it wherever it likes.
+    fn fixed(&mut self, ty: ir::Type, base: ir::Value, offset: usize) -> ir::Value {
+        let mut at = Pointer::new(base).plus(offset as i64);
+        at.flags = at.flags.with_readonly().with_can_move();
+        self.select.load(ty, at)
+    }
+
+    fn field(&mut self, ty: ir::Type, offset: usize) -> ir::Value {
+        self.fixed(ty, self.call, offset)
+    }
+
+    fn word(&mut self, ty: ir::Type, position: u32) -> ir::Value {
+        let words = self.field(ADDRESS, offset_of!(Call, words));
+        self.fixed(ty, words, position as usize * size_of::<u64>())
+    }
+
+    fn bind_arguments(&mut self) {
+        let function = self.function;
+        let mut position = abi::RANGE_WORDS;
+        for &param in function.params() {
+            match *function.ty(param) {
+                Type::Buffer(..) => {
+                    self.bind_origin(param, position);
+                    self.buffers.insert(param, position);
+                    position += abi::BUFFER_WORDS;
+                }
+                Type::Scalar(ty) => {
+                    self.values[param] = Some(Lanes::uniform(self.word(scalar_type(ty), position)));
+                    position += 1;
+                }
+                _ => {}
+            }
+        }
+        for ((table, _), position) in self.plan.tables.iter().zip(position..) {
+            self.bind_origin(*table, position);
+        }
+        for inst in function.insts() {
+            let origin = match &inst.op {
+                Op::Shared(ty) => {
+                    let shared = self.field(ADDRESS, offset_of!(Call, shared));
+                    reserve(shared, &mut self.shared_bytes, ty.size())
+                }
+                Op::Private(ty) if self.variances.is_uniform(inst.results[0]) => {
+                    self.reserve(ty.size())
+                }
+                Op::Private(ty) => self.reserve(ty.size() * u64::from(self.lanes)),
+                _ => continue,
+            };
+            self.origins.insert(inst.results[0], origin);
+        }
+    }
+
+    fn bind_origin(&mut self, origin: Value, position: u32) {
+        let mut pointer = Pointer::new(self.word(ADDRESS, position));
+        if !self.written.contains(&origin) {
+            pointer.flags.set_readonly();
+        }
+        self.origins.insert(origin, pointer);
+    }
+
+    /// Room in the gang's own storage.
+    fn reserve(&mut self, bytes: u64) -> Pointer {
+        let storage = self.field(ADDRESS, offset_of!(Call, storage));
+        reserve(storage, &mut self.storage_bytes, bytes)
+    }
+
+    fn row_of_gangs(&mut self) {
+        let (start, end) = (offset_of!(Call, start), offset_of!(Call, end));
+        let (start, end) = (self.field(types::I32, start), self.field(types::I32, end));
+        let gang = self.enter_loop(&[start]);
+        self.x = self.select.builder.block_params(gang)[0];
+        self.region(self.function.body());
+
+        let next = self.select.ins().iadd_imm_u(self.x, i64::from(self.lanes));
+        let more = self.select.ins().icmp(IntCC::UnsignedLessThan, next, end);
+        let done = self.select.builder.create_block();
+        self.branch(more, (gang, &[next]), (done, &[]));
+        for (block, reached) in [(Some(done), end), (self.give_up, self.x)] {
+            if let Some(block) = block {
+                self.select.builder.switch_to_block(block);
+                self.select.ins().return_(&[reached]);
+            }
+        }
+    }
+
+    fn region(&mut self, region: Region) {
+        let plan = self.plan;
+        for &inst in &self.function[region].insts {
+            self.restore(&plan.saved.before[inst]);
+            self.inst(inst);
+        }
+        self.restore(&plan.saved.at_end[region]);
+    }
+
+    fn inst(&mut self, inst: Inst) {
+        let data = &self.function[inst];
+        let result = match data.op {
+            Op::If { then, otherwise } => return self.if_else(inst, [then, otherwise]),
+            Op::For { body, .. } => return self.for_loop(inst, body),
+            Op::While { header, body } => return self.while_loop(inst, header, body),
+            Op::Barrier => return self.barrier(),
+            Op::Store(ref access) => return self.store(data, access),
+            Op::Print(_) => return self.print(inst),
+            Op::Private(_) | Op::Shared(_) => return,
+            Op::Check(ref check) => return self.check(inst, check),
+            Op::Load(ref access) => self.load(data, access),
+            Op::Atomic(op, ref access) => self.atomic(data, op, access),
+            Op::Context(builtin, axis) => self.context(builtin, axis, data.results[0]),
+            Op::Length(_, axis) => {
+                let position = self.buffers[&data.operands[0]] + 1 + u32::from(axis);
+                Lanes::uniform(self.word(types::I32, position))
+            }
+            _ => self.operation(inst),
+        };
+        self.define(data.results[0], result);
+    }
+
+    /// The first lane's position along `axis`.
+    fn item(&mut self, axis: Axis) -> ir::Value {
+        match axis {
+            Axis::X => self.x,
+            Axis::Y => self.field(types::I32, offset_of!(Call, y)),
+            Axis::Z => self.field(types::I32, offset_of!(Call, z)),
+        }
+    }
+
+    /// A gang lies in one group, so its first lane speaks for all.
+    fn context(&mut self, builtin: Builtin, axis: Axis, result: Value) -> Lanes {
+        let item = Lanes::uniform(self.item(axis));
+        let group = || Lanes::Constant(self.plan.group[axis as usize].into());
+        let first = match builtin {
+            Builtin::Item => item,
+            Builtin::Range => Lanes::uniform(self.word(types::I32, axis as u32)),
+            Builtin::Local => self.binary(BinaryOp::Rem, Scalar::U32, &item, &group()),
+            Builtin::Group => self.binary(BinaryOp::Div, Scalar::U32, &item, &group()),
+            _ => unreachable!("the core does not ask for {builtin:?}"),
+        };
+        let first = self.first(&first);
+        self.shaped_as(result, first)
+    }
+}
+
+/// Takes `bytes` from memory at `base`, of which `taken` are in use.
+fn reserve(base: ir::Value, taken: &mut u64, bytes: u64) -> Pointer {
+    let at = Pointer::new(base).plus(*taken as i64);
+    *taken += bytes.next_multiple_of(align_of::<u128>() as u64);
+    at
+}

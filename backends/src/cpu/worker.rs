@@ -1,0 +1,147 @@
+//! One thread's share of a launch: which tier's code runs which work-items.
+
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::abi::{Call, FAULTED, FINISHED};
+use super::jit::{self, Code};
+use super::log::Log;
+use crate::Error;
+
+/// Guards may fail this many times running before a tier is passed over for longer and longer.
+const PATIENCE: u32 = 4;
+
+/// The work-items that one tier runs together.
+#[derive(Clone, Copy)]
+pub(super) struct Gang {
+    pub(super) lanes: u32,
+    pub(super) rows: u32,
+    /// Their estimated time.
+    pub(super) cycles: f64,
+}
+
+/// The launch is over, and the log says why.
+pub(super) struct Faulted;
+
+/// A checked launch of some code, while its buffers are borrowed.
+pub(super) struct Job<'a> {
+    pub(super) code: &'a Code,
+    /// One for each tier of the code.
+    pub(super) gangs: &'a [Gang],
+    /// The group, if its gangs must run together.
+    pub(super) group: Option<[u32; 3]>,
+    pub(super) words: &'a [u64],
+    pub(super) log: &'a Log<'a>,
+}
+
+pub(super) struct Worker<'a> {
+    job: &'a Job<'a>,
+    shared: Vec<u128>,
+    /// That of each gang of a group, or of the one gang that runs at a time.
+    storage: Vec<u128>,
+    /// How often each tier's guards have failed since it last ran a gang.
+    failures: SmallVec<[u32; 4]>,
+}
+
+impl<'a> Worker<'a> {
+    pub(super) fn new(job: &'a Job<'a>) -> Result<Worker<'a>, Error> {
+        let gangs = job.group.map_or(1, |group| group.iter().product::<u32>() / job.gangs[0].lanes);
+        Ok(Worker {
+            job,
+            shared: zeroed(job.code.shared_bytes)?,
+            storage: zeroed(job.code.storage_bytes * u64::from(gangs))?,
+            failures: smallvec![0; job.gangs.len()],
+        })
+    }
+
+    fn call(
+        &mut self,
+        tier: usize,
+        gang: usize,
+        xs: Range<u32>,
+        [y, z, resume]: [u32; 3],
+    ) -> Result<u32, Faulted> {
+        let first = gang * self.job.code.storage_bytes as usize / size_of::<u128>();
+        let call = Call {
+            words: self.job.words.as_ptr(),
+            shared: self.shared.as_mut_ptr().cast(),
+            storage: self.storage[first..].as_mut_ptr().cast(),
+            log: self.job.log,
+            print: jit::report::<true>,
+            fault: jit::report::<false>,
+            start: xs.start,
+            end: xs.end,
+            y,
+            z,
+            resume,
+        };
+        // SAFETY: a job is a checked launch. `block` and `group` pass whole gangs of what they are
+        // given, which is within the range, and `new` sized this worker's own memory for the code.
+        match unsafe { self.job.code.call(tier, &call) } {
+            FAULTED => Err(Faulted),
+            status => Ok(status),
+        }
+    }
+
+    /// Runs a rectangle of work-items with `tier`, and what it leaves with those after it.
+    pub(super) fn block(
+        &mut self,
+        tier: usize,
+        xs: Range<u32>,
+        ys: Range<u32>,
+        z: u32,
+    ) -> Result<(), Faulted> {
+        if xs.is_empty() || ys.is_empty() {
+            return Ok(());
+        }
+        let Gang { lanes, rows, .. } = self.job.gangs[tier];
+        let (tail, foot) = (xs.end - xs.len() as u32 % lanes, ys.end - ys.len() as u32 % rows);
+        for y in (ys.start..foot).step_by(rows as usize) {
+            let mut x = xs.start;
+            while x < tail {
+                let reached = self.call(tier, 0, x..tail, [y, z, FINISHED])?;
+                x = self.after_giving_up(tier, x..reached).min(tail);
+                self.block(tier + 1, reached..x, y..y + rows, z)?;
+            }
+            self.block(tier + 1, tail..xs.end, y..y + rows, z)?;
+        }
+        self.block(tier + 1, xs, foot..ys.end, z)
+    }
+
+    /// Where to try `tier` again, when it has stopped after `ran`.
+    fn after_giving_up(&mut self, tier: usize, ran: Range<u32>) -> u32 {
+        let failures = &mut self.failures[tier];
+        *failures = if ran.is_empty() { failures.saturating_add(1) } else { 0 };
+        ran.end + (self.job.gangs[tier].lanes << failures.saturating_sub(PATIENCE).min(16))
+    }
+
+    /// Runs the group that starts at `corner`: every gang up to a barrier, then every gang on from it.
+    pub(super) fn group(&mut self, corner: [u32; 3], size: [u32; 3]) -> Result<(), Faulted> {
+        let lanes = self.job.gangs[0].lanes;
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| corner[axis]..corner[axis] + size[axis]);
+        let mut reached = FINISHED;
+        loop {
+            let (resume, mut gang) = (reached, 0);
+            for z in zs.clone() {
+                for y in ys.clone() {
+                    for x in xs.clone().step_by(lanes as usize) {
+                        reached = self.call(0, gang, x..x + lanes, [y, z, resume])?;
+                        gang += 1;
+                    }
+                }
+            }
+            if reached == FINISHED {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn zeroed(bytes: u64) -> Result<Vec<u128>, Error> {
+    bytemuck::allocation::try_zeroed_vec(bytes as usize / size_of::<u128>()).map_err(|()| {
+        Error::Limit(format!("there is no memory for {bytes} bytes of private and shared arrays"))
+    })
+}
