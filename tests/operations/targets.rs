@@ -3,9 +3,10 @@
 //! A kernel is lowered for the target and then run on the CPU. If the target has estimates, they
 //! are first made as bad as Vulkan allows, and all arithmetic is made to flush subnormals.
 
+use trilby_ir::builder::Builder;
 use trilby_ir::{
-    BinaryOp, CompareOp, Constant, Cursor, Function, InstData, Kernel, Op, Scalar, UnaryOp, Value,
-    rewrite,
+    BinaryOp, CompareOp, Constant, Cursor, Function, InstData, Kernel, Op, Scalar, Type, UnaryOp,
+    Value, rewrite,
 };
 use trilby_passes::lower::{Target, lower};
 
@@ -32,7 +33,10 @@ pub(crate) const GUISES: [Guise; 4] = [
 ];
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let mut trials = vec![Trial::test("only_the_core_is_left", only_the_core_is_left)];
+    let mut trials = vec![
+        Trial::test("only_the_core_is_left", only_the_core_is_left),
+        Trial::test("too_much_arithmetic_is_refused", too_much_arithmetic_is_refused),
+    ];
     for guise in GUISES {
         for &ty in Scalar::ALL.iter().filter(|ty| ty.is_real()) {
             trials.push(guise.trial(&format!("loaded::{ty}"), move |machine| {
@@ -156,4 +160,15 @@ fn only_the_core_is_left() -> Result<(), Failed> {
         }
     }
     failures.verdict()
+}
+
+fn too_much_arithmetic_is_refused() -> Result<(), Failed> {
+    let compiled = trilby_passes::compile(Builder::kernel("sines", |b| {
+        b.context("kc");
+        let numbers = b.param("numbers", Type::buffer_mut(1, Scalar::F64));
+        numbers.set(0, (0..20_000).fold(numbers.get(0), |x, _| x.sin()));
+    })?)?;
+    let error = lower(compiled.kernel(), &Target::GPU).err().ok_or("it was lowered")?;
+    assert!(error.to_string().contains("passes the limit of 2000000 operations"), "{error}");
+    Ok(())
 }

@@ -3,7 +3,8 @@
 //! An estimate gives a guess, and the guess's residual gives a correction that is right to a known
 //! relative error. If the guess rounds to one float with the correction at either end of that
 //! error, this is the result (Ziv's test). What remains is special values, extreme exponents, and
-//! about one `f32` result in 100,000 that lies very near a tie. Those are done bit by bit.
+//! about one `f32` result in 100,000 that lies very near a tie. Those are scaled to mantissas,
+//! and settled in integers.
 
 use trilby_ir::UnaryOp;
 use trilby_ir::builder::Val;
@@ -52,15 +53,18 @@ fn is_safe<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
     if real.mode.target.fused_mul_add { x.abs().gt(real.tiny()) } else { real.is_moderate(x) }
 }
 
-pub(super) fn divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+/// `a / b`, and whether it is certain.
+fn quick_divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> (Val<'b>, Val<'b>) {
     let inverse = recip_estimate(real, b);
     let guess = a * inverse;
     let (quotient, certain) = correct(real, guess, real.residual(a, guess, b) * inverse, 1.0);
-    let mut safe = is_safe(real, a) & is_safe(real, guess);
-    if !real.mode.target.fused_mul_add {
-        safe = safe & is_safe(real, b);
-    }
-    real.builder.if_else(certain & safe, || quotient, || long_divide(real, a, b))
+    let certain = certain & is_safe(real, a) & is_safe(real, guess);
+    (quotient, if real.mode.target.fused_mul_add { certain } else { certain & is_safe(real, b) })
+}
+
+pub(super) fn divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    let (quotient, certain) = quick_divide(real, a, b);
+    real.builder.if_else(certain, || quotient, || slow_divide(real, a, b))
 }
 
 /// The square root of `x`, and whether it is certain, given about its reciprocal.
@@ -72,7 +76,7 @@ fn quick_sqrt<'b>(real: Real<'b>, x: Val<'b>, inverse: Val<'b>) -> (Val<'b>, Val
 
 pub(super) fn sqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
     let (root, certain) = quick_sqrt(real, x, rsqrt_estimate(real, x));
-    real.builder.if_else(certain, || root, || long_sqrt(real, x))
+    real.builder.if_else(certain, || root, || slow_sqrt(real, x))
 }
 
 /// `1.0 / x.sqrt()`. One estimate serves both roundings.
@@ -86,7 +90,7 @@ pub(super) fn rsqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
     let (one, guess) = (real.constant(1.0), rsqrt_estimate(real, x));
     let (root, root_certain) = quick_sqrt(real, x, guess);
     let (inverse, certain) = correct(real, guess, real.residual(one, guess, root) * guess, 1.0);
-    let slow = || long_divide(real, one, long_sqrt(real, x));
+    let slow = || slow_divide(real, one, slow_sqrt(real, x));
     real.builder.if_else(root_certain & certain, || inverse, slow)
 }
 
@@ -98,36 +102,36 @@ pub(super) fn remainder<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
     let left = real.residual(x, quotient, y);
     let quick = x.lt(y).select(x, left.lt(0.0).select(left + y, left));
     let certain = real.is_moderate(y) & quotient.lt(0.5 / doubt(real));
-    real.builder.if_else(certain, || quick, || long_remainder(real, x, y)).copysign(a)
+    real.builder.if_else(certain, || quick, || slow_remainder(real, x, y)).copysign(a)
 }
 
-/// Rounds a result that is found one bit at a time, from the top. `trial` takes the bits so far
-/// and the next, and gives what that one would take from the remainder.
-fn bit_by_bit<'b>(
+/// The word of `2^exponent` times a result from 1 to 2, which `near` is within one ulp of.
+///
+/// `excess` takes a significand with one more bit, and gives a word that is negative if that is too
+/// large, and 0 if it is exact. Its products may wrap, because their difference is small.
+fn settle<'b>(
     real: Real<'b>,
-    remainder: Val<'b>,
+    near: Val<'b>,
     exponent: Val<'b>,
-    trial: impl FnOnce(Val<'b>, Val<'b>) -> Val<'b>,
+    excess: impl Fn(Val<'b>) -> Val<'b>,
 ) -> Val<'b> {
-    let (builder, last) = (real.builder, real.fraction_bits() + 1);
-    let (found, left) = (builder.var("found", real.word(0)), builder.var("left", remainder));
-    builder.for_(builder.range(0, last + 1), |step, _| {
-        let bit = real.word(1 << last) >> step;
-        let taken = trial(found.get(), bit);
-        let fits = left.get().ge(taken);
-        found.set(fits.select(found.get() | bit, found.get()));
-        left.set(fits.select(left.get() - taken, left.get()) << 1);
+    let significand = near.to_bits() - (real.bits_of(1.0) - real.word(1 << real.fraction_bits()));
+    let below = [2, 1].into_iter().fold((significand - 1) << 1, |below, step| {
+        excess(below + step).cast(real.ty.signed()).lt(0).select(below, below + step)
     });
-    pack(real, found.get() << 1 | left.get().min(1), exponent, real.fraction_bits())
+    pack(real, below << 1 | excess(below).min(1), exponent, real.fraction_bits())
 }
 
-fn long_divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
+fn slow_divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
     let (x, y, infinity) = (magnitude(a), magnitude(b), real.bits_of(f64::INFINITY));
     let ordinary = || {
         let (a, b) = (Unpacked::of(real, a), Unpacked::of(real, b));
         let shift = a.significand.lt(b.significand).select(1, 0);
-        bit_by_bit(real, a.significand << shift, a.exponent - b.exponent - shift, |_, _| {
-            b.significand
+        let near =
+            quick_divide(real, a.mantissa(real) * real.power_of_two(shift), b.mantissa(real)).0;
+        let dividend = a.significand << (shift + real.fraction_bits() + 1);
+        settle(real, near, a.exponent - b.exponent - shift, |quotient| {
+            dividend - quotient * b.significand
         })
     };
     let special = || {
@@ -138,18 +142,21 @@ fn long_divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
     flip_sign(word.bitcast(real.ty), a.to_bits() ^ b.to_bits())
 }
 
-fn long_sqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
+fn slow_sqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
     let ordinary = || {
-        let Unpacked { significand, exponent } = Unpacked::of(real, x);
-        let radicand = significand << ((exponent & 1) + 1);
-        bit_by_bit(real, radicand, exponent >> 1, |root, bit| root << 1 | bit).bitcast(real.ty)
+        let x = Unpacked::of(real, x);
+        let shift = x.exponent & 1;
+        let mantissa = x.mantissa(real) * real.power_of_two(shift);
+        let near = quick_sqrt(real, mantissa, rsqrt_estimate(real, mantissa)).0;
+        let radicand = x.significand << (shift + real.fraction_bits() + 2);
+        settle(real, near, x.exponent >> 1, |root| radicand - root * root).bitcast(real.ty)
     };
     let special = || (magnitude(x).eq(0) | x.eq(f64::INFINITY)).select(x, f64::NAN);
     real.builder.if_else(is_ordinary(real, x.to_bits()), ordinary, special)
 }
 
 /// `x % y`, where neither is negative.
-fn long_remainder<'b>(real: Real<'b>, x: Val<'b>, y: Val<'b>) -> Val<'b> {
+fn slow_remainder<'b>(real: Real<'b>, x: Val<'b>, y: Val<'b>) -> Val<'b> {
     let (builder, a, b) = (real.builder, Unpacked::of(real, x), Unpacked::of(real, y));
     // A difference below 0 wraps, and is the greater.
     let reduce = |left: Val<'b>| left.min(left - b.significand);

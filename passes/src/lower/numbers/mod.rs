@@ -19,18 +19,21 @@ mod unpacked;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use trilby_ir::{
-    BinaryOp, Check, CompareOp, Constant, Cursor, Function, Kernel, Op, Region, Scalar, UnaryOp,
-    Value, Values, eval, rewrite,
+    BinaryOp, Check, CompareOp, Constant, Cursor, Diagnostic, Function, Kernel, Op, Region, Scalar,
+    UnaryOp, Value, Values, eval, limits, rewrite,
 };
 
 use self::routine::Routine;
 use super::Target;
 
+/// How many operations the routines may add to a kernel.
+const ADDED_OPERATIONS: usize = 4 * limits::OPERATIONS;
+
 /// `kernel` is in the core in all but its arithmetic.
-pub(super) fn lower(kernel: &mut Kernel, target: &Target) {
+pub(super) fn lower(kernel: &mut Kernel, target: &Target) -> Result<(), Diagnostic> {
     let mode = Mode { target: *target, fast_math: kernel.options.fast_math };
     rearrange::run(&mut kernel.function, mode);
-    lower_function(&mut kernel.function, mode);
+    lower_function(&mut kernel.function, mode)
 }
 
 /// All that the choice of code depends on, beside the operation.
@@ -73,12 +76,17 @@ impl Mode {
     }
 }
 
-fn lower_function(function: &mut Function, mode: Mode) {
+fn lower_function(function: &mut Function, mode: Mode) -> Result<(), Diagnostic> {
+    let (most_values, mut excess) = (function.value_count() + ADDED_OPERATIONS, None);
     let mut lowering =
         Lowering { mode, angles: FxHashMap::default(), halves: FxHashMap::default() };
     rewrite(function, |cursor, inst| {
         let (op, operands) = (cursor[inst].op.clone(), cursor[inst].operands.clone());
         match op {
+            _ if cursor.value_count() > most_values => {
+                excess.get_or_insert(cursor.span);
+                None
+            }
             Op::Check(Check::Clamp) => {
                 cursor[inst].operands = lowering.widen(cursor, &operands);
                 None
@@ -92,6 +100,10 @@ fn lower_function(function: &mut Function, mode: Mode) {
             _ => None,
         }
     });
+    excess.map_or(Ok(()), |span| {
+        let message = format!("the kernel's arithmetic passes the limit of {ADDED_OPERATIONS} operations once it is written out");
+        Err(Diagnostic::new(span, message).with_help("each use of a function such as `sin` becomes a copy of its code; a loop needs only one"))
+    })
 }
 
 struct Lowering {

@@ -53,7 +53,7 @@ impl Routine {
             self.body(&arguments, mode)
         });
         let mut function = Arc::unwrap_or_clone(helper.expect("every routine is well typed").0);
-        lower_function(&mut function, mode);
+        lower_function(&mut function, mode).expect("every routine is short");
         Arc::new(function)
     }
 
