@@ -2,6 +2,7 @@
 
 mod accelerator;
 mod array;
+pub mod benchmark;
 mod call;
 mod element;
 mod error;
@@ -20,6 +21,7 @@ pub use array::{
     AnyArray, Array, Array2, Array3, Axes, BFloat16Array, ByteArray, CharArray, DoubleArray,
     Float4Array, FloatArray, Fp8Array, HalfFloatArray, Int8Array, IntArray, LongArray, ShortArray,
 };
+pub use benchmark::BenchmarkDriver;
 pub use call::{Argument, Call};
 pub use element::{
     Bool, Element, SmallFloat, bf16, double2, double3, double4, f8e4m3, f8e5m2, f16, float2,

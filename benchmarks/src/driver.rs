@@ -1,0 +1,100 @@
+//! One workload at one size.
+
+use trilby::benchmark::{self, BenchmarkDriver, Execution, Verdict};
+use trilby::{AnyArray, Error, Module, Result};
+
+use crate::Workload;
+use crate::problem::Problem;
+
+/// Runs one workload at one size, on the same seeded data every time.
+pub struct Driver {
+    workload: &'static Workload,
+    size: usize,
+    /// Made by the first run after `set_up`, so that its time includes the whole compiler.
+    module: Option<Module>,
+    problem: Option<Problem>,
+    /// The data after one run of the baseline. Every device is judged by the same.
+    solved: Option<Problem>,
+}
+
+impl Driver {
+    /// It is an error if the workload is not defined at `size`.
+    pub fn new(workload: &'static Workload, size: usize) -> Result<Driver> {
+        let Workload { name, limits, .. } = workload;
+        if !limits.contains(&size) {
+            let (least, greatest) = (limits.start(), limits.end());
+            let message =
+                format!("{name} runs at sizes from {least} to {greatest}, and not {size}");
+            return Err(Error::Argument(message));
+        }
+        Ok(Driver { workload, size, module: None, problem: None, solved: None })
+    }
+
+    /// The arrays that validation looks at, by name.
+    pub fn results(&mut self) -> Result<Vec<(&'static str, &mut AnyArray)>> {
+        let results = self.problem()?.buffers.iter_mut().filter(|it| it.tolerance.is_some());
+        Ok(results.map(|buffer| (buffer.name, &mut buffer.array)).collect())
+    }
+
+    fn fresh(&self) -> Result<Problem> {
+        (self.workload.problem)(self.size)
+    }
+
+    fn problem(&mut self) -> Result<&mut Problem> {
+        self.problem.as_mut().ok_or_else(not_set_up)
+    }
+}
+
+fn not_set_up() -> Error {
+    Error::Argument("the benchmark has no data before `set_up`".into())
+}
+
+impl BenchmarkDriver for Driver {
+    fn name(&self) -> &str {
+        self.workload.name
+    }
+
+    fn sizes(&self) -> Vec<usize> {
+        let sides = std::iter::repeat_n(self.size, self.workload.largest.0 as usize);
+        sides.chain(self.workload.filter).collect()
+    }
+
+    fn set_up(&mut self) -> Result<()> {
+        self.problem = Some(self.fresh()?);
+        Ok(())
+    }
+
+    fn run(&mut self, execution: &mut Execution) -> Result<()> {
+        let module = match &mut self.module {
+            Some(module) => module,
+            slot => slot.insert(self.workload.module()?),
+        };
+        self.problem.as_mut().ok_or_else(not_set_up)?.run(module, execution)
+    }
+
+    fn run_sequential(&mut self) -> Result<()> {
+        self.problem()?.run_baseline()
+    }
+
+    fn validate(&mut self) -> Result<Verdict> {
+        if self.solved.is_none() {
+            let mut problem = self.fresh()?;
+            problem.run_baseline()?;
+            self.solved = Some(problem);
+        }
+        let found = &self.problem.as_ref().ok_or_else(not_set_up)?.buffers;
+        for (found, right) in found.iter().zip(self.solved.iter().flat_map(|it| &it.buffers)) {
+            if let Some(tolerance) = right.tolerance
+                && let Verdict::Invalid(cause) =
+                    benchmark::compare(&found.array, &right.array, tolerance)?
+            {
+                return Ok(Verdict::Invalid(format!("in `{}`, {cause}", right.name)));
+            }
+        }
+        Ok(Verdict::Valid)
+    }
+
+    fn tear_down(&mut self) {
+        (self.module, self.problem) = (None, None);
+    }
+}
