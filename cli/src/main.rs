@@ -1,3 +1,76 @@
 //! The `trilby` command.
 
-fn main() {}
+mod bench;
+mod dump;
+mod failure;
+mod run;
+mod show;
+mod source;
+mod value;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use trilby::Accelerator;
+
+use failure::{Outcome, note};
+use source::SourceFile;
+
+/// Compiles array-view kernels, and runs them on a GPU or the CPU.
+#[derive(Parser)]
+#[command(name = "trilby", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the devices that can run kernels
+    Devices,
+    /// Compile every kernel of a file, and say which buffers each reads and writes
+    Check(SourceFile),
+    /// Run a kernel
+    Run(run::Run),
+    /// Show a kernel between passes, or the code that is made for it
+    Dump(dump::Dump),
+    /// Time and validate the benchmark suite
+    Bench(bench::Bench),
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let mut out = BufWriter::new(io::stdout());
+    let outcome = match command {
+        Command::Devices => devices(&mut out),
+        Command::Check(file) => check(&file, &mut out),
+        Command::Run(run) => run.execute(&mut out),
+        Command::Dump(dump) => dump.execute(&mut out),
+        Command::Bench(bench) => bench.execute(&mut out),
+    };
+    outcome.and_then(|()| Ok(out.flush()?)).map_or_else(failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn devices(out: &mut dyn Write) -> Outcome {
+    for device in Accelerator::devices() {
+        match device {
+            Ok(info) => writeln!(out, "{:<10}{} ({})", info.id, info.name, info.detail)?,
+            Err(reason) => note(reason),
+        }
+    }
+    Ok(())
+}
+
+fn check(file: &SourceFile, out: &mut dyn Write) -> Outcome {
+    for kernel in file.compile()?.kernels() {
+        let used = |verb: &str, is_used: fn(&trilby::Param) -> bool| {
+            let names = kernel.params().iter().filter(|param| is_used(param));
+            let names: Vec<_> = names.map(|param| &*param.name).collect();
+            format!("{verb} {}", if names.is_empty() { "nothing".into() } else { names.join(", ") })
+        };
+        let (reads, writes) = (used("reads", |it| it.reads), used("writes", |it| it.writes));
+        writeln!(out, "{}: ok; {reads}; {writes}", kernel.name())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Makes a kernel's argument from its text on the command line.
+
+use std::path::Path;
+
+use fastrand::Rng;
+use trilby::npy::{self, Loaded};
+use trilby::{AnyArray, Constant, Param, Scalar, Type};
+
+use crate::failure::{Outcome, note, unknown};
+
+pub(crate) enum Argument {
+    /// The scalars of a number, a vector or a struct, in order.
+    Scalars(Vec<Constant>),
+    Buffer(AnyArray),
+}
+
+/// The argument that `text` spells for `param`.
+pub(crate) fn parse(param: &Param, text: &str) -> Outcome<Argument> {
+    let name = &*param.name;
+    let is_file = is_file(text);
+    let generator = text.split_once(':').filter(|_| !is_file);
+    Ok(match (&param.ty, generator) {
+        (Type::Buffer(_, rank, element), _) if is_file => {
+            Argument::Buffer(noted(name, text, npy::load_array(text, element, (*rank).into())?))
+        }
+        (Type::Buffer(_, rank, element), Some((generator, shape))) => {
+            let shape = parse_shape(shape, (*rank).into(), &param.ty)?;
+            Argument::Buffer(generate(generator, element, &shape, name)?)
+        }
+        (Type::Buffer(_, 1, element), None) => Argument::Buffer(list_array(text, element)?),
+        (ty @ Type::Buffer(_, rank, _), None) => {
+            let help = "give a .npy file, or `zeros:`, `iota:` or `random:` and a shape";
+            return Err(format!("a list has rank 1, and `{ty}` has rank {rank}: {help}").into());
+        }
+        (ty, _) if is_file => Argument::Scalars(noted(name, text, npy::load_value(text, ty)?)),
+        (ty, Some(_)) => {
+            return Err(format!("`{text}` would be an array, and the type is `{ty}`").into());
+        }
+        (ty, None) => Argument::Scalars(list_value(text, ty)?),
+    })
+}
+
+/// Whether `text` is a path. A number is one only by a slash: `./1`.
+fn is_file(text: &str) -> bool {
+    let is_named = text.starts_with(char::is_alphabetic) && text.contains('.');
+    let is_list = text.contains(',') && !Path::new(text).exists();
+    text.to_lowercase().ends_with(".npy")
+        || text.contains(std::path::is_separator)
+        || is_named && !is_list && !text.contains(':')
+}
+
+fn noted<T>(name: &str, path: &str, loaded: Loaded<T>) -> T {
+    for line in loaded.notes {
+        note(format!("parameter `{name}`: {path}: {line}"));
+    }
+    loaded.contents
+}
+
+fn parse_shape(text: &str, rank: usize, ty: &Type) -> Result<Vec<usize>, String> {
+    let shape: Result<Vec<usize>, _> = text.split(['x', 'X']).map(str::parse).collect();
+    let example = ["1024", "480x640", "16x480x640"][rank - 1];
+    match shape {
+        Ok(shape) if shape.len() == rank => Ok(shape),
+        Ok(shape) => Err(format!(
+            "the shape {text} has rank {}, and `{ty}` needs rank {rank}, such as {example}",
+            shape.len()
+        )),
+        Err(cause) => Err(format!("`{text}` is not a shape such as {example}: {cause}")),
+    }
+}
+
+fn generate(generator: &str, element: &Type, shape: &[usize], name: &str) -> Outcome<AnyArray> {
+    match generator {
+        "zeros" => Ok(AnyArray::new(element.clone(), shape)?),
+        "iota" => filled(element, shape, |position, ty| Ok(Constant::int(ty, position as i128))),
+        "random" => {
+            // The name is the seed, so that runs agree and parameters differ.
+            let seed = name.bytes().fold(0u64, |seed, byte| seed.rotate_left(7) ^ u64::from(byte));
+            let mut rng = Rng::with_seed(seed);
+            filled(element, shape, |_, ty| Ok(random(&mut rng, ty)))
+        }
+        _ => Err(unknown("kind of array", generator, &["zeros", "iota", "random"]).into()),
+    }
+}
+
+/// A float from 0 up to 1, or any value of another type.
+fn random(rng: &mut Rng, ty: Scalar) -> Constant {
+    if !ty.is_float() {
+        return Constant::from_bits(ty, rng.u64(..));
+    }
+    loop {
+        let rounded = Constant::float(ty, rng.f64());
+        if rounded.as_float() < 1.0 {
+            return rounded;
+        }
+    }
+}
+
+/// An array whose scalars come from their positions and types.
+fn filled(
+    element: &Type,
+    shape: &[usize],
+    mut scalar: impl FnMut(usize, Scalar) -> Result<Constant, String>,
+) -> Outcome<AnyArray> {
+    let mut array = AnyArray::new(element.clone(), shape)?;
+    let leaves = element.leaves();
+    let size = (element.size() as usize).max(1);
+    for (index, bytes) in array.bytes_mut()?.chunks_exact_mut(size).enumerate() {
+        for (position, &(ty, offset)) in (index * leaves.len()..).zip(&leaves) {
+            scalar(position, ty)?.write(&mut bytes[offset as usize..]);
+        }
+    }
+    Ok(array)
+}
+
+/// The items of a list. Brackets mean nothing, so that what NumPy or `run` prints can be pasted.
+fn items(text: &str) -> Vec<&str> {
+    let trimmed = text.split(',').map(|item| item.trim_matches([' ', '[', ']', '(', ')']));
+    let mut items: Vec<_> = trimmed.collect();
+    items.pop_if(|last| last.is_empty());
+    items
+}
+
+fn list_array(text: &str, element: &Type) -> Outcome<AnyArray> {
+    let (items, each) = (items(text), element.leaves().len());
+    if each == 0 || !items.len().is_multiple_of(each) {
+        let count = items.len();
+        return Err(
+            format!("each `{element}` takes {each} numbers, and the list has {count}").into()
+        );
+    }
+    filled(element, &[items.len() / each], |position, ty| number(items[position], ty))
+}
+
+fn list_value(text: &str, ty: &Type) -> Result<Vec<Constant>, String> {
+    let (items, leaves) = (items(text), ty.leaves());
+    if items.len() == leaves.len() {
+        return items.iter().zip(leaves).map(|(item, (ty, _))| number(item, ty)).collect();
+    }
+    let names: Vec<_> = (0..ty.member_count()).map_while(|index| ty.member_name(index)).collect();
+    let needed = match leaves.len() {
+        1 => "one number".into(),
+        count if names.is_empty() => format!("{count} numbers"),
+        count => format!("{count} numbers ({})", names.join(", ")),
+    };
+    Err(format!("`{ty}` takes {needed}, and the list has {}", items.len()))
+}
+
+fn number(text: &str, ty: Scalar) -> Result<Constant, String> {
+    let digits = text.replace('_', "");
+    let float = digits.parse::<f64>().ok();
+    let too_large = || format!("{text} does not fit `{ty}`");
+    if let Some(float) = float.filter(|_| ty.is_float()) {
+        // Going by f64 would round twice.
+        let single = digits.parse::<f32>().ok().filter(|_| ty == Scalar::F32);
+        let value = single.map_or_else(|| Constant::float(ty, float), Constant::from);
+        let overflows = value.as_float().is_infinite() && digits.contains(char::is_numeric);
+        return if overflows { Err(too_large()) } else { Ok(value) };
+    }
+    let whole = match (integer(&digits, ty), float) {
+        (Some(whole), _) => whole,
+        // Past 2^53 the digits that were typed may have been rounded away.
+        (_, Some(float)) if float.fract() == 0.0 && float.abs() < 2f64.powi(53) => float as i128,
+        (_, Some(float)) if float.abs() >= 2f64.powi(ty.bits() as i32) => return Err(too_large()),
+        (_, Some(_)) => return Err(format!("{text} is not a whole number, as `{ty}` needs")),
+        (None, None) => return Err(format!("`{text}` is not a number, as `{ty}` needs")),
+    };
+    let fits = ty.is_float() || (ty.range().0..=ty.range().1).contains(&whole);
+    if fits { Ok(Constant::int(ty, whole)) } else { Err(too_large()) }
+}
+
+fn integer(digits: &str, ty: Scalar) -> Option<i128> {
+    match digits.strip_prefix("0x") {
+        Some(hexadecimal) => i128::from_str_radix(hexadecimal, 16).ok(),
+        None if ty == Scalar::Bool && digits.starts_with(char::is_alphabetic) => {
+            digits.to_lowercase().parse::<bool>().ok().map(i128::from)
+        }
+        None => digits.parse().ok(),
+    }
+}

@@ -1,0 +1,58 @@
+//! `trilby dump`.
+
+use super::{SQUARE, Sandbox};
+
+const DUMP: &str = "dump k.kir --kernel views";
+
+#[test]
+fn the_dump_after_every_pass_runs() {
+    let sandbox = Sandbox::with(SQUARE);
+    let passes = sandbox.prints("dump k.kir --list-passes");
+    assert_eq!(sandbox.prints("dump --list-passes"), passes);
+    let names = passes.lines().filter_map(|line| line.split(' ').next());
+    let mut has_views = true;
+    for flag in ["--source".into()].into_iter().chain(names.map(|name| format!("--after {name}"))) {
+        assert_eq!(sandbox.prints(&format!("{DUMP} {flag} -o d.kir")), "");
+        has_views &= flag != "--after views";
+        assert_eq!(String::from_utf8(sandbox.read("d.kir")).unwrap().contains("_view("), has_views);
+        assert_eq!(sandbox.prints("run d.kir numbers=2,3"), "numbers = [4, 9]\n", "{flag}");
+    }
+    assert!(!has_views);
+    assert_eq!(sandbox.prints(DUMP).as_bytes(), sandbox.read("d.kir"));
+}
+
+#[test]
+fn the_diff_has_only_what_changed() {
+    let sandbox = Sandbox::with(SQUARE);
+    let diff = sandbox.prints(&format!("{DUMP} --diff"));
+    let section = |pass| diff.split("=== ").find(|section| section.starts_with(pass)).unwrap();
+    assert_eq!(section("inline"), "inline: no change\n");
+    let marked =
+        |mark, text| section("views").lines().any(|it| it.starts_with(mark) && it.contains(text));
+    assert!(marked('-', "array_view()") && marked('+', "numbers.set("), "{diff}");
+    assert!(!diff.contains('\x1b'));
+}
+
+#[test]
+fn each_form_is_emitted() {
+    let sandbox = Sandbox::with(SQUARE);
+    for (form, mark) in
+        [("clif", "imul"), ("asm", "ret"), ("spirv-text", "OpIMul"), ("wgsl", "@compute")]
+    {
+        assert!(sandbox.prints(&format!("{DUMP} --emit {form}")).contains(mark), "{form}");
+    }
+    sandbox.prints(&format!("{DUMP} --emit spirv -o k.spv"));
+    assert!(sandbox.read("k.spv").starts_with(&0x0723_0203u32.to_le_bytes()));
+}
+
+#[test]
+fn mistakes_name_their_cause() {
+    let sandbox = Sandbox::with(SQUARE);
+    sandbox.refuses(2, &format!("{DUMP} --after veiws"), "did you mean `views`?");
+    sandbox.refuses(2, &format!("{DUMP} --emit ptx"), "`spirv-text`");
+    sandbox.refuses(2, &format!("{DUMP} --diff --emit asm"), "cannot be used with");
+    sandbox.refuses(2, "dump", "<FILE>");
+    sandbox.write("old.txt", "old");
+    sandbox.refuses(1, "dump k.kir -o old.txt", "`accessors`, `views`");
+    assert_eq!(sandbox.read("old.txt"), b"old");
+}

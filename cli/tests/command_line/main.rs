@@ -1,0 +1,109 @@
+//! Drives the `trilby` binary, each test in a directory of its own.
+
+mod bench;
+mod dump;
+mod run;
+
+use std::fs;
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+
+const SQUARE: &str = include_str!("../../../examples/kernels/square.kir");
+
+struct Sandbox(TempDir);
+
+impl Sandbox {
+    /// A directory with `source` as `k.kir`.
+    fn with(source: &str) -> Sandbox {
+        let sandbox = Sandbox(tempfile::tempdir().unwrap());
+        sandbox.write("k.kir", source);
+        sandbox
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_slice(&self.read(name)).unwrap()
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_trilby"));
+        command.args(line.split_whitespace()).current_dir(&self.0).env("TRILBY_DEVICE", "cpu");
+        command
+    }
+
+    /// Standard output and standard error, of a command that must exit with `status`.
+    #[track_caller]
+    fn exits(&self, status: i32, line: &str) -> (String, String) {
+        let Output { status: found, stdout, stderr } = self.command(line).output().unwrap();
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(found.code(), Some(status), "trilby {line}\n{stdout}{stderr}");
+        (stdout, stderr)
+    }
+
+    #[track_caller]
+    fn prints(&self, line: &str) -> String {
+        self.exits(0, line).0
+    }
+
+    /// The command must exit with `status`, print no result, and name `cause`.
+    #[track_caller]
+    fn refuses(&self, status: i32, line: &str, cause: &str) {
+        let (stdout, stderr) = self.exits(status, line);
+        assert_eq!(stdout, "");
+        assert_eq!(stderr.lines().filter(|line| line.starts_with("error")).count(), 1, "{stderr}");
+        assert!(stderr.contains(cause), "trilby {line}\n{stderr}");
+    }
+}
+
+#[test]
+fn each_listed_device_runs_a_kernel() {
+    let sandbox = Sandbox::with(SQUARE);
+    let listed = sandbox.prints("devices");
+    let ids: Vec<_> = listed.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert!(ids.contains(&"cpu") && ids.contains(&"interp"), "{listed}");
+    for id in ids {
+        let line = format!("run k.kir --kernel views numbers=1,-2,3 --device {id}");
+        assert_eq!(sandbox.prints(&line), "numbers = [1, 4, 9]\n");
+    }
+}
+
+#[test]
+fn check_compiles_every_kernel() {
+    let sandbox = Sandbox::with(SQUARE);
+    let usage = "ok; reads numbers; writes numbers";
+    assert_eq!(sandbox.prints("check k.kir"), format!("accessors: {usage}\nviews: {usage}\n"));
+    sandbox.refuses(1, "check none.kir", "none.kir");
+    sandbox.refuses(2, "check", "<FILE>");
+    sandbox.write("k.kir", "fn helper() {}");
+    sandbox.refuses(1, "check k.kir", "no `#[kernel]`");
+    sandbox.write("k.kir", &SQUARE.replace("*= arr", "*= array"));
+    sandbox.refuses(1, "check k.kir", "k.kir:11:18");
+    // Only a pass finds this.
+    sandbox.write("k.kir", "#[kernel] fn k(kc: KernelContext) { if kc.x == 0 { kc.barrier(); } }");
+    sandbox.refuses(1, "check k.kir", "barrier");
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let sandbox = Sandbox::with(SQUARE);
+    for line in [
+        "devices",
+        "dump k.kir --kernel views",
+        "run k.kir --kernel views numbers=1",
+        "bench saxpy --small",
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = sandbox.command(line);
+        let status = command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+        assert_eq!(status.code(), Some(0), "trilby {line}");
+    }
+}
