@@ -26,7 +26,7 @@ pub fn promote(function: &mut Function, mut variables: FxHashSet<Value>) {
         return;
     }
     let mut promoter = Promoter { variables, ..Promoter::default() };
-    promoter.find_assigned(function, body);
+    promoter.find_assigned(function, body, &mut BTreeSet::new());
     promoter.region(&mut Cursor::new(function), body);
 
     let used: FxHashSet<Value> = function.uses().collect();
@@ -77,11 +77,17 @@ fn keep_promotable(
             Op::Private(_) => _ = stored.remove(&data.results[0]),
             _ => {}
         }
-        for inner in data.op.regions() {
+        for inner in data.op.regions().into_iter().rev() {
             let inside = keep_promotable(function, inner, variables);
             if matches!(data.op, Op::While { header: stuck, .. } | Op::Parallel { body: stuck, .. } if stuck == inner)
             {
                 inside.iter().for_each(|variable| _ = variables.remove(variable));
+                // A `While` body also stores to what its header declares.
+                for variable in
+                    function[inner].insts.iter().flat_map(|&inst| &function[inst].results)
+                {
+                    stored.remove(variable);
+                }
             }
             stored.extend(inside);
         }
@@ -104,8 +110,8 @@ struct Promoter {
 }
 
 impl Promoter {
-    fn find_assigned(&mut self, function: &Function, region: Region) -> BTreeSet<Value> {
-        let mut stored = BTreeSet::new();
+    /// Adds to `stored` the variables that `region` stores to, and takes out those that it declares.
+    fn find_assigned(&mut self, function: &Function, region: Region, stored: &mut BTreeSet<Value>) {
         for &inst in function[region].insts.iter().rev() {
             let data = &function[inst];
             match data.op {
@@ -115,18 +121,16 @@ impl Promoter {
                 Op::Private(_) => _ = stored.remove(&data.results[0]),
                 _ if data.op.regions().is_empty() => {}
                 _ => {
-                    let inside: BTreeSet<Value> = data
-                        .op
-                        .regions()
-                        .into_iter()
-                        .flat_map(|inner| self.find_assigned(function, inner))
-                        .collect();
+                    // Backwards, because a `While` body also stores to what its header declares.
+                    let mut inside = BTreeSet::new();
+                    for inner in data.op.regions().into_iter().rev() {
+                        self.find_assigned(function, inner, &mut inside);
+                    }
                     self.assigned.insert(inst, inside.iter().copied().collect());
                     stored.extend(inside);
                 }
             }
         }
-        stored
     }
 
     fn region(&mut self, cursor: &mut Cursor, region: Region) {

@@ -1,18 +1,37 @@
 //! The `.kir` language.
+//!
+//! Text goes through four stages, each of which knows only those before it:
+//!
+//! 1. `syntax` has syn parse it, and keeps the subset of Rust that is the language.
+//! 2. `check` infers types and resolves names and methods, which gives the tree in `typed`.
+//! 3. `lower` drives the [builder](crate::builder) with that tree.
+//! 4. `evaluate` runs the IR of a constant.
+//!
+//! `module` takes the items of a file through them, each after those that it uses.
+
+mod check;
+mod errors;
+mod evaluate;
+pub mod limits;
+mod loans;
+mod lower;
+mod module;
+mod render;
+mod syntax;
+mod ty;
+mod typed;
 
 use trilby_ir::{Diagnostic, Kernel};
+
+pub use module::Module;
+pub use render::render;
 
 /// The kernels of a file, in order, or all of its errors. Each of `defines` overrides a `const`
 /// or a `type`.
 pub fn parse(
-    _file: &str,
-    _text: &str,
-    _defines: &[(&str, &str)],
+    file: &str,
+    text: &str,
+    defines: &[(&str, &str)],
 ) -> Result<Vec<Kernel>, Vec<Diagnostic>> {
-    Ok(Vec::new())
-}
-
-/// Errors in rustc's manner, each with `file:line:column`, its line of `text`, and its hint.
-pub fn render(_file: &str, _text: &str, _errors: &[Diagnostic]) -> String {
-    String::new()
+    Module::parse(file, text, defines).map(|module| module.kernels)
 }

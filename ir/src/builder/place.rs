@@ -17,7 +17,8 @@ impl<'b> Place<'b> {
         Place { access: Access::indexed(lens, 0), operands: vec![base] }
     }
 
-    pub(super) fn base(&self) -> Val<'b> {
+    /// The view, buffer or variable that it is a part of.
+    pub fn base(&self) -> Val<'b> {
         self.operands[0]
     }
 
@@ -90,6 +91,12 @@ impl<'b> Place<'b> {
             .is_some_and(|inst| matches!(inst.op, Op::Proxy(_)));
         match base.ty() {
             Type::Buffer(..) if self.access.path.is_empty() => base.view(self.access.lens),
+            // A buffer has accessors for its elements; only a view has rows.
+            Type::Buffer(..) if matches!(self.ty(), Some(Type::Slice(_))) => {
+                let view = base.view(self.access.lens);
+                let access = Access { lens: Lens::Elements, ..self.access.clone() };
+                base.builder.op(Op::Reference(access), &[&[view], &self.operands[1..]].concat())
+            }
             _ if self.access.path.is_empty() && !is_proxy => base,
             _ => base.builder.op(Op::Reference(self.access.clone()), &self.operands),
         }

@@ -70,6 +70,11 @@ impl<'b> Val<'b> {
         self.builder.state.borrow().function.ty(self.value).clone()
     }
 
+    /// The constant that it is. Nothing is folded, so `x + 0` is none.
+    pub fn as_constant(self) -> Option<Constant> {
+        self.builder.state.borrow().function.as_constant(self.value)
+    }
+
     /// Names it in dumps, unless it has a name.
     pub fn named(self, name: &str) -> Val<'b> {
         self.builder.state.borrow_mut().function.suggest_name(self.value, Some(name.into()));

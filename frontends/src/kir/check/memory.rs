@@ -1,0 +1,231 @@
+//! Checks the methods that reach memory: views, accessors, lengths, atomics, and the context's.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use trilby_ir::{AtomicOp, Lens, Op, Type};
+
+use super::Checker;
+use super::calls::Call;
+use super::places::on_context;
+use crate::kir::ty::Ty;
+use crate::kir::typed::{Expr, Kind, Place, Root};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verb {
+    View,
+    Get,
+    Set,
+    At,
+    Length,
+}
+
+/// The methods of buffers that go through a lens, by name.
+static LENSED: LazyLock<FxHashMap<String, (Verb, Lens)>> = LazyLock::new(|| {
+    let methods = |lens: Lens| {
+        let length =
+            if lens == Lens::Elements { "len".into() } else { format!("{}_len", lens.name()) };
+        [
+            (format!("{}_view", lens.name()), (Verb::View, lens)),
+            (lens.accessor("get"), (Verb::Get, lens)),
+            (lens.accessor("set"), (Verb::Set, lens)),
+            (lens.accessor("at"), (Verb::At, lens)),
+            (length, (Verb::Length, lens)),
+        ]
+    };
+    Lens::all().flat_map(methods).collect()
+});
+
+/// The lengths of a buffer's axes, from the last.
+const EXTENTS: [&str; 3] = ["width", "height", "depth"];
+
+pub(super) fn is_atomic(call: &Call) -> bool {
+    AtomicOp::from_name(&call.name.text).is_some()
+}
+
+/// The methods of the context, a buffer, an array or a slice, the commonest first.
+pub(super) fn method_names(ty: &Type) -> Vec<String> {
+    let mut names: Vec<String> = match ty {
+        Type::Context => return vec!["barrier".into(), "shared".into()],
+        Type::Array(..) | Type::Slice(_) => ["len", "get", "set", "at"].map(String::from).into(),
+        &Type::Buffer(_, rank, _) => {
+            let fitting = LENSED.iter().filter(|(_, (_, lens))| lens.target(ty).is_some());
+            let mut fitting: Vec<_> = fitting.collect();
+            fitting.sort_by_key(|&(name, &(verb, lens))| {
+                (lens != Lens::Elements && verb != Verb::View, lens, name)
+            });
+            let extents = EXTENTS[..rank.into()].iter().map(|&name| name.into());
+            extents.chain(fitting.into_iter().map(|(name, _)| name.clone())).collect()
+        }
+        _ => return Vec::new(),
+    };
+    names.extend(AtomicOp::ALL.iter().map(|op| op.name().into()));
+    names
+}
+
+/// The buffer that `place` is the whole of.
+fn buffer(place: Place) -> Expr {
+    let Root::Target(buffer, _) = place.root else {
+        unreachable!("a buffer is behind a reference")
+    };
+    *buffer
+}
+
+impl Checker<'_> {
+    pub(super) fn memory_method(&mut self, place: Place, call: &mut Call) -> Option<Expr> {
+        let (name, span) = (&*call.name.text, call.span);
+        if let Some(op) = AtomicOp::from_name(name) {
+            return self.atomic(op, place, call);
+        }
+        let extent = EXTENTS.iter().position(|&extent| extent == name);
+        match (place.ty.clone(), LENSED.get(name).copied(), extent) {
+            (Ty::Context, ..) if name == "barrier" => self
+                .arguments(call, [])
+                .map(|[]| on_context(place.into(), Op::Barrier, Ty::unit(), span)),
+            (Ty::Context, ..) if name == "shared" => {
+                let (held, ty) = self.memory(call, None)?;
+                Some(on_context(place.into(), Op::Shared(held), ty, span))
+            }
+            (Ty::Buffer(rank, _), _, Some(from_end)) if from_end < rank.into() => {
+                self.length(Op::Length(Lens::Elements, rank - 1 - from_end as u8), place, call)
+            }
+            (Ty::Buffer(rank, _), Some((verb, lens)), _) => {
+                self.through_lens(verb, lens, rank, place, call)
+            }
+            (Ty::Array(..) | Ty::Slice(_), Some((Verb::Length, Lens::Elements)), _) => {
+                self.arguments(call, []).map(|[]| Expr::new(Kind::Length(place), Ty::I32, span))
+            }
+            (Ty::Array(..) | Ty::Slice(_), Some((verb, Lens::Elements)), _)
+                if verb != Verb::View =>
+            {
+                let values = usize::from(verb == Verb::Set);
+                let indices = call.arguments.len().saturating_sub(values).max(1);
+                self.accessor(verb, place, indices, call)
+            }
+            (ty, ..) => self.unknown_method(&ty, call),
+        }
+    }
+
+    fn length(&mut self, op: Op, place: Place, call: &mut Call) -> Option<Expr> {
+        let [] = self.arguments(call, [])?;
+        Some(Expr::new(Kind::Op(op, vec![buffer(place)]), Ty::I32, call.span))
+    }
+
+    fn through_lens(
+        &mut self,
+        verb: Verb,
+        lens: Lens,
+        rank: u8,
+        place: Place,
+        call: &mut Call,
+    ) -> Option<Expr> {
+        let seen = self.seen_through(lens, &place, call)?;
+        match verb {
+            Verb::View => {
+                let [] = self.arguments(call, [])?;
+                let ty = Ty::Reference(self.loan_of(&place), seen.into());
+                Some(Expr::new(Kind::Op(Op::View(lens), vec![buffer(place)]), ty, call.span))
+            }
+            Verb::Length if lens == Lens::Elements && rank > 1 => {
+                self.length(Op::Length(Lens::Flat, 0), place, call)
+            }
+            Verb::Length => self.length(Op::Length(lens, 0), place, call),
+            _ => {
+                let (span, indices) =
+                    (place.span, if lens == Lens::Elements { rank.into() } else { 1 });
+                let root = Root::Target(buffer(place).into(), lens);
+                self.accessor(
+                    verb,
+                    Place { root, steps: Vec::new(), ty: seen, span },
+                    indices,
+                    call,
+                )
+            }
+        }
+    }
+
+    /// What `lens` shows of a buffer.
+    fn seen_through(&mut self, lens: Lens, buffer: &Place, call: &Call) -> Option<Ty> {
+        let seen = lens.target(&self.inference.resolve(&buffer.ty)?);
+        if seen.is_none() {
+            let help = match lens {
+                Lens::Vector(lane, _) => {
+                    format!("it is for buffers of `{lane}`, or of vectors of that")
+                }
+                _ => "it is for buffers of integers".into(),
+            };
+            let message = format!("`{}` has no method `{}`", self.show(&buffer.ty), call.name.text);
+            self.fail(call.name.span, message, help);
+        }
+        seen.as_ref().map(Ty::from)
+    }
+
+    /// Takes `indices` arguments into `place`, and leaves one for each of `values`.
+    fn indexed(
+        &mut self,
+        mut place: Place,
+        indices: usize,
+        values: &[&str],
+        call: &mut Call,
+    ) -> Option<Place> {
+        let axes = if indices == 1 { &["i"][..] } else { &["z", "y", "x"][3 - indices.min(3)..] };
+        self.takes(call, indices + values.len(), &[axes, values].concat().join(", "))
+            .then_some(())?;
+        for index in call.arguments.drain(..indices) {
+            place = self.element(place, index, call.span);
+        }
+        Some(place)
+    }
+
+    fn accessor(
+        &mut self,
+        verb: Verb,
+        place: Place,
+        indices: usize,
+        call: &mut Call,
+    ) -> Option<Expr> {
+        let place =
+            self.indexed(place, indices, if verb == Verb::Set { &["value"] } else { &[] }, call)?;
+        if verb == Verb::At {
+            return Some(place.into());
+        }
+        let read = self.copied(place.into());
+        let Some(value) = call.arguments.pop() else {
+            // What `get` gives is a copy, and no longer the place.
+            let ty = read.ty.clone();
+            return Some(Expr::new(Kind::Sequence(vec![read]), ty, call.span));
+        };
+        let place = Place::from(read);
+        self.store_to(&place);
+        self.expect(&value, &place.ty);
+        Some(Expr::new(Kind::Set(place, value.into()), Ty::unit(), call.span))
+    }
+
+    fn atomic(&mut self, op: AtomicOp, mut place: Place, call: &mut Call) -> Option<Expr> {
+        if let Ty::Buffer(..) = place.ty {
+            place.ty = self.seen_through(Lens::Elements, &place, call)?;
+        }
+        let rank = std::iter::successors(place.ty.element(), |ty| ty.element()).count();
+        let values = if op.arity() == 2 { &["expected", "new"][..] } else { &["value"] };
+        let place = self.indexed(place, rank, values, call)?;
+        let ty = place.ty.clone();
+        let help = match self.inference.scalar(&ty) {
+            _ if !matches!(place.root, Root::Target(..)) => {
+                "it is for buffers and shared memory; no other work-item sees a variable"
+            }
+            Some(scalar) if op.takes(scalar) => {
+                self.inference.unify(&ty, &scalar.into());
+                self.store_to(&place);
+                call.arguments.iter().for_each(|value| self.expect(value, &ty));
+                let values = std::mem::take(&mut call.arguments);
+                return Some(Expr::new(Kind::Atomic(op, place, values), ty, call.span));
+            }
+            _ => "atomics work on `i32` and `u32`; `atomic_add` also on `f32`, `i64` and `u64`",
+        };
+        Some(self.fail(
+            call.span,
+            format!("cannot apply `{op}` to this `{}`", self.show(&ty)),
+            help,
+        ))
+    }
+}

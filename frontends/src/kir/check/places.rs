@@ -1,0 +1,327 @@
+//! Checks places: fields, elements, borrowing and assignment.
+
+use trilby_ir::{Axis, BinaryOp, Builtin, Lens, Mutability, Name, Op, Span, Type};
+
+use super::Checker;
+use super::loops::Parallel;
+use crate::kir::errors::listed;
+use crate::kir::loans::{Cause, Facts, Loan, Owner, Reason};
+use crate::kir::syntax::tree::{self, ExprKind, Ident};
+use crate::kir::ty::Ty;
+use crate::kir::typed::{Expr, Kind, LocalKind, Place, Root, Step, Target};
+
+/// An operation that needs the work-item's context, and takes no operand for it.
+pub(super) fn on_context(context: Expr, op: Op, ty: Ty, span: Span) -> Expr {
+    let op = Expr::new(Kind::Op(op, Vec::new()), ty.clone(), span);
+    Expr::new(Kind::Sequence(vec![context, op]), ty, span)
+}
+
+impl Checker<'_> {
+    /// What `expr` refers to if it is a reference, or else the place that it is.
+    pub(super) fn followed(&self, expr: Expr) -> Place {
+        let Ty::Reference(_, target) = &expr.ty else { return expr.into() };
+        let (ty, span) = ((**target).clone(), expr.span);
+        Place { root: Root::Target(expr.into(), Lens::Elements), steps: Vec::new(), ty, span }
+    }
+
+    pub(super) fn deref(&mut self, view: &tree::Expr, span: Span) -> Expr {
+        let view = self.value(view);
+        match view.ty {
+            Ty::Error => view,
+            Ty::Reference(..) => Place { span, ..self.followed(view) }.into(),
+            _ => self.fail(
+                span,
+                format!("a `{}` is not a reference", self.show(&view.ty)),
+                "remove the `*`",
+            ),
+        }
+    }
+
+    pub(super) fn field(&mut self, base: &tree::Expr, name: &Ident, span: Span) -> Expr {
+        let base = self.expr(base);
+        if let Ty::Context = base.ty {
+            return self.context_field(base, name, span);
+        }
+        let place = self.followed(base);
+        match (&place.ty, name.text.parse::<usize>()) {
+            (Ty::Error, _) => Expr::error(span),
+            (Ty::Tuple(parts), Ok(index)) if index < parts.len() => {
+                let start: usize = parts[..index].iter().map(|part| part.leaves().len()).sum();
+                let ty = parts[index].clone();
+                place.then(Step::Part(start..start + ty.leaves().len()), ty, span).into()
+            }
+            (Ty::Struct(_) | Ty::Vector(..), _) => {
+                match self.inference.resolve(&place.ty).and_then(|whole| self.member(&whole, name))
+                {
+                    Some((_, ty)) => place.then(Step::Field(name.text.clone()), ty, span).into(),
+                    None => Expr::error(span),
+                }
+            }
+            (ty, _) => {
+                let help = match ty {
+                    Ty::Tuple(_) => "the parts of a tuple are numbered from 0".into(),
+                    _ if self.method_names(ty).contains(&name.text.to_string()) => {
+                        format!("it is a method: `{}()`", name.text)
+                    }
+                    _ => "only structs, vectors and tuples have fields".into(),
+                };
+                self.fail(
+                    name.span,
+                    format!("`{}` has no field `{}`", self.show(ty), name.text),
+                    help,
+                )
+            }
+        }
+    }
+
+    /// The number and the type of a field or a lane.
+    pub(super) fn member(&mut self, whole: &Type, name: &Ident) -> Option<(u32, Ty)> {
+        if let Some(index) = whole.member_named(&name.text) {
+            return Some((index, Ty::from(&whole.member(index)?.0)));
+        }
+        let names = || (0..whole.member_count()).filter_map(|index| whole.member_name(index));
+        let help = self.errors.suggest(&name.text, names());
+        let help = help.unwrap_or_else(|| format!("it has {}", listed(names())));
+        self.fail(name.span, format!("`{whole}` has no field `{}`", name.text), help);
+        None
+    }
+
+    fn context_field(&mut self, context: Expr, name: &Ident, span: Span) -> Expr {
+        let mut fields = Builtin::ALL
+            .iter()
+            .flat_map(|&builtin| Axis::ALL.iter().map(move |&axis| (builtin, axis)));
+        let names = fields.clone().map(|(builtin, axis)| format!("{builtin}{axis}"));
+        let is_named = |(builtin, axis): &(Builtin, Axis)| {
+            name.text.strip_prefix(builtin.name()) == Some(axis.name())
+        };
+        if let Some((builtin, axis)) = fields.find(is_named) {
+            return on_context(context, Op::Context(builtin, axis), Ty::I32, span);
+        }
+        let help = self.errors.suggest(&name.text, names.clone());
+        let help = help
+            .unwrap_or(format!("it has {}, and the same for y and z", listed(names.step_by(3))));
+        self.fail(name.span, format!("`KernelContext` has no field `{}`", name.text), help)
+    }
+
+    pub(super) fn index(&mut self, [base, index]: &[tree::Expr; 2], span: Span) -> Expr {
+        let base = self.expr(base);
+        let place = self.followed(base);
+        if let ExprKind::Range(range) = &index.kind {
+            return self.slice(place, range, span);
+        }
+        let index = self.value(index);
+        self.element(place, index, span).into()
+    }
+
+    pub(super) fn element(&mut self, place: Place, index: Expr, span: Span) -> Place {
+        let index = self.as_integer(index, "an index");
+        match self.element_type(&place) {
+            Some(ty) => place.then(Step::Index(index), ty, span),
+            None => Expr::error(span).into(),
+        }
+    }
+
+    fn element_type(&mut self, place: &Place) -> Option<Ty> {
+        let help = match &place.ty {
+            Ty::Array(element, _) | Ty::Slice(element) => return Some((**element).clone()),
+            Ty::Error => return None,
+            Ty::Buffer(..) => "index a view, made with `.array_view()`, or call `get` and `set`",
+            Ty::Vector(..) => "its lanes are fields, such as `.x`",
+            Ty::Tuple(_) => "its parts are fields, such as `.0`",
+            _ => "only arrays and views have elements",
+        };
+        self.fail(place.span, format!("a `{}` cannot be indexed", self.show(&place.ty)), help);
+        None
+    }
+
+    fn slice(&mut self, place: Place, range: &tree::Range, span: Span) -> Expr {
+        let bounds = [&range.start, &range.end]
+            .map(|bound| bound.as_ref().map(|bound| Box::new(self.integer(bound, "a bound"))));
+        if self.element_type(&place).is_none() {
+            return Expr::error(span);
+        }
+        let view = self.view_of(place);
+        let ty = view.ty.unsize_views();
+        self.followed(Expr::new(Kind::Slice(view.into(), bounds, range.inclusive), ty, span)).into()
+    }
+
+    /// A view of `place` that allows whatever the place does.
+    fn view_of(&mut self, place: Place) -> Expr {
+        // Only a variable or a table that is borrowed whole keeps its lengths in the IR.
+        let target = if place.steps.is_empty() { place.ty.clone() } else { place.ty.unsize() };
+        let (ty, span) = (Ty::Reference(self.loan_of(&place), target.into()), place.span);
+        Expr::new(Kind::Borrow(place), ty, span)
+    }
+
+    pub(super) fn borrow(
+        &mut self,
+        mutability: Mutability,
+        written: &tree::Expr,
+        span: Span,
+    ) -> Expr {
+        let operand = self.expr(written);
+        let place = self.followed(operand);
+        match place.ty {
+            Ty::Error => return Expr::error(span),
+            Ty::Tuple(_) | Ty::Context | Ty::Never => {
+                let message = format!("there are no references to a `{}`", self.show(&place.ty));
+                return self.fail(span, message, "remove the `&`, and pass it by value");
+            }
+            _ => {}
+        }
+        if let Root::Temporary(value) = &place.root {
+            self.check_size(&value.ty, value.span);
+        }
+        let name = self.root_name(&place);
+        let mut view = match place {
+            // A buffer is always behind a reference, which serves again.
+            Place { root: Root::Target(buffer, _), ty: Ty::Buffer(..), .. } => *buffer,
+            _ => self.view_of(Place { span, ..place }),
+        };
+        if let Ty::Reference(loan, _) = &mut view.ty {
+            // A mistake here is not reported again at each store through the view.
+            let demands_mutable = mutability == Mutability::Mutable;
+            let read_only =
+                (!demands_mutable).then_some(Cause { name, span, reason: Reason::Borrowed });
+            let own = self
+                .inference
+                .loans
+                .add(mutability, Facts { read_only, demands_mutable, ..Facts::default() });
+            self.inference.loans.flow(std::mem::replace(loan, own), own, span);
+        }
+        view
+    }
+
+    /// What errors call the memory that `place` is in.
+    fn root_name(&self, place: &Place) -> Name {
+        match &place.root {
+            &Root::Local(local) => self.locals[local].name.clone(),
+            Root::Target(view, _) => match &view.kind {
+                Kind::Read(inner) | Kind::Borrow(inner) => self.root_name(inner),
+                Kind::Table(table) => table.name.clone(),
+                _ => "the view".into(),
+            },
+            Root::Temporary(_) => "a temporary".into(),
+        }
+    }
+
+    /// The loan through which `place` is reached, which is new if it is in a variable.
+    pub(super) fn loan_of(&mut self, place: &Place) -> Loan {
+        let (read_only, span, depth) = match &place.root {
+            Root::Target(view, _) => {
+                return view.ty.loans().next().unwrap_or(Loan::written(Mutability::Mutable));
+            }
+            &Root::Local(local) => {
+                (self.immutability(local), self.locals[local].span, self.locals[local].depth)
+            }
+            Root::Temporary(value) => (None, value.span, self.depth),
+        };
+        let owner = Some(Owner { name: self.root_name(place), span, depth });
+        self.inference
+            .loans
+            .add(Mutability::Mutable, Facts { read_only, owner, ..Facts::default() })
+    }
+
+    /// Why a local cannot be changed here.
+    fn immutability(&self, index: usize) -> Option<Cause> {
+        let local = &self.locals[index];
+        let reason = match self.parallel {
+            Parallel::Inside(first) if index < first => Reason::OutsideParallel,
+            _ if local.kind == LocalKind::Mutable || self.flow.lacks(index) => return None,
+            _ => Reason::Immutable,
+        };
+        Some(Cause { name: local.name.clone(), span: local.span, reason })
+    }
+
+    /// Notes that `place` is stored to.
+    pub(super) fn store_to(&mut self, place: &Place) {
+        match &place.root {
+            _ if place.ty.is_error() => {}
+            Root::Temporary(_) => {
+                self.fail(
+                    place.span,
+                    "this cannot be assigned to",
+                    "assign to a `let mut`, an element or a field",
+                );
+            }
+            &Root::Local(local) => {
+                let found =
+                    self.immutability(local).map(|cause| cause.error(place.span, "assign to"));
+                found.into_iter().for_each(|found| self.errors.push(found));
+            }
+            Root::Target(..) => {
+                let loan = self.loan_of(place);
+                self.inference.loans.write(loan, place.span, "store to");
+            }
+        }
+    }
+
+    pub(super) fn assign(&mut self, [left, right]: &[tree::Expr; 2], span: Span) -> Expr {
+        let (value, mut targets) = (self.value(right), Vec::new());
+        self.targets(left, &value.ty, value.value_span(), &mut targets);
+        Expr::new(Kind::Assign(targets, value.into()), Ty::unit(), span)
+    }
+
+    /// Adds the places in `left`, which are assigned the `ty` that is written at `from`.
+    fn targets(&mut self, left: &tree::Expr, ty: &Ty, from: Span, targets: &mut Vec<Target>) {
+        match &left.kind {
+            ExprKind::Hole => targets.push(Target::Ignore(ty.leaves().len())),
+            ExprKind::Tuple(parts) => {
+                for (part, ty) in parts.iter().zip(self.tuple_parts(ty, parts.len(), left.span)) {
+                    self.targets(part, &ty, from, targets);
+                }
+            }
+            _ => {
+                let place = self.whole_local(left, ty).unwrap_or_else(|| self.target(left));
+                if !self.fits(ty, &place.ty, from) {
+                    self.mismatch(from, ty, &place.ty);
+                }
+                targets.push(Target::Place(place));
+            }
+        }
+    }
+
+    fn target(&mut self, left: &tree::Expr) -> Place {
+        let place = Place::from(self.expr(left));
+        if let Ty::Slice(_) | Ty::Buffer(..) = place.ty {
+            let message = format!("a `{}` cannot be assigned whole", self.show(&place.ty));
+            return self.fail(place.span, message, "assign its elements in a loop").into();
+        }
+        self.store_to(&place);
+        place
+    }
+
+    /// The variable that `left` names, which need not have had a value before this `ty`.
+    fn whole_local(&mut self, left: &tree::Expr, ty: &Ty) -> Option<Place> {
+        let ExprKind::Path(tree::Path { segments, .. }) = &left.kind else { return None };
+        let [name] = &segments[..] else { return None };
+        let index =
+            self.find_local(&name.text).filter(|&at| self.locals[at].kind != LocalKind::Proxy)?;
+        if matches!(self.locals[index].ty, Ty::Never) && self.check_parts(ty, left.span) {
+            self.locals[index].ty = self.hold(&ty.unsize_views(), self.locals[index].depth);
+        }
+        let place = self.variable(index, left.span);
+        self.store_to(&place);
+        self.flow.0.as_mut().map(|unassigned| unassigned.remove(&index));
+        Some(place)
+    }
+
+    pub(super) fn update(
+        &mut self,
+        op: BinaryOp,
+        [left, right]: &[tree::Expr; 2],
+        span: Span,
+    ) -> Expr {
+        let (value, place) = (self.operand(right), Place::from(self.expr(left)));
+        if let Ty::Reference(..) = place.ty {
+            let message = format!("cannot apply `{op}=` to `{}`", self.show(&place.ty));
+            return self.fail(span, message, "reach the number with `*` or an index");
+        }
+        self.store_to(&place);
+        let ty = self.binary_type(op, &place.ty, &value, span);
+        if !self.inference.unify(&ty, &place.ty) {
+            self.mismatch(value.span, &ty, &place.ty);
+        }
+        Expr::new(Kind::Update(op, place, value.into()), Ty::unit(), span)
+    }
+}

@@ -1,0 +1,396 @@
+//! Reads expressions and statements. A span is made from those of the parts, which takes no walk.
+
+use syn::spanned::Spanned;
+use trilby_ir::{BinaryOp, CompareOp, Scalar, Span, UnaryOp};
+
+use super::items::mutability;
+use super::tree::{
+    Block, Expr, ExprKind, For, Ident, Method, Namespace, Number, Operator, Path, Pattern,
+    PatternKind, Range, Statement, Type, TypeKind,
+};
+use super::{Reader, attributes};
+
+type Read = (ExprKind, Span);
+
+impl Reader<'_> {
+    pub(super) fn expr(&mut self, expr: &syn::Expr) -> Expr {
+        let (kind, span) = match expr {
+            syn::Expr::Lit(literal) => return self.literal(&literal.lit, None),
+            syn::Expr::Range(range) => return self.range(range),
+            syn::Expr::Macro(call) => return self.invocation(&call.mac),
+            syn::Expr::Paren(inner) => {
+                (self.expr(&inner.expr).kind, self.span(inner.paren_token.span.join()))
+            }
+            syn::Expr::Path(syn::ExprPath { qself: None, path, .. }) => {
+                let (path, span) = self.path(path, Namespace::Constant);
+                (ExprKind::Path(path), span)
+            }
+            syn::Expr::Infer(hole) => (ExprKind::Hole, self.span(hole.underscore_token.span)),
+            syn::Expr::Unary(unary) => self.unary(unary),
+            syn::Expr::Binary(binary) => self.binary(binary),
+            syn::Expr::Call(call) => self.call(call),
+            syn::Expr::MethodCall(call) => self.method(call),
+            syn::Expr::Struct(literal) => self.struct_literal(literal),
+            _ => (self.compound(expr).or_else(|| self.control(expr)))
+                .unwrap_or_else(|| (ExprKind::Error, self.refuse_expr(expr))),
+        };
+        Expr { kind, span }
+    }
+
+    fn boxed(&mut self, expr: &syn::Expr) -> Box<Expr> {
+        Box::new(self.expr(expr))
+    }
+
+    fn pair(&mut self, left: &syn::Expr, right: &syn::Expr) -> (Box<[Expr; 2]>, Span) {
+        let pair = Box::new([self.expr(left), self.expr(right)]);
+        let span = pair[0].span.to(pair[1].span);
+        (pair, span)
+    }
+
+    fn list<'a>(&mut self, list: impl IntoIterator<Item = &'a syn::Expr>) -> Vec<Expr> {
+        list.into_iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    fn compound(&mut self, expr: &syn::Expr) -> Option<Read> {
+        Some(match expr {
+            syn::Expr::Assign(assign) => {
+                let (pair, span) = self.pair(&assign.left, &assign.right);
+                (ExprKind::Assign(None, pair), span)
+            }
+            syn::Expr::Cast(cast) => {
+                let (value, ty) = (self.boxed(&cast.expr), self.ty(&cast.ty));
+                let span = value.span.to(ty.span);
+                (ExprKind::Cast(value, ty), span)
+            }
+            syn::Expr::Reference(borrow) => {
+                let place = self.boxed(&borrow.expr);
+                let span = self.span(borrow.and_token.span).to(place.span);
+                (ExprKind::Borrow(mutability(&borrow.mutability), place), span)
+            }
+            syn::Expr::Field(field) => {
+                let (base, name) = (self.boxed(&field.base), self.member(&field.member));
+                let span = base.span.to(name.span);
+                (ExprKind::Field(base, name), span)
+            }
+            syn::Expr::Index(index) => {
+                let (pair, span) = self.pair(&index.expr, &index.index);
+                (ExprKind::Index(pair), span.to(self.span(index.bracket_token.span.join())))
+            }
+            syn::Expr::Tuple(tuple) => {
+                (ExprKind::Tuple(self.list(&tuple.elems)), self.span(tuple.paren_token.span.join()))
+            }
+            syn::Expr::Array(array) => (
+                ExprKind::Array(self.list(&array.elems)),
+                self.span(array.bracket_token.span.join()),
+            ),
+            syn::Expr::Repeat(repeat) => (
+                ExprKind::Repeat(self.pair(&repeat.expr, &repeat.len).0),
+                self.span(repeat.bracket_token.span.join()),
+            ),
+            _ => return None,
+        })
+    }
+
+    /// A construct that opens with a keyword. Its span is that of its head.
+    fn control(&mut self, expr: &syn::Expr) -> Option<Read> {
+        Some(match expr {
+            syn::Expr::Block(block) => {
+                let body = self.block(&block.block);
+                let span = body.span;
+                (ExprKind::Block(self.label(&block.label), body), span)
+            }
+            syn::Expr::If(branch) => self.branch(branch),
+            syn::Expr::Match(choice) => {
+                let value = self.boxed(&choice.expr);
+                let span = self.span(choice.match_token.span).to(value.span);
+                (
+                    ExprKind::Match(value, choice.arms.iter().map(|arm| self.arm(arm)).collect()),
+                    span,
+                )
+            }
+            syn::Expr::ForLoop(turns) => self.for_loop(turns),
+            syn::Expr::While(turns) if !matches!(*turns.cond, syn::Expr::Let(_)) => {
+                let (condition, body) = (self.boxed(&turns.cond), self.block(&turns.body));
+                let span = self.span(turns.while_token.span).to(condition.span);
+                (ExprKind::Loop(self.label(&turns.label), Some(condition), body), span)
+            }
+            syn::Expr::Loop(turns) => (
+                ExprKind::Loop(self.label(&turns.label), None, self.block(&turns.body)),
+                self.span(turns.loop_token.span),
+            ),
+            syn::Expr::Break(exit) => {
+                let value = exit.expr.as_ref().map(|value| self.boxed(value));
+                let label = exit.label.as_ref().map(|label| self.lifetime(label));
+                (ExprKind::Break(label, value), self.span(exit.break_token.span))
+            }
+            syn::Expr::Continue(exit) => (
+                ExprKind::Continue(exit.label.as_ref().map(|label| self.lifetime(label))),
+                self.span(exit.continue_token.span),
+            ),
+            syn::Expr::Return(exit) => (
+                ExprKind::Return(exit.expr.as_ref().map(|value| self.boxed(value))),
+                self.span(exit.return_token.span),
+            ),
+            _ => return None,
+        })
+    }
+
+    fn branch(&mut self, branch: &syn::ExprIf) -> Read {
+        let condition = self.boxed(&branch.cond);
+        let span = self.span(branch.if_token.span).to(condition.span);
+        if let syn::Expr::Let(_) = *branch.cond {
+            return (ExprKind::Error, span);
+        }
+        let then = self.block(&branch.then_branch);
+        let otherwise = branch.else_branch.as_ref().map(|(_, arm)| self.boxed(arm));
+        (ExprKind::If(condition, then, otherwise), span)
+    }
+
+    fn for_loop(&mut self, turns: &syn::ExprForLoop) -> Read {
+        let read = For {
+            label: self.label(&turns.label),
+            parallel: attributes::find(&turns.attrs, "parallel").is_some(),
+            counter: self.pattern(&turns.pat),
+            range: self.expr(&turns.expr),
+            body: self.block(&turns.body),
+        };
+        let span = self.span(turns.for_token.span).to(read.range.span);
+        (ExprKind::For(read.into()), span)
+    }
+
+    fn refuse_expr(&mut self, expr: &syn::Expr) -> Span {
+        const BLOCK: &str = "use a plain block";
+        let (node, construct, help): (&dyn Spanned, _, _) = match expr {
+            syn::Expr::Closure(_) => (expr, "closures", "write a helper function"),
+            syn::Expr::Async(block) => (&block.async_token, "`async` blocks", BLOCK),
+            syn::Expr::Const(block) => (&block.const_token, "`const` blocks", BLOCK),
+            syn::Expr::TryBlock(block) => (&block.try_token, "`try` blocks", BLOCK),
+            syn::Expr::Unsafe(block) => (&block.unsafe_token, "`unsafe` blocks", BLOCK),
+            syn::Expr::Await(wait) => (&wait.await_token, "`.await`", "remove it"),
+            syn::Expr::Try(test) => (&test.question_token, "`?` operator", "use `if` and `return`"),
+            syn::Expr::Let(_) => (expr, "`if let`", "use `match`, or compare with `==`"),
+            syn::Expr::While(turns) => (&turns.cond, "`while let`", "test a `bool`"),
+            syn::Expr::RawAddr(_) => (expr, "raw pointers", "borrow with `&` or `&mut`"),
+            syn::Expr::Path(_) => (expr, "qualified paths", "write `T::name`"),
+            _ => (expr, "expressions of this form", "remove it"),
+        };
+        self.refuse(node, construct, help)
+    }
+
+    /// A literal, with the span of the minus sign before it.
+    pub(super) fn literal(&mut self, literal: &syn::Lit, minus: Option<Span>) -> Expr {
+        let span = self.span(literal.span());
+        let span = minus.map_or(span, |minus| minus.to(span));
+        let signed = |digits| format!("{}{digits}", if minus.is_some() { "-" } else { "" });
+        let suffix = Scalar::from_name(literal.suffix()).filter(|&ty| ty != Scalar::Bool);
+        let number = |number| ExprKind::Number(number, suffix);
+        let kind = match literal {
+            _ if suffix.is_none() && !literal.suffix().is_empty() => {
+                let message = format!("there is no number type `{}`", literal.suffix());
+                self.errors.add(span, message, "use a suffix such as `u32` or `f64`, or none");
+                ExprKind::Error
+            }
+            syn::Lit::Int(int) if suffix.is_some_and(Scalar::is_float) => {
+                number(Number::Float(signed(int.base10_digits()).into()))
+            }
+            // What is too large for this is too large for every type.
+            syn::Lit::Int(int) => {
+                number(Number::Int(signed(int.base10_digits()).parse().unwrap_or(i128::MAX)))
+            }
+            syn::Lit::Float(float) => number(Number::Float(signed(float.base10_digits()).into())),
+            syn::Lit::Byte(byte) => {
+                ExprKind::Number(Number::Int(byte.value().into()), Some(Scalar::U8))
+            }
+            syn::Lit::Bool(truth) => ExprKind::Bool(truth.value),
+            syn::Lit::Str(text) => ExprKind::Text(text.value().into()),
+            _ => {
+                self.refuse(literal, "characters or strings", "use bytes, such as `b'a'`");
+                ExprKind::Error
+            }
+        };
+        Expr { kind, span }
+    }
+
+    pub(super) fn range(&mut self, range: &syn::ExprRange) -> Expr {
+        let [start, end] =
+            [&range.start, &range.end].map(|bound| bound.as_ref().map(|bound| self.boxed(bound)));
+        let dots = self.span(range.limits.span());
+        let [first, last] = [&start, &end].map(|bound| bound.as_ref().map_or(dots, |at| at.span));
+        let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
+        Expr { kind: ExprKind::Range(Range { start, end, inclusive }), span: first.to(last) }
+    }
+
+    fn unary(&mut self, unary: &syn::ExprUnary) -> Read {
+        let sign = self.span(unary.op.span());
+        if let (syn::UnOp::Neg(_), syn::Expr::Lit(literal)) = (&unary.op, &*unary.expr)
+            && let syn::Lit::Int(_) | syn::Lit::Float(_) = literal.lit
+        {
+            let Expr { kind, span } = self.literal(&literal.lit, Some(sign));
+            return (kind, span);
+        }
+        let operand = self.boxed(&unary.expr);
+        let span = sign.to(operand.span);
+        match unary.op {
+            syn::UnOp::Deref(_) => (ExprKind::Deref(operand), span),
+            syn::UnOp::Not(_) => (ExprKind::Unary(UnaryOp::Not, operand), span),
+            _ => (ExprKind::Unary(UnaryOp::Neg, operand), span),
+        }
+    }
+
+    fn binary(&mut self, binary: &syn::ExprBinary) -> Read {
+        let (pair, span) = self.pair(&binary.left, &binary.right);
+        macro_rules! operators {
+            ($($plain:ident $assign:ident $op:ident,)* ; $($compare:ident)*) => {
+                match binary.op {
+                    $(syn::BinOp::$plain(_) => {
+                        ExprKind::Binary(Operator::Arithmetic(BinaryOp::$op), pair)
+                    }
+                    syn::BinOp::$assign(_) => ExprKind::Assign(Some(BinaryOp::$op), pair),)*
+                    $(syn::BinOp::$compare(_) => {
+                        ExprKind::Binary(Operator::Compare(CompareOp::$compare), pair)
+                    })*
+                    syn::BinOp::And(_) => ExprKind::Binary(Operator::And, pair),
+                    syn::BinOp::Or(_) => ExprKind::Binary(Operator::Or, pair),
+                    _ => {
+                        self.refuse(&binary.op, "such operator", "use a method");
+                        ExprKind::Error
+                    }
+                }
+            };
+        }
+        let kind = operators! {
+            Add AddAssign Add, Sub SubAssign Sub, Mul MulAssign Mul, Div DivAssign Div,
+            Rem RemAssign Rem, BitAnd BitAndAssign And, BitOr BitOrAssign Or,
+            BitXor BitXorAssign Xor, Shl ShlAssign Shl, Shr ShrAssign Shr,;
+            Eq Ne Lt Le Gt Ge
+        };
+        (kind, span)
+    }
+
+    fn call(&mut self, call: &syn::ExprCall) -> Read {
+        let syn::Expr::Path(syn::ExprPath { qself: None, path, .. }) = &*call.func else {
+            let help = "call a helper by its name; an operator or a `;` may be missing here";
+            return (ExprKind::Error, self.refuse(&call.func, "calls of values", help));
+        };
+        let (path, span) = self.path(path, Namespace::Function);
+        // The name may be an alias of a vector type.
+        self.uses.push((Namespace::Type, path.segments[0].clone()));
+        let span = span.to(self.span(call.paren_token.span.join()));
+        (ExprKind::Call(path, self.list(&call.args)), span)
+    }
+
+    fn method(&mut self, call: &syn::ExprMethodCall) -> Read {
+        let method = Method {
+            receiver: self.expr(&call.receiver),
+            name: self.ident(&call.method),
+            generics: call.turbofish.as_ref().map_or(Vec::new(), |list| self.generics(list)),
+            arguments: self.list(&call.args),
+        };
+        let span = method.receiver.span.to(self.span(call.paren_token.span.join()));
+        (ExprKind::Method(method.into()), span)
+    }
+
+    fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Read {
+        let Some(name) = literal.path.get_ident() else {
+            let help = "write the struct's name alone";
+            return (ExprKind::Error, self.refuse(&literal.path, "paths to types", help));
+        };
+        let name = self.ident(name);
+        self.uses.push((Namespace::Type, name.clone()));
+        let span = name.span.to(self.span(literal.brace_token.span.join()));
+        let field = |field: &syn::FieldValue| (self.member(&field.member), self.expr(&field.expr));
+        let fields = literal.fields.iter().map(field).collect();
+        (ExprKind::Struct(name, fields, literal.rest.as_ref().map(|rest| self.boxed(rest))), span)
+    }
+
+    /// A path, which stands for an item in `namespace` if it is one name.
+    pub(super) fn path(&mut self, path: &syn::Path, namespace: Namespace) -> (Path, Span) {
+        let mut read = Path { segments: Vec::new(), generics: Vec::new() };
+        let mut end = Span::NONE;
+        for segment in &path.segments {
+            read.segments.push(self.ident(&segment.ident));
+            end = self.span(segment.ident.span());
+            match &segment.arguments {
+                syn::PathArguments::None => {}
+                syn::PathArguments::AngleBracketed(list) => {
+                    read.generics.extend(self.generics(list));
+                    end = self.span(list.gt_token.span);
+                }
+                other => _ = self.refuse(other, "function types", "call the helper by its name"),
+            }
+        }
+        let first = read.segments[0].clone();
+        let span = first.span.to(end);
+        self.uses.push((if read.segments.len() == 1 { namespace } else { Namespace::Type }, first));
+        (read, span)
+    }
+
+    fn generics(&mut self, list: &syn::AngleBracketedGenericArguments) -> Vec<Type> {
+        let read = |argument: &syn::GenericArgument| match argument {
+            syn::GenericArgument::Type(ty) => self.ty(ty),
+            _ => {
+                let span = self.refuse(argument, "generic arguments but types", "write a type");
+                Type { kind: TypeKind::Error, span }
+            }
+        };
+        list.args.iter().map(read).collect()
+    }
+
+    fn member(&self, member: &syn::Member) -> Ident {
+        match member {
+            syn::Member::Named(name) => self.ident(name),
+            syn::Member::Unnamed(part) => {
+                Ident { text: part.index.to_string().into(), span: self.span(part.span) }
+            }
+        }
+    }
+
+    fn lifetime(&self, name: &syn::Lifetime) -> Ident {
+        let span = self.span(name.apostrophe).to(self.span(name.ident.span()));
+        Ident { text: name.to_string().into(), span }
+    }
+
+    fn label(&self, label: &Option<syn::Label>) -> Option<Ident> {
+        label.as_ref().map(|label| self.lifetime(&label.name))
+    }
+
+    pub(super) fn block(&mut self, block: &syn::Block) -> Block {
+        let mut statements: Vec<_> = block.stmts.iter().map(|at| self.statement(at)).collect();
+        let tail = match statements.pop_if(|last| matches!(last, Statement::Braced(_))) {
+            Some(Statement::Braced(tail)) => Some(tail.into()),
+            _ => None,
+        };
+        Block { statements, tail, span: self.span(block.brace_token.span.join()) }
+    }
+
+    fn statement(&mut self, statement: &syn::Stmt) -> Statement {
+        match statement {
+            syn::Stmt::Local(local) => self.local(local),
+            syn::Stmt::Expr(expr, Some(_)) => Statement::Dropped(self.expr(expr)),
+            syn::Stmt::Expr(expr, None) => Statement::Braced(self.expr(expr)),
+            syn::Stmt::Macro(call) => Statement::Dropped(self.invocation(&call.mac)),
+            syn::Stmt::Item(item) => {
+                let help = "move it to the top level of the file";
+                let span = self.refuse(item, "items inside functions", help);
+                let names = match item {
+                    syn::Item::Const(item) => vec![self.ident(&item.ident).text],
+                    syn::Item::Fn(item) => vec![self.ident(&item.sig.ident).text],
+                    _ => Vec::new(),
+                };
+                let value = Expr { kind: ExprKind::Error, span };
+                Statement::Let(Pattern { kind: PatternKind::Error(names), span }, None, Some(value))
+            }
+        }
+    }
+
+    fn local(&mut self, local: &syn::Local) -> Statement {
+        let (pattern, ty) = match &local.pat {
+            syn::Pat::Type(typed) => (self.pattern(&typed.pat), Some(self.ty(&typed.ty))),
+            pattern => (self.pattern(pattern), None),
+        };
+        if let Some((keyword, _)) = local.init.as_ref().and_then(|init| init.diverge.as_ref()) {
+            self.refuse(keyword, "`let else`", "use `if`");
+        }
+        Statement::Let(pattern, ty, local.init.as_ref().map(|init| self.expr(&init.expr)))
+    }
+}
