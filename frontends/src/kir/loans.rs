@@ -144,10 +144,7 @@ impl Loans {
     }
 
     /// A test of whether a loan may end up in one of `results`.
-    pub(super) fn reaching(
-        &self,
-        results: &[Loan],
-    ) -> impl Fn(Loan) -> bool + use<> {
+    pub(super) fn reaching(&self, results: &[Loan]) -> impl Fn(Loan) -> bool + use<> {
         let mut pending: Vec<_> = results.iter().filter_map(|loan| loan.node).collect();
         let mut seen = FxHashSet::default();
         while let Some(node) = pending.pop() {
