@@ -108,6 +108,8 @@ fn float_binary(op: BinaryOp, a: Constant, b: Constant) -> Constant {
         BinaryOp::Mul => rounded(x * y),
         BinaryOp::Div => rounded(x / y),
         BinaryOp::Rem => rounded(x % y),
+        // The host's `powf` says otherwise for a signalling NaN.
+        BinaryOp::Powf if y == 0.0 || x == 1.0 => rounded(1.0),
         BinaryOp::Powf => rounded(x.powf(y)),
         BinaryOp::Atan2 => rounded(x.atan2(y)),
         BinaryOp::Min if y < x || x.is_nan() => b,

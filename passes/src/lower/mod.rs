@@ -57,7 +57,7 @@ pub fn lower(kernel: &Kernel, target: &Target) -> Result<Kernel, Diagnostic> {
     memory::lower(&mut core.function);
     // Arithmetic is lowered better where its operands are known.
     tidy(&mut core.function);
-    numbers::lower(&mut core, target);
+    numbers::lower(&mut core, target)?;
     optimise(&mut core.function);
     verify(&core).map_err(|error| error.with_help("this was found after lowering"))?;
     Ok(core)

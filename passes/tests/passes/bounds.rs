@@ -1,0 +1,129 @@
+//! Which checks a launch proves. Each safe case has a neighbour that is off by one.
+
+use trilby_ir::{Constant, Op};
+use trilby_passes::analysis::bounds::{Doubts, LaunchFacts};
+
+use crate::{compile, kernel};
+
+const PARAMS: &str = "a: &mut Array<i32>, g: &Array2<i32>, n: i32";
+
+/// The checks left over a range of 64 by 8, with 64 elements in `a`, 8 rows of 64 in `g`, and `n` at 64.
+fn left_at_launch(body: &str) -> usize {
+    let compiled = compile(&kernel(PARAMS, body)).unwrap();
+    let facts = LaunchFacts {
+        range: [64, 8, 1],
+        group: Some([16, 1, 1]),
+        scalars: &[Constant::from(64)],
+        shapes: &[&[64], &[8, 64]],
+    };
+    let variant = compiled.variant(&Doubts::of(&compiled.kernel().function, Some(facts)));
+    variant.function.insts().filter(|inst| matches!(inst.op, Op::Check(_))).count()
+}
+
+fn left_always(body: &str) -> usize {
+    compile(&kernel(PARAMS, body))
+        .unwrap()
+        .kernel()
+        .function
+        .insts()
+        .filter(|inst| matches!(inst.op, Op::Check(_)))
+        .count()
+}
+
+/// `body` is safe with `safe` in place of its `@`, and not with `faulty`.
+#[track_caller]
+fn check(left: fn(&str) -> usize, body: &str, safe: &str, faulty: &str) {
+    assert_eq!(left(&body.replace('@', safe)), 0, "with `{safe}`");
+    assert_ne!(left(&body.replace('@', faulty)), 0, "with `{faulty}`");
+}
+
+#[test]
+fn affine_indices() {
+    check(left_at_launch, "a.set(kc.x + @, 1);", "0", "1");
+    check(left_at_launch, "a.set(n - kc.x - @, 1);", "1", "2");
+    check(left_at_launch, "a.set(0, g.flat_view()[kc.y * n + kc.x + @]);", "0", "1");
+    check(left_at_launch, "a.set(0, g.get(kc.x / @, kc.x % n));", "8", "7");
+    check(left_at_launch, "a.set(kc.group_x * @ + kc.local_x, 1);", "16", "17");
+    check(left_at_launch, "a.byte_view()[kc.x * 4 + @] = 1;", "3", "4");
+}
+
+#[test]
+fn an_index_that_wraps_into_bounds_is_not_trusted() {
+    check(left_at_launch, "a.set(kc.x * @ / 67108864, 1);", "1000", "67108864");
+    check(left_at_launch, "if kc.x + @ < 0 { a.set(kc.x + 100, 1); }", "5", "2147483647");
+}
+
+#[test]
+fn border_tests() {
+    check(
+        left_at_launch,
+        "if kc.x > 0 && kc.y < g.height() - @ { a.set(kc.x, g.get(kc.y + 1, kc.x - 1)); }",
+        "1",
+        "0",
+    );
+    check(
+        left_at_launch,
+        "let i = kc.x - 1; if kc.x == 0 || kc.x > 70 { return; } a.set(i - @, 1);",
+        "0",
+        "1",
+    );
+    check(left_at_launch, "if kc.x + 2 < n { a.set(kc.x + @, 1); }", "2", "3");
+    check(left_at_launch, "let i = kc.x * 3 - 9; if (i as u32) < @ { a.set(i, 1); }", "64", "65");
+    check(left_at_launch, "a.set(if kc.x == @ { n - 1 } else { kc.x - 1 }, 1);", "0", "1");
+    check(left_at_launch, "if n > @ { a.set(1000, 1); }", "64", "63");
+}
+
+#[test]
+fn indices_from_data() {
+    check(left_at_launch, "a.set(g.get(0, kc.x).clamp(0, n - @), 1);", "1", "0");
+    check(left_at_launch, "a.set(g.get(0, kc.x) & @, 1);", "63", "64");
+    check(left_at_launch, "a.set(g.get(0, kc.x)@, 1);", ".rem_euclid(n)", " % n");
+}
+
+#[test]
+fn loops() {
+    check(left_at_launch, "for i in 0..n { for j in 0..@ { a.set(i - j, 1); } }", "i", "n");
+    check(left_at_launch, "for t in (0..n).step_by(@) { a.set(t + kc.local_x, 1); }", "16", "15");
+    check(left_at_launch, "let mut i = kc.x; while i @ n { a.set(i, 1); i += 7; }", "<", "<=");
+    check(
+        left_at_launch,
+        "let mut i = 0; for _ in 0..n { a.set(i, 1); i = (i + 5) @; }",
+        "% n",
+        "% 65",
+    );
+    check(
+        left_at_launch,
+        "let mut s = @; while s > 0 { if kc.x < s { a.set(kc.x + s, 1); } s /= 2; }",
+        "32",
+        "33",
+    );
+    check(
+        left_at_launch,
+        "for d in -n..=n { let x = kc.x + d; if x >= @ && x < n { a.set(x, 1); } }",
+        "0",
+        "-1",
+    );
+}
+
+#[test]
+fn sub_ranges() {
+    check(
+        left_at_launch,
+        "let w = &g.flat_view()[kc.y * n..kc.y * n + n]; a.set(0, w[kc.x + @]);",
+        "0",
+        "1",
+    );
+}
+
+#[test]
+fn what_holds_in_every_launch() {
+    check(left_always, "for i in @..a.len() { a.set(i, 1); }", "0", "n");
+    check(left_always, "if kc.x < @ { a.set(kc.x, 1); }", "a.len()", "n");
+    check(left_always, "if n != @ && kc.x < a.len() { a.set(kc.x, 100 / n); }", "0", "1");
+}
+
+/// A GPU goes on after a fault.
+#[test]
+fn a_failed_check_proves_nothing() {
+    assert_eq!(left_at_launch("let i = g.get(0, 0); assert!(i >= 0 && i < 64); a.set(i, 1);"), 2);
+}
