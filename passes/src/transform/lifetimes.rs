@@ -1,6 +1,7 @@
 //! Refuses a view that is used after its private array has gone.
 //!
-//! It runs before inlining, while the end of a helper can still be seen. A variable may go on
+//! The front end knows blocks, and refuses more; this is what a built kernel must pass too. It runs
+//! before inlining, while the end of a helper can still be seen. A variable may go on
 //! holding such a view, as in Rust, if nothing reads it.
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -87,9 +87,9 @@ fn loops() {
     check(left_at_launch, "let mut i = kc.x; while i @ n { a.set(i, 1); i += 7; }", "<", "<=");
     check(
         left_at_launch,
-        "let mut i = 0; for _ in 0..n { a.set(i, 1); i = (i + 5) @; }",
-        "% n",
-        "% 65",
+        "let mut i = 63; for _ in 0..n { a.set(i, 1); i = i / 2 + @; }",
+        "32",
+        "33",
     );
     check(
         left_at_launch,

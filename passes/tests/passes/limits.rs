@@ -1,5 +1,8 @@
 //! What the passes refuse.
 
+use trilby_ir::builder::{Builder, Val};
+use trilby_ir::{Mutability, Scalar, Type};
+
 use crate::{compile, kernel};
 
 #[track_caller]
@@ -37,16 +40,40 @@ fn too_much_private_memory() {
     refused(&kernel("a: &mut Array<i32>", body), "limit of 262144 bytes");
 }
 
+/// Source text is refused sooner, by the front end.
 #[test]
-fn views_that_outlive_their_arrays() {
-    let out = "a: &mut Array<i32>";
-    let own =
-        "fn f() -> &[i32] { let t = [1, 2]; pass(&t) } fn pass(v: &[i32]) -> &[i32] { &v[1..] }";
-    refused(&format!("{own} {}", kernel(out, "a.set(0, f()[0]);")), "`t`");
-    let turns = "let mut v = a.array_view(); for i in 0..kc.x { v[0] = i; let mut t = [0; 2]; v = &mut t; }";
-    refused(&kernel(out, turns), "`t`");
-    let unread = "let mut v = a.array_view(); for i in 0..kc.x { let mut t = [0; 2]; v = &mut t; v[0] = i; }";
-    compile(&kernel(out, unread)).unwrap();
+fn a_helper_that_returns_a_view_of_its_own_array() {
+    let row = Type::view(Mutability::Mutable, Type::slice(Scalar::I32));
+    let tail = Builder::helper("tail", |b| vec![b.param("v", row).slice(1, 2)]).unwrap();
+    let own = Builder::helper("own", |b| b.call(&tail, &[array(b)])).unwrap();
+    let kernel = Builder::kernel("k", |b| {
+        b.context("kc");
+        b.call(&own, &[])[0].set(0, 1);
+    });
+    let error = trilby_passes::compile(kernel.unwrap()).unwrap_err();
+    assert_eq!(error.message, "`own` returns a view of its own `t`");
+}
+
+#[test]
+fn a_view_that_is_read_in_the_turn_after_its_array() {
+    let compile = |reads_first: bool| {
+        let kernel = Builder::kernel("k", |b| {
+            let kc = b.context("kc");
+            let v = b.var("v", b.param("a", Type::buffer_mut(1, Scalar::I32)).array_view());
+            b.for_(b.range(0, kc.x()), |i, _| {
+                let old = v.get();
+                v.set(array(b));
+                if reads_first { old } else { v.get() }.set(0, i);
+            });
+        });
+        trilby_passes::compile(kernel.unwrap())
+    };
+    assert_eq!(compile(true).unwrap_err().message, "this view outlives `t`");
+    compile(false).unwrap();
+}
+
+fn array(b: &Builder) -> Val<'_> {
+    b.var("t", b.splat(Type::array(Scalar::I32, 2), 0)).view()
 }
 
 #[test]
