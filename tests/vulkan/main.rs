@@ -1,8 +1,25 @@
-//! The `vulkan` tests.
+//! What is particular to the Vulkan back end: its SPIR-V, its fallbacks, its limits and its queue.
+//!
+//! With `TRILBY_TEST_LONG` set, the soaks run at their full length.
 
+mod cache;
+mod faults;
+mod harness;
+mod limits;
+mod memory;
+mod queue;
+mod shaders;
 #[path = "../support/mod.rs"]
 mod support;
 
 fn main() -> std::process::ExitCode {
-    support::run(Vec::new())
+    let groups = [
+        shaders::trials,
+        memory::trials,
+        faults::trials,
+        limits::trials,
+        queue::trials,
+        cache::trials,
+    ];
+    support::run(groups.into_iter().flat_map(|trials| trials()).collect())
 }

@@ -39,6 +39,12 @@ impl Builder {
             UnaryOp::Abs if exact => self.on_bits(Binary::And, x, sign - 1),
             UnaryOp::Neg => self.negate(x),
             UnaryOp::Not => self.not(x),
+            // lavapipe's own leaves the fraction of a large `f64`.
+            UnaryOp::Trunc if ty == Scalar::F64 => {
+                let negative = self.binary_with(Binary::Less, x, 0);
+                let [up, down] = [Math::Ceil, Math::Floor].map(|round| self.math(round, &[x]));
+                self.select(negative, up, down)
+            }
             UnaryOp::RecipEstimate => {
                 let one = self.constant(Constant::float(ty, 1.0));
                 self.binary(Binary::Divide, one, x)

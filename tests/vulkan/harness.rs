@@ -1,0 +1,112 @@
+//! Runs kernels from text, on bytes.
+
+use std::sync::{Arc, LazyLock};
+
+use trilby_backends::vulkan::{Feature, Options};
+use trilby_backends::{Allocation, Buffer, Completion, Device, Error, Executable, Launch, Memory};
+use trilby_frontends::kir;
+use trilby_ir::Constant;
+use trilby_passes::Compiled;
+
+use crate::support::{self, Failed, Trial};
+
+pub(crate) type Outcome = Result<(), Failed>;
+
+pub(crate) fn trial(name: &str, test: impl FnOnce(&Device) -> Outcome + Send + 'static) -> Trial {
+    support::on("vulkan", name, test)
+}
+
+/// The test on the device as it is, and on the same without all that has a fallback.
+pub(crate) fn with_fallbacks(
+    name: &str,
+    test: impl Fn(&Device) -> Outcome + Clone + Send + 'static,
+) -> [Trial; 2] {
+    use Feature::{FloatAtomics, HighLimits, PromisedFma, Storage8, Storage16};
+    static LEAST: LazyLock<Result<Device, Error>> =
+        LazyLock::new(|| without(&[Storage8, Storage16, FloatAtomics, PromisedFma, HighLimits]));
+    let least = format!("{name}::fallbacks");
+    [trial(name, test.clone()), trial(&least, move |_| test(LEAST.as_ref()?))]
+}
+
+/// A device that no other test uses.
+pub(crate) fn without(features: &[Feature]) -> Result<Device, Error> {
+    let mut options = Options::default();
+    options.without.extend(features);
+    Device::vulkan_with(0, &options)
+}
+
+/// `quick`, or `long` if the tests are to be long.
+pub(crate) fn rounds(quick: usize, long: usize) -> usize {
+    if std::env::var_os("TRILBY_TEST_LONG").is_some() { long } else { quick }
+}
+
+pub(crate) fn compile_all(text: &str) -> Vec<Arc<Compiled>> {
+    let fail = |errors: &[_]| -> ! { panic!("{}", kir::render("test.kir", text, errors)) };
+    let kernels = kir::parse("test.kir", text, &[]).unwrap_or_else(|errors| fail(&errors));
+    let compile = |kernel| trilby_passes::compile(kernel).unwrap_or_else(|error| fail(&[error]));
+    kernels.into_iter().map(compile).map(Arc::new).collect()
+}
+
+pub(crate) fn load(device: &Device, text: &str) -> Executable {
+    device.load(compile_all(text).remove(0))
+}
+
+/// A buffer of one axis on a device.
+#[derive(Clone)]
+pub(crate) struct Array {
+    pub(crate) allocation: Allocation,
+    pub(crate) offset: u64,
+    pub(crate) shape: [u32; 1],
+}
+
+impl Array {
+    pub(crate) fn new<T: bytemuck::Pod>(device: &Device, items: &[T]) -> Result<Array, Error> {
+        let allocation = device.allocate(size_of_val(items) as u64)?;
+        allocation.upload(0, bytemuck::cast_slice(items))?;
+        Ok(Array { allocation, offset: 0, shape: [items.len() as u32] })
+    }
+
+    /// `length` elements from a byte of the allocation.
+    pub(crate) fn part(&self, offset: u64, length: u32) -> Array {
+        Array { allocation: self.allocation.clone(), offset, shape: [length] }
+    }
+
+    /// All of the allocation.
+    pub(crate) fn read<T: bytemuck::Pod>(&self) -> Result<Vec<T>, Error> {
+        let mut items = vec![T::zeroed(); self.allocation.bytes() as usize / size_of::<T>()];
+        self.allocation.download(0, bytemuck::cast_slice_mut(&mut items))?;
+        Ok(items)
+    }
+
+    pub(crate) fn buffer(&self) -> Buffer<'_> {
+        Buffer { memory: Memory::Device(&self.allocation, self.offset), shape: &self.shape }
+    }
+}
+
+pub(crate) fn launch_range(
+    executable: &Executable,
+    range: [u32; 3],
+    scalars: &[Constant],
+    arrays: &[&Array],
+) -> Result<Completion, Error> {
+    let buffers = &mut arrays.iter().map(|array| array.buffer()).collect::<Vec<_>>();
+    executable.launch(Launch { range: Some(range), scalars, buffers, ..Launch::default() })
+}
+
+pub(crate) fn launch(
+    executable: &Executable,
+    items: u32,
+    scalars: &[Constant],
+    arrays: &[&Array],
+) -> Result<Completion, Error> {
+    launch_range(executable, [items, 1, 1], scalars, arrays)
+}
+
+/// The message of a limit that was passed.
+#[track_caller]
+pub(crate) fn limit<T>(result: Result<T, Error>) -> String {
+    match result.err() {
+        Some(Error::Limit(message)) => message,
+        other => panic!("expected a limit, found {other:?}"),
+    }
+}

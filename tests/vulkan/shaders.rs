@@ -1,0 +1,143 @@
+//! The SPIR-V itself, which needs no driver.
+
+use std::io::Write;
+use std::process::Command;
+
+use libtest_mimic::Completion;
+use trilby_backends::vulkan::{spirv, spirv_text, wgsl};
+
+use crate::harness::{Outcome, compile_all};
+use crate::support::{Failed, Trial};
+use crate::{faults, memory};
+
+const SQUARE: &str = include_str!("../../examples/kernels/square.kir");
+const LIFE: &str = include_str!("../../examples/kernels/life.kir");
+const NBODY: &str = include_str!("../../examples/kernels/nbody.kir");
+
+pub(crate) fn trials() -> Vec<Trial> {
+    let tests: [(&str, fn() -> Outcome); 8] = [
+        ("views_cost_nothing", views_cost_nothing),
+        ("plain_kernels_are_plain", plain_kernels_are_plain),
+        ("vectors_are_wide", vectors_are_wide),
+        ("bytes_are_bytes", bytes_are_bytes),
+        ("tables_are_not_copied", tables_are_not_copied),
+        ("floats_are_strict", floats_are_strict),
+        ("only_simple_loops_are_unrolled", only_simple_loops_are_unrolled),
+        ("only_steering_loops_vote", only_steering_loops_vote),
+    ];
+    let mut trials =
+        Vec::from(tests.map(|(name, test)| Trial::test(format!("shaders::{name}"), test)));
+    trials.push(Trial::ignorable_test("shaders::are_valid", are_valid));
+    trials
+}
+
+/// The SPIR-V of a kernel with this body.
+fn text_of(body: &str) -> Result<String, Failed> {
+    let text = format!(
+        "const TABLE: [f32; 4] = [1.0, 2.0, 4.0, 3.0];
+        #[kernel(group = [64])]
+        fn k(kc: KernelContext, from: &Array<f32>, to: &mut Array<f32>, n: i32) {{ {body} }}"
+    );
+    Ok(spirv_text(&compile_all(&text)[0])?)
+}
+
+/// How many lines have all these words.
+fn count(text: &str, words: &[&str]) -> usize {
+    let has =
+        |line: &&str| words.iter().all(|&word| line.split_whitespace().any(|found| found == word));
+    text.lines().filter(has).count()
+}
+
+fn are_valid() -> Result<Completion, Failed> {
+    let kernels = [SQUARE, LIFE, NBODY, memory::KERNELS, faults::KERNELS];
+    for kernel in kernels.into_iter().flat_map(compile_all) {
+        assert!(wgsl(&kernel)?.contains("@compute"));
+        let mut file = tempfile::NamedTempFile::new()?;
+        file.write_all(bytemuck::cast_slice(&spirv(&kernel)?))?;
+        let validator =
+            Command::new("spirv-val").args(["--target-env", "vulkan1.2"]).arg(file.path()).output();
+        if validator.is_err() && std::env::var_os("TRILBY_VULKAN_VALIDATE").is_none() {
+            return Ok(Completion::ignored_with("spirv-val is not installed"));
+        }
+        let (name, output) = (kernel.kernel().name(), validator?);
+        assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(Completion::Completed)
+}
+
+fn views_cost_nothing() -> Outcome {
+    let kernels = compile_all(SQUARE);
+    assert_eq!(spirv(&kernels[0])?, spirv(&kernels[1])?);
+    Ok(())
+}
+
+fn plain_kernels_are_plain() -> Outcome {
+    let text =
+        text_of("if kc.x < to.len() && kc.x < from.len() { to.set(kc.x, from.get(kc.x)); }")?;
+    assert_eq!([count(&text, &["Binding"]), count(&text, &["NonWritable"])], [2, 1], "{text}");
+    for unwanted in ["OpAtomic", "Aliased", "Coherent", "Int64", "Int8", "Int16"] {
+        assert!(!text.contains(unwanted), "{unwanted} in {text}");
+    }
+    Ok(())
+}
+
+fn vectors_are_wide() -> Outcome {
+    let text = text_of("to.float4_view()[kc.x] = from.float4_view()[kc.x] * 2.0;")?;
+    assert_eq!((count(&text, &["ArrayStride", "16"]), count(&text, &["Aliased"])), (1, 0));
+    let wide = text.lines().find(|line| line.contains("OpTypeVector") && line.ends_with(" 4"));
+    let wide = wide.and_then(|line| line.split(' ').next()).expect("a type of four words");
+    assert_eq!(count(&text, &["OpLoad", wide]), 1, "{text}");
+    let text = text_of("to.float4_view()[kc.x] = float4::splat(to.get(n));")?;
+    assert_eq!(count(&text, &["Aliased"]), 2, "{text}");
+    Ok(())
+}
+
+fn bytes_are_bytes() -> Outcome {
+    let text = text_of("if kc.x < to.byte_len() { to.byte_view()[kc.x] = n as u8; }")?;
+    assert_eq!(count(&text, &["OpTypeInt", "8"]) + count(&text, &["ArrayStride", "1"]), 2);
+    assert!(!text.contains("16BitAccess") && !text.contains("Int16"), "{text}");
+    Ok(())
+}
+
+fn tables_are_not_copied() -> Outcome {
+    let text = text_of("to.set(kc.x, TABLE[kc.x & 3]);")?;
+    assert_eq!([count(&text, &["OpTypeArray"]), count(&text, &["NonWritable"])], [0, 1], "{text}");
+    Ok(())
+}
+
+fn floats_are_strict() -> Outcome {
+    let text = text_of("let x = from.get(kc.x); to.set(kc.x, (x * x + 1.5).mul_add(x, x) - x);")?;
+    assert_eq!(count(&text, &["NoContraction"]), 4, "{text}");
+    assert_eq!(count(&text, &["OpExecutionMode", "SignedZeroInfNanPreserve", "32"]), 1);
+    Ok(())
+}
+
+fn only_simple_loops_are_unrolled() -> Outcome {
+    let text = text_of(
+        "let mut x = 1.0;
+        for _ in 0..n { for _ in 0..kc.x { x = x * x + 0.5; } }
+        for _ in 0..1_000_000 { x = x * x + 0.25; }
+        to.set(0, x);",
+    )?;
+    let merges = text.lines().filter(|line| line.contains("OpLoopMerge"));
+    let hints: Vec<_> = merges.map(|line| line.contains("Unroll")).collect();
+    assert_eq!(hints, [false, true, false]);
+    Ok(())
+}
+
+/// A vote is two barriers, and one more clears the ballot.
+fn only_steering_loops_vote() -> Outcome {
+    let barriers = |condition| {
+        let text = text_of(&format!(
+            "let mut counts = [0; 2];
+            for i in 0..n {{ counts[i & 1] += from.get(i) as i32; }}
+            let mut x = from.get(kc.x);
+            while x < 100.0 {{ x *= 2.0; }}
+            if {condition} {{ kc.barrier(); }}
+            to.set(kc.x, x + counts[n & 1] as f32);"
+        ));
+        text.map(|text| count(&text, &["OpControlBarrier"]))
+    };
+    assert_eq!([barriers("n > 3")?, barriers("counts[n & 1] > 3")?], [1, 4]);
+    Ok(())
+}
