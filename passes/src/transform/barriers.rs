@@ -4,7 +4,7 @@ use trilby_ir::{Diagnostic, Function, Inst, Kernel, Op, Span};
 
 use crate::analysis::variance::{Scope, Variances};
 
-pub(crate) fn run(kernel: &mut Kernel) -> Result<(), Diagnostic> {
+pub(crate) fn run(kernel: &Kernel) -> Result<(), Diagnostic> {
     let function = &kernel.function;
     if !function.insts().any(|inst| inst.op == Op::Barrier) {
         return Ok(());
