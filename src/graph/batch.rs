@@ -88,7 +88,7 @@ impl Batch {
         let scalars: Vec<_> = task.scalars.iter().copied().chain(extras).collect();
         let mut range = whole;
         range[self.axis] = chunk.len() as u32;
-        let finds_own_range = self.kernel.compiled().kernel().parallel_nest().is_some();
+        let finds_own_range = self.kernel.compiled().range().is_some();
         let settings = Settings { range: (!finds_own_range).then_some(range), ..task.settings };
 
         let arrays = arrays.iter().map(|(window, access)| (window, *access));

@@ -156,7 +156,13 @@ impl Rewriter<'_> {
         if let Some(&(_, param)) = self.extras.iter().find(|(known, _)| *known == extra) {
             return param;
         }
+        // A kernel's parameters need distinct names.
+        let taken: Vec<_> =
+            function.params().iter().map(|&param| function.origin_name(param)).collect();
+        let name =
+            (0..).map(|number| format!("batch_{number}").into()).find(|name| !taken.contains(name));
         let param = function.add_param(function.body(), Type::I32);
+        function.suggest_name(param, name);
         self.extras.push((extra, param));
         param
     }

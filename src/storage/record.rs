@@ -29,6 +29,8 @@ struct Mirror {
     current: Ranges,
     /// Where it alone has them.
     ahead: Ranges,
+    /// Why it lacks the rest.
+    reason: Reason,
 }
 
 /// Host bytes that user code holds a reference to.
@@ -108,6 +110,7 @@ impl Record {
         for mirror in &mut self.mirrors {
             mirror.current.remove(bytes);
             mirror.ahead.remove(bytes);
+            mirror.reason = Reason::Stale;
         }
     }
 
@@ -124,6 +127,7 @@ impl Record {
     pub(super) fn expire(&mut self, bytes: &Bytes) {
         for mirror in &mut self.mirrors {
             mirror.ahead.gaps(bytes).iter().for_each(|gap| mirror.current.remove(gap));
+            mirror.reason = Reason::Requested;
         }
     }
 }
@@ -158,13 +162,13 @@ impl Held<'_> {
     ) -> Result<(Allocation, u64)> {
         let serves =
             |mirror: &Mirror| Arc::ptr_eq(&mirror.queue, queue) && covers(&mirror.bytes, &extent);
-        let (index, reason) = match self.record.mirrors.iter().position(serves) {
-            Some(index) => (index, Reason::Stale),
-            None => (self.add_mirror(queue, extent)?, Reason::FirstUse),
+        let index = match self.record.mirrors.iter().position(serves) {
+            Some(index) => index,
+            None => self.add_mirror(queue, extent)?,
         };
         if access != Access::Overwrite {
             for part in self.record.mirrors[index].current.gaps(bytes) {
-                self.upload(index, &part, reason, log)?;
+                self.upload(index, &part, log)?;
             }
         }
         let mirror = &self.record.mirrors[index];
@@ -187,15 +191,23 @@ impl Held<'_> {
         mirrors.retain(|mirror| !(mirror.queue.is_closed() && mirror.ahead.is_empty()));
         let allocation = queue.device.allocate(bytes.len() as u64).map_err(Error::device)?;
         let (current, ahead) = Default::default();
-        mirrors.push(Mirror { queue: queue.clone(), allocation, bytes, current, ahead });
+        mirrors.push(Mirror {
+            queue: queue.clone(),
+            allocation,
+            bytes,
+            current,
+            ahead,
+            reason: Reason::FirstUse,
+        });
         Ok(mirrors.len() - 1)
     }
 
-    fn upload(&mut self, index: usize, bytes: &Bytes, reason: Reason, log: &mut Log) -> Result<()> {
+    fn upload(&mut self, index: usize, bytes: &Bytes, log: &mut Log) -> Result<()> {
         self.record.check_loans(bytes, false, None)?;
         let elsewhere =
             self.record.mirrors.iter().any(|mirror| !mirror.ahead.within(bytes).is_empty());
-        let reason = if elsewhere { Reason::OtherDevice } else { reason };
+        let reason =
+            if elsewhere { Reason::OtherDevice } else { self.record.mirrors[index].reason };
         self.fetch(bytes, reason, log)?;
         let (mirror, start) = (&mut self.record.mirrors[index], Instant::now());
         // SAFETY: no exclusive loan overlaps them, and we hold the lock.

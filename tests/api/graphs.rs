@@ -38,7 +38,20 @@ fn graphviz_shows_dependencies_and_keeps_names_text() -> Outcome {
         .task("reuse", add(&mut a, 1))
         .task("more", add(&mut b, 1))
         .transfer_to_host(Download::OnDemand, &b);
-    let expected = expect_test::expect![[r#""#]];
+    let expected = expect_test::expect![[r#"
+        digraph {
+            label="a \"graph\"\\"; labelloc=t; node [shape=box];
+            task0 [label="\"]; evil -> \\N &amp;lt; \nscale on interp"];
+            task1 [label="reuse\nadd on interp"];
+            task2 [label="more\nadd on interp"];
+            task0 -> task1 [label="numbers", style=dashed];
+            task0 -> task2 [label="numbers", style=solid];
+            upload0 [shape=ellipse, label="to device, every execution\n16 bytes"];
+            upload0 -> task0 [label="from"];
+            download0 [shape=ellipse, label="to host, on demand\n16 bytes"];
+            task2 -> download0 [label="numbers"];
+        }
+    "#]];
     expected.assert_eq(&graph.snapshot()?.plan(&Accelerator::open("interp")?).to_dot());
     Ok(())
 }
@@ -65,12 +78,12 @@ fn transfers_follow_their_modes(accelerator: &Accelerator) -> Outcome {
     assert_eq!((first.uploaded_bytes(), first.downloaded_bytes()), (bytes(64), bytes(16)));
     each.set(0, 100)?;
     let second = plan.profile()?;
-    let expected = [("sum.b", 16, Reason::Stale), ("sum.to", 16, Reason::Requested)];
+    let expected = [("sum.b", 16, Reason::Requested), ("sum.to", 16, Reason::Requested)];
     assert_eq!(transfers(&second), expected[..bytes(2) as usize]);
     assert_eq!(plan.profile()?.uploaded_bytes(), bytes(16));
     assert_eq!(total.to_vec()?, [100, 2, 4, 6]);
     once.set(1, 50)?;
-    plan.execute()?;
+    assert_eq!(transfers(&plan.profile()?).contains(&("sum.a", 16, Reason::Stale)), bytes(1) == 1);
     assert_eq!(accelerator.traffic().downloaded_bytes, bytes(64));
     plan.download()?;
     assert_eq!(accelerator.traffic().downloaded_bytes, bytes(80));
