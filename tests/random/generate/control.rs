@@ -70,6 +70,7 @@ impl Generator<'_> {
 
     pub(super) fn loop_body(&mut self, this_loop: Loop) {
         let together = this_loop.together;
+        let outer = std::mem::replace(&mut self.scope.together, together);
         self.scope.loops.push(this_loop);
         if self.one_in(3) {
             self.node(Self::move_views);
@@ -79,6 +80,7 @@ impl Generator<'_> {
             self.node(Self::exit);
         }
         self.scope.loops.pop();
+        self.scope.together = outer;
     }
 
     pub(super) fn repeat(&mut self) {
