@@ -54,7 +54,7 @@ impl Selector<'_> {
             return self.load(register(lane), at);
         }
         let low = self.load(integer(bytes), at);
-        let low = self.ins().scalar_to_vector(register(integer(bytes)), low);
+        let low = self.in_first_lane(low);
         self.retype(low, register(lane))
     }
 

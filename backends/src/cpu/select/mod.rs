@@ -185,7 +185,7 @@ impl<'a> Selector<'a> {
         let mut pack = Pack::new();
         for base in (0..self.lanes).step_by(count as usize) {
             let first = scalar(self, base);
-            let mut vector = self.ins().scalar_to_vector(register(lane), first);
+            let mut vector = self.in_first_lane(first);
             for at in 1..count {
                 let next = scalar(self, base + at);
                 vector = self.ins().insertlane(vector, next, at as u8);
@@ -193,6 +193,15 @@ impl<'a> Selector<'a> {
             pack.push(vector);
         }
         pack
+    }
+
+    /// A register that starts with `scalar`. Only whole words can move there.
+    fn in_first_lane(&mut self, scalar: Value) -> Value {
+        let lane = self.type_of(scalar);
+        let word = if lane.bytes() < 4 { self.ins().uextend(types::I32, scalar) } else { scalar };
+        let ty = register(self.type_of(word));
+        let vector = self.ins().scalar_to_vector(ty, word);
+        self.retype(vector, register(lane))
     }
 
     /// Zeros, in place of a register that nothing reads.
