@@ -1,0 +1,97 @@
+#!/usr/bin/env python3
+"""Compares trilby with its peers, on the same data and with every result validated."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.comparison import Comparison
+from harness.cpu_peers import Ispc, Jit, Rust
+from harness.cuda_driver import gpu
+from harness.gpu_peers import Cublas, Cuda, CudaDefault, copy_bandwidth
+from harness.measure import Peer
+from harness.ours import Trilby, build
+from harness.programs import MissingError, ProgramError
+from harness.tasks import Settings
+from harness.workloads import WORKLOADS, Size
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def positive(text: str) -> int:
+    """A count on the command line."""
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a whole number above 0")
+    return int(text)
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """The options, with `sizes` added for the chosen workloads."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("suite", choices=("cpu", "gpu"), help="Rust, ISPC, Numba and Taichi; or CUDA and cuBLAS")
+    add("workloads", nargs="*", metavar="WORKLOAD", default=[], help="default: all of the suite's")
+    add("--json", type=Path, metavar="FILE", help="save the rows")
+    add("--trilby", type=Path, metavar="FILE", help="the binary (default: build it with cargo)")
+    add("--device", metavar="D", help="trilby's device (default: cpu, or vulkan for gpu)")
+    add("--threads", type=positive, metavar="N", default=CORES, help="default: one for each core")
+    add("--rounds", type=positive, metavar="N", default=3, help="turns for each side (default: 3)")
+    add("--timeout", type=positive, metavar="S", default=60, help="seconds a turn (default: 60)")
+    add("--small", action="store_true", help="tiny sizes, only to see that everything works")
+    options = parser.parse_intermixed_args(arguments)
+
+    known = {}
+    for name, workload in WORKLOADS.items():
+        if size := workload.gpu if options.suite == "gpu" else workload.cpu:
+            known[name] = Size(workload.small, 2) if options.small else size
+    for name in options.workloads:
+        if name not in known:
+            parser.error(f"{options.suite} has no workload `{name}`; it has {', '.join(known)}")
+    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
+        parser.error(f"cannot write {options.json}")
+    options.sizes = {name: known[name] for name in options.workloads or known}
+    return options
+
+
+def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
+    """Runs the chosen suite."""
+    on_gpu = options.suite == "gpu"
+    # The card is opened before the long build, and stays awake from then on.
+    card = gpu() if on_gpu else None
+    binary = options.trilby.absolute() if options.trilby else build()
+    device = options.device or ("vulkan" if on_gpu else "cpu")
+    settings = Settings(binary, device, options.threads, options.rounds, options.timeout, scratch)
+    trilby = Trilby(settings)
+    machine: dict[str, object] = {"device": trilby.device_name()}
+    peers: list[Peer]
+    if card:
+        machine |= {"cuda_device": card.name(), "copy_gb_per_s": round(copy_bandwidth())}
+        peers = [Cuda(card.architecture()), CudaDefault(card.architecture()), Cublas()]
+    else:
+        machine |= {"threads": settings.threads}
+        peers = [Rust(settings), Ispc(settings), Jit(settings, "numba"), Jit(settings, "taichi")]
+    comparison = Comparison(settings, machine, options.json)
+    # A busy host does not slow the card, but it would slow the CPU's contenders.
+    comparison.run(options.sizes, trilby, peers, jobs=CORES if card else 1)
+    return comparison
+
+
+def main(arguments: Sequence[str]) -> int:
+    """The exit status."""
+    options = parse(arguments)
+    try:
+        with tempfile.TemporaryDirectory(prefix="trilby-peers-") as scratch:
+            comparison = compare(options, Path(scratch))
+    except (MissingError, ProgramError, OSError, subprocess.TimeoutExpired) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    print(comparison.summary())
+    return 0 if comparison.succeeded else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Runs trilby and its peers on the same data, checks their results and compares their times."""

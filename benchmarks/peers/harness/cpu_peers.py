@@ -1,0 +1,172 @@
+"""Rust, ISPC, Numba and Taichi, each called in this process and timed by its clock."""
+
+import ctypes
+import importlib
+import importlib.metadata
+import os
+import platform
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from . import programs
+from .tasks import PEER_KERNELS, Argument, Run, Settings, Task, Variant
+from .validation import Array
+
+CACHE_LINE = 64
+
+# Given the arguments, makes the call that is timed.
+Binder = Callable[[Mapping[str, Argument]], Callable[[], object]]
+
+
+def aligned_copy(array: Array) -> Array:
+    """A copy that starts on a cache line, which NumPy's own arrays need not."""
+    memory = np.empty(array.nbytes + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def host_variant(task: Task, setting: str, compile_ns: float, bind: Binder) -> Variant:
+    """A variant whose every run starts from a new copy of the task's data."""
+
+    def run(launches: int, keep: bool) -> Run:
+        buffers = {name: aligned_copy(array) for name, array in task.buffers.items()}
+        call = bind({**task.arguments, **buffers})
+        times = [time_ns(call) for _ in range(launches)]
+        return Run(times, compile_ns, {name: buffers[name] for name in task.expected if keep})
+
+    return Variant(setting, run)
+
+
+def time_ns(call: Callable[[], object]) -> float:
+    """How long a call takes."""
+    start = time.perf_counter_ns()
+    call()
+    return time.perf_counter_ns() - start
+
+
+def native(task: Task, library: Path, buffer: Callable[[Array], object]) -> Binder:
+    """Calls the task's function in a shared library. `buffer` says how an array is passed."""
+    function = ctypes.CDLL(str(library))[task.theirs.function]
+    function.restype = None
+
+    def convert(value: Argument) -> object:
+        if isinstance(value, np.ndarray):
+            return buffer(value)
+        return np.ctypeslib.as_ctypes(np.array(value))
+
+    def bind(arguments: Mapping[str, Argument]) -> Callable[[], object]:
+        values = [*map(convert, arguments.values()), *task.sizes]
+        return lambda: function(*values)
+
+    return bind
+
+
+class RustBuffer(ctypes.Structure):
+    """`peers::Buffer`."""
+
+    _fields_ = (("start", ctypes.c_void_p), ("bytes", ctypes.c_size_t))
+
+
+@dataclass(frozen=True)
+class Rust:
+    """Plain Rust with rayon, built for this processor."""
+
+    settings: Settings
+    name: str = "rust"
+
+    def version(self) -> str:
+        programs.find("cargo")
+        return programs.output(programs.find("rustc"), "--version")
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        del folder  # All tasks share one build of rayon.
+        os.environ["RUSTFLAGS"] = "-C target-cpu=native"
+        os.environ["RAYON_NUM_THREADS"] = str(self.settings.threads)
+        target, example = self.settings.scratch / "rust", task.theirs.file
+        build: list[str | Path] = ["cargo", "build", "--release", "--locked"]
+        build += ["--manifest-path", PEER_KERNELS / "rust/Cargo.toml", "--target-dir", target]
+        programs.output(*build, "--lib")
+        compile_ns = programs.duration_ns(*build, "--example", example)
+        library = target / f"release/examples/lib{example}.so"
+        bind = native(task, library, lambda array: RustBuffer(array.ctypes.data, array.nbytes))
+        return [host_variant(task, "target-cpu=native", compile_ns, bind)]
+
+
+def ispc_targets(machine: str, features: set[str]) -> list[str]:
+    """The gang widths and mask sizes worth trying on a processor."""
+    if machine == "aarch64":
+        return ["neon-i32x4", "neon-i32x8"]
+    if "avx2" not in features:
+        return ["sse4-i32x4", "sse4-i32x8", "sse4-i8x16"]
+    targets = ["avx2-i32x8", "avx2-i32x16", "avx2-i16x16", "avx2-i8x32"]
+    if "avx512bw" in features:
+        targets += ["avx512skx-i32x8", "avx512skx-i32x16", "avx512skx-i16x32", "avx512skx-i8x64"]
+    return targets
+
+
+@dataclass(frozen=True)
+class Ispc:
+    """ISPC with its tasks on OpenMP, once for each target that this processor runs."""
+
+    settings: Settings
+    name: str = "ispc"
+
+    def version(self) -> str:
+        programs.find("cc")
+        return programs.output(programs.find("ispc"), "--version")
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        features = set(Path("/proc/cpuinfo").read_text().split())
+        targets = ispc_targets(platform.machine(), features)
+        return [self._variant(task, folder, target) for target in targets]
+
+    def _variant(self, task: Task, folder: Path, target: str) -> Variant:
+        sources = PEER_KERNELS / "ispc"
+        code, library = folder / f"{target}.o", folder / f"{target}.so"
+        maths = ["--opt=disable-fma"] if task.strict else ["--opt=fast-math", "--math-lib=fast"]
+        options = ["-O3", "--pic", f"--target={target}", *maths, "-o", str(code)]
+        compile_ns = programs.duration_ns("ispc", sources / f"{task.theirs.file}.ispc", *options)
+        threads = f"-DTHREADS={self.settings.threads}"
+        link = ("cc", "-O2", "-shared", "-fPIC", "-fopenmp", threads)
+        programs.output(*link, sources / "tasks.c", code, "-o", library)
+        bind = native(task, library, lambda array: ctypes.c_void_p(array.ctypes.data))
+        return host_variant(task, target, compile_ns, bind)
+
+
+@dataclass(frozen=True)
+class Jit:
+    """Numba or Taichi, which compile a Python function when it is first called."""
+
+    settings: Settings
+    name: str
+
+    def version(self) -> str:
+        try:
+            return f"{self.name} {importlib.metadata.version(self.name)}"
+        except importlib.metadata.PackageNotFoundError:
+            raise programs.MissingError(f"this Python has no {self.name} package") from None
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        del folder  # Nothing is written.
+        os.environ["NUMBA_NUM_THREADS"] = str(self.settings.threads)
+        # Otherwise Taichi prints a banner, and asks its makers' server for news.
+        os.environ |= {"ENABLE_TAICHI_HEADER_PRINT": "False", "TI_SKIP_VERSION_CHECK": "ON"}
+        kernels = importlib.import_module(f"kernels.with_{self.name}")
+        kernels.start(task, self.settings.threads)
+        function = getattr(kernels, task.theirs.function)
+
+        def bind(arguments: Mapping[str, Argument]) -> Callable[[], object]:
+            return lambda: function(*arguments.values())
+
+        # With a corner of each array, a first call is all compiling.
+        corners = {
+            name: array[(slice(4),) * array.ndim].copy() for name, array in task.buffers.items()
+        }
+        compile_ns = time_ns(bind({**task.arguments, **corners}))
+        return [host_variant(task, "default", compile_ns, bind)]

@@ -1,0 +1,161 @@
+"""CUDA C++ and cuBLAS, timed by events on the device."""
+
+import ctypes
+import math
+import statistics
+import sysconfig
+from collections.abc import Callable
+from ctypes import byref, c_void_p
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from . import programs
+from .cuda_driver import gpu
+from .tasks import PEER_KERNELS, Run, Task, Variant
+
+# The block shapes to try, by the rank of the range.
+BLOCKS = {
+    1: [(64, 1, 1), (128, 1, 1), (256, 1, 1), (512, 1, 1), (1024, 1, 1)],
+    2: [
+        (32, 1, 1),
+        (8, 8, 1),
+        (16, 16, 1),
+        (32, 4, 1),
+        (32, 8, 1),
+        (32, 32, 1),
+        (64, 4, 1),
+        (256, 1, 1),
+    ],
+    3: [(32, 4, 2), (32, 4, 4), (32, 8, 1), (64, 2, 2), (64, 4, 1), (128, 2, 1)],
+}
+
+
+def copy_bandwidth() -> float:
+    """The GB/s of a copy within the card, counting bytes read and bytes written."""
+    data = np.random.default_rng(0).random(2**27, np.float32)
+    source, target = gpu().upload(data), gpu().upload(data)
+    times = gpu().time_ns(lambda: gpu().copy(target, source, data.nbytes), 50)
+    return 2 * data.nbytes / statistics.median(times)
+
+
+class Resident:
+    """A task's buffers on the device. They go there at first use, when the device is ours."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+
+    @cached_property
+    def memory(self) -> dict[str, c_void_p]:
+        """Where each buffer is."""
+        return {name: gpu().upload(array) for name, array in self._task.buffers.items()}
+
+    @cached_property
+    def _originals(self) -> dict[str, c_void_p]:
+        return {name: gpu().upload(self._task.buffers[name]) for name in self._task.expected}
+
+    def run(self, launch: Callable[[], None], launches: int, keep: bool) -> Run:
+        """Puts the outputs back as they were, and then times the launches."""
+        memory, buffers = self.memory, self._task.buffers
+        for name, original in self._originals.items():
+            gpu().copy(memory[name], original, buffers[name].nbytes)
+        times = gpu().time_ns(launch, launches)
+        kept = self._task.expected if keep else {}
+        return Run(
+            times, None, {name: gpu().download(memory[name], buffers[name]) for name in kept}
+        )
+
+
+@dataclass(frozen=True)
+class Cuda:
+    """A kernel in CUDA C++, once for each block shape."""
+
+    architecture: str
+    name: str = "cuda"
+
+    def version(self) -> str:
+        return programs.output(programs.find("nvcc"), "--version").splitlines()[-2]
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        return self._variants(task, folder, ["-fmad=false" if task.strict else "--use_fast_math"])
+
+    def _variants(self, task: Task, folder: Path, maths: list[str]) -> list[Variant]:
+        source, cubin = PEER_KERNELS / f"cuda/{task.theirs.file}.cu", folder / "kernel.cubin"
+        options = ["-O3", f"-arch={self.architecture}", *maths]
+        programs.output("nvcc", *options, "-cubin", source, "-o", cubin)
+        resident = Resident(task)
+
+        def run(block: tuple[int, ...], launches: int, keep: bool) -> Run:
+            kernel = gpu().load(cubin, task.theirs.function)
+            items = (*task.range, 1, 1)
+            grid = [math.ceil(items[axis] / block[axis]) for axis in range(3)]
+            addresses = {name: np.uint64(at.value or 0) for name, at in resident.memory.items()}
+            arguments = [*{**task.arguments, **addresses}.values(), *map(np.int32, task.sizes)]
+            values = [np.array(argument) for argument in arguments]
+            return resident.run(lambda: gpu().launch(kernel, grid, block, values), launches, keep)
+
+        rank, fused = len(task.range), task.strict and not maths
+        return [
+            Variant("x".join(map(str, block[:rank])), partial(run, block), fused)
+            for block in BLOCKS[rank]
+        ]
+
+
+@dataclass(frozen=True)
+class CudaDefault(Cuda):
+    """A strict kernel with nvcc's default, which fuses multiplies and adds."""
+
+    name: str = "cuda-default"
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        return self._variants(task, folder, []) if task.strict else []
+
+
+def cublas_path() -> Path:
+    """The library of nvcc's own toolkit, or else the one from NVIDIA's Python package."""
+    toolkit = programs.find("nvcc").resolve().parents[1]
+    packages = Path(sysconfig.get_path("purelib"))
+    found = [*toolkit.glob("lib*/libcublas.so.*"), *packages.glob("nvidia/*/lib/libcublas.so.*")]
+    if not found:
+        raise programs.MissingError(f"neither {toolkit} nor {packages} has libcublas")
+    return found[0]
+
+
+@dataclass(frozen=True)
+class Cublas:
+    """The matrix products by NVIDIA's library, in its default mode: f32 is not cut to TF32."""
+
+    name: str = "cublas"
+
+    def version(self) -> str:
+        return cublas_path().resolve().name
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        del folder  # Nothing is compiled.
+        if task.theirs.file != "gemm":
+            return []
+        library, resident = ctypes.CDLL(str(cublas_path())), Resident(task)
+        function = f"cublas{task.theirs.function.capitalize()}_v2"
+        number = np.ctypeslib.as_ctypes_type(task.buffers["product"].dtype)
+        one, zero = byref(number(1)), byref(number(0))
+        columns, _, inner = task.sizes
+
+        def call(name: str, *arguments: object) -> None:
+            if status := library[name](*arguments):
+                raise programs.ProgramError(f"{name}: status {status}")
+
+        @cache
+        def handle() -> c_void_p:
+            created = c_void_p()
+            call("cublasCreate_v2", byref(created))
+            return created
+
+        def launch() -> None:
+            # cuBLAS is column-major, so it is asked for the transpose: right times left.
+            left, right, product = resident.memory.values()
+            factors = (right, columns, left, inner)
+            call(function, handle(), 0, 0, *task.sizes, one, *factors, zero, product, columns)
+
+        return [Variant("default", partial(resident.run, launch))]

@@ -1,0 +1,81 @@
+"""Runs a task with `trilby run`, as a user would: with no tuning, and with bounds checks."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from . import programs
+from .tasks import ROOT, Run, Settings, Task, Variant
+from .validation import Array
+
+
+def build() -> Path:
+    """The release binary. On a machine without cargo, one that was built elsewhere will do."""
+    try:
+        cargo = programs.find("cargo")
+    except programs.MissingError:
+        if (built := ROOT / "target/release/trilby").is_file():
+            return built
+        raise programs.MissingError("cargo is not on the PATH: give --trilby") from None
+    options = ("--release", "--workspace", "--bin", "trilby", "--message-format", "json")
+    messages = programs.output(cargo, "build", "--manifest-path", ROOT / "Cargo.toml", *options)
+    paths = (json.loads(line).get("executable") for line in messages.splitlines())
+    return Path(next(path for path in paths if path))
+
+
+@dataclass(frozen=True)
+class Trilby:
+    """Our side of each comparison."""
+
+    settings: Settings
+    name: str = "trilby"
+
+    def device_name(self) -> str:
+        """The device that the settings choose. Raises if it cannot run a kernel."""
+        saxpy = ROOT / "benchmarks/kernels/saxpy.kir"
+        profile = self.settings.scratch / "device.json"
+        self._run(saxpy, "alpha=2", "xs=iota:4", "ys=iota:4", "--profile", profile)
+        return str(json.loads(profile.read_text())["device_name"])
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        """Saves the task's data, for each run to load."""
+        profile = folder / "profile.json"
+        files = {name: folder / f"{name}.out.npy" for name in task.expected}
+        command: list[str | Path] = [ROOT / task.ours.file, "--kernel", task.ours.function]
+        command += ["--range", ",".join(map(str, task.range)), "--profile", profile]
+        for name, value in task.arguments.items():
+            if isinstance(value, np.ndarray):
+                command.append(f"{name}={spell(value, len(task.range), folder / f'{name}.npy')}")
+            else:
+                command.append(f"{name}={value}")
+
+        def run(launches: int, keep: bool) -> Run:
+            kept = files if keep else {}
+            saves = (f"--out={name}={file}" for name, file in kept.items())
+            self._run(*command, "--repeat", str(launches), *saves)
+            times = json.loads(profile.read_text())
+            outputs = {name: plain(np.load(file, "r")) for name, file in kept.items()}
+            return Run(times["kernel_ns"], times["compile_ns"], outputs)
+
+        return [Variant("default", run)]
+
+    def _run(self, *arguments: str | Path) -> None:
+        settings = self.settings
+        device = ("--device", settings.device, "--threads", str(settings.threads))
+        programs.output(settings.trilby, "run", *arguments, *device, timeout=settings.timeout)
+
+
+def spell(array: Array, rank: int, file: Path) -> str:
+    """The argument for an array. Axes past `rank` are the lanes or the fields of an element."""
+    if not array.any():
+        return "zeros:" + "x".join(map(str, array.shape[:rank]))
+    np.save(file, array)
+    return str(file)
+
+
+def plain(array: Array) -> Array:
+    """The array, with the fields of a struct as a last axis."""
+    return structured_to_unstructured(array) if array.dtype.names else array

@@ -1,0 +1,1 @@
+"""The workloads in each peer's language."""

@@ -1,0 +1,80 @@
+"""The references are right, and the checks built on them can fail."""
+
+import unittest
+
+import numpy as np
+
+from harness import references
+from harness.validation import Array, Expected, WrongResultError, validate
+from harness.workloads import WORKLOADS, Data, Size
+
+
+def right_output(blank: Array, expected: Expected) -> Array:
+    """An output of the buffer's own type and shape that holds the reference."""
+    output = blank.copy()
+    if expected.sample is None:
+        output[...] = expected.values.reshape(output.shape)
+    else:
+        output.reshape(-1, *expected.values.shape[1:])[expected.sample] = expected.values
+    return output
+
+
+class Workloads(unittest.TestCase):
+    def test_every_output_of_every_workload_is_checked(self) -> None:
+        for name, workload in WORKLOADS.items():
+            for task in workload.make(Data(Size(workload.small, 2))):
+                with self.subTest(name):
+                    blanks, expected = task.buffers, task.expected
+                    right = {key: right_output(blanks[key], expected[key]) for key in expected}
+                    validate(expected, right)
+                    for key, output in right.items():
+                        for wrong in (blanks[key], np.roll(output, 1), *self.spoilt(output)):
+                            with self.assertRaisesRegex(WrongResultError, rf"^{key}\["):
+                                validate(expected, right | {key: wrong})
+
+    @staticmethod
+    def spoilt(output: Array) -> list[Array]:
+        """Copies of which only the last value is wrong."""
+        errors = [0.02, np.nan] if output.dtype.kind == "f" else [2]
+        copies = [output.copy() for _ in errors]
+        for copy, error in zip(copies, errors, strict=True):
+            copy.ravel()[-1:] += error
+        return copies
+
+    def test_data_is_the_same_in_every_run(self) -> None:
+        first, second = (Data(Size(8, 1)).uniform(8) for _ in range(2))
+        np.testing.assert_array_equal(first, second)
+
+
+class Checks(unittest.TestCase):
+    def test_the_message_places_a_sampled_value_in_the_output(self) -> None:
+        expected = Expected(np.array([0, 9]), sample=np.array([0, 7]))
+        with self.assertRaises(WrongResultError) as caught:
+            expected.check("hits", np.arange(8))
+        self.assertEqual(str(caught.exception), "hits[7] is 7, not 9; 1 of 2 values are wrong")
+
+    def test_fusing_excuses_only_a_few_values(self) -> None:
+        expected = {"image": Expected(np.zeros(100))}
+        validate(expected, {"image": np.arange(100) < 2}, fused=True)
+        with self.assertRaises(WrongResultError):
+            validate(expected, {"image": np.arange(100) < 3}, fused=True)
+
+
+class References(unittest.TestCase):
+    def test_monte_carlo_gives_the_known_counts(self) -> None:
+        hits = references.monte_carlo(np.arange(3), 25000)
+        self.assertEqual(hits.tolist(), [19785, 19669, 19658])
+
+    def test_black_scholes_gives_the_textbook_prices(self) -> None:
+        calls, puts = references.black_scholes(*np.array([[100], [100], [1], [0.05], [0.2]]))
+        np.testing.assert_allclose([calls[0], puts[0]], [10.4506, 5.5735], atol=1e-4)
+
+    def test_euler_is_a_solution(self) -> None:
+        found = references.euler(300).astype(np.int64)
+        self.assertEqual(np.argwhere(found.any(axis=2)).tolist(), [[144, 27], [288, 54]])
+        self.assertEqual((found[288, 54] ** 5).sum(), 288**5)
+
+    def test_a_blinker_turns(self) -> None:
+        board = np.zeros((5, 5), np.uint8)
+        board[2, 1:4] = 1
+        np.testing.assert_array_equal(references.life(board), board.T)
