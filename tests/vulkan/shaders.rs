@@ -15,8 +15,8 @@ const LIFE: &str = include_str!("../../examples/kernels/life.kir");
 const NBODY: &str = include_str!("../../examples/kernels/nbody.kir");
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn() -> Outcome); 8] = [
-        ("views_cost_nothing", views_cost_nothing),
+    let tests = [
+        ("views_cost_nothing", views_cost_nothing as fn() -> Outcome),
         ("plain_kernels_are_plain", plain_kernels_are_plain),
         ("vectors_are_wide", vectors_are_wide),
         ("bytes_are_bytes", bytes_are_bytes),

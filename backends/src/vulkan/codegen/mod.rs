@@ -33,6 +33,8 @@ use crate::Error;
 
 /// The bytes of the widest load or store.
 pub(super) const WIDEST_ACCESS: u64 = 16;
+/// The most results that SPIR-V promises in one module.
+const MAX_IDS: u32 = 4_194_303;
 
 /// What code generation must know of a device.
 #[derive(Clone, Debug)]
@@ -129,6 +131,12 @@ impl Core {
         let info = validate(&built.module)?;
         let words = spv::write_vec(&built.module, &info, &options, None).map_err(internal)?;
         let mut module = parse(&words)?;
+        if module.header.as_ref().is_some_and(|header| header.bound > MAX_IDS) {
+            let name = self.kernel.name();
+            return Err(Error::Limit(format!(
+                "kernel `{name}` passes SPIR-V's limit of {MAX_IDS} values"
+            )));
+        }
         patch::apply(&mut module, profile, self.kernel.options.fast_math, &built.unroll);
         interface.needs.extend(patch::needs(&module));
         Ok(Shader { words: rspirv::binary::Assemble::assemble(&module), interface })

@@ -91,10 +91,10 @@ impl Buffer {
 
     fn new(context: &Arc<Context>, wanted: u64, location: MemoryLocation) -> Result<Buffer, Error> {
         let (device, physical) = (&context.device, &context.physical);
-        let most = physical.max_allocation & !(WIDEST_ACCESS - 1);
+        let most = physical.max_allocation;
         if wanted > most {
             let wants = format!("an array needs {wanted} bytes of memory");
-            return Err(physical.beyond(wants, most, "maxMemoryAllocationSize"));
+            return Err(physical.beyond(wants, most, "its memory, or maxMemoryAllocationSize"));
         }
         let bytes = wanted.max(1).next_multiple_of(WIDEST_ACCESS);
         let usage = vk::BufferUsageFlags::STORAGE_BUFFER

@@ -9,6 +9,7 @@ mod batch;
 mod cache;
 mod call;
 mod context;
+mod feeder;
 mod hazards;
 mod instance;
 mod memory;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 use trilby_ir::Kernel;
 
 use self::context::Context;
+use self::feeder::Feeder;
 use self::memory::Buffer;
 use self::physical::Physical;
 use self::program::Variants;
@@ -49,6 +51,7 @@ pub(super) struct Vulkan {
     profile: Profile,
     stream: Arc<Stream>,
     transfers: Transfers,
+    _feeder: Feeder,
 }
 
 impl Vulkan {
@@ -62,9 +65,11 @@ impl Vulkan {
             ))
         })?;
         let context = Context::open(physical.without(&options.without), options.cache.as_deref())?;
+        let stream = Stream::new(&context)?;
         let mut device = Vulkan {
             profile: context.physical.profile(),
-            stream: Stream::new(&context)?,
+            _feeder: Feeder::start(&stream)?,
+            stream,
             transfers: Transfers::default(),
             context,
         };

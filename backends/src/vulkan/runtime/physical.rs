@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_void};
 
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 use rspirv::spirv::ExecutionMode;
 use trilby_passes::lower::Target;
 
@@ -119,14 +119,24 @@ impl Physical {
     fn read_properties(&mut self) {
         let mut one = vk::PhysicalDeviceVulkan11Properties::default();
         let mut two = vk::PhysicalDeviceVulkan12Properties::default();
+        let mut four =
+            vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
         let mut all =
             vk::PhysicalDeviceProperties2::default().push_next(&mut one).push_next(&mut two);
-        // SAFETY: the device has Vulkan 1.2, which has these structures.
-        unsafe { self.instance.get_physical_device_properties2(self.handle, &mut all) };
+        if lists(&self.extensions, khr::maintenance4::NAME) {
+            all = all.push_next(&mut four);
+        }
+        // SAFETY: the device has the version or the extension behind each structure.
+        let memory = unsafe {
+            self.instance.get_physical_device_properties2(self.handle, &mut all);
+            self.instance.get_physical_device_memory_properties(self.handle)
+        };
+        let heap = memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
         let (driver, version) =
             (text(two.driver_name_as_c_str()), text(two.driver_info_as_c_str()));
         self.info.detail = format!("{}, {driver} {version}", self.info.detail);
-        self.max_allocation = one.max_memory_allocation_size;
+        self.max_allocation = one.max_memory_allocation_size.min(four.max_buffer_size).min(heap)
+            & !(WIDEST_ACCESS - 1);
         self.info.max_buffer_bytes = self.info.max_buffer_bytes.min(self.max_allocation);
         self.float_modes = float_modes(&two);
     }

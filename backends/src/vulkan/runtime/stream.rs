@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use ash::vk;
@@ -23,6 +23,8 @@ const HUNGRY: usize = 2;
 const MAX_IN_FLIGHT: usize = 6;
 /// How long to poll before sleeping, from which a thread is slow to wake.
 const SPIN: Duration = Duration::from_micros(300);
+/// How often [`Stream::feed`] looks at the device while a batch is open.
+const NAP: Duration = Duration::from_micros(500);
 
 type Outcome = Arc<OnceLock<Result<Report, Error>>>;
 
@@ -45,6 +47,8 @@ struct State {
     spare: Vec<Batch>,
     /// How many batches have been submitted. Each has its place in that count as its number.
     submitted: u64,
+    /// Whether [`Stream::feed`] is to end.
+    unfed: bool,
 }
 
 impl State {
@@ -57,6 +61,8 @@ impl State {
 pub(super) struct Stream {
     pub(super) context: Arc<Context>,
     state: Mutex<State>,
+    /// Tells that a batch has been left open.
+    opened: Condvar,
     /// It is used only under the lock of `state`.
     queue: vk::Queue,
     timeline: Owned<vk::Semaphore>,
@@ -84,8 +90,8 @@ impl Stream {
                 context.own("make a semaphore", created, ash::Device::destroy_semaphore)?;
             (context.device.get_device_queue(context.family, 0), timeline)
         };
-        let (state, failure) = Default::default();
-        Ok(Arc::new(Stream { context: context.clone(), state, queue, timeline, failure }))
+        let (state, opened, failure) = Default::default();
+        Ok(Arc::new(Stream { context: context.clone(), state, opened, queue, timeline, failure }))
     }
 
     /// Lets `record` add to the open batch. Gives its result and the batch's number.
@@ -136,7 +142,11 @@ impl Stream {
                 self.guarded(|| self.flush(state))?;
             }
         }
-        self.guarded(|| self.reach(number).and_then(|()| self.advance(&mut lock(&self.state))))
+        self.guarded(|| self.reach(number))?;
+        let state = &mut *lock(&self.state);
+        let advanced = self.guarded(|| self.advance(state));
+        // A failure of later work is not this work's.
+        if number <= state.retired() { validated() } else { advanced }
     }
 
     /// Waits for all work.
@@ -147,18 +157,34 @@ impl Stream {
         self.wait(last)
     }
 
-    /// Does what needs no waiting, unless another thread is doing so.
+    /// Does what needs no waiting.
     pub(super) fn poll(&self) {
-        if let Ok(mut state) = self.state.try_lock() {
-            // The next call that can fail reports a failure.
-            _ = self.guarded(|| self.advance(&mut state));
+        let state = &mut *lock(&self.state);
+        // The next call that can fail reports a failure.
+        _ = self.guarded(|| self.advance(state));
+    }
+
+    /// Submits each open batch when the device is ready for it, until told to stop.
+    pub(super) fn feed(&self) {
+        let mut state = lock(&self.state);
+        loop {
+            let idle = |state: &mut State| state.open.is_none() && !state.unfed;
+            state = self.opened.wait_while(state, idle).unwrap_or_else(PoisonError::into_inner);
+            if state.unfed {
+                _ = self.guarded(|| self.flush(&mut state));
+                return;
+            }
+            // It sleeps outside the driver, so that the process may end at any time.
+            state = self.opened.wait_timeout(state, NAP).unwrap_or_else(PoisonError::into_inner).0;
+            if state.open.is_some() && self.guarded(|| self.advance(&mut state)).is_err() {
+                return;
+            }
         }
     }
 
-    /// Whether a wait for the batch with this number would end at once.
-    fn is_over(&self, number: u64) -> bool {
-        self.poll();
-        self.failure.get().is_some() || self.finished().map_or(true, |count| count >= number)
+    pub(super) fn stop_feeding(&self) {
+        lock(&self.state).unfed = true;
+        self.opened.notify_one();
     }
 
     fn with_open<T>(
@@ -167,6 +193,7 @@ impl Stream {
     ) -> Result<(T, u64), Error> {
         let state = &mut *lock(&self.state);
         self.guarded(|| Ok(()))?;
+        let was_open = state.open.is_some();
         let work = match &mut state.open {
             Some(work) => work,
             None => {
@@ -177,6 +204,9 @@ impl Stream {
         };
         let (recorded, full, number) = (record(work), work.batch.is_full(), state.submitted + 1);
         self.guarded(|| if full { self.flush(state) } else { self.advance(state) })?;
+        if state.open.is_some() && !was_open {
+            self.opened.notify_one();
+        }
         Ok((recorded?, number))
     }
 
@@ -298,7 +328,9 @@ struct Receipt {
 
 impl Ticket for Receipt {
     fn is_done(&self) -> bool {
-        self.stream.is_over(self.number)
+        let stream = &self.stream;
+        stream.failure.get().is_some()
+            || stream.finished().map_or(true, |count| count >= self.number)
     }
 
     fn wait(&self) -> Result<Report, Error> {
