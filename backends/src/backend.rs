@@ -74,7 +74,7 @@ pub(crate) trait Replay: Send + Sync {
 
 /// Work in a queue.
 pub(crate) trait Ticket: Send + Sync {
-    /// Whether `wait` would return at once. It is cheap, and submits nothing.
+    /// Whether `wait` would return at once. It is cheap, and never waits.
     fn is_done(&self) -> bool;
 
     /// Waits for the work. Every call gives the same answer.

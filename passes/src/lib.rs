@@ -11,6 +11,7 @@ mod counting;
 pub mod lower;
 mod pipeline;
 mod range;
+pub mod reshape;
 mod transform;
 
 pub use pipeline::{Compiled, PASSES, Pass, compile, compile_observed};

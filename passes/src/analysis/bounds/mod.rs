@@ -5,7 +5,8 @@
 //! of the kernel without those checks.
 //!
 //! A GPU runs on after a fault. So nothing is learnt from a check but the bounds of its result,
-//! and those include its stand-in.
+//! and those include its stand-in. It also leaves its loops early, so nothing is learnt from the
+//! end of a loop.
 
 mod knowledge;
 mod prover;
