@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use trilby_backends::{DeviceKind, Executable};
+use trilby_backends::cpu::Settings;
+use trilby_backends::{Device, DeviceKind, Executable};
 use trilby_frontends::kir;
 use trilby_ir::{Diagnostic, Kernel};
 use trilby_passes::{Compiled, compile};
@@ -98,12 +99,17 @@ impl Subject {
             return vec![Trial::test(name, move || self.each_case(|case| self.check_error(case)))];
         }
         let subject = Arc::new(self);
-        let (source, dumps) = (subject.clone(), subject.clone());
+        let [gangs, source, dumps] = [&subject; 3].map(Arc::clone);
         let mut trials = support::on_every_device(&name, move |device| {
             let interpreted = device.info().kind == DeviceKind::Interpreter;
             let most = if interpreted { Size::Long } else { Size::Huge };
             Ok(subject.run(&device.load(subject.compiled()?), most, Lines::Source)?)
         });
+        trials.push(Trial::test(format!("{name}::gangs"), move || {
+            // Left to itself, the CPU may run a small kernel as scalar code.
+            let cpu = Device::cpu_with(&Settings { lanes: Some(16), ..Settings::default() })?;
+            Ok(gangs.run(&cpu.load(gangs.compiled()?), Size::Huge, Lines::Source)?)
+        }));
         trials.push(Trial::test(format!("{name}::source"), move || {
             Ok(source.run(
                 &Executable::reference(source.compiled()?),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trilby_backends::{Device, Report};
+use trilby_backends::{Device, Report, cpu, vulkan};
 use trilby_frontends::kir;
 use trilby_ir::{Kernel, limits};
 use trilby_passes::{Compiled, compile};
@@ -76,12 +76,7 @@ fn views_cost_nothing() -> Result<(), Failed> {
         let code = |body| -> Result<_, Failed> {
             let kernel =
                 compiled(&format!("#[kernel] fn twin(kc: KernelContext, {params}) {{ {body} }}"))?;
-            let mut code = vec![kernel.kernel().to_string()];
-            #[cfg(feature = "cpu")]
-            code.push(trilby_backends::cpu::clif(&kernel)?);
-            #[cfg(feature = "vulkan")]
-            code.push(trilby_backends::vulkan::spirv_text(&kernel)?);
-            Ok(code)
+            Ok([kernel.kernel().to_string(), cpu::clif(&kernel)?, vulkan::spirv_text(&kernel)?])
         };
         for (plain, viewed) in code(accessors)?.iter().zip(&code(views)?) {
             let diff = similar::TextDiff::from_lines(plain.as_str(), viewed.as_str());

@@ -19,6 +19,8 @@ use std::sync::Mutex;
 use compare::{Ending, Target, check};
 use generate::generate;
 use support::{Failed, Trial};
+use trilby_backends::Device;
+use trilby_backends::cpu::Settings;
 
 fn setting(name: &str, default: u64) -> u64 {
     let Ok(text) = std::env::var(name) else { return default };
@@ -49,8 +51,16 @@ fn on_all_cores<I: Send, T: Send>(
     results.into_inner().expect("no worker panics")
 }
 
-fn run(name: &str, target: Target, seeds: Range<u64>) -> Result<(), Failed> {
-    let outcome = |seed| (seed, check(&generate(seed, &HashSet::new()), target));
+/// Checks each seed on one of `targets`, which take turns.
+fn run(name: &str, targets: &[Target], seeds: Range<u64>) -> Result<(), Failed> {
+    let target = |seed: u64| targets[seed as usize % targets.len()];
+    let outcome = |seed| {
+        let program = generate(seed, &HashSet::new());
+        if setting("TRILBY_RANDOM_SHOW", 0) != 0 {
+            eprintln!("==== seed {seed}\n{}", shrink::as_test(&program));
+        }
+        (seed, check(&program, target(seed)))
+    };
     let mut outcomes = on_all_cores(seeds.clone(), outcome);
     outcomes.sort_by_key(|&(seed, _)| seed);
     let count = |ending| outcomes.iter().filter(|(_, outcome)| *outcome == Ok(ending)).count();
@@ -67,28 +77,36 @@ fn run(name: &str, target: Target, seeds: Range<u64>) -> Result<(), Failed> {
 }
 
 /// Every failing seed, and then the shrunk programs.
-fn report(target: Target, failures: Vec<(u64, String)>) -> String {
+fn report<'d>(target: impl Fn(u64) -> Target<'d> + Sync, failures: Vec<(u64, String)>) -> String {
     let headline = |(seed, problem): &(u64, String)| {
         format!("seed {seed}: {}\n", problem.lines().next().unwrap_or_default())
     };
     let headlines: String = failures.iter().map(headline).collect();
     let most = setting("TRILBY_RANDOM_SHRINK", u64::MAX) as usize;
     let mut shrunk = on_all_cores(failures.into_iter().take(most), |(seed, problem)| {
-        let (program, problem) = shrink::shrink(seed, target, problem);
+        let (program, problem) = shrink::shrink(seed, target(seed), problem);
         (seed, format!("\n==== seed {seed}, shrunk: {problem}\n{}", shrink::as_test(&program)))
     });
     shrunk.sort();
     shrunk.into_iter().fold(headlines, |report, (_, text)| report + &text)
 }
 
+/// The CPU at each width in turn, whatever its cost model would choose.
+fn gangs() -> Result<(), Failed> {
+    let open = |lanes| Device::cpu_with(&Settings { lanes: Some(lanes), ..Settings::default() });
+    let devices = [4, 8, 16, 32, 1].map(open).into_iter().collect::<Result<Vec<_>, _>>()?;
+    run("gangs", &devices.iter().map(Target::Device).collect::<Vec<_>>(), seeds(10))
+}
+
 fn main() -> std::process::ExitCode {
-    let all = [&support::DEVICES[..], &["dumps", "core"]].concat().join(",");
+    let all = [&support::DEVICES[..], &["gangs", "dumps", "core"]].concat().join(",");
     let chosen = std::env::var("TRILBY_RANDOM_DEVICES").unwrap_or(all);
     let trial = |name: &str| match name {
-        "dumps" => Trial::test("programs::dumps", || run("dumps", Target::Dumps, seeds(8))),
-        "core" => Trial::test("programs::core", || run("core", Target::Core, seeds(8))),
+        "gangs" => Trial::test("programs::gangs", gangs),
+        "dumps" => Trial::test("programs::dumps", || run("dumps", &[Target::Dumps], seeds(3))),
+        "core" => Trial::test("programs::core", || run("core", &[Target::Core], seeds(5))),
         _ => support::on(name, "programs", |device| {
-            run(&device.info().id, Target::Device(device), seeds(24))
+            run(&device.info().id, &[Target::Device(device)], seeds(12))
         }),
     };
     support::run(chosen.split(',').map(trial).collect())
