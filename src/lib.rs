@@ -36,6 +36,7 @@ pub use profile::{Event, EventKind, Profile, Reason, Traffic};
 pub use storage::{Ref, RefMut};
 pub use trilby_backends::{Cause, DeviceInfo, DeviceKind, Fault, Selector};
 pub use trilby_ir::{self as ir, Constant, Scalar, Type, builder};
+pub use trilby_macros::{include_kernels, kernels};
 pub use trilby_passes::{PASSES, Pass};
 
 /// What the macros' expansions call. It is no part of the API.

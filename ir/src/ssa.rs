@@ -3,7 +3,8 @@
 //! With structured control flow this needs no dominance frontiers (Brandis and Mössenböck,
 //! *Single-pass generation of static single-assignment form for structured languages*): a
 //! variable that is stored to inside a branch or a loop, and declared outside it, becomes one of
-//! its results.
+//! its results. A branch gives only those that may be read later, so that no view leaves the
+//! region of its private array for nothing.
 
 use std::collections::BTreeSet;
 
@@ -40,6 +41,21 @@ pub fn promote(function: &mut Function, mut variables: FxHashSet<Value>) {
         });
         function[region].insts = insts;
     }
+}
+
+/// The base of each of `insts` that `is_wanted`, unless one of them declares it.
+pub(crate) fn outer_bases(
+    function: &Function,
+    insts: impl Iterator<Item = Inst>,
+    is_wanted: fn(&Op) -> bool,
+) -> impl Iterator<Item = Value> {
+    let mut inner = FxHashSet::default();
+    insts.map(|inst| &function[inst]).filter_map(move |data| {
+        if let Op::Private(_) = data.op {
+            inner.insert(data.results[0]);
+        }
+        data.operands.first().copied().filter(|base| is_wanted(&data.op) && !inner.contains(base))
+    })
 }
 
 /// The lanes, fields or elements that a load or store passes through, if all are fixed.
@@ -97,10 +113,20 @@ fn keep_promotable(
 }
 
 #[derive(Default)]
+struct Assigned {
+    all: Values,
+    /// Those that become results.
+    leaving: Values,
+}
+
+#[derive(Default)]
 struct Promoter {
     variables: FxHashSet<Value>,
     /// For each branch and loop, the outer variables that it stores to, in order of declaration.
-    assigned: FxHashMap<Inst, Values>,
+    assigned: FxHashMap<Inst, Assigned>,
+    /// The variables that are read after the point that the backward search has reached, numbered
+    /// as it met them.
+    read: FxHashMap<Value, usize>,
     /// What each variable holds at the cursor.
     current: FxHashMap<Value, Value>,
     replaced: Substitution,
@@ -119,18 +145,38 @@ impl Promoter {
                     _ = stored.insert(data.operands[0])
                 }
                 Op::Private(_) => _ = stored.remove(&data.results[0]),
+                Op::Load(_) => self.note_read(data.operands[0]),
                 _ if data.op.regions().is_empty() => {}
-                _ => {
-                    // Backwards, because a `While` body also stores to what its header declares.
-                    let mut inside = BTreeSet::new();
-                    for inner in data.op.regions().into_iter().rev() {
-                        self.find_assigned(function, inner, &mut inside);
-                    }
-                    self.assigned.insert(inst, inside.iter().copied().collect());
-                    stored.extend(inside);
-                }
+                _ => stored.extend(self.find_assigned_inside(function, inst)),
             }
         }
+    }
+
+    fn find_assigned_inside(&mut self, function: &Function, inst: Inst) -> Values {
+        let (op, read_after) = (&function[inst].op, self.read.len());
+        let is_branch = matches!(op, Op::If { .. });
+        if !is_branch {
+            // The next turn comes after every point in this one.
+            let insts = op.regions().into_iter().flat_map(|region| function.walk(region));
+            let loaded = outer_bases(function, insts, |op| matches!(op, Op::Load(_)));
+            loaded.for_each(|variable| self.note_read(variable));
+        }
+        // Backwards, because a `While` body also stores to what its header declares.
+        let mut inside = BTreeSet::new();
+        for inner in op.regions().into_iter().rev() {
+            self.find_assigned(function, inner, &mut inside);
+        }
+        let is_read = |variable| self.read.get(&variable).is_some_and(|&met| met < read_after);
+        let all: Values = inside.into_iter().collect();
+        let leaving =
+            all.iter().copied().filter(|&variable| !is_branch || is_read(variable)).collect();
+        self.assigned.insert(inst, Assigned { all: all.clone(), leaving });
+        all
+    }
+
+    fn note_read(&mut self, variable: Value) {
+        let next = self.read.len();
+        self.read.entry(variable).or_insert(next);
     }
 
     fn region(&mut self, cursor: &mut Cursor, region: Region) {
@@ -183,14 +229,15 @@ impl Promoter {
     }
 
     fn control(&mut self, cursor: &mut Cursor, inst: Inst) {
-        let assigned = self.assigned.remove(&inst).unwrap_or_default();
-        let entry = self.holdings(&assigned);
+        let Assigned { all, leaving } = self.assigned.remove(&inst).unwrap_or_default();
+        let entry = self.holdings(&all);
+        let on_entry = || all.iter().copied().zip(entry.iter().copied());
         let op = cursor[inst].op.clone();
         let regions = op.regions();
         let is_branch = matches!(op, Op::If { .. });
         if !is_branch {
             cursor[inst].operands.extend_from_slice(&entry);
-            for &variable in &assigned {
+            for &variable in &all {
                 let Type::View(_, ty) = cursor.ty(variable).clone() else {
                     unreachable!("a variable is a view")
                 };
@@ -199,13 +246,11 @@ impl Promoter {
             }
         }
         for &region in &regions {
-            if is_branch {
-                self.current.extend(assigned.iter().copied().zip(entry.iter().copied()));
-            }
             self.region(cursor, region);
             if is_branch || Some(&region) == regions.last() {
-                let exit = self.holdings(&assigned);
+                let exit = self.holdings(&leaving);
                 cursor[region].yields.extend(exit);
+                self.current.extend(on_entry());
             }
         }
 
@@ -214,7 +259,7 @@ impl Promoter {
         let old = std::mem::take(&mut cursor[inst].results);
         let new: Values = types.into_iter().map(|ty| cursor.add_result(inst, ty)).collect();
         self.replaced.replace(cursor, &old, &new);
-        for (&variable, &result) in assigned.iter().zip(&new[old.len()..]) {
+        for (&variable, &result) in leaving.iter().zip(&new[old.len()..]) {
             self.assign(cursor, variable, result);
         }
         cursor.keep(inst);

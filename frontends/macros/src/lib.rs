@@ -1,1 +1,161 @@
-//! The macros that embed trilby kernels in Rust source.
+//! The macros that embed trilby kernels in Rust source. Use them through the `trilby` crate.
+//!
+//! Each compiles its kernels once, only to find their errors and their signatures. The expansion
+//! holds their text, which is compiled again when the program first launches one.
+
+mod host;
+mod layout;
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::parse::{ParseStream, Parser};
+use trilby_frontends::kir::{self, Module};
+use trilby_ir::Diagnostic;
+
+use layout::Layout;
+
+/// Compiles a module that is written in the kernel language.
+///
+/// A mistake in it is a compile error, and a fault names the line of this Rust file. The module
+/// that takes its place has, all `pub`:
+///
+/// - for each kernel, a function that takes its arguments and gives a `Call` to launch;
+/// - each struct, as an array element that is `Copy`, `Debug`, `Default` and `PartialEq`;
+/// - each scalar `const`, and each `type` that stands for data;
+/// - `module()`, which gives the compiled `Module`.
+///
+/// ```
+/// #[trilby::kernels]
+/// mod blas {
+///     #[kernel]
+///     fn saxpy(kc: KernelContext, a: f32, x: &Array<f32>, y: &mut Array<f32>) {
+///         y.array_view()[kc.x] += a * x.get(kc.x);
+///     }
+/// }
+///
+/// let x = trilby::Array::from_slice(&[1.0, 2.0, 3.0])?;
+/// let mut y = trilby::Array::from_slice(&[10.0, 10.0, 10.0])?;
+/// trilby::Accelerator::reference().launch(blas::saxpy(2.0, &x, &mut y))?;
+/// assert_eq!(y.to_vec()?, [12.0, 14.0, 16.0]);
+/// # Ok::<(), trilby::Error>(())
+/// ```
+#[proc_macro_attribute]
+pub fn kernels(
+    options: proc_macro::TokenStream,
+    module: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    expansion(|| {
+        let mut tokens = inline_module.parse(module)?;
+        if !options.is_empty() {
+            let message = "`kernels` takes no options; give them to each `#[kernel]`";
+            tokens.extend(
+                syn::Error::new_spanned(TokenStream::from(options), message).into_compile_error(),
+            );
+        }
+        Ok(tokens)
+    })
+}
+
+/// Compiles a `.kir` file, and declares here what [`macro@kernels`] declares in its module.
+///
+/// As for `include_str!`, the path starts at the folder of the Rust file, and the crate is built
+/// again when the file changes.
+///
+/// ```
+/// mod life {
+///     trilby::include_kernels!("../../../examples/kernels/life.kir");
+/// }
+///
+/// let (board, mut next) = (trilby::Array2::new([8, 8])?, trilby::Array2::new([8, 8])?);
+/// trilby::Accelerator::reference().launch(life::views(&board, &mut next))?;
+/// assert_eq!(next.get([4, 4])?, life::DEAD);
+/// # Ok::<(), trilby::Error>(())
+/// ```
+#[proc_macro]
+pub fn include_kernels(path: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    expansion(|| included_file(&syn::parse(path)?))
+}
+
+fn expansion(expand: impl FnOnce() -> syn::Result<TokenStream>) -> proc_macro::TokenStream {
+    // `compile` switches the whole process to another lexer, and editors expand on many threads.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    expand().unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// The file, with the errors of the front end and of the passes.
+fn compile(file: &str, text: &str) -> Module {
+    // The front end runs on a thread of its own, where the compiler's lexer cannot be called.
+    proc_macro2::fallback::force();
+    let mut module = Module::parse(file, text, &[]);
+    proc_macro2::fallback::unforce();
+    if module.errors.is_empty() {
+        let refusal = |kernel| trilby_passes::compile(kernel).err();
+        module.errors = module.kernels.drain(..).filter_map(refusal).collect();
+        module.errors.dedup();
+    }
+    module
+}
+
+fn inline_module(input: ParseStream) -> syn::Result<TokenStream> {
+    let attributes = input.call(syn::Attribute::parse_outer)?;
+    let visibility: syn::Visibility = input.parse()?;
+    if !input.peek(syn::Token![mod]) || !input.peek3(syn::token::Brace) {
+        let message = "`kernels` goes on a module with a body: `mod name { .. }`\n\
+                       help: `include_kernels!` takes a file";
+        let (error, item) =
+            (input.error(message).into_compile_error(), input.parse::<TokenStream>()?);
+        return Ok(quote!(#error #(#attributes)* #visibility #item));
+    }
+    let (keyword, name): (syn::Token![mod], syn::Ident) = (input.parse()?, input.parse()?);
+    let body;
+    syn::braced!(body in input);
+    let inner = body.call(syn::Attribute::parse_inner)?;
+    let (layout, file) = (Layout::of(body.parse()?), name.span().file());
+    let module = compile(&file, &layout.text);
+    let tokens_at = |span| layout.tokens_at(span).unwrap_or([name.span(); 2]);
+    let errors = module
+        .errors
+        .iter()
+        .map(|error| compile_error(tokens_at(error.span), &describe(error, &layout)));
+    let source = host::Source { file: &file, text: layout.text.to_token_stream() };
+    let items = host::items(&module.exports, source, errors.collect(), |span| tokens_at(span)[0]);
+    Ok(quote!(#(#attributes)* #visibility #keyword #name { #(#inner)* #items }))
+}
+
+/// An error's message and notes. On stable Rust a macro can point at only one place.
+fn describe(error: &Diagnostic, layout: &Layout) -> String {
+    let notes = error.labels.iter().filter_map(|(span, label)| {
+        Some(format!("\nnote: line {}: {label}", layout.tokens_at(*span)?[0].start().line))
+    });
+    let help = error.help.iter().map(|help| format!("\nhelp: {help}"));
+    error.message.clone() + &notes.chain(help).collect::<String>()
+}
+
+/// An error that covers the tokens from the first of these to the second.
+fn compile_error([first, last]: [Span; 2], message: &str) -> TokenStream {
+    let [first, last] = [first, last].map(|span| syn::Ident::new("_", span));
+    syn::Error::new_spanned(quote!(#first #last), message).into_compile_error()
+}
+
+fn included_file(path: &syn::LitStr) -> syn::Result<TokenStream> {
+    let refusal = |message| syn::Error::new(path.span(), message);
+    let beside = |caller: &Path| caller.with_file_name("").join(path.value());
+    let caller = path.span().local_file();
+    let on_disk = beside(&caller.ok_or_else(|| refusal("this Rust file is not on disk".into()))?);
+    let file = beside(path.span().file().as_ref()).display().to_string();
+    let text = std::fs::read_to_string(on_disk)
+        .map_err(|cause| refusal(format!("cannot read `{file}`: {cause}")))?;
+    let module = compile(&file, &text);
+    let report = |error| {
+        let shown = kir::render(&file, &text, std::slice::from_ref(error));
+        compile_error([path.span(); 2], shown.trim_start_matches("error: ").trim_end())
+    };
+    let source = host::Source { file: &file, text: quote!(::core::include_str!(#path)) };
+    Ok(host::items(&module.exports, source, module.errors.iter().map(report).collect(), |_| {
+        path.span()
+    }))
+}

@@ -81,14 +81,14 @@ impl Errors {
         Some(format!("did you mean `{nearest}`?"))
     }
 
-    /// `value` if there are no errors, or else the errors in the order of the file.
-    pub(super) fn or<T>(mut self, value: T) -> Result<T, Vec<Diagnostic>> {
+    /// The errors in the order of the file.
+    pub(super) fn into_sorted(mut self) -> Vec<Diagnostic> {
         self.kept.sort_by_key(|error| error.span);
         self.kept.dedup();
         if self.count > limits::ERRORS {
             let message = format!("there are more errors than these {}", limits::ERRORS);
             self.kept.push(error(Span::NONE, message, "correct these to see the rest"));
         }
-        if self.kept.is_empty() { Ok(value) } else { Err(self.kept) }
+        self.kept
     }
 }

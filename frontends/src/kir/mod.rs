@@ -12,6 +12,7 @@
 mod check;
 mod errors;
 mod evaluate;
+mod export;
 pub mod limits;
 mod loans;
 mod lower;
@@ -23,6 +24,9 @@ mod typed;
 
 use trilby_ir::{Diagnostic, Kernel};
 
+#[doc(hidden)]
+pub use export::{Export, Exported, Member};
+#[doc(hidden)]
 pub use module::Module;
 pub use render::render;
 
@@ -33,5 +37,6 @@ pub fn parse(
     text: &str,
     defines: &[(&str, &str)],
 ) -> Result<Vec<Kernel>, Vec<Diagnostic>> {
-    Module::parse(file, text, defines).map(|module| module.kernels)
+    let Module { kernels, errors, .. } = Module::parse(file, text, defines);
+    if errors.is_empty() { Ok(kernels) } else { Err(errors) }
 }

@@ -4,37 +4,35 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{Diagnostic, Kernel, Name, Span, Type, limits};
+use trilby_ir::{Diagnostic, Kernel, Name, Span, limits};
 
 use super::check::{self, Globals};
 use super::errors::{Errors, error, listed};
+use super::export::Export;
 use super::lower::{self, Helpers, Site};
 use super::syntax;
 use super::syntax::tree::{Function, Item, ItemKind, Namespace};
 
-/// What a file declares.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+/// All that is learnt from a file. The macros need it even when the file has errors.
+#[derive(Debug, Default)]
 pub struct Module {
-    /// The kernels, in order.
+    /// The kernels, in order. If there are errors, some may be missing.
     pub kernels: Vec<Kernel>,
-    /// The structs, in order, whether a kernel uses them or not.
-    pub structs: Vec<Type>,
+    /// What a host program sees of the items, in order.
+    pub exports: Vec<Export>,
+    /// The errors, in order.
+    pub errors: Vec<Diagnostic>,
 }
 
 impl Module {
-    /// As [`parse`](super::parse), with more than the kernels.
-    pub fn parse(
-        file: &str,
-        text: &str,
-        defines: &[(&str, &str)],
-    ) -> Result<Module, Vec<Diagnostic>> {
+    /// Takes what [`parse`](super::parse) takes.
+    pub fn parse(file: &str, text: &str, defines: &[(&str, &str)]) -> Module {
         // The thread's end also frees the copy of the text that the lexer keeps.
         limits::with_deep_stack(|| {
             let mut errors = Errors::default();
             let module = syntax::parse(text, &mut errors)
                 .map(|items| Compiler::new(file, &mut errors).compile(items, defines));
-            errors.or(module.unwrap_or_default())
+            Module { errors: errors.into_sorted(), ..module.unwrap_or_default() }
         })
     }
 }
@@ -81,8 +79,8 @@ impl<'a> Compiler<'a> {
             }
         }
         self.module.kernels.sort_by_key(|kernel| kernel.function.span);
-        self.module.structs =
-            items.iter().filter_map(|item| self.globals.structure(item)).collect();
+        self.module.exports =
+            uses.node_weights().filter_map(|item| self.globals.export(item)).collect();
         self.module
     }
 

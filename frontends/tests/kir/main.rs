@@ -1,6 +1,14 @@
-//! Tests of the `.kir` front end.
+//! Tests of the `.kir` front end. `UPDATE_EXPECT=1` rewrites what they expect.
 
+mod builder;
+mod constants;
 mod dumps;
+mod errors;
+mod fuzz;
+mod limits;
+mod manual;
+
+use std::path::PathBuf;
 
 use trilby_frontends::kir;
 use trilby_ir::Kernel;
@@ -17,4 +25,16 @@ fn dump(text: &str) -> String {
         assert_eq!(*dump, kernels(dump)[0].to_string());
     }
     dumps.join("\n")
+}
+
+/// The path and the text of each `.kir` file in `folder`.
+fn files(folder: &str) -> Vec<(PathBuf, String)> {
+    let mut paths: Vec<_> =
+        std::fs::read_dir(folder).unwrap().map(|at| at.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "kir"));
+    paths.sort();
+    assert!(!paths.is_empty(), "{folder} has no kernels");
+    let read =
+        |path: PathBuf| (path.canonicalize().unwrap(), std::fs::read_to_string(path).unwrap());
+    paths.into_iter().map(read).collect()
 }

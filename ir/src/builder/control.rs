@@ -4,10 +4,8 @@
 //! it ends. What follows a branch that always exits goes into the other arm; what follows one
 //! that may exit goes under `if !skip`. A loop whose only exit is one plain test needs no flag.
 
-use rustc_hash::FxHashSet;
-
-use super::{Builder, Operand, Place, State, Val};
-use crate::{Constant, Count, Inst, Op, Region, Scalar, Type, Value, Values, rewrite};
+use super::{Builder, Operand, Place, Val};
+use crate::{Count, Op, Region, Span, Type, Value, Values};
 
 /// A loop or a labelled block that is being built, for `break` and `continue`.
 #[derive(Clone, Copy)]
@@ -224,14 +222,23 @@ impl Builder {
     #[track_caller]
     pub fn parallel<'b>(&'b self, loops: &[Bounds<'b>], body: impl FnOnce(&[Val<'b>], Label)) {
         let span = self.span();
-        let (region, _, inside) = self.nested(|region| {
+        let (region, breaks, _) = self.nested(|region| {
             let counters: Vec<_> =
                 loops.iter().map(|&bounds| self.counter(region, bounds)).collect();
-            self.scope(None, |label| body(&counters, label))
+            self.scope(Some(self.flag("stop")), |label| body(&counters, label))
         });
         self.restore_span(span);
-        if inside.reach != usize::MAX {
-            self.fail("`return` cannot leave a `#[parallel]` loop");
+        if breaks > 0 {
+            self.fail("`break` and `return` cannot leave a `#[parallel]` loop");
+        }
+        let state = self.state.borrow();
+        let outer = state.assigned_outside(state.function.walk(region));
+        let name = outer.map(|variable| state.function.origin_name(variable));
+        drop(state);
+        if let Some(name) = name {
+            self.fail(format!(
+                "`{name}` is declared outside the `#[parallel]` loops that assign to it"
+            ));
         }
         let operands: Vec<_> = loops.iter().flat_map(|bounds| bounds.values).collect();
         self.append(
@@ -244,6 +251,7 @@ impl Builder {
     }
 
     /// `'label: { body }`, which `break` can leave.
+    #[track_caller]
     pub fn block(&self, body: impl FnOnce(Label)) {
         let outer = self.flow();
         self.set_flow(Flow { reach: usize::MAX, ..outer });
@@ -254,11 +262,13 @@ impl Builder {
     }
 
     /// Leaves a loop or a block.
+    #[track_caller]
     pub fn break_(&self, label: Label) {
         self.exit(label, true);
     }
 
     /// Ends this turn of a loop.
+    #[track_caller]
     pub fn continue_(&self, label: Label) {
         self.exit(label, false);
     }
@@ -337,7 +347,7 @@ impl Builder {
     }
 
     /// A front end has moved on through the inner code; the construct itself stands where it began.
-    fn restore_span(&self, span: crate::Span) {
+    fn restore_span(&self, span: Span) {
         if let Some(current) = &mut self.state.borrow_mut().span {
             *current = span;
         }
@@ -390,6 +400,7 @@ impl Builder {
         state.scopes.pop().map_or(0, |scope| scope.breaks)
     }
 
+    #[track_caller]
     fn exit(&self, label: Label, breaks: bool) {
         let mut state = self.state.borrow_mut();
         if state.scopes.get(label.depth).is_none_or(|scope| scope.skip != label.skip) {
@@ -436,69 +447,6 @@ impl Builder {
             depth: flow.depth + 1,
             dead: flow.dead,
             reach: reach.min(flow.reach),
-        });
-    }
-}
-
-impl State {
-    /// If `inst` is `if condition { break }` for the loop of `stop`: the condition, and the region
-    /// that holds the rest of the turn.
-    fn exit_test(&self, inst: Inst, stop: Value) -> Option<(Value, Region)> {
-        let function = &self.function;
-        let Op::If { then, otherwise } = function[inst].op else { return None };
-        // A plain `break` sets the loop's two flags, and does nothing else.
-        let [skip, last] = function[then].insts[..] else { return None };
-        let sets = |inst: Inst| {
-            matches!(function[inst].op, Op::Store(_)).then(|| function[inst].operands[0])
-        };
-        let plain =
-            sets(last) == Some(stop) && sets(skip).is_some() && function[inst].results.is_empty();
-        plain.then(|| (function[inst].operands[0], otherwise))
-    }
-
-    /// The exit test of a turn, if what comes before it assigns to no variable from outside.
-    fn leading_test(&self, turn: Region, stop: Value) -> Option<(Value, Region)> {
-        let function = &self.function;
-        let last = *function[turn].insts.last()?;
-        let mut inner = FxHashSet::default();
-        for data in function.walk(turn).take_while(|&inst| inst != last).map(|inst| &function[inst])
-        {
-            match data.op {
-                Op::Private(_) => _ = inner.insert(data.results[0]),
-                Op::Store(_)
-                    if self.variables.contains(&data.operands[0])
-                        && !inner.contains(&data.operands[0]) =>
-                {
-                    return None;
-                }
-                _ => {}
-            }
-        }
-        self.exit_test(last, stop)
-    }
-
-    /// The value of a loop's `stop` flag at the end of `region`.
-    fn read_flag(&mut self, region: Region, stop: Value, breaks: usize) -> Value {
-        if breaks == 0 {
-            return self.function.constant(Constant::zero(Scalar::Bool));
-        }
-        let span = self.function.span;
-        self.cursor(region, span).value(Op::Load(Default::default()), &[stop])
-    }
-
-    /// Most flags are never tested. Left in, each would be a result of every branch that sets it.
-    pub(super) fn drop_unread_flags(&mut self) {
-        for inst in self.function.insts().filter(|inst| matches!(inst.op, Op::Load(_))) {
-            self.flags.remove(&inst.operands[0]);
-        }
-        rewrite(&mut self.function, |cursor, inst| {
-            let data = &cursor[inst];
-            let flag = match data.op {
-                Op::Private(_) => data.results[0],
-                Op::Store(_) => data.operands[0],
-                _ => return None,
-            };
-            self.flags.contains(&flag).then(Values::new)
         });
     }
 }

@@ -24,6 +24,7 @@
 //! of Rust that asked for it.
 
 mod control;
+mod flags;
 mod operators;
 mod place;
 mod value;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::joined;
+use super::names::spelled;
 use super::statement::Printer;
 use crate::{Access, Check, Constant, Def, InstData, Lens, Op, Piece, Scalar, Step, Type, Value};
 
@@ -20,7 +21,7 @@ pub(super) fn aggregate(ty: &Type, members: impl Iterator<Item = String>) -> Str
                 .fields()
                 .iter()
                 .zip(members)
-                .map(|(field, member)| format!("{}: {member}", field.name));
+                .map(|(field, member)| format!("{}: {member}", spelled(&field.name)));
             format!("{ty} {{ {} }}", joined(fields))
         }
         Type::Array(..) => format!("[{}]", joined(members)),
@@ -52,7 +53,7 @@ impl Printer<'_> {
                 negative if negative.starts_with('-') => format!("({negative})"),
                 text => text,
             },
-            Def::Table(table) => self.items.table_names[&Arc::as_ptr(table)].to_string(),
+            Def::Table(table) => spelled(&self.items.table_names[&Arc::as_ptr(table)]),
             _ => {
                 self.spelled[value].as_ref().map_or_else(|| format!("{value}"), ToString::to_string)
             }
@@ -92,14 +93,14 @@ impl Printer<'_> {
             Op::Splat(Type::Array(_, length)) => format!("[{}; {length}]", operand(0)),
             Op::Splat(ty) => format!("{ty}::splat({})", operand(0)),
             &Op::Extract(index) => match function.ty(operands[0]).member_name(index) {
-                Some(name) => format!("{}.{name}", operand(0)),
+                Some(name) => format!("{}.{}", operand(0), spelled(name)),
                 None => format!("{}[{index}]", operand(0)),
             },
             &Op::Insert(index) => {
                 let ty = function.ty(operands[0]);
                 match (ty, ty.member_name(index).unwrap_or_default()) {
                     (Type::Struct(_), name) => {
-                        format!("{ty} {{ {name}: {}, ..{} }}", operand(1), operand(0))
+                        format!("{ty} {{ {}: {}, ..{} }}", spelled(name), operand(1), operand(0))
                     }
                     (_, name) => self.method(format_args!("with_{name}"), operands),
                 }
@@ -113,6 +114,12 @@ impl Printer<'_> {
 
             Op::View(lens) => self.method(format_args!("{}_view", lens.name()), operands),
             Op::Proxy(access) => format!("{}.float_view()", self.place(access, operands)),
+            // Without the `*`, this would be read as the table's own view.
+            Op::Reference(access)
+                if access.path.is_empty() && matches!(function.def(operands[0]), Def::Table(_)) =>
+            {
+                format!("&*{}", operand(0))
+            }
             Op::Reference(access) => format!("{}{}", borrow(), self.whole_place(access, operands)),
             Op::Slice => format!(
                 "{}{}[{}..{}]",
@@ -165,7 +172,7 @@ impl Printer<'_> {
                 )
             }
             Op::Call(callee) => {
-                format!("{}({})", self.items.helper_names[callee], self.list(operands))
+                format!("{}({})", spelled(&self.items.helper_names[callee]), self.list(operands))
             }
             Op::If { .. } | Op::For { .. } | Op::While { .. } | Op::Parallel { .. } => {
                 unreachable!("a statement")
@@ -212,7 +219,9 @@ impl Printer<'_> {
                 Step::Field(field) => {
                     text += &format!(
                         ".{}",
-                        ty.as_ref().and_then(|ty| ty.member_name(field)).unwrap_or_default()
+                        spelled(
+                            ty.as_ref().and_then(|ty| ty.member_name(field)).unwrap_or_default()
+                        )
                     )
                 }
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expression::{aggregate, literal};
-use super::names::Names;
+use super::names::{Names, spelled};
 use super::statement::print_function;
 use super::{Listing, joined};
 use crate::{
@@ -43,7 +43,7 @@ pub(super) fn print(kernel: &Kernel) -> Listing {
         out.separate();
         out.push(0, format_args!("struct {} {{", layout.name()), Span::NONE);
         layout.fields().iter().for_each(|field| {
-            out.push(1, format_args!("{}: {},", field.name, field.ty), Span::NONE)
+            out.push(1, format_args!("{}: {},", spelled(&field.name), field.ty), Span::NONE)
         });
         out.push(0, "}", Span::NONE);
     }
@@ -111,7 +111,7 @@ fn attribute(options: KernelOptions) -> String {
 
 fn print_table(table: &Table, name: &str, out: &mut Listing) {
     const WIDTH: usize = 96;
-    let start = format!("const {name}: {} = ", table.ty);
+    let start = format!("const {}: {} = ", spelled(name), table.ty);
     if table.ty.element().is_none() {
         return out.push(0, format_args!("{start}{};", data(table, &table.ty, 0)), Span::NONE);
     }
@@ -129,7 +129,10 @@ fn print_table(table: &Table, name: &str, out: &mut Listing) {
 
 fn data(table: &Table, ty: &Type, base: u64) -> String {
     match ty {
-        Type::Scalar(scalar) => literal(table.read(*scalar, base)),
+        &Type::Scalar(scalar) => match table.read(scalar, base) {
+            constant if constant.is_spellable() => literal(constant),
+            nan => format!("{scalar}::from_bits({:#x})", nan.bits()),
+        },
         _ => {
             aggregate(ty, ty.members().map(|(member, offset)| data(table, &member, base + offset)))
         }

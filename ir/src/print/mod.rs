@@ -21,7 +21,7 @@ mod statement;
 
 use std::fmt;
 
-pub use names::{FUNCTIONS, is_identifier};
+pub use names::{FUNCTIONS, is_identifier, is_keyword};
 
 use crate::{Kernel, Span};
 

@@ -4,13 +4,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Name, Type};
 
+/// The words that are names only after `r#`.
 const KEYWORDS: &[&str] = &[
-    "_", "Self", "abstract", "as", "async", "await", "become", "box", "break", "const", "continue",
-    "crate", "do", "dyn", "else", "enum", "extern", "false", "final", "fn", "for", "if", "impl",
-    "in", "let", "loop", "macro", "match", "mod", "move", "mut", "override", "priv", "pub", "ref",
-    "return", "self", "static", "struct", "super", "trait", "true", "try", "type", "typeof",
-    "unsafe", "unsized", "use", "virtual", "where", "while", "yield",
+    "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do", "dyn",
+    "else", "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let",
+    "loop", "macro", "match", "mod", "move", "mut", "override", "priv", "pub", "ref", "return",
+    "static", "struct", "trait", "true", "try", "type", "typeof", "unsafe", "unsized", "use",
+    "virtual", "where", "while", "yield",
 ];
+
+/// The words that are never names.
+const RESERVED: &[&str] = &["_", "Self", "crate", "self", "super"];
 
 /// The free functions of the language, apart from the vector constructors.
 pub const FUNCTIONS: &[&str] = &[
@@ -25,9 +29,18 @@ pub const FUNCTIONS: &[&str] = &[
 
 /// Whether source text can use `name` for an item, a field or a variable.
 pub fn is_identifier(name: &str) -> bool {
-    let word = name.strip_prefix("r#").unwrap_or(name);
-    let starts = word.starts_with(|c: char| c == '_' || unicode_ident::is_xid_start(c));
-    starts && word.chars().all(unicode_ident::is_xid_continue) && !KEYWORDS.contains(&name)
+    let starts = name.starts_with(|c: char| c == '_' || unicode_ident::is_xid_start(c));
+    starts && name.chars().all(unicode_ident::is_xid_continue) && !RESERVED.contains(&name)
+}
+
+/// Whether source text must write `r#` before `name`.
+pub fn is_keyword(name: &str) -> bool {
+    KEYWORDS.contains(&name)
+}
+
+/// `name` as source text writes it.
+pub(super) fn spelled(name: &str) -> String {
+    if is_keyword(name) { format!("r#{name}") } else { name.into() }
 }
 
 /// The names in use. Asking for names that are already distinct gives them back, which is why a

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::items::Items;
-use super::names::Names;
+use super::names::{Names, spelled};
 use super::{Listing, joined, tuple};
 use crate::{Builtin, Count, Function, InstData, Name, Op, Region, Span, Type, Value};
 
@@ -51,7 +51,7 @@ pub(super) fn print_function(
     } else {
         format!(" -> {}", tuple(function.results.iter()))
     };
-    printer.line(format!("fn {name}({params}){results} {{"), function.span);
+    printer.line(format!("fn {}({params}){results} {{", spelled(name)), function.span);
     printer.block(function.body(), function.span);
     printer.line("}", Span::NONE);
 }
@@ -68,7 +68,7 @@ impl Printer<'_> {
             Op::Context(builtin, axis) => Some(format!("{builtin}{axis}").into()),
             _ => None,
         });
-        let name = self.names.fresh(hint.as_ref());
+        let name = Name::from(spelled(&self.names.fresh(hint.as_ref())));
         self.spelled[value] = Some(name.clone());
         name
     }

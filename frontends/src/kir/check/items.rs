@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::print::is_keyword;
 use trilby_ir::{Constant, KernelOptions, Name, Scalar, Span, Table, Type, limits as ir_limits};
 
 use super::Checker;
@@ -10,9 +11,10 @@ use super::loops::Parallel;
 use super::types::is_built_in;
 use crate::kir::errors::Errors;
 use crate::kir::evaluate::evaluate;
+use crate::kir::export::{Export, Exported, Member};
 use crate::kir::limits;
 use crate::kir::syntax::tree::{self, ExprKind, Ident, Item, ItemKind, Number, PatternKind};
-use crate::kir::ty::Ty;
+use crate::kir::ty::{Inference, Ty};
 use crate::kir::typed::{Body, Expr};
 
 /// The items of a file. Each is known by name from the start, and as an error until it is checked.
@@ -56,12 +58,40 @@ impl Globals {
         }
     }
 
-    /// The struct that `item` declares.
-    pub(crate) fn structure(&self, item: &Item) -> Option<Type> {
-        match (&item.kind, self.types.get(&item.name.text)?) {
-            (ItemKind::Struct(_), Ty::Struct(layout)) => Some(Type::Struct(layout.clone())),
-            _ => None,
-        }
+    /// What a host program sees of `item`, once it is checked.
+    pub(crate) fn export(&self, item: &Item) -> Option<Export> {
+        let name = &item.name.text;
+        let resolve = |ty: &Ty| Inference::default().resolve(ty);
+        let member = |name: &Ident, docs: &str, ty| Member {
+            name: name.text.clone(),
+            docs: docs.into(),
+            ty,
+        };
+        let kind = match &item.kind {
+            ItemKind::Alias(_) => {
+                Exported::Alias(resolve(&self.types[name]).filter(Type::is_data)?)
+            }
+            ItemKind::Constant(..) => match self.constants[name] {
+                Value::Scalar(constant) => Exported::Constant(constant),
+                _ => return None,
+            },
+            ItemKind::Struct(fields) => {
+                let whole = resolve(&self.types[name]);
+                let ty = |index| Some(whole.as_ref()?.member(index)?.0);
+                let fields = fields
+                    .iter()
+                    .zip(0..)
+                    .map(|(field, at)| member(&field.name, &field.docs, ty(at)));
+                Exported::Struct(fields.collect())
+            }
+            ItemKind::Function(function) if function.kernel.is_some() => {
+                let params = self.functions[name].as_ref()?.params.iter();
+                let params = params.filter(|(_, ty)| !matches!(ty, Ty::Context));
+                Exported::Kernel(params.map(|(name, ty)| member(name, "", resolve(ty))).collect())
+            }
+            _ => return None,
+        };
+        Some(Export { name: name.clone(), span: item.name.span, docs: item.docs.clone(), kind })
     }
 
     fn depth(&self, ty: &Type) -> usize {
@@ -77,8 +107,10 @@ impl Globals {
 pub(crate) fn declare(item: &Item, is_defined: bool, globals: &mut Globals, errors: &mut Errors) {
     let (name, mut checker) = (&item.name, Checker::new(globals, errors));
     match &item.kind {
-        ItemKind::Alias(_) | ItemKind::Struct(_) if is_built_in(&name.text) => {
-            let message = format!("`{}` is a type of the language", name.text);
+        ItemKind::Alias(_) | ItemKind::Struct(_)
+            if is_built_in(&name.text) || is_keyword(&name.text) =>
+        {
+            let message = format!("`{}` is a word of the language", name.text);
             checker.fail(name.span, message, "choose another name");
         }
         ItemKind::Alias(ty) => {
@@ -129,9 +161,9 @@ pub(crate) fn function(
 
 impl Checker<'_> {
     /// The type, and how deeply it nests.
-    fn structure(&mut self, name: &Ident, fields: &[(Ident, tree::Type)]) -> Option<(Type, usize)> {
+    fn structure(&mut self, name: &Ident, fields: &[tree::Field]) -> Option<(Type, usize)> {
         let (mut names, mut resolved) = (FxHashSet::default(), Vec::new());
-        for (field, ty) in fields {
+        for tree::Field { name: field, ty, .. } in fields {
             if !names.insert(&field.text) {
                 let message = format!("two fields are called `{}`", field.text);
                 self.fail(field.span, message, "rename or remove one");

@@ -1,6 +1,6 @@
 //! Checks places: fields, elements, borrowing and assignment.
 
-use trilby_ir::{Axis, BinaryOp, Builtin, Lens, Mutability, Name, Op, Span, Type};
+use trilby_ir::{Access, Axis, BinaryOp, Builtin, Lens, Mutability, Name, Op, Span, Type};
 
 use super::Checker;
 use super::loops::Parallel;
@@ -172,10 +172,16 @@ impl Checker<'_> {
         if let Root::Temporary(value) = &place.root {
             self.check_size(&value.ty, value.span);
         }
-        let name = self.root_name(&place);
+        let (name, is_reborrow) =
+            (self.root_name(&place), matches!(written.kind, ExprKind::Deref(_)));
         let mut view = match place {
             // A buffer is always behind a reference, which serves again.
             Place { root: Root::Target(buffer, _), ty: Ty::Buffer(..), .. } => *buffer,
+            // A dump writes a reference to the whole of a view so, and must keep it.
+            Place { root: Root::Target(view, _), .. } if is_reborrow => {
+                let ty = view.ty.unsize_views();
+                Expr::new(Kind::Op(Op::Reference(Access::default()), vec![*view]), ty, span)
+            }
             _ => self.view_of(Place { span, ..place }),
         };
         if let Ty::Reference(loan, _) = &mut view.ty {

@@ -20,6 +20,16 @@ pub(super) fn find<'a>(attributes: &'a [syn::Attribute], name: &str) -> Option<&
     attributes.iter().map(|attribute| &attribute.meta).find(|meta| meta.path().is_ident(name))
 }
 
+/// The text of the doc comments among `attributes`.
+pub(super) fn docs(attributes: &[syn::Attribute]) -> String {
+    let line = |attribute: &syn::Attribute| match &attribute.meta.require_name_value().ok()?.value {
+        syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) => Some(text.value()),
+        _ => None,
+    };
+    let comments = attributes.iter().filter(|attribute| attribute.path().is_ident("doc"));
+    comments.filter_map(line).collect::<Vec<_>>().join("\n")
+}
+
 struct Attributes<'e> {
     errors: &'e mut Errors,
 }

@@ -3,7 +3,7 @@
 use syn::spanned::Spanned;
 use trilby_ir::Mutability;
 
-use super::tree::{Function, Item, ItemKind, Namespace, Type, TypeKind};
+use super::tree::{Field, Function, Item, ItemKind, Namespace, Type, TypeKind};
 use super::{Reader, attributes};
 
 pub(super) fn mutability<T>(keyword: &Option<T>) -> Mutability {
@@ -13,26 +13,39 @@ pub(super) fn mutability<T>(keyword: &Option<T>) -> Mutability {
 impl Reader<'_> {
     /// The items that `item` declares.
     pub(super) fn item(&mut self, item: &syn::Item) -> Vec<Item> {
-        let (name, kind) = match item {
-            syn::Item::Fn(item) => (&item.sig.ident, self.function(item)),
-            syn::Item::Struct(item) => (&item.ident, self.structure(item)),
-            syn::Item::Const(item) if self.is_plain(&item.generics) => {
-                (&item.ident, ItemKind::Constant(self.ty(&item.ty), self.expr(&item.expr)))
+        let (name, attributes, kind) = match item {
+            syn::Item::Fn(item) => (&item.sig.ident, &item.attrs, self.function(item)),
+            syn::Item::Struct(item) => (&item.ident, &item.attrs, self.structure(item)),
+            syn::Item::Const(item) => {
+                let is_plain = self.is_plain(&item.generics);
+                let read = || ItemKind::Constant(self.ty(&item.ty), self.expr(&item.expr));
+                (&item.ident, &item.attrs, is_plain.then(read))
             }
-            syn::Item::Type(item) if self.is_plain(&item.generics) => {
-                (&item.ident, ItemKind::Alias(self.ty(&item.ty)))
+            syn::Item::Type(item) => {
+                let is_plain = self.is_plain(&item.generics);
+                (&item.ident, &item.attrs, is_plain.then(|| ItemKind::Alias(self.ty(&item.ty))))
             }
-            syn::Item::Const(item) => (&item.ident, ItemKind::Error),
-            syn::Item::Type(item) => (&item.ident, ItemKind::Error),
             _ => {
                 let names = self.refuse_item(item).into_iter();
-                let kind = || ItemKind::Error;
-                return names
-                    .map(|name| Item { name: self.ident(name), kind: kind(), uses: Vec::new() })
-                    .collect();
+                return names.map(|name| self.named(name, &[], None)).collect();
             }
         };
-        vec![Item { name: self.ident(name), kind, uses: std::mem::take(&mut self.uses) }]
+        vec![self.named(name, attributes, kind)]
+    }
+
+    /// The item that has just been read, or refused.
+    fn named(
+        &mut self,
+        name: &syn::Ident,
+        attributes: &[syn::Attribute],
+        kind: Option<ItemKind>,
+    ) -> Item {
+        Item {
+            name: self.ident(name),
+            kind: kind.unwrap_or(ItemKind::Error),
+            docs: attributes::docs(attributes),
+            uses: std::mem::take(&mut self.uses),
+        }
     }
 
     /// Reports an item outside the language, and gives the names that it declares.
@@ -78,25 +91,26 @@ impl Reader<'_> {
         plain
     }
 
-    fn structure(&mut self, item: &syn::ItemStruct) -> ItemKind {
+    fn structure(&mut self, item: &syn::ItemStruct) -> Option<ItemKind> {
         if !self.is_plain(&item.generics) {
-            return ItemKind::Error;
+            return None;
         }
         if !matches!(&item.fields, syn::Fields::Named(fields) if !fields.named.is_empty()) {
             let help = "name each field: `struct Pair { a: f32, b: f32 }`";
             self.refuse(&item.ident, "tuple structs or empty structs", help);
-            return ItemKind::Error;
+            return None;
         }
         let field = |field: &syn::Field| {
             if let Some((_, value)) = &field.default {
                 self.refuse(value, "default values for fields", "give it where the struct is made");
             }
-            Some((self.ident(field.ident.as_ref()?), self.ty(&field.ty)))
+            let docs = attributes::docs(&field.attrs);
+            Some(Field { name: self.ident(field.ident.as_ref()?), ty: self.ty(&field.ty), docs })
         };
-        ItemKind::Struct(item.fields.iter().filter_map(field).collect())
+        Some(ItemKind::Struct(item.fields.iter().filter_map(field).collect()))
     }
 
-    fn function(&mut self, item: &syn::ItemFn) -> ItemKind {
+    fn function(&mut self, item: &syn::ItemFn) -> Option<ItemKind> {
         let signature = &item.sig;
         if let Some(keyword) = &signature.asyncness {
             self.refuse(keyword, "`async` functions", "remove `async`");
@@ -111,13 +125,13 @@ impl Reader<'_> {
             self.refuse(dots, "variadic functions", "pass an array or a view");
         }
         if !self.is_plain(&signature.generics) {
-            return ItemKind::Error;
+            return None;
         }
         let mut params = Vec::new();
         for input in &signature.inputs {
             let syn::FnArg::Typed(param) = input else {
                 self.refuse(input, "`self`", "take an ordinary parameter");
-                return ItemKind::Error;
+                return None;
             };
             params.push((self.pattern(&param.pat), self.ty(&param.ty)));
         }
@@ -127,7 +141,7 @@ impl Reader<'_> {
         };
         let kernel =
             attributes::find(&item.attrs, "kernel").map(|meta| self.kernel_attribute(meta));
-        ItemKind::Function(Function { kernel, params, result, body: self.block(&item.block) })
+        Some(ItemKind::Function(Function { kernel, params, result, body: self.block(&item.block) }))
     }
 
     pub(super) fn ty(&mut self, ty: &syn::Type) -> Type {

@@ -8,6 +8,7 @@ mod patterns;
 mod tokens;
 pub(super) mod tree;
 
+use syn::ext::IdentExt;
 use syn::parse::Parse;
 use syn::spanned::Spanned;
 use trilby_ir::{Diagnostic, Span};
@@ -94,7 +95,7 @@ impl Reader<'_> {
     }
 
     fn ident(&self, ident: &syn::Ident) -> Ident {
-        Ident { text: ident.to_string().into(), span: self.span(ident.span()) }
+        Ident { text: ident.unraw().to_string().into(), span: self.span(ident.span()) }
     }
 
     /// Reports a construct outside the language, and gives its span.

@@ -1,7 +1,7 @@
 //! Splits text into tokens, and refuses what would make the parser recurse too deeply.
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
-use trilby_ir::print::is_identifier;
+use trilby_ir::print::is_keyword;
 use trilby_ir::{Diagnostic, Span};
 
 use super::locate;
@@ -147,7 +147,7 @@ fn may_open_generics(before: &[TokenTree], after: &[TokenTree]) -> bool {
 fn ends_operand(before: &[TokenTree]) -> bool {
     match before {
         [.., quote, _] if matches!(mark(quote), Some('\'' | '#')) => false,
-        [.., TokenTree::Ident(word)] => is_identifier(&word.to_string()),
+        [.., TokenTree::Ident(word)] => !is_keyword(&word.to_string()),
         [.., TokenTree::Group(group)] => group.delimiter() != Delimiter::Brace,
         [.., TokenTree::Literal(_)] => true,
         _ => false,

@@ -19,6 +19,8 @@ pub(crate) enum Namespace {
 pub(crate) struct Item {
     pub(crate) name: Ident,
     pub(crate) kind: ItemKind,
+    /// Its doc comments.
+    pub(crate) docs: String,
     /// Every name inside it that may be another item's.
     pub(crate) uses: Vec<(Namespace, Ident)>,
 }
@@ -26,10 +28,16 @@ pub(crate) struct Item {
 pub(crate) enum ItemKind {
     Constant(Type, Expr),
     Alias(Type),
-    Struct(Vec<(Ident, Type)>),
+    Struct(Vec<Field>),
     Function(Function),
     /// It has been reported, and its uses are not.
     Error,
+}
+
+pub(crate) struct Field {
+    pub(crate) name: Ident,
+    pub(crate) ty: Type,
+    pub(crate) docs: String,
 }
 
 pub(crate) struct Function {

@@ -1,0 +1,160 @@
+//! Generates the host's side of a file: launchers, structs, aliases and constants.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use trilby_frontends::kir::{Export, Exported, Member};
+use trilby_ir::print::is_keyword;
+use trilby_ir::{Constant, Mutability, Scalar, Type};
+
+/// What the program compiles when it runs.
+pub(crate) struct Source<'a> {
+    pub(crate) file: &'a str,
+    /// An expression that gives the text.
+    pub(crate) text: TokenStream,
+}
+
+/// The items for `exports`, after `errors`. They are there even with errors, so that the code
+/// which uses them has no more.
+pub(crate) fn items(
+    exports: &[Export],
+    Source { file, text }: Source,
+    errors: Vec<TokenStream>,
+    locate: impl Fn(trilby_ir::Span) -> Span,
+) -> TokenStream {
+    // The compiler takes an error in the place of a type as a type that fits everywhere.
+    let errors =
+        errors.split_first().map(|(first, rest)| quote!(type __Unknown = #first; #(#rest)*));
+    let mut kernels = 0..;
+    let items = exports.iter().map(|export| {
+        let (name, docs) = (identifier(&export.name, locate(export.span)), docs(&export.docs));
+        let item = match &export.kind {
+            Exported::Kernel(params) => launcher(&name, params, kernels.next().unwrap_or_default()),
+            Exported::Struct(fields) => return structure(&name, &docs, fields),
+            Exported::Alias(ty) => {
+                let ty = stored(Some(ty));
+                quote!(pub type #name = #ty;)
+            }
+            Exported::Constant(constant) => {
+                let (ty, value) = (scalar(constant.ty()), literal(*constant));
+                quote!(pub const #name: #ty = #value;)
+            }
+        };
+        quote!(#docs #[allow(dead_code, missing_docs, unreachable_pub, clippy::too_many_arguments)] #item)
+    });
+    let accessor = exports.iter().all(|export| &*export.name != "module").then(|| {
+        quote! {
+            /// The kernels of this module, which are compiled at the first use.
+            #[allow(dead_code, unreachable_pub)]
+            pub fn module() -> &'static ::trilby::Module {
+                __KERNELS.module()
+            }
+        }
+    });
+    quote! {
+        #errors
+        static __KERNELS: ::trilby::__private::Embedded = ::trilby::__private::Embedded::new(#file, #text);
+        #accessor
+        #(#items)*
+    }
+}
+
+fn identifier(name: &str, span: Span) -> Ident {
+    if is_keyword(name) { Ident::new_raw(name, span) } else { Ident::new(name, span) }
+}
+
+fn docs(text: &str) -> Option<TokenStream> {
+    (!text.is_empty()).then(|| quote!(#[doc = #text]))
+}
+
+fn launcher(name: &Ident, params: &[Member], index: usize) -> TokenStream {
+    let names: Vec<_> =
+        params.iter().map(|param| identifier(&param.name, Span::call_site())).collect();
+    let types = params.iter().map(|param| match &param.ty {
+        Some(Type::Buffer(mutability, rank, element)) => {
+            let keyword = (*mutability == Mutability::Mutable).then(|| quote!(mut));
+            let array =
+                if *rank == 1 { format_ident!("Array") } else { format_ident!("Array{rank}") };
+            let element = stored(Some(element));
+            quote!(&'a #keyword ::trilby::#array<#element>)
+        }
+        Some(Type::Scalar(ty)) => scalar(*ty),
+        ty => stored(ty.as_ref()),
+    });
+    quote! {
+        pub fn #name<'a>(#(#names: #types),*) -> ::trilby::Call<'a> {
+            __KERNELS.kernel(#index).call() #(.arg(#names))*
+        }
+    }
+}
+
+fn structure(name: &Ident, outer: &Option<TokenStream>, fields: &[Member]) -> TokenStream {
+    let names: Vec<_> =
+        fields.iter().map(|field| identifier(&field.name, Span::call_site())).collect();
+    let inner = fields.iter().map(|field| docs(&field.docs));
+    let types = fields.iter().map(|field| stored(field.ty.as_ref()));
+    let zeros = fields.iter().map(|field| zero(field.ty.as_ref()));
+    quote! {
+        ::trilby::element! {
+            #outer
+            #[allow(dead_code, missing_docs, unreachable_pub)]
+            #[derive(::core::fmt::Debug, ::core::cmp::PartialEq)]
+            pub struct #name { #(#inner pub #names: #types,)* }
+        }
+
+        #[automatically_derived]
+        impl ::core::default::Default for #name {
+            fn default() -> Self {
+                Self { #(#names: #zeros,)* }
+            }
+        }
+    }
+}
+
+/// `Default` is not derived, because long arrays lack it.
+fn zero(ty: Option<&Type>) -> TokenStream {
+    let Some(Type::Array(element, length)) = ty else {
+        return quote!(::core::default::Default::default());
+    };
+    let (element, length) = (zero(Some(element)), *length as usize);
+    quote!([#element; #length])
+}
+
+fn scalar(ty: Scalar) -> TokenStream {
+    let name = format_ident!("{}", ty.name());
+    if ty.is_small_float() { quote!(::trilby::#name) } else { quote!(::core::primitive::#name) }
+}
+
+/// The Rust type with the layout of `ty`.
+fn stored(ty: Option<&Type>) -> TokenStream {
+    match ty {
+        // A kernel may leave any byte in it, which Rust's `bool` does not allow.
+        Some(&Type::BOOL) => quote!(::trilby::Bool),
+        Some(Type::Scalar(ty)) => scalar(*ty),
+        Some(vector @ Type::Vector(..)) => {
+            let name = format_ident!("{}", vector.to_string());
+            quote!(::trilby::#name)
+        }
+        Some(Type::Struct(layout)) => {
+            let name = identifier(layout.name(), Span::call_site());
+            quote!(#name)
+        }
+        Some(Type::Array(element, length)) => {
+            let (element, length) = (stored(Some(element)), *length as usize);
+            quote!([#element; #length])
+        }
+        _ => quote!(__Unknown),
+    }
+}
+
+fn literal(constant: Constant) -> TokenStream {
+    let (ty, bits) = (scalar(constant.ty()), proc_macro2::Literal::u64_unsuffixed(constant.bits()));
+    match constant.ty() {
+        Scalar::Bool if constant.as_bool() => quote!(true),
+        Scalar::Bool => quote!(false),
+        float if float.is_float() => quote!(#ty::from_bits(#bits)),
+        _ => {
+            let value = proc_macro2::Literal::i128_unsuffixed(constant.as_int());
+            quote!(#value)
+        }
+    }
+}

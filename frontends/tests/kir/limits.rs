@@ -1,0 +1,156 @@
+//! Past a limit there is a refusal that names it; just below, the text compiles.
+
+use trilby_frontends::kir::{self, limits};
+use trilby_ir::limits::{CALL_DEPTH, NESTING};
+
+use crate::kernels;
+
+fn kernel(body: &str) -> String {
+    format!("#[kernel] fn test(kc: KernelContext, a: &mut Array<i32>, x: i32) {{ {body} }}\n")
+}
+
+fn value(expr: &str) -> String {
+    kernel(&format!("a.set(0, {expr});"))
+}
+
+fn nested(open: &str, middle: &str, close: &str, depth: usize) -> String {
+    open.repeat(depth) + middle + &close.repeat(depth)
+}
+
+/// `line(1)` to `line(count)`.
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (1..=count).map(|number| line(number) + "\n").collect()
+}
+
+#[track_caller]
+fn refused(text: &str, reason: &str) {
+    let errors = kir::parse("test.kir", text, &[]).expect_err("the text is past a limit");
+    let shown = kir::render("test.kir", text, &errors);
+    assert!(errors.len() == 1 && shown.contains(reason) && shown.len() < 2000, "{shown}");
+}
+
+#[test]
+fn deep_brackets() {
+    for (open, close) in [("(", ")"), ("[", "]"), ("{", "}"), ("f(", ")"), ("if x {", "}")] {
+        refused(&value(&nested(open, "x", close, 100_000)), "brackets nest deeper");
+    }
+    refused(&"(".repeat(100_000), "never closed");
+    kernels(&value(&nested("(", "x", ")", limits::BRACKETS - 2)));
+    kernels(&value(&nested("{", "x", "}", limits::BRACKETS - 2)));
+}
+
+/// Each makes the parser or its tree one level deeper, without a bracket.
+const LINKS: &[&str] = &[
+    "x + ",
+    "-",
+    "!",
+    "*",
+    "&",
+    "x = ",
+    "x && ",
+    "return ",
+    "break ",
+    "|| ",
+    "|a, b| ",
+    "|a, b|",
+    "move |a, b| ",
+    "if x {} else ",
+    "match ",
+    "..",
+    "#[a] -",
+    "for S {} in ",
+    "{x} as i32 + ",
+];
+
+#[test]
+fn long_chains() {
+    for link in LINKS {
+        refused(&value(&(link.repeat(20_000) + "x")), "chain is longer");
+        // As long as is allowed, it may be wrong, but it must not overflow the stack.
+        let tokens = link.chars().filter(|c| !c.is_alphanumeric()).count().max(1);
+        _ = kir::parse(
+            "test.kir",
+            &value(&(link.repeat((limits::CHAIN - 50) / tokens) + "{x}")),
+            &[],
+        );
+    }
+    for link in [".abs()", "[0]", ".x", " as i32", "?", "()"] {
+        refused(&value(&format!("x{}", link.repeat(20_000))), "chain is longer");
+    }
+    for link in ["&", "*const ", "fn() -> ", "A<", "A<1, ", "A<B<C>, ", "A<fn() -> B, ", "<"] {
+        refused(&format!("type T = {}i32;", link.repeat(20_000)), "chain is longer");
+        kir::parse("test.kir", &format!("type T = {}i32;", link.repeat(1200)), &[]).unwrap_err();
+    }
+    let sums = nested("(", "x", &format!("{})", " + x".repeat(1000)), 10);
+    refused(&value(&sums), "chain is longer");
+    kernels(&value(&("x + ".repeat(limits::CHAIN / 2 - 10) + "x")));
+    kernels(&value(&("-".repeat(limits::CHAIN - 20) + "x")));
+}
+
+#[test]
+fn long_lists_are_not_chains() {
+    let count = limits::CHAIN;
+    kernels(&kernel(&"if x < 0 { a.set(0, 1); }\n".repeat(count / 2)));
+    kernels(&value(&format!(
+        "match x {{ {} _ => 0 }}",
+        lines(count / 2, |n| format!("{n} | -{n} => {{ {n} }}"))
+    )));
+    kernels(&format!(
+        "const N: i32 = 1; const T: [i32; {0}] = [{1}];",
+        count / 2,
+        "N << 2 | N,".repeat(count / 2)
+    ));
+    kernels(&("/// A line.\n".repeat(count) + &kernel("")));
+}
+
+#[test]
+fn nesting_of_control_flow() {
+    let branches = |depth| value(&("if x == 0 { 1 } else ".repeat(depth) + "{ 2 }"));
+    kernels(&branches(NESTING));
+    refused(&branches(NESTING + 1), "nest deeper than the limit of 400");
+    refused(&kernel(&"if x == 0 { return; }".repeat(5000)), "nest deeper than the limit of 400");
+}
+
+#[test]
+fn large_tables() {
+    let table = format!("const T: [u16; 65536] = [{}];", lines(65536, |n| format!("{},", n - 1)));
+    kernels(&(table + &value("T[x] as i32")));
+    refused("const T: [[u8; 1 << 30]; 1 << 30] = [[0; 1 << 30]; 1 << 30];", "limit of 64 MiB");
+    refused("const T: [u8; 1i64 << 40] = [0];", "from 1 to 2147483647");
+    refused(&value("[0; 1 << 30][x]"), "limit of 256 KiB");
+    refused("const N: i32 = [[0; 1 << 30]; 1 << 30][1][2];", "limit of 256 KiB");
+}
+
+#[test]
+fn long_words_and_files() {
+    refused(&value(&"9".repeat(1 << 20)), "limit of 1000 characters");
+    refused(&" ".repeat(limits::SOURCE_BYTES + 1), "limit of 16 MiB");
+}
+
+#[test]
+fn types_that_double() {
+    let aliases = lines(100, |n| format!("type T{n} = (T{0}, T{0});", n - 1));
+    refused(&format!("type T0 = i32; {aliases}"), "limit of 256 parts");
+    let structs = lines(100, |n| format!("struct S{n} {{ a: S{0}, b: S{0} }}", n - 1));
+    refused(&format!("struct S0 {{ a: u8 }} {structs}"), "limit of 262144 bytes");
+    refused(&kernel(&"let x = (x, x);".repeat(100)), "limit of 256 parts");
+    refused(&kernel(&"let x = [x];".repeat(100)), "limit of 32");
+    refused(&format!("struct S {{ {} }}", lines(2000, |n| format!("f{n}: u8,"))), "1024 fields");
+}
+
+#[test]
+fn items_that_use_one_another() {
+    let constants = lines(10_000, |n| format!("const C{}: i32 = C{n};", n - 1));
+    kernels(&format!("{constants} const C10000: i32 = 1; {}", value("C0")));
+    refused(&format!("{constants} const C10000: i32 = C0;"), "`C0` is defined by itself");
+    let structs = lines(1000, |n| format!("struct S{} {{ inner: S{n} }}", n - 1));
+    refused(&format!("{structs} struct S1000 {{ a: u8 }}"), "limit of 32 levels");
+    refused("struct S { inner: [T; 2] } type T = S;", "`S` is defined by itself");
+    let calls = |depth| {
+        let helpers =
+            lines(depth - 1, |n| format!("fn f{n}() -> i32 {{ f{0}() + f{0}() }}", n + 1));
+        format!("{helpers} fn f{depth}() -> i32 {{ 1 }} {}", value("f1()"))
+    };
+    kernels(&calls(CALL_DEPTH));
+    refused(&calls(10 * CALL_DEPTH), "deeper than the limit of 200");
+}
