@@ -8,7 +8,7 @@ use trilby_backends::{Allocation, Buffer, Completion, Executable, Memory, Report
 
 use crate::profile::Log;
 use crate::queue::{self, Queue, Work};
-use crate::storage::{Buffers, Locked, Use, check_overlap};
+use crate::storage::{Buffers, Claimed, Locked, Use, check_overlap};
 use crate::{Accelerator, Call, Error, EventKind, Result};
 
 /// How far to take a launch.
@@ -46,13 +46,9 @@ impl<'a, 'c> Step<'a, 'c> {
         }
     }
 
-    fn lock(&self) -> Locked<'c> {
-        Locked::new(self.call.arrays.iter().map(|array| array.window))
-    }
-
     fn run_on_host(&self, mode: Mode, log: &mut Log) -> Result<()> {
-        let mut locked = self.lock();
-        let mut buffers = locked.on_host(self.name, &self.call.arrays, log)?;
+        let mut claimed = Claimed::new(self.name, &self.call.arrays, log)?;
+        let mut buffers = claimed.buffers();
         if mode == Mode::Prepare || log.is_on() {
             self.prepare(&mut buffers, log)?;
         }
@@ -70,8 +66,7 @@ impl<'a, 'c> Step<'a, 'c> {
             // It was refused, so it wrote nothing.
             Err(_) => return result.map(drop),
         };
-        self.call.arrays.iter().for_each(|array| locked.wrote(array, None, failed.as_ref()));
-        drop(locked);
+        claimed.wrote(failed);
         result.map(|report| {
             queue::print(&report);
             self.log_time(report.times.first(), log);
@@ -81,7 +76,7 @@ impl<'a, 'c> Step<'a, 'c> {
     fn run_on_device(&self, mode: Mode, log: &mut Log) -> Result<()> {
         check_overlap(&self.call.arrays)?;
         self.queue.poll()?;
-        let (mut locked, mut inputs) = (self.lock(), Vec::new());
+        let (mut locked, mut inputs) = (Locked::new(self.call.arrays.iter()), Vec::new());
         let places = self.place(&mut locked, &mut inputs, log)?;
         let mut buffers = self.buffers(&places);
         if mode == Mode::Prepare || log.is_on() {
@@ -137,7 +132,7 @@ impl<'a, 'c> Step<'a, 'c> {
 
     pub(crate) fn wrote(&self, locked: &mut Locked, places: &Places, work: &Arc<Work>) {
         for (array, (allocation, _)) in self.call.arrays.iter().zip(places) {
-            locked.wrote(array, Some(allocation), Some(work));
+            locked.wrote(array, allocation, work);
         }
     }
 

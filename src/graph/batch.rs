@@ -9,7 +9,7 @@ use super::{Task, in_task};
 use crate::call::Settings;
 use crate::profile::Log;
 use crate::run::{Mode, Step};
-use crate::storage::{Access, Locked, Window};
+use crate::storage::{Access, Claimed, Window};
 use crate::{Accelerator, Call, Error, Kernel, Reason, Result};
 
 pub(super) struct Batch {
@@ -66,8 +66,8 @@ impl Batch {
     /// The range of the unsplit task. The interpreter works it out, as no array is too large for it.
     fn whole_range(&self, log: &mut Log) -> Result<[u32; 3]> {
         let (call, interpreter) = (self.task.call(), Accelerator::reference());
-        let mut locked = Locked::new(call.arrays.iter().map(|array| array.window));
-        let mut buffers = locked.on_host(&self.task.name, &call.arrays, log)?;
+        let mut claimed = Claimed::new(&self.task.name, &call.arrays, log)?;
+        let mut buffers = claimed.buffers();
         Step::new(&interpreter, &self.task.name, &call).prepare(&mut buffers, &mut Log::default())
     }
 

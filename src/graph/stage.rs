@@ -114,8 +114,8 @@ impl Sequence {
             steps.map(|(task, call)| Step::new(accelerator, &task.name, call)).collect();
         accelerator.queue().poll()?;
 
-        let windows = calls.iter().flat_map(|call| &call.arrays).map(|array| array.window);
-        let (mut locked, mut inputs) = (Locked::new(windows), Vec::new());
+        let arrays = calls.iter().flat_map(|call| &call.arrays);
+        let (mut locked, mut inputs) = (Locked::new(arrays), Vec::new());
         let place = |step: &Step| {
             step.place(&mut locked, &mut inputs, log).map_err(|error| in_task(step.name, error))
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use trilby_backends::{Allocation, Buffer, Memory};
 
-use super::record::Held;
+use super::record::{Claim, Held};
 use super::{Access, Window};
 use crate::profile::Log;
 use crate::queue::{Queue, Work};
@@ -34,6 +34,10 @@ impl<'a> Use<'a> {
         self.access != Access::Read
     }
 
+    fn claim(&self) -> Claim {
+        self.window.claim(self.mutable)
+    }
+
     pub(crate) fn buffer<'m>(&'m self, memory: Memory<'m>) -> Buffer<'m> {
         Buffer { memory, shape: &self.shape[..self.window.shape.len()] }
     }
@@ -56,27 +60,31 @@ pub(crate) fn check_overlap(uses: &[Use]) -> Result<()> {
     Ok(())
 }
 
-/// The locks of several storages. All takers go by address, so no two wait for each other.
-pub(crate) struct Locked<'a>(SmallVec<[Held<'a>; 4]>);
+/// Arguments in the order of their storages' addresses. All who hold several locks take them in
+/// this order, so no two wait for each other.
+fn by_address<'u, 'a>(uses: impl Iterator<Item = &'u Use<'a>>) -> SmallVec<[&'u Use<'a>; 4]> {
+    let mut uses: SmallVec<[_; 4]> = uses.collect();
+    uses.sort_unstable_by_key(|argument| Arc::as_ptr(&argument.window.storage));
+    uses
+}
 
-impl<'a> Locked<'a> {
-    pub(crate) fn new(windows: impl Iterator<Item = &'a Window>) -> Locked<'a> {
-        let mut windows: SmallVec<[&Window; 4]> = windows.collect();
-        windows.sort_unstable_by_key(|window| Arc::as_ptr(&window.storage));
-        windows.dedup_by_key(|window| Arc::as_ptr(&window.storage));
-        Locked(windows.into_iter().map(Window::hold).collect())
-    }
+/// The arguments of a kernel that runs on the host. They are claimed and not locked, so launches
+/// that only share what they read, or that write different slices, run at once.
+pub(crate) struct Claimed<'u, 'a> {
+    uses: &'u [Use<'a>],
+    sorted: SmallVec<[&'u Use<'a>; 4]>,
+    has_run: bool,
+    failed: Option<Arc<Work>>,
+}
 
-    /// The latest values of one launch's arguments, in host memory.
-    pub(crate) fn on_host<'m>(
-        &'m mut self,
-        task: &str,
-        uses: &'m [Use],
-        log: &mut Log,
-    ) -> Result<Buffers<'m>> {
+impl<'u, 'a> Claimed<'u, 'a> {
+    /// Brings the latest values of one launch's arguments to the host.
+    pub(crate) fn new(task: &str, uses: &'u [Use<'a>], log: &mut Log) -> Result<Self> {
         check_overlap(uses)?;
+        let sorted = by_address(uses.iter());
+        let mut locked = Locked::sorted(&sorted);
         for Use { window, name, mutable, access, .. } in uses {
-            let held = self.held(window);
+            let held = locked.held(window);
             held.record.check_loans(&window.bytes, *mutable, Some(name))?;
             if *access != Access::Overwrite {
                 held.record.check_writers(&window.bytes, |_| false)?;
@@ -84,17 +92,65 @@ impl<'a> Locked<'a> {
                 held.fetch(&window.bytes, Reason::OtherDevice, log)?;
             }
         }
-        let buffer = |argument: &'m Use| {
+        uses.iter().for_each(|one| locked.held(one.window).record.claims.push(one.claim()));
+        Ok(Claimed { uses, sorted, has_run: false, failed: None })
+    }
+
+    pub(crate) fn buffers(&mut self) -> Buffers<'_> {
+        let buffers = self.uses.iter().map(|argument| {
             let (host, bytes) = (&argument.window.storage.host, &argument.window.bytes);
-            // SAFETY: no loan and no other argument conflicts, and the locks outlive `'m`.
+            // SAFETY: no loan and no other argument conflicts, and the claims keep all else away
+            // for as long as `self` is borrowed.
             argument.buffer(unsafe {
                 match argument.mutable {
                     true => Memory::Write(host.bytes_mut(bytes)),
                     false => Memory::Read(host.bytes(bytes)),
                 }
             })
+        });
+        buffers.collect()
+    }
+
+    /// Ends the claims of a kernel that ran. `failed` is its launch, if that faulted.
+    pub(crate) fn wrote(mut self, failed: Option<Arc<Work>>) {
+        (self.has_run, self.failed) = (true, failed);
+    }
+}
+
+impl Drop for Claimed<'_, '_> {
+    fn drop(&mut self) {
+        // Whoever waits for a claim holds only locks at lower addresses, so the highest goes first.
+        for argument in self.sorted.iter().rev() {
+            let (window, mut held) = (argument.window, argument.window.hold());
+            if self.has_run && argument.writes() {
+                held.record.wrote_on_host(&window.bytes);
+                held.record.set_writer(&window.bytes, self.failed.as_ref());
+            }
+            window.storage.end_claim(&mut held, &argument.claim());
+        }
+    }
+}
+
+/// The locks of several storages, once no kernel on the host conflicts with the arguments.
+pub(crate) struct Locked<'a>(SmallVec<[Held<'a>; 4]>);
+
+impl<'a> Locked<'a> {
+    pub(crate) fn new<'u>(uses: impl Iterator<Item = &'u Use<'a>>) -> Locked<'a>
+    where
+        'a: 'u,
+    {
+        Locked::sorted(&by_address(uses))
+    }
+
+    fn sorted(uses: &[&Use<'a>]) -> Locked<'a> {
+        let storages = uses.chunk_by(|a, b| Arc::ptr_eq(&a.window.storage, &b.window.storage));
+        let hold = |same: &[&Use<'a>]| {
+            same[0]
+                .window
+                .storage
+                .hold_unless(|claim| same.iter().any(|one| one.claim().conflicts(claim)))
         };
-        Ok(uses.iter().map(buffer).collect())
+        Locked(storages.map(hold).collect())
     }
 
     /// The place of an argument on the queue's device, with its latest values. Work in that queue
@@ -129,21 +185,12 @@ impl<'a> Locked<'a> {
         held.place(queue, &window.bytes, extent, access, log)
     }
 
-    /// Notes that a kernel has written `argument`, in `allocation` or else on the host. `work` is
-    /// its launch, unless that is known to have succeeded.
-    pub(crate) fn wrote(
-        &mut self,
-        argument: &Use,
-        allocation: Option<&Allocation>,
-        work: Option<&Arc<Work>>,
-    ) {
+    /// Notes that `work` writes `argument` in `allocation`.
+    pub(crate) fn wrote(&mut self, argument: &Use, allocation: &Allocation, work: &Arc<Work>) {
         if argument.writes() {
             let (record, bytes) = (&mut self.held(argument.window).record, &argument.window.bytes);
-            match allocation {
-                Some(allocation) => record.wrote_in(allocation, bytes),
-                None => record.wrote_on_host(bytes),
-            }
-            record.set_writer(bytes, work);
+            record.wrote_in(allocation, bytes);
+            record.set_writer(bytes, Some(work));
         }
     }
 

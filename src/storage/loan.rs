@@ -62,16 +62,14 @@ impl Handle {
 
     pub(crate) fn get<T: Element>(&self, position: usize) -> Result<T> {
         let window = self.window();
-        let mut held = window.hold();
-        window.admit(&mut held, Access::Read)?;
+        let _held = window.admit(Access::Read)?;
         // SAFETY: the read was admitted, and the lock is still held.
         Ok(unsafe { &*window.as_raw::<T>() }[position])
     }
 
     pub(crate) fn set<T: Element>(&mut self, position: usize, value: T) -> Result<()> {
         let window = self.window_mut();
-        let mut held = window.hold();
-        window.admit(&mut held, Access::Update)?;
+        let _held = window.admit(Access::Update)?;
         // SAFETY: the write was admitted, and the lock is still held.
         unsafe {
             (&mut *window.as_raw::<T>())[position] = value;
@@ -83,7 +81,7 @@ impl Handle {
 
     pub(crate) fn read<T: Element>(&self) -> Result<Ref<'_, T>> {
         let window = self.window();
-        window.lend(&mut window.hold(), Access::Read, false)?;
+        window.lend(Access::Read, false)?;
         Ok(Ref { window, elements: window.as_raw() })
     }
 
@@ -103,7 +101,7 @@ impl Handle {
     pub(crate) fn write<T: Element>(&mut self, access: Access) -> Result<RefMut<'_, T>> {
         assert_ne!(access, Access::Read);
         let window = self.window_mut();
-        window.lend(&mut window.hold(), access, false)?;
+        window.lend(access, false)?;
         Ok(RefMut { window, elements: window.as_raw() })
     }
 
@@ -119,8 +117,7 @@ impl Handle {
     #[inline]
     pub(crate) fn index_mut<T: Element>(&mut self) -> Result<&mut [T]> {
         if *self.indexed.get_mut() & WRITTEN == 0 {
-            let window = self.window_mut();
-            window.lend(&mut window.hold(), Access::Update, true)?;
+            self.window_mut().lend(Access::Update, true)?;
         }
         *self.indexed.get_mut() = WRITTEN;
         // SAFETY: the exclusive loan lasts until `self` is borrowed again.
@@ -133,9 +130,9 @@ impl Handle {
         if !self.window.padded && share().is_ok() {
             return Ok(());
         }
-        let mut held = self.window().hold();
+        let mut held = self.window().admit(Access::Read)?;
         if self.indexed.load(Acquire) & READ == 0 {
-            self.window.lend(&mut held, Access::Read, true)?;
+            held.record.loans.push(self.window.loan(false, true));
             self.indexed.store(READ, Release);
         }
         Ok(())
@@ -150,12 +147,11 @@ impl Drop for Handle {
 
 impl Window {
     fn loan(&self, exclusive: bool, by_index: bool) -> Loan {
-        Loan { bytes: self.bytes.clone(), exclusive, by_index }
+        Loan { claim: self.claim(exclusive), by_index }
     }
 
-    fn lend(&self, held: &mut Held, access: Access, by_index: bool) -> Result<()> {
-        self.admit(held, access)?;
-        held.record.loans.push(self.loan(access != Access::Read, by_index));
+    fn lend(&self, access: Access, by_index: bool) -> Result<()> {
+        self.admit(access)?.record.loans.push(self.loan(access != Access::Read, by_index));
         Ok(())
     }
 

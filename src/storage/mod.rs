@@ -3,8 +3,8 @@
 //! An array, its slices and the task graphs that hold it are each a [`Window`] on one storage.
 //! Rust's borrows cannot order those, so the storage's lock and its record do:
 //!
-//! - The library touches host bytes only under the lock, and only if no loan forbids it.
-//! - User code touches them only through a loan, which it takes under the lock on the same terms.
+//! - The library touches host bytes only under the lock, and only if no claim forbids it.
+//! - A kernel on the host, or a reference in user code, has a claim. It is taken on the same terms.
 //! - A typed write may leave a struct's padding unset, so its end zeroes the padding. Outside an
 //!   exclusive loan every byte is therefore set.
 
@@ -16,15 +16,15 @@ mod loan;
 mod ranges;
 mod record;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-pub(crate) use arguments::{Buffers, Locked, Use, check_overlap};
+pub(crate) use arguments::{Buffers, Claimed, Locked, Use, check_overlap};
 use host::HostMemory;
 pub(crate) use loan::Handle;
 pub use loan::{Ref, RefMut};
 use ranges::{Bytes, covers, overlap};
 pub(crate) use record::Access;
-use record::{Held, Record};
+use record::{Claim, Held, Record};
 use smallvec::SmallVec;
 use trilby_ir::{Type, limits};
 
@@ -36,6 +36,29 @@ use crate::{Element, Error, Reason, Result};
 struct Storage {
     host: HostMemory,
     record: Mutex<Record>,
+    claim_ended: Condvar,
+}
+
+impl Storage {
+    /// Takes the lock, once no running kernel has a claim that `conflicts`.
+    fn hold_unless(&self, conflicts: impl Fn(&Claim) -> bool) -> Held<'_> {
+        let mut record = lock(&self.record);
+        while record.claims.iter().any(&conflicts) {
+            record.waiting += 1;
+            record = self.claim_ended.wait(record).unwrap_or_else(PoisonError::into_inner);
+            record.waiting -= 1;
+        }
+        Held { host: &self.host, record }
+    }
+
+    fn end_claim(&self, held: &mut Held, claim: &Claim) {
+        let claims = &mut held.record.claims;
+        claims.swap_remove(claims.iter().position(|one| one == claim).expect("it was claimed"));
+        // Waking nobody would still be a system call.
+        if held.record.waiting > 0 {
+            self.claim_ended.notify_all();
+        }
+    }
 }
 
 /// Typed and shaped bytes of a storage. They are in bounds, and aligned for the elements.
@@ -67,7 +90,8 @@ impl Window {
 
     fn of(host: HostMemory, element: Type, shape: &[usize]) -> Window {
         let (bytes, padded) = (0..host.len, is_padded(&element));
-        let storage = Arc::new(Storage { host, record: Mutex::default() });
+        let storage =
+            Arc::new(Storage { host, record: Mutex::default(), claim_ended: Condvar::new() });
         Window {
             storage,
             bytes,
@@ -158,7 +182,7 @@ impl Window {
 
     /// Brings the latest values to the host, and gives the fault behind them.
     pub(crate) fn download(&self, log: &mut Log) -> Result<()> {
-        let mut held = self.hold();
+        let mut held = self.hold_for(false);
         held.record.check_writers(&self.bytes, |_| false)?;
         held.fetch(&self.bytes, Reason::Requested, log)
     }
@@ -170,15 +194,26 @@ impl Window {
 
     /// Frees its copies on devices. No value is lost.
     pub(crate) fn evict(&self, log: &mut Log) -> Result<()> {
-        self.hold().evict(&self.bytes, log)
+        self.storage.hold_unless(|_| true).evict(&self.bytes, log)
     }
 
+    fn claim(&self, exclusive: bool) -> Claim {
+        Claim { bytes: self.bytes.clone(), exclusive }
+    }
+
+    /// The lock, to change the record alone.
     fn hold(&self) -> Held<'_> {
-        Held { host: &self.storage.host, record: lock(&self.storage.record) }
+        self.storage.hold_unless(|_| false)
+    }
+
+    /// The lock, to use the window's bytes.
+    fn hold_for(&self, exclusive: bool) -> Held<'_> {
+        self.storage.hold_unless(|claim| claim.conflicts(&self.claim(exclusive)))
     }
 
     /// Readies the host's bytes for `access`, which may go ahead while the lock is held.
-    fn admit(&self, held: &mut Held, access: Access) -> Result<()> {
+    fn admit(&self, access: Access) -> Result<Held<'_>> {
+        let mut held = self.hold_for(access != Access::Read);
         held.record.check_loans(&self.bytes, access != Access::Read, None)?;
         if access != Access::Overwrite {
             held.record.check_writers(&self.bytes, |_| false)?;
@@ -188,7 +223,7 @@ impl Window {
             held.record.wrote_on_host(&self.bytes);
             held.record.set_writer(&self.bytes, None);
         }
-        Ok(())
+        Ok(held)
     }
 
     /// Its bytes as `T`s, which must be its elements or plain bytes.

@@ -16,6 +16,10 @@ use crate::{Error, EventKind, Reason, Result};
 pub(super) struct Record {
     mirrors: Vec<Mirror>,
     pub(super) loans: Vec<Loan>,
+    /// Those of kernels that are running on the host. A conflict with one waits for its end.
+    pub(super) claims: Vec<Claim>,
+    /// How many threads are waiting so.
+    pub(super) waiting: usize,
     /// The launches behind the contents, until they are known to have succeeded.
     writers: Vec<(Bytes, Arc<Work>)>,
 }
@@ -33,11 +37,23 @@ struct Mirror {
     reason: Reason,
 }
 
-/// Host bytes that user code holds a reference to.
+/// Host bytes that are in use outside the lock.
 #[derive(PartialEq, Eq)]
-pub(super) struct Loan {
+pub(super) struct Claim {
     pub(super) bytes: Bytes,
     pub(super) exclusive: bool,
+}
+
+impl Claim {
+    pub(super) fn conflicts(&self, other: &Claim) -> bool {
+        (self.exclusive || other.exclusive) && overlap(&self.bytes, &other.bytes)
+    }
+}
+
+/// The claim of a reference in user code. It may never end, so a conflict with it is an error.
+#[derive(PartialEq, Eq)]
+pub(super) struct Loan {
+    pub(super) claim: Claim,
     pub(super) by_index: bool,
 }
 
@@ -51,7 +67,7 @@ pub(crate) enum Access {
     Overwrite,
 }
 
-/// A storage under its lock.
+/// A storage under its lock. No running kernel conflicts with the bytes that it was taken for.
 pub(super) struct Held<'a> {
     pub(super) host: &'a HostMemory,
     pub(super) record: MutexGuard<'a, Record>,
@@ -65,11 +81,12 @@ impl Record {
         exclusive: bool,
         name: Option<&str>,
     ) -> Result<()> {
-        let conflicts = |loan: &&Loan| (exclusive || loan.exclusive) && overlap(&loan.bytes, bytes);
+        let wanted = Claim { bytes: bytes.clone(), exclusive };
+        let conflicts = |loan: &&Loan| loan.claim.conflicts(&wanted);
         let Some(loan) = self.loans.iter().find(conflicts) else { return Ok(()) };
         let subject = name.map_or("the array".into(), |name| format!("`{name}`"));
         let verb = if exclusive { "written" } else { "read" };
-        let holder = match (loan.by_index, loan.exclusive) {
+        let holder = match (loan.by_index, loan.claim.exclusive) {
             (true, _) => {
                 "its memory is borrowed by `array[index]`, which lasts until that array is next \
                  passed as `&mut`; beside slices and task graphs, use `get`, `set`, `read` or `write`"
@@ -138,7 +155,8 @@ impl Held<'_> {
         for mirror in &mut self.record.mirrors {
             for part in mirror.ahead.within(bytes) {
                 let start = Instant::now();
-                // SAFETY: no loan overlaps what a mirror is ahead in, and we hold the lock.
+                // SAFETY: no loan overlaps what a mirror is ahead in. A kernel that overwrites it
+                // conflicts with a read, so that has been waited for.
                 let host = unsafe { self.host.bytes_mut(&part) };
                 mirror.allocation.download(mirror.offset(&part), host).map_err(Error::device)?;
                 mirror.ahead.remove(&part);
@@ -210,7 +228,7 @@ impl Held<'_> {
             if elsewhere { Reason::OtherDevice } else { self.record.mirrors[index].reason };
         self.fetch(bytes, reason, log)?;
         let (mirror, start) = (&mut self.record.mirrors[index], Instant::now());
-        // SAFETY: no exclusive loan overlaps them, and we hold the lock.
+        // SAFETY: no loan and no kernel is writing them, and we hold the lock.
         let host = unsafe { self.host.bytes(bytes) };
         mirror.allocation.upload(mirror.offset(bytes), host).map_err(Error::device)?;
         mirror.current.insert(bytes);

@@ -10,7 +10,8 @@ trials! {
     host: devices_open_by_name, the_reference_runs_the_source;
     everywhere: arguments_are_checked, untyped_arguments_launch, ranges_and_groups_apply,
         slices_launch_at_any_offset, overlapping_arguments_are_refused, borrowed_arrays_are_refused,
-        fill_runs_on_the_device, new_data_and_sizes_do_not_recompile, an_unchecked_launch_agrees;
+        fill_runs_on_the_device, new_data_and_sizes_do_not_recompile, an_unchecked_launch_agrees,
+        conflicting_threads_take_turns;
 }
 
 fn devices_open_by_name() -> Outcome {
@@ -139,7 +140,12 @@ fn fill_runs_on_the_device(accelerator: &Accelerator) -> Outcome {
     let mut numbers = iota(5);
     accelerator.launch(fill(&mut numbers.slice(3, 1)?, 8))?;
     accelerator.launch(fill(&mut numbers, 9).range(2))?;
+    assert!(accelerator.launch(fill(&mut numbers, 7).group(0)).is_err());
     assert_eq!(numbers.to_vec()?, [9, 9, 2, 8, 4]);
+    assert!(matches!(
+        accelerator.launch(fill(&mut Array::new(1)?, Bool::default())),
+        Err(Error::Compile(_))
+    ));
     Ok(())
 }
 
@@ -165,5 +171,32 @@ fn an_unchecked_launch_agrees(accelerator: &Accelerator) -> Outcome {
     accelerator.launch(unsafe { call("poke").arg(&mut numbers).arg(2).without_bounds_checks() })?;
     assert_eq!(numbers.to_vec()?, [0, 1, -1]);
     refused(accelerator.profile(call("poke").arg(&mut numbers).arg(3)), "out of bounds");
+    Ok(())
+}
+
+fn conflicting_threads_take_turns(accelerator: &Accelerator) -> Outcome {
+    let (arrays, other) = (
+        [IntArray::new(300)?, IntArray::new(300)?, IntArray::new(300)?],
+        Accelerator::open("interp")?,
+    );
+    let work = |number: usize| -> Result<()> {
+        let [mut counted, mut from, mut to] = [0, 1, 2].map(|at| arrays[at].slice(0, 300).unwrap());
+        let device = if number == 0 { &other } else { accelerator };
+        for _ in 0..25 {
+            std::mem::swap(&mut from, &mut to);
+            device.launch(add(&mut counted, 1))?;
+            device.launch(call("sum").arg(&counted).arg(&from).arg(&mut to))?;
+            let mut copy = IntArray::new(300)?;
+            device.launch(scale(&to, &mut copy, 1))?;
+            assert_eq!(copy.get(0)?, copy.get(299)?, "a launch saw half of another");
+            counted.get(7)?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..6).map(|number| scope.spawn(move || work(number))).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().unwrap())
+    })?;
+    assert_eq!(arrays[0].to_vec()?, [150; 300]);
     Ok(())
 }
