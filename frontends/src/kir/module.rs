@@ -129,6 +129,10 @@ impl<'a> Compiler<'a> {
                 if in_function == (*wanted == Namespace::Function)
                     && let Some(&used) = nodes.get(&(*wanted == Namespace::Type, &name.text))
                     && namespace(graph[used]) == Some(*wanted)
+                    && !matches!(
+                        graph[used].kind,
+                        ItemKind::Function(Function { kernel: Some(_), .. })
+                    )
                 {
                     graph.add_edge(user, used, name.span);
                 }

@@ -229,6 +229,9 @@ impl Builder {
         let span = self.span();
         let operands: Values =
             operands.iter().map(|operand| operand.to_val(self, None).value).collect();
+        if let Op::Construct(ty) | Op::Splat(ty) | Op::Private(ty) = &op {
+            self.check_size(ty, span);
+        }
         let emitted = {
             let mut state = self.state.borrow_mut();
             let region = state.flow.region;
@@ -238,7 +241,9 @@ impl Builder {
             self.fail_at(span, mismatch);
             Values::new()
         });
-        results.into_iter().map(|value| self.val(value)).collect()
+        let results: Vec<_> = results.into_iter().map(|value| self.val(value)).collect();
+        results.iter().for_each(|result| self.check_size(&result.ty(), span));
+        results
     }
 
     fn val(&self, value: Value) -> Val<'_> {
@@ -261,13 +266,27 @@ impl Builder {
     }
 
     fn fail_at(&self, span: Span, message: impl Into<String>) {
-        self.state.borrow_mut().error.get_or_insert_with(|| Diagnostic::new(span, message));
+        self.report(Diagnostic::new(span, message));
+    }
+
+    fn report(&self, error: Diagnostic) {
+        self.state.borrow_mut().error.get_or_insert(error);
+    }
+
+    fn check_size(&self, ty: &Type, span: Span) {
+        if ty.size() > limits::PRIVATE_BYTES {
+            let limit = limits::PRIVATE_BYTES >> 10;
+            let message = format!("`{ty}` is larger than the limit of {limit} KiB for a value");
+            let help = "keep it in a buffer or a constant, and use a view of that";
+            self.report(Diagnostic::new(span, message).with_help(help));
+        }
     }
 
     #[track_caller]
     fn check_depth(&self, depth: usize) {
         if depth > limits::NESTING {
-            self.fail(crate::verify::too_deep());
+            let help = "use `match` for a long choice, or join several tests with `||`";
+            self.report(Diagnostic::new(self.span(), crate::verify::too_deep()).with_help(help));
         }
     }
 }

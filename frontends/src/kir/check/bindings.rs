@@ -68,8 +68,7 @@ impl Checker<'_> {
         value: Option<&tree::Expr>,
     ) -> Expr {
         let written = written.map(|written| {
-            let text =
-                if let PatternKind::Name(name, _) = &pattern.kind { name } else { "the view" };
+            let text = if let PatternKind::Name(name, _) = &pattern.kind { name } else { "(..)" };
             let (ty, name) =
                 (self.value_type(written), Ident { text: text.into(), span: pattern.span });
             self.declared(&ty, &name, None)
@@ -171,7 +170,7 @@ impl Checker<'_> {
             Ty::Never | Ty::Error => vec![ty.clone(); count],
             _ => {
                 let message =
-                    format!("a `{}` is not a tuple of {}", self.show(ty), counted(count, "part"));
+                    format!("`{}` is not a tuple of {}", self.show(ty), counted(count, "part"));
                 vec![self.fail(span, message, "give both sides the same shape").ty; count]
             }
         }

@@ -124,7 +124,7 @@ impl Checker<'_> {
             ("private", _) => {
                 let owner = Owner { name: "private".into(), span, depth: self.depth };
                 let (held, ty) = self.memory(call, Some(owner))?;
-                self.check_size(&(&held).into(), span);
+
                 Some(Expr::new(Kind::Op(Op::Private(held), Vec::new()), ty, span))
             }
             ("unspecified", _) => self.unspecified(call),
@@ -244,7 +244,7 @@ impl Checker<'_> {
         let written = self.generic(call)?;
         let ty = self.value_type(written);
         if matches!(ty, Ty::Tuple(_)) || (matches!(ty, Ty::Context) && !self.has_context) {
-            let message = format!("a `{}` cannot be unspecified", self.show(&ty));
+            let message = format!("`{}` cannot be unspecified", self.show(&ty));
             return Some(self.fail(written.span, message, "give it a value"));
         }
         let op = Op::Unspecified(self.inference.resolve(&ty)?);

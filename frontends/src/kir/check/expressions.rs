@@ -39,10 +39,10 @@ impl Checker<'_> {
     /// Checks that a place can be read as a whole.
     pub(super) fn copied(&mut self, expr: Expr) -> Expr {
         if let Ty::Slice(_) | Ty::Buffer(..) = expr.ty {
-            let message = format!("a `{}` cannot be copied", self.show(&expr.ty));
+            let message = format!("`{}` cannot be copied", self.show(&expr.ty));
             return self.fail(expr.span, message, "borrow it with `&` or `&mut`, or index it");
         }
-        self.check_size(&expr.ty, expr.span);
+
         expr
     }
 
@@ -225,7 +225,7 @@ impl Checker<'_> {
     fn print(&mut self, pieces: &[Piece], values: &[tree::Expr], span: Span) -> Expr {
         let values: Vec<_> = values.iter().map(|value| self.operand(value)).collect();
         for value in values.iter().filter(|value| !value.ty.is_scalar() && !value.ty.is_error()) {
-            let message = format!("cannot print a `{}`", self.show(&value.ty));
+            let message = format!("cannot print `{}`", self.show(&value.ty));
             self.fail(value.span, message, "print its scalars one by one");
         }
         Expr::new(Kind::Op(Op::Print(pieces.into()), values), Ty::unit(), span)

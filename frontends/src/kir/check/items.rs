@@ -275,7 +275,7 @@ impl Checker<'_> {
             }
             ty
         });
-        self.check_sizes();
+
         Signature { name: name.clone(), is_kernel, params, result, lends: Vec::new() }
     }
 
@@ -289,7 +289,7 @@ impl Checker<'_> {
             Ty::Tuple(_) => "take its parts one by one, or as a struct",
             _ => return,
         };
-        self.fail(span, format!("a kernel cannot take a `{}` here", self.show(ty)), help);
+        self.fail(span, format!("a kernel cannot take `{}` here", self.show(ty)), help);
     }
 
     fn body(mut self, signature: &Signature, function: &tree::Function) -> Body {
@@ -318,7 +318,7 @@ impl Checker<'_> {
         }
         let value = self.block(&function.body);
         self.expect(&value, &result);
-        self.check_sizes();
+
         self.finish(params, value)
     }
 }

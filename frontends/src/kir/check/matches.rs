@@ -15,7 +15,7 @@ impl Checker<'_> {
     pub(super) fn choice(&mut self, value: &tree::Expr, arms: &[tree::Arm], span: Span) -> Expr {
         let mut value = self.operand(value);
         if !value.ty.is_error() && self.inference.scalar(&value.ty).is_none_or(Scalar::is_float) {
-            let message = format!("cannot match on a `{}`", self.show(&value.ty));
+            let message = format!("cannot match on `{}`", self.show(&value.ty));
             value =
                 self.fail(value.span, message, "`match` takes an integer or a `bool`; use `if`");
         }

@@ -58,8 +58,7 @@ struct Checker<'a> {
 
     literals: Vec<(Number, Ty, Span)>,
     demands: Vec<Demand>,
-    /// The arrays that are used as values.
-    arrays: Vec<(Ty, Span)>,
+
     /// For each `match`, its type and the numbers that its arms take.
     matches: Vec<(Ty, Span, Vec<RangeInclusive<i128>>)>,
 }
@@ -111,7 +110,7 @@ impl<'a> Checker<'a> {
             parallel: loops::Parallel::Forbidden,
             literals: Vec::new(),
             demands: Vec::new(),
-            arrays: Vec::new(),
+
             matches: Vec::new(),
         }
     }

@@ -31,7 +31,7 @@ impl Checker<'_> {
             Ty::Reference(..) => Place { span, ..self.followed(view) }.into(),
             _ => self.fail(
                 span,
-                format!("a `{}` is not a reference", self.show(&view.ty)),
+                format!("`{}` is not a reference", self.show(&view.ty)),
                 "remove the `*`",
             ),
         }
@@ -130,7 +130,7 @@ impl Checker<'_> {
             Ty::Tuple(_) => "its parts are fields, such as `.0`",
             _ => "only arrays and views have elements",
         };
-        self.fail(place.span, format!("a `{}` cannot be indexed", self.show(&place.ty)), help);
+        self.fail(place.span, format!("`{}` cannot be indexed", self.show(&place.ty)), help);
         None
     }
 
@@ -164,14 +164,12 @@ impl Checker<'_> {
         match place.ty {
             Ty::Error => return Expr::error(span),
             Ty::Tuple(_) | Ty::Context | Ty::Never => {
-                let message = format!("there are no references to a `{}`", self.show(&place.ty));
+                let message = format!("there are no references to `{}`", self.show(&place.ty));
                 return self.fail(span, message, "remove the `&`, and pass it by value");
             }
             _ => {}
         }
-        if let Root::Temporary(value) = &place.root {
-            self.check_size(&value.ty, value.span);
-        }
+
         let (name, is_reborrow) =
             (self.root_name(&place), matches!(written.kind, ExprKind::Deref(_)));
         let mut view = match place {
@@ -202,12 +200,18 @@ impl Checker<'_> {
     fn root_name(&self, place: &Place) -> Name {
         match &place.root {
             &Root::Local(local) => self.locals[local].name.clone(),
-            Root::Target(view, _) => match &view.kind {
-                Kind::Read(inner) | Kind::Borrow(inner) => self.root_name(inner),
-                Kind::Table(table) => table.name.clone(),
-                _ => "the view".into(),
-            },
-            Root::Temporary(_) => "a temporary".into(),
+            Root::Target(view, _) | Root::Temporary(view) => self.source_name(view),
+        }
+    }
+
+    fn source_name(&self, view: &Expr) -> Name {
+        match &view.kind {
+            Kind::Read(inner) | Kind::Borrow(inner) => self.root_name(inner),
+            Kind::Slice(inner, ..) => self.source_name(inner),
+            Kind::Op(Op::View(_) | Op::Reference(_), operands) => self.source_name(&operands[0]),
+            Kind::Table(table) => table.name.clone(),
+            Kind::Call(helper, _) => format!("{helper}(..)").into(),
+            _ => "(temporary)".into(),
         }
     }
 
@@ -290,7 +294,7 @@ impl Checker<'_> {
     fn target(&mut self, left: &tree::Expr) -> Place {
         let place = Place::from(self.expr(left));
         if let Ty::Slice(_) | Ty::Buffer(..) = place.ty {
-            let message = format!("a `{}` cannot be assigned whole", self.show(&place.ty));
+            let message = format!("`{}` cannot be assigned whole", self.show(&place.ty));
             return self.fail(place.span, message, "assign its elements in a loop").into();
         }
         self.store_to(&place);

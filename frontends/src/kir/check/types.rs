@@ -1,6 +1,6 @@
 //! Resolves types as they are written, and holds all types to the limits.
 
-use trilby_ir::{Scalar, Span, Type, limits as ir_limits};
+use trilby_ir::{Scalar, Span, Type};
 
 use super::Checker;
 use crate::kir::limits;
@@ -30,7 +30,6 @@ impl Checker<'_> {
             return self.fail_type(written.span, format!("`{shown}` needs a reference"), help);
         }
         self.check_parts(&ty, written.span);
-        self.check_size(&ty, written.span);
         ty
     }
 
@@ -44,7 +43,7 @@ impl Checker<'_> {
         if ty.is_data() || ty.is_error() {
             return ty;
         }
-        let message = format!("{holder} cannot hold a `{}`", self.show(&ty));
+        let message = format!("{holder} cannot hold `{}`", self.show(&ty));
         self.fail_type(span, message, "it can hold scalars, vectors, structs and `[T; N]`")
     }
 
@@ -68,7 +67,7 @@ impl Checker<'_> {
             TypeKind::Reference(mutability, target) => match self.any_type(target) {
                 Ty::Error => Ty::Error,
                 target @ (Ty::Reference(..) | Ty::Tuple(_) | Ty::Context) => {
-                    let message = format!("there are no references to a `{}`", self.show(&target));
+                    let message = format!("there are no references to `{}`", self.show(&target));
                     self.fail_type(span, message, "remove the `&`, and pass it by value")
                 }
                 target => Ty::Reference(Loan::written(*mutability), target.unsize().into()),
@@ -184,24 +183,5 @@ impl Checker<'_> {
         }
         let message = format!("this type nests deeper than the limit of {}", limits::TYPE_DEPTH);
         self.fail_type(span, message, "flatten it")
-    }
-
-    /// Notes a value of type `ty`, which a work-item must be able to hold.
-    pub(super) fn check_size(&mut self, ty: &Ty, span: Span) {
-        if let Ty::Array(..) = ty {
-            self.arrays.push((ty.clone(), span));
-        }
-    }
-
-    /// Reports the first of those values that is too large.
-    pub(super) fn check_sizes(&mut self) {
-        let is_large = |ty: &Type| ty.size() > ir_limits::PRIVATE_BYTES;
-        let large =
-            |(ty, span): &(Ty, Span)| Some((self.inference.resolve(ty).filter(is_large)?, *span));
-        if let Some((ty, span)) = self.arrays.iter().find_map(large) {
-            let limit = ir_limits::PRIVATE_BYTES >> 10;
-            let message = format!("a `{ty}` is larger than the limit of {limit} KiB for a value");
-            self.fail(span, message, "keep it in a buffer or a constant, and use a view of that");
-        }
     }
 }

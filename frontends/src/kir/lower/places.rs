@@ -94,11 +94,10 @@ impl<'b> Lowering<'_, 'b> {
     pub(super) fn length(&self, place: &typed::Place, span: Span) -> Lowered<Val<'b>> {
         let lowered = self.single(place)?;
         self.at(span);
-        Ok(match (&place.root, lowered.ty()) {
+        let is_whole_view = matches!(place.root, Root::Target(..)) && place.steps.is_empty();
+        Ok(match lowered.ty() {
             // Making a view of a variable would keep it in memory.
-            (Root::Local(_) | Root::Temporary(_), Some(Type::Array(_, length))) => {
-                self.builder.value(length as i32)
-            }
+            Some(Type::Array(_, length)) if !is_whole_view => self.builder.value(length as i32),
             _ => lowered.view().len(),
         })
     }
