@@ -77,7 +77,7 @@ fn picks_cheaper_operations() -> Result<(), Failed> {
         ),
         (|[a, ..]| a / 3.0, Target::CPU, Binary(Div), [1, 0]),
         (|[a, ..]| a / 4.0, Target::CPU, Binary(Div), [0, 0]),
-        (|[a, ..]| 1.0 / a.sqrt(), Target::GPU, Unary(RecipEstimate), [0, 0]),
+        (|[a, ..]| 1.0 / a.sqrt(), Target::GPU, Binary(Div), [0, 0]),
         (|[a, ..]| a.exp(), Target::GPU, Unary(Exp2), [0, 1]),
         (|[a, ..]| a.sin(), Target::GPU, Unary(Sin), [0, 1]),
     ];

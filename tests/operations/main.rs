@@ -1,7 +1,8 @@
 //! Every operation on every type that it takes, on every device, against `eval`; and `eval`
 //! against Rust.
 //!
-//! A failing test lists each operation that failed, with a few of its inputs.
+//! A failing test lists each operation that failed, with a few of its inputs. `TRILBY_TEST_LONG`
+//! runs more on the CPU and on software Vulkan; a real GPU always gets all.
 
 mod accuracy;
 mod batch;
@@ -16,7 +17,7 @@ mod native;
 mod support;
 mod targets;
 
-use trilby_backends::DeviceKind;
+use trilby_backends::{Device, DeviceKind};
 use trilby_ir::{Constant, Op, Scalar, UnaryOp};
 
 use crate::batch::{Probe, Source};
@@ -27,42 +28,73 @@ use crate::support::{Failed, Trial};
 /// Enough rows for every pair of edge values, and no multiple of a group.
 const ROWS: usize = 1283;
 
+/// Whether to run all. Otherwise the devices that are slow to compile for get a sample.
+fn is_long() -> bool {
+    std::env::var_os("TRILBY_TEST_LONG").is_some()
+}
+
+type Test = fn(&Machine, Scalar) -> Result<(), Failed>;
+
 fn main() -> std::process::ExitCode {
     let mut trials = vec![Trial::test("eval_agrees_with_rust", native::check)];
-    let mut everywhere =
-        |name: String, test: Box<dyn Fn(&Machine) -> Result<(), Failed> + Send + Sync>| {
-            trials.extend(support::on_every_device(&name, move |device| {
-                test(&Machine::real(device))
-            }));
-        };
-    for &ty in Scalar::ALL {
-        everywhere(
-            format!("loaded::{ty}"),
-            Box::new(move |machine| loaded(machine, cases::on(ty))),
-        );
-        everywhere(format!("uniform::{ty}"), Box::new(move |machine| uniform(machine, ty)));
-        if ty.is_arithmetic() {
-            everywhere(format!("constant::{ty}"), Box::new(move |machine| constant(machine, ty)));
-        }
-        if ty.is_small_float() {
-            everywhere(
-                format!("every_code::{ty}"),
-                Box::new(move |machine| every_code(machine, ty)),
-            );
+    let forms: [(&str, Test, fn(Scalar) -> bool); 5] = [
+        ("loaded", loaded, |_| true),
+        ("uniform", uniform, |_| true),
+        ("constant", constant, Scalar::is_arithmetic),
+        ("vector", vector, |ty| ty.vector_stem().is_some()),
+        ("every_code", every_code, Scalar::is_small_float),
+    ];
+    let is_software = |device: &Device| device.info().kind == DeviceKind::SoftwareGpu;
+    for (form, test, takes) in forms {
+        for &ty in Scalar::ALL.iter().filter(|&&ty| takes(ty)) {
+            let name = format!("{form}::{ty}");
+            let in_sample =
+                is_long() || matches!(form, "loaded" | "every_code") || ty == Scalar::I32;
+            for device in support::DEVICES {
+                if in_sample || !support::device(device).as_ref().is_ok_and(is_software) {
+                    trials.push(support::on(device, &name, move |device| {
+                        test(&Machine::real(device), ty)
+                    }));
+                }
+            }
+            #[cfg(feature = "cpu")]
+            if in_sample {
+                trials.extend(on_forced_gangs(&name, test, ty));
+            }
         }
     }
-    for (ty, lanes) in [(Scalar::F32, 3), (Scalar::F64, 2), (Scalar::I32, 4), (Scalar::F16, 2)] {
-        everywhere(format!("vector::{ty}"), Box::new(move |machine| vector(machine, ty, lanes)));
-    }
-    everywhere("known_values".into(), Box::new(known_values));
+    trials.extend(support::on_every_device("known_values", |device| {
+        known_values(&Machine::real(device))
+    }));
     trials
         .extend([accuracy::trials(), fast_math::trials(), targets::trials()].into_iter().flatten());
     support::run(trials)
 }
 
+/// The CPU chooses between scalar and vector code for each kernel, so a test must force each.
+#[cfg(feature = "cpu")]
+fn on_forced_gangs(name: &str, test: Test, ty: Scalar) -> impl Iterator<Item = Trial> {
+    let gangs: [(&str, u32, &[&str]); 5] = [
+        ("1", 1, &[]),
+        ("8", 8, &[]),
+        ("4", 4, &[]),
+        ("32", 32, &[]),
+        ("16_without_avx", 16, &["avx", "avx2", "fma", "avx512f", "avx512vl", "avx512dq"]),
+    ];
+    let count = if is_long() { 4 + usize::from(cfg!(target_arch = "x86_64")) } else { 2 };
+    gangs.into_iter().take(count).map(move |(gang, lanes, without)| {
+        let without = without.iter().map(|&extension| extension.into()).collect();
+        let settings =
+            trilby_backends::cpu::Settings { threads: None, lanes: Some(lanes), without };
+        support::on("cpu", &format!("{name}::lanes_{gang}"), move |_| {
+            test(&Machine::real(&Device::cpu_with(&settings)?), ty)
+        })
+    })
+}
+
 /// Every operand comes from a buffer, so nothing folds.
-fn loaded(machine: &Machine, cases: Vec<Case>) -> Result<(), Failed> {
-    let probes: Vec<_> = cases.into_iter().map(|case| Probe::loaded(case, ROWS)).collect();
+fn loaded(machine: &Machine, ty: Scalar) -> Result<(), Failed> {
+    let probes: Vec<_> = cases::on(ty).into_iter().map(|case| Probe::loaded(case, ROWS)).collect();
     batch::check(machine, &probes)
 }
 
@@ -93,7 +125,12 @@ fn constant(machine: &Machine, ty: Scalar) -> Result<(), Failed> {
     batch::check(machine, &probes)
 }
 
-fn vector(machine: &Machine, ty: Scalar, lanes: u8) -> Result<(), Failed> {
+fn vector(machine: &Machine, ty: Scalar) -> Result<(), Failed> {
+    let lanes = match ty {
+        Scalar::I32 => 4,
+        Scalar::F32 => 3,
+        _ => 2,
+    };
     let lanewise = cases::on(ty).into_iter().filter(|case| case.is_lanewise());
     let probes: Vec<_> = lanewise.map(|case| Probe::vector(case, lanes)).collect();
     batch::check(machine, &probes)

@@ -38,10 +38,13 @@ pub(crate) fn trials() -> Vec<Trial> {
         Trial::test("too_much_arithmetic_is_refused", too_much_arithmetic_is_refused),
     ];
     for guise in GUISES {
-        for &ty in Scalar::ALL.iter().filter(|ty| ty.is_real()) {
-            trials.push(guise.trial(&format!("loaded::{ty}"), move |machine| {
-                crate::loaded(machine, cases::on(ty))
-            }));
+        let in_sample = |ty| ty == Scalar::F32 || (ty != Scalar::F16 && guise.skew < 0);
+        for &ty in
+            Scalar::ALL.iter().filter(|&&ty| ty.is_real() && (crate::is_long() || in_sample(ty)))
+        {
+            trials.push(
+                guise.trial(&format!("loaded::{ty}"), move |machine| crate::loaded(machine, ty)),
+            );
         }
     }
     trials
