@@ -2,13 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::{ArgGroup, Args};
-use similar::{ChangeTag, TextDiff};
 use trilby::npy::Destination;
 use trilby::{Emit, Kernel, PASSES};
 
+use crate::diff;
 use crate::failure::{Outcome, unknown};
 use crate::source::{self, SourceFile};
 
@@ -88,31 +87,22 @@ fn pass_list() -> String {
     PASSES.iter().map(|pass| format!("{:width$}  {}\n", pass.name, pass.description)).collect()
 }
 
-/// For each pass, a heading and its hunks of a unified diff.
+/// For each pass, a heading and the hunks of its diff.
 fn changes(kernel: &Kernel, colour: bool) -> String {
-    let [bold, red, green, cyan, plain] = ["1", "31", "32", "36", "0"];
-    let mut text = String::new();
-    let mut push = |style: &str, line: String| match colour {
-        true => text += &format!("\x1b[{style}m{line}\x1b[0m\n"),
-        false => text += &format!("{line}\n"),
-    };
-    let listings: Vec<_> = kernel.dumps().iter().map(|dump| dump.listing.to_string()).collect();
-    for (pass, [before, after]) in PASSES.iter().zip(listings.array_windows()) {
-        let summary = if before == after { "no change" } else { pass.description };
-        push(bold, format!("=== {}: {summary}", pass.name));
-        // Past the deadline a diff is still right, only not the shortest.
-        let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
-        for hunk in diff.unified_diff().context_radius(2).iter_hunks() {
-            push(cyan, hunk.header().to_string());
-            for change in hunk.iter_changes() {
-                let style = match change.tag() {
-                    ChangeTag::Delete => red,
-                    ChangeTag::Insert => green,
-                    ChangeTag::Equal => plain,
-                };
-                push(style, format!("{}{}", change.tag(), change.value().trim_end()));
-            }
-        }
+    let mut lines = Vec::new();
+    for (pass, [before, after]) in PASSES.iter().zip(kernel.dumps().array_windows()) {
+        let hunks = diff::hunks(&before.listing, &after.listing);
+        let summary = if hunks.is_empty() { "no change" } else { pass.description };
+        lines.push(format!("=== {}: {summary}", pass.name));
+        lines.extend(hunks);
     }
-    text
+    let [bold, red, green, cyan] = [('=', 1), ('-', 31), ('+', 32), ('@', 36)];
+    let styled = |line: &String| match [bold, red, green, cyan]
+        .iter()
+        .find(|(mark, _)| colour && line.starts_with(*mark))
+    {
+        Some((_, style)) => format!("\x1b[{style}m{line}\x1b[0m\n"),
+        None => format!("{line}\n"),
+    };
+    lines.iter().map(styled).collect()
 }

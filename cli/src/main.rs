@@ -1,6 +1,7 @@
 //! The `trilby` command.
 
 mod bench;
+mod diff;
 mod dump;
 mod failure;
 mod run;

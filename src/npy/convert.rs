@@ -145,7 +145,7 @@ impl Number {
         notes: &mut Vec<String>,
     ) -> Result<Number, String> {
         let from = dtype::scalar(stored, to).map_err(|found| {
-            format!("{} does not hold `{to}` or the like (`{stored}`), but {found}", subject(field))
+            format!("{} has type `{stored}`, and holds {found}", subject(field))
         })?;
         if from != to {
             let what = if field.is_empty() { String::new() } else { subject(field) + " " };

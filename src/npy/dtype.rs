@@ -28,8 +28,8 @@ pub(super) fn scalar(stored: &TypeStr, wanted: Scalar) -> Result<Scalar, &'stati
     found.ok_or(match stored.type_char() {
         TypeChar::Float => "long doubles, whose format depends on the machine that saved them",
         TypeChar::Complex => "complex numbers: save their parts as a last axis of 2",
-        TypeChar::ByteStr | TypeChar::UnicodeStr => "strings",
-        TypeChar::DateTime | TypeChar::TimeDelta => "dates or times",
+        TypeChar::ByteStr | TypeChar::UnicodeStr => "strings, and not numbers",
+        TypeChar::DateTime | TypeChar::TimeDelta => "dates or times, and not numbers",
         _ => "bytes of no type",
     })
 }

@@ -34,6 +34,22 @@ fn the_diff_has_only_what_changed() {
 }
 
 #[test]
+fn a_renumbered_line_is_no_change_but_another_operand_is() {
+    let sandbox = Sandbox::with(
+        "#[kernel] fn k(kc: KernelContext, a: &mut Array<f32>, p: f32, q: f32) {
+            a.set(kc.x, (p * q - p * q).sqrt().floor().abs());
+        }",
+    );
+    let diff = sandbox.prints("dump k.kir --diff");
+    let section = diff.split("=== ").find(|section| section.starts_with("number")).unwrap();
+    let marked = |mark| {
+        section.lines().filter_map(|it| it.strip_prefix(mark)).map(str::trim).collect::<Vec<_>>()
+    };
+    assert_eq!(marked('-'), ["let v2 = p * q;", "let v3 = v1 - v2;"], "{diff}");
+    assert_eq!(marked('+'), ["let v2 = v1 - v1;"], "{diff}");
+}
+
+#[test]
 fn each_form_is_emitted() {
     let sandbox = Sandbox::with(SQUARE);
     for (form, mark) in
