@@ -29,8 +29,8 @@ const TWINS: [[&str; 3]; 3] = [
     ],
     [
         "from: &Array2<u8>, to: &mut Array2<u8>",
-        "to.set(kc.y, kc.x, from.get(kc.x, kc.y));",
-        "to.array_view()[kc.y][kc.x] = from.array_view()[kc.x][kc.y];",
+        "let (x, y) = (kc.x, kc.y); to.set(y, x, from.get(x, y));",
+        "let (x, y) = (kc.x, kc.y); to.array_view()[y][x] = from.array_view()[x][y];",
     ],
     [
         "points: &mut Array<float4>",
