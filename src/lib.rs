@@ -1,4 +1,28 @@
 //! Readable kernels that run fast, and alike, on GPUs and CPUs.
+//!
+//! ```
+//! use trilby::{Accelerator, IntArray};
+//!
+//! #[trilby::kernels]
+//! mod kernels {
+//!     #[kernel]
+//!     fn square(kc: KernelContext, numbers: &mut Array<i32>) {
+//!         let view = numbers.array_view();
+//!         view[kc.x] *= view[kc.x];
+//!     }
+//! }
+//!
+//! fn main() -> trilby::Result<()> {
+//!     let mut numbers = IntArray::from([1, 2, 3]);
+//!     Accelerator::new()?.launch(kernels::square(&mut numbers))?;
+//!     assert_eq!(numbers.to_vec()?, [1, 4, 9]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! - An [`Array`] holds [`Element`]s, and moves to a device and back when it must.
+//! - A macro, or a [`Module`] made at run time, gives a [`Call`]: a kernel with its arguments.
+//! - An [`Accelerator`] launches calls. A [`TaskGraph`] records them, to execute many times.
 
 mod accelerator;
 mod array;
@@ -45,3 +69,7 @@ pub mod __private {
     pub use crate::element::struct_type;
     pub use crate::module::Embedded;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust-api.md")]
+struct Manual;
