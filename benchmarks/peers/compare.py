@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.comparison import Comparison
-from harness.cpu_peers import Ispc, Jit, Rust
+from harness.cpu_peers import Ispc, Numba, Rust, Taichi
 from harness.cuda_driver import gpu
 from harness.gpu_peers import Cublas, Cuda, CudaDefault, copy_bandwidth
 from harness.measure import Peer
@@ -73,7 +73,7 @@ def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
         peers = [Cuda(card.architecture()), CudaDefault(card.architecture()), Cublas()]
     else:
         machine |= {"threads": settings.threads}
-        peers = [Rust(settings), Ispc(settings), Jit(settings, "numba"), Jit(settings, "taichi")]
+        peers = [Rust(settings), Ispc(settings), Numba(settings), Taichi(settings)]
     comparison = Comparison(settings, machine, options.json)
     # A busy host does not slow the card, but it would slow the CPU's contenders.
     comparison.run(options.sizes, trilby, peers, jobs=CORES if card else 1)

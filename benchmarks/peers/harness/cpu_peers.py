@@ -7,8 +7,12 @@ import os
 import platform
 import time
 from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -31,14 +35,22 @@ def aligned_copy(array: Array) -> Array:
     return copy
 
 
-def host_variant(task: Task, setting: str, compile_ns: float, bind: Binder) -> Variant:
-    """A variant whose every run starts from a new copy of the task's data."""
+def host_variant(
+    task: Task,
+    setting: str,
+    compile_ns: float,
+    bind: Binder,
+    place: Callable[[Array], Any] = aligned_copy,
+    fetch: Callable[[Any], Array] = np.asarray,
+) -> Variant:
+    """A variant whose every run starts from a new copy of the task's data, made by `place`."""
 
     def run(launches: int, keep: bool) -> Run:
-        buffers = {name: aligned_copy(array) for name, array in task.buffers.items()}
+        buffers = {name: place(array) for name, array in task.buffers.items()}
         call = bind({**task.arguments, **buffers})
         times = [time_ns(call) for _ in range(launches)]
-        return Run(times, compile_ns, {name: buffers[name] for name in task.expected if keep})
+        outputs = {name: fetch(buffers[name]) for name in task.expected if keep}
+        return Run(times, compile_ns, outputs)
 
     return Variant(setting, run)
 
@@ -119,7 +131,7 @@ class Ispc:
 
     def version(self) -> str:
         programs.find("cc")
-        return programs.output(programs.find("ispc"), "--version")
+        return programs.output(programs.find("ispc"), "--version").splitlines()[0]
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
         features = set(Path("/proc/cpuinfo").read_text().split())
@@ -139,34 +151,63 @@ class Ispc:
         return host_variant(task, target, compile_ns, bind)
 
 
+def package_version(name: str) -> str:
+    """The version of an installed Python package."""
+    try:
+        return importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        raise programs.MissingError(f"this Python has no {name} package") from None
+
+
+def jit_variant(
+    task: Task, kernels: ModuleType, place: Callable[[Array], Any], fetch: Callable[[Any], Array]
+) -> Variant:
+    """The task's function in a module whose kernels compile when they are first called."""
+    function = getattr(kernels, task.theirs.function)
+
+    def bind(arguments: Mapping[str, Argument]) -> Callable[[], object]:
+        return lambda: function(*arguments.values())
+
+    # With a corner of each array, a first call is all compiling.
+    corners = {name: place(array[(slice(4),) * array.ndim]) for name, array in task.buffers.items()}
+    compile_ns = time_ns(bind({**task.arguments, **corners}))
+    return host_variant(task, "default", compile_ns, bind, place, fetch)
+
+
 @dataclass(frozen=True)
-class Jit:
-    """Numba or Taichi, which compile a Python function when it is first called."""
+class Numba:
+    """Numba, on NumPy's arrays."""
 
     settings: Settings
-    name: str
+    name: str = "numba"
 
     def version(self) -> str:
-        try:
-            return f"{self.name} {importlib.metadata.version(self.name)}"
-        except importlib.metadata.PackageNotFoundError:
-            raise programs.MissingError(f"this Python has no {self.name} package") from None
+        return package_version(self.name)
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
         del folder  # Nothing is written.
         os.environ["NUMBA_NUM_THREADS"] = str(self.settings.threads)
-        # Otherwise Taichi prints a banner, and asks its makers' server for news.
-        os.environ |= {"ENABLE_TAICHI_HEADER_PRINT": "False", "TI_SKIP_VERSION_CHECK": "ON"}
-        kernels = importlib.import_module(f"kernels.with_{self.name}")
-        kernels.start(task, self.settings.threads)
-        function = getattr(kernels, task.theirs.function)
+        kernels = importlib.import_module("kernels.with_numba")
+        kernels.start(task)
+        return [jit_variant(task, kernels, aligned_copy, np.asarray)]
 
-        def bind(arguments: Mapping[str, Argument]) -> Callable[[], object]:
-            return lambda: function(*arguments.values())
 
-        # With a corner of each array, a first call is all compiling.
-        corners = {
-            name: array[(slice(4),) * array.ndim].copy() for name, array in task.buffers.items()
-        }
-        compile_ns = time_ns(bind({**task.arguments, **corners}))
-        return [host_variant(task, "default", compile_ns, bind)]
+@dataclass(frozen=True)
+class Taichi:
+    """Taichi, on its own fields."""
+
+    settings: Settings
+    name: str = "taichi"
+
+    def version(self) -> str:
+        return package_version(self.name)
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        del folder  # Nothing is written.
+        # Otherwise Taichi asks its makers' server for news.
+        os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
+        with redirect_stdout(None):
+            kernels = importlib.import_module("kernels.with_taichi")
+            kernels.start(task, self.settings.threads)
+        place = partial(kernels.place, rank=len(task.range))
+        return [jit_variant(task, kernels, place, kernels.fetch)]

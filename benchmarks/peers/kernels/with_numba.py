@@ -26,9 +26,8 @@ def jit(
     return cast("Callable[[Callable[P, R]], Callable[P, R]]", decorator)
 
 
-def start(task: Task, threads: int) -> None:
+def start(task: Task) -> None:
     """Starts Numba and compiles a first kernel, so that no compile time includes that."""
-    numba.set_num_threads(threads)
     if task.theirs.function == "mandelbrot":
         # The rows differ in cost, so equal shares would leave threads idle.
         numba.set_parallel_chunksize(1)

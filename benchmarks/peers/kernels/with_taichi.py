@@ -1,4 +1,8 @@
-"""The CPU workloads in Taichi, which runs each outermost loop in parallel on NumPy's memory."""
+"""The CPU workloads in Taichi, which runs each outermost loop in parallel."""
+
+# Taichi fails to compile a kernel that says `-> None`.
+# mypy: disable-error-code="no-untyped-def"
+# ruff: noqa: ANN201
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
@@ -7,6 +11,7 @@ import numpy as np
 import taichi as ti
 
 from harness.tasks import Task
+from harness.validation import Array
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -14,17 +19,9 @@ STEPS = 10000
 
 # Taichi's annotations are values, which a type checker cannot read.
 if TYPE_CHECKING:
-    Floats = Any
-    Matrix = Any
-    Bodies = Any
-    Image = Any
-    Board = Any
+    Field = Any
 else:
-    Floats = ti.types.ndarray(ti.f32, ndim=1)
-    Matrix = ti.types.ndarray(ti.f32, ndim=2)
-    Bodies = ti.types.ndarray(ti.math.vec4, ndim=1)
-    Image = ti.types.ndarray(ti.i16, ndim=2)
-    Board = ti.types.ndarray(ti.u8, ndim=2)
+    Field = ti.template()
 
 
 def kernel(function: Callable[P, None]) -> Callable[P, None]:
@@ -47,42 +44,56 @@ def start(task: Task, threads: int) -> None:
         # The rows of mandelbrot differ in cost, so equal shares would leave threads idle.
         make_cpu_multithreading_loop=task.theirs.function != "mandelbrot",
     )
-    clear(np.zeros(1, np.float32))
+    clear(place(np.zeros(1, np.float32), 1))
+
+
+def place(array: Array, rank: int) -> Field:
+    """The array as a field, whose shape Taichi compiles into the kernel."""
+    scalar = {"float32": ti.f32, "int16": ti.i16, "uint8": ti.u8}[array.dtype.name]
+    shape, lanes = array.shape[:rank], array.shape[rank:]
+    field = ti.Vector.field(*lanes, scalar, shape) if lanes else ti.field(scalar, shape)
+    field.from_numpy(array)
+    return field
+
+
+def fetch(field: Field) -> Array:
+    """What a field holds."""
+    return np.asarray(field.to_numpy())
 
 
 @kernel
-def clear(values: Floats) -> None:
+def clear(values: Field):
     for i in values:
         values[i] = 0
 
 
 @kernel
-def saxpy(alpha: float, xs: Floats, ys: Floats) -> None:
+def saxpy(alpha: float, xs: Field, ys: Field):
     for i in range(ys.shape[0]):
         # `+=` would be atomic.
         ys[i] = ys[i] + alpha * xs[i]
 
 
 @helper
-def normal(x: float) -> float:
+def normal(x: float):
     t = 1.0 / (1.0 + 0.2316419 * abs(x))
     series = t * (
         0.31938153 + t * (-0.35656378 + t * (1.7814779 + t * (-1.821256 + t * 1.3302744)))
     )
-    tail: float = 0.3989423 * ti.exp(-0.5 * x * x) * series
+    tail = 0.3989423 * ti.exp(-0.5 * x * x) * series
     return tail if x < 0.0 else 1.0 - tail
 
 
 @kernel
 def black_scholes(
-    spots: Floats,
-    strikes: Floats,
-    years: Floats,
-    rates: Floats,
-    volatilities: Floats,
-    calls: Floats,
-    puts: Floats,
-) -> None:
+    spots: Field,
+    strikes: Field,
+    years: Field,
+    rates: Field,
+    volatilities: Field,
+    calls: Field,
+    puts: Field,
+):
     for i in range(spots.shape[0]):
         s, k, t, r, sigma = spots[i], strikes[i], years[i], rates[i], volatilities[i]
         spread = sigma * ti.sqrt(t)
@@ -95,13 +106,13 @@ def black_scholes(
 
 @kernel
 def nbody(
-    positions: Bodies,
-    velocities: Bodies,
-    next_positions: Bodies,
-    next_velocities: Bodies,
+    positions: Field,
+    velocities: Field,
+    next_positions: Field,
+    next_velocities: Field,
     dt: float,
     softening: float,
-) -> None:
+):
     for i in range(positions.shape[0]):
         me = positions[i]
         acceleration = ti.math.vec3(0.0)
@@ -115,8 +126,8 @@ def nbody(
 
 
 @kernel
-def sgemm(left: Matrix, right: Matrix, product: Matrix) -> None:
-    # The loop over a row is innermost, since Taichi vectorises no other.
+def sgemm(left: Field, right: Field, product: Field):
+    # The loop over a row is innermost, which is the faster order.
     for y in range(product.shape[0]):
         for x in range(product.shape[1]):
             product[y, x] = 0.0
@@ -127,7 +138,7 @@ def sgemm(left: Matrix, right: Matrix, product: Matrix) -> None:
 
 
 @kernel
-def mandelbrot(image: Image) -> None:
+def mandelbrot(image: Field):
     height, width = image.shape[0], image.shape[1]
     ti.loop_config(block_dim=512)
     for y, x in image:
@@ -140,7 +151,7 @@ def mandelbrot(image: Image) -> None:
 
 
 @kernel
-def life(board: Board, following: Board) -> None:
+def life(board: Field, following: Field):
     for y in range(board.shape[0]):
         width = board.shape[1]
         if y == 0 or y == board.shape[0] - 1:

@@ -4,7 +4,8 @@ static inline float normal(float x) {
     float t = 1.0f / (1.0f + 0.2316419f * abs(x));
     float series =
         t * (0.31938153f + t * (-0.35656378f + t * (1.7814779f + t * (-1.821256f + t * 1.3302744f))));
-    float tail = 0.3989423f * exp(-0.5f * x * x) * series;
+    // The fast library's exp is wrong where it should underflow.
+    float tail = 0.3989423f * exp(max(-0.5f * x * x, -80.0f)) * series;
     return select(x < 0.0f, tail, 1.0f - tail);
 }
 
