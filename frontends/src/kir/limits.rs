@@ -21,6 +21,9 @@ pub const TYPE_DEPTH: usize = 32;
 /// Parts of a tuple that has a name or is in another, with the parts of the tuples inside it.
 pub const TUPLE_PARTS: usize = 256;
 
+/// Variables that `let` has declared without a value, and that are still waiting for one.
+pub const UNASSIGNED: usize = 256;
+
 /// Fields in one struct.
 pub const FIELDS: usize = 1024;
 

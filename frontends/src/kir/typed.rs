@@ -34,6 +34,8 @@ pub(super) struct Local {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum LocalKind {
     Immutable,
+    /// Not `mut`, and declared without its value.
+    Deferred,
     Mutable,
     /// Holds a view, and stands for the vector behind it.
     Proxy,

@@ -128,6 +128,14 @@ fn long_words_and_files() {
 }
 
 #[test]
+fn variables_without_a_value() {
+    let declared =
+        |count| lines(count, |n| format!("let v{n};")) + &lines(count, |n| format!("v{n} = x;"));
+    kernels(&kernel(&declared(limits::UNASSIGNED)));
+    refused(&kernel(&declared(10 * limits::UNASSIGNED)), "limit of 256 variables");
+}
+
+#[test]
 fn types_that_double() {
     let aliases = lines(100, |n| format!("type T{n} = (T{0}, T{0});", n - 1));
     refused(&format!("type T0 = i32; {aliases}"), "limit of 256 parts");

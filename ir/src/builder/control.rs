@@ -298,9 +298,10 @@ impl Builder {
         self.exit(Label { depth: 0, skip }, true);
     }
 
-    /// Whether every path so far has exited, so that what is built next is dropped.
+    /// Whether what is built next is dropped, because every path so far has exited or there has
+    /// been a mistake.
     pub fn is_unreachable(&self) -> bool {
-        self.flow().dead
+        self.flow().dead || self.state.borrow().error.is_some()
     }
 
     pub(super) fn function_body(&self, build: impl FnOnce(&Builder) -> Vec<Val<'_>>) {

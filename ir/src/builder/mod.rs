@@ -229,6 +229,16 @@ impl Builder {
         let span = self.span();
         let operands: Values =
             operands.iter().map(|operand| operand.to_val(self, None).value).collect();
+        // Until variables are promoted, their loads and stores make several values an operation.
+        if self.state.borrow().function.value_count() > 5 * limits::OPERATIONS {
+            let message = format!(
+                "the function has more than the limit of {} operations",
+                limits::OPERATIONS
+            );
+            self.report(
+                Diagnostic::new(span, message).with_help("write a loop, or split the kernel"),
+            );
+        }
         if let Op::Construct(ty) | Op::Splat(ty) | Op::Private(ty) = &op {
             self.check_size(ty, span);
         }

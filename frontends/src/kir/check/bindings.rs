@@ -2,8 +2,9 @@
 
 use trilby_ir::{Mutability, Name, Span};
 
-use super::Checker;
+use super::{Checker, Flow};
 use crate::kir::errors::counted;
+use crate::kir::limits;
 use crate::kir::syntax::tree::{self, ExprKind, Ident, Pattern, PatternKind, Statement};
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Binding, Expr, Kind, Local, LocalKind};
@@ -84,10 +85,28 @@ impl Checker<'_> {
             .clone();
         let first = self.locals.len();
         let binding = self.bind_from(first, pattern, &ty, written.is_some(), value.as_ref());
-        if let (None, Some(unassigned)) = (&value, &mut self.flow.0) {
-            unassigned.extend(first..self.locals.len());
+        if value.is_none() {
+            self.defer(first, pattern.span);
         }
         Expr::new(Kind::Let(binding, value.map(Box::new)), Ty::unit(), pattern.span)
+    }
+
+    /// Notes that the locals from `first` on have no value yet.
+    fn defer(&mut self, first: usize, span: Span) {
+        let immutable =
+            self.locals[first..].iter_mut().filter(|local| local.kind == LocalKind::Immutable);
+        immutable.for_each(|local| local.kind = LocalKind::Deferred);
+        let Some(unassigned) = &mut self.flow.0 else { return };
+        unassigned.extend(first..self.locals.len());
+        if unassigned.len() > limits::UNASSIGNED {
+            // What follows is then checked as if nothing reached it.
+            self.flow = Flow::UNREACHABLE;
+            let message = format!(
+                "more than the limit of {} variables have no value yet",
+                limits::UNASSIGNED
+            );
+            self.fail(span, message, "give each its value in its `let`");
+        }
     }
 
     /// The value of a `let`. Where a name binds a call of `float_view`, that makes a proxy.

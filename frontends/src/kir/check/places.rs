@@ -238,6 +238,8 @@ impl Checker<'_> {
         let reason = match self.parallel {
             Parallel::Inside(first) if index < first => Reason::OutsideParallel,
             _ if local.kind == LocalKind::Mutable || self.flow.lacks(index) => return None,
+            // Code that never runs may hold its first assignment.
+            _ if self.flow.0.is_none() && local.kind == LocalKind::Deferred => return None,
             _ => Reason::Immutable,
         };
         Some(Cause { name: local.name.clone(), span: local.span, reason })

@@ -113,6 +113,9 @@ impl<'b> Lowering<'_, 'b> {
 
     fn values(&self, expr: &Expr) -> Lowered<Vec<Val<'b>>> {
         let (builder, span) = (self.builder, expr.span);
+        if builder.is_unreachable() {
+            return Err(Diverged);
+        }
         let value = match &expr.kind {
             &Kind::Literal(index) => builder.value(self.body.literals[index]),
             &Kind::Constant(constant) => builder.value(constant),
