@@ -3,13 +3,14 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use trilby_backends::{Device, Error, Executable};
+use trilby_backends::{Device, DeviceKind, Error, Executable, Report};
 use trilby_frontends::kir;
+use trilby_ir::Constant;
 use trilby_passes::lower::{self, lower};
 use trilby_passes::{Compiled, compile};
 
 use crate::dumps::check_dumps;
-use crate::generate::Program;
+use crate::generate::{PROBE, Program};
 use crate::launch::{Arguments, Outcome, launch, same_value};
 
 /// What is compared with the reference.
@@ -55,7 +56,13 @@ fn compare(program: &Program, target: Target) -> Result<Ending, String> {
     let run = |executable: Executable| launch(&executable, &program.arguments);
     let reference = run(Executable::reference(compiled.clone()))?;
     match target {
-        Target::Device(device) => agree(&reference, &run(device.load(compiled))?, true)?,
+        Target::Device(device) => {
+            agree(&reference, &run(device.load(compiled.clone()))?, true)?;
+            // The proof is the same for every device, and the interpreter is the quickest to ask.
+            if let (Ok(report), DeviceKind::Interpreter) = (&reference.result, device.info().kind) {
+                test_proofs(&device.load(compiled), &program.arguments, report)?;
+            }
+        }
         Target::Dumps => check_dumps(compiled.source(), |dump| {
             agree(&reference, &run(Executable::reference(dump))?, false)
         })?,
@@ -68,6 +75,38 @@ fn compare(program: &Program, target: Target) -> Result<Ending, String> {
         }
     }
     Ok(if reference.result.is_ok() { Ending::Finished } else { Ending::Faulted })
+}
+
+/// Moves each bound of each probe just past a value that it has printed, which must then fault.
+fn test_proofs(
+    executable: &Executable,
+    arguments: &Arguments,
+    report: &Report,
+) -> Result<(), String> {
+    let mut position = 0;
+    for (name, ty) in executable.compiled().source().params().filter(|(_, ty)| ty.is_data()) {
+        let label = format!("{name} ");
+        let lines = report.printed.iter().filter(|_| name.starts_with(PROBE));
+        let values = lines.filter_map(|line| line.strip_prefix(&label)?.parse::<i128>().ok());
+        let bounds =
+            [values.clone().min().map(|least| least + 1), values.max().map(|most| most - 1)];
+        for (slot, bound) in
+            (position..).zip(bounds).filter_map(|(slot, bound)| Some((slot, bound?)))
+        {
+            let mut tight = arguments.clone();
+            tight.scalars[slot] = Constant::int(arguments.scalars[slot].ty(), bound);
+            // A new executable has no variant with more checks to fall back on.
+            let fresh = executable.device().load(executable.compiled().clone());
+            if tight.scalars[slot].as_int() == bound && launch(&fresh, &tight)?.result.is_ok() {
+                return Err(format!(
+                    "a false proof: `{name}[{}]` as {bound} holds",
+                    slot - position
+                ));
+            }
+        }
+        position += ty.leaf_count();
+    }
+    Ok(())
 }
 
 fn agree(reference: &Outcome, found: &Outcome, same_file: bool) -> Result<(), String> {

@@ -72,7 +72,7 @@ impl Generator<'_> {
         let together = this_loop.together;
         let outer = std::mem::replace(&mut self.scope.together, together);
         self.scope.loops.push(this_loop);
-        if self.one_in(3) {
+        if self.one_in(3) && !self.plan.is_affine {
             self.node(Self::move_views);
         }
         self.block(together);
@@ -119,11 +119,20 @@ impl Generator<'_> {
         value.inspect(|ty| self.declare(&result, ty, false));
     }
 
+    /// An `i32` that nothing assigns: a loop's counter, or the work-item's position.
+    pub(super) fn counter(&mut self) -> String {
+        let fixed =
+            self.scope.variables.iter().filter(|found| !found.assignable && found.ty == Type::I32);
+        self.elect(fixed.map(|found| (found.node, found.name.clone())).collect())
+            .unwrap_or("0".into())
+    }
+
     /// An `i32` from 0 to 4.
     fn turns(&mut self) -> String {
         match self.below(4) {
             0 if self.in_kernel() => self.uniform(),
             1 => format!("{}i32", 1 + self.below(4)),
+            _ if self.plan.is_affine => format!("{}.clamp(0, 4)", self.value(&Type::I32, 1)),
             _ => format!("(({} ^ h as i32) & 3)", self.value(&Type::I32, 1)),
         }
     }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use trilby_ir::{Constant, Mutability, Scalar, Type};
 
-use super::{Form, Generator, joined};
+use super::{Form, Generator, PROBE, joined};
 use crate::launch::{Arguments, Array};
 
 /// A few types, each of which may hold those before it.
@@ -147,7 +147,7 @@ impl Generator<'_> {
         let mut rng = self.rng_of(&format!("{element}{rank}"));
         let near = |axis: usize| (self.plan.range[axis] + rng.u32(..7)).saturating_sub(2);
         let mut shape: Vec<_> =
-            (0..rank).rev().map(near).map(|length| length.clamp(1, 72)).collect();
+            (0..rank).rev().map(near).map(|length| length.clamp(1, 80)).collect();
         // Every vector view of it has an item.
         shape[rank - 1] = shape[rank - 1].max(4);
         self.buffer("input", element, &shape)
@@ -172,7 +172,10 @@ impl Generator<'_> {
             let mut value = |ty: Scalar| {
                 if exact && ty.is_float() { Constant::zero(ty) } else { constant(&mut rng, ty) }
             };
-            if ty.is_data() {
+            if let (true, Some(Type::Scalar(probed))) = (name.starts_with(PROBE), ty.element()) {
+                let (least, greatest) = probed.range();
+                arguments.scalars.extend([least, greatest].map(|end| Constant::int(*probed, end)));
+            } else if ty.is_data() {
                 arguments.scalars.extend(ty.leaves().into_iter().map(|(ty, _)| value(ty)));
             } else {
                 arguments.arrays.push(Array::new(name.as_str().into(), ty, shape.clone(), value));

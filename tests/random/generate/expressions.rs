@@ -12,6 +12,9 @@ impl Generator<'_> {
     pub(super) fn value(&mut self, ty: &Type, depth: usize) -> String {
         let made = self.node(|this| match depth.checked_sub(1) {
             Some(depth) if !this.one_in(5) => this.operation(ty, depth),
+            _ if this.plan.is_affine && ty.as_scalar().is_some() => {
+                this.affine_leaf(ty, depth.min(1))
+            }
             _ => this.leaf(ty, depth.min(1)),
         });
         made.unwrap_or_else(|| literal(&mut Rng::with_seed(1), ty))
@@ -126,6 +129,9 @@ impl Generator<'_> {
 
     /// True about one time in five, so that an exit leaves most of the code after it alive.
     pub(super) fn rare_condition(&mut self) -> String {
+        if self.plan.is_affine {
+            return self.value(&Type::BOOL, 2);
+        }
         format!("({} ^ h >> 3) % 5 == 0", self.value(&U32, 1))
     }
 
@@ -154,7 +160,7 @@ impl Generator<'_> {
     fn int_operation(&mut self, scalar: Scalar, depth: usize) -> String {
         let ty = &Type::Scalar(scalar);
         let a = self.value(ty, depth);
-        match self.below(16) {
+        match if self.plan.is_affine && self.one_in(3) { 8 } else { self.below(16) } {
             0..=6 => format!(
                 "({a} {} {})",
                 self.pick(&["+", "-", "*", "+", "-", "^", "&", "|"]),

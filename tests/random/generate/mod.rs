@@ -11,6 +11,7 @@
 //! Each variable is folded into the hash `h` at the end of its block, so the result depends on
 //! most of the code.
 
+mod affine;
 mod choice;
 mod control;
 mod data;
@@ -25,6 +26,7 @@ use std::collections::{BTreeMap, HashSet};
 use fastrand::Rng;
 use trilby_ir::{Scalar, Type};
 
+pub(crate) use self::affine::PROBE;
 pub(crate) use self::choice::Node;
 use crate::launch::Arguments;
 
@@ -42,6 +44,7 @@ pub(crate) struct Program {
 pub(crate) fn generate(seed: u64, pruned: &HashSet<Node>) -> Program {
     let mut rng = Rng::with_seed(seed);
     let (plan, has_hazard) = (Plan::random(&mut rng), rng.u8(..6) == 0);
+    let has_hazard = has_hazard && !plan.has_probes;
     let mut generator = Generator {
         seed,
         rng,
@@ -88,6 +91,9 @@ struct Plan {
     group: [u32; 3],
     /// The types of most variables, and of what views show. They are few, so that values meet.
     palette: Vec<Type>,
+    /// Whether it is written by [`affine`].
+    is_affine: bool,
+    has_probes: bool,
 }
 
 impl Plan {
@@ -95,15 +101,24 @@ impl Plan {
         let form =
             [Form::Plain, Form::Plain, Form::Groups, Form::Groups, Form::Loops][rng.usize(..5)];
         let axes = [1, 1, 2, 2, 3][rng.usize(..5)];
-        let most = [[70, 1, 1], [21, 4, 1], [9, 3, 3]][axes - 1];
-        let group = most.map(|most: u32| rng.u32(1..=most.div_ceil(2)));
+        let most = [[70, 1, 1], [40, 5, 1], [18, 3, 2]][axes - 1];
+        let mut group = most.map(|most: u32| rng.u32(1..=most.div_ceil(2)));
+        if rng.bool() {
+            // Only such groups hold whole gangs.
+            group[0] = group[0].next_multiple_of(4 << rng.u32(..2));
+        }
         let range = match form {
             Form::Groups => {
                 std::array::from_fn(|axis| group[axis] * rng.u32(1..=most[axis].min(2)))
             }
             _ => most.map(|most| rng.u32(1..=most)),
         };
-        Plan { form, axes, range, group, palette: data::palette(rng) }
+        let (is_affine, ints) = (rng.u8(..3) == 0, &Scalar::ALL[1..=8]);
+        let palette = match is_affine {
+            true => vec![Type::I32, ints[rng.usize(..4)].into(), ints[rng.usize(..8)].into()],
+            false => data::palette(rng),
+        };
+        Plan { form, axes, range, group, palette, is_affine, has_probes: is_affine && rng.bool() }
     }
 
     fn work_items(&self) -> u32 {
@@ -182,8 +197,10 @@ impl Generator<'_> {
         for name in ["x", "y", "id"] {
             self.declare(name, &Type::I32, false);
         }
-        self.declare("h", &U32, false);
-        let count = self.rng.usize(6..14);
+        if !self.plan.is_affine {
+            self.declare("h", &U32, false);
+        }
+        let count = self.rng.usize(if self.plan.is_affine { 3..12 } else { 6..14 });
         self.statements(count);
         self.line(STORE_HASH);
         while self.scope.indent > 0 {

@@ -30,6 +30,9 @@ impl Generator<'_> {
 
     fn statement(&mut self) {
         let nests = self.scope.depth < DEPTH && self.below(DEPTH + 1) >= self.scope.depth;
+        if self.plan.is_affine {
+            return self.affine_statement(nests);
+        }
         match self.below(32) {
             0..=4 => self.define_data(),
             5..=8 => self.define_view(),
@@ -42,6 +45,7 @@ impl Generator<'_> {
             19..=21 if nests => self.branch(),
             22..=24 if nests => self.repeat(),
             25 | 26 if nests => self.call(),
+            27 => self.guarded(),
             _ => self.assign(),
         }
     }
@@ -111,7 +115,7 @@ impl Generator<'_> {
         }
     }
 
-    fn assign(&mut self) {
+    pub(super) fn assign(&mut self) {
         let ty = self.palette_type();
         let place = match self.below(8) {
             0 if self.in_kernel() && ty != Type::BOOL => {

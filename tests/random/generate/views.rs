@@ -107,19 +107,23 @@ impl Generator<'_> {
 
     /// An index below `length`, of any integer type that holds it.
     pub(super) fn index(&mut self, length: &str, depth: usize) -> String {
-        let made = self.node(|this| match (this.below(8), depth.checked_sub(1)) {
-            (0, _) => format!("{length} - 1"),
-            (1, _) => format!("{}i32 % {length}", this.below(4)),
-            (2 | 3, Some(depth)) => {
-                format!("{}.rem_euclid({length})", this.value(&Type::I32, depth))
+        let made = self.node(|this| {
+            match (this.below(if this.plan.is_affine { 6 } else { 8 }), depth.checked_sub(1)) {
+                (0, _) => format!("{length} - 1"),
+                (1, _) => format!("{}i32 % {length}", this.below(4)),
+                (2 | 3, Some(depth)) => {
+                    format!("{}.rem_euclid({length})", this.value(&Type::I32, depth))
+                }
+                (4, Some(depth)) => {
+                    format!("{}.clamp(0, {length} - 1)", this.value(&Type::I32, depth))
+                }
+                (5, Some(depth)) => {
+                    let ty = this.pick(&["u32", "i64", "u64"]);
+                    format!("{} as {ty} % {length} as {ty}", this.value(&U32, depth))
+                }
+                (6, _) => format!("(h % {length} as u32) as u8"),
+                _ => format!("(h >> {}) as i32 % {length}", 1 + this.below(20)),
             }
-            (4, Some(depth)) => format!("{}.clamp(0, {length} - 1)", this.value(&Type::I32, depth)),
-            (5, Some(depth)) => {
-                let ty = this.pick(&["u32", "i64", "u64"]);
-                format!("{} as {ty} % {length} as {ty}", this.value(&U32, depth))
-            }
-            (6, _) => format!("(h % {length} as u32) as u8"),
-            _ => format!("(h >> {}) as i32 % {length}", 1 + this.below(20)),
         });
         made.unwrap_or("0".into())
     }
@@ -230,6 +234,12 @@ impl Generator<'_> {
         }
     }
 
+    /// The elements of a read-only buffer, where there are buffers.
+    pub(super) fn input_view(&mut self) -> Option<Place> {
+        let ty = Some(self.palette_type()).filter(|ty| self.in_kernel() && *ty != Type::BOOL)?;
+        Some(Place::of(&format!("{}.array_view()", self.input(&ty, 1)), &Type::slice(ty)))
+    }
+
     /// The work-item's own element of a buffer, next to those of its neighbours.
     pub(super) fn cell(&mut self, ty: &Type) -> Place {
         let (axes, count) = (self.plan.axes, self.plan.work_items());
@@ -286,6 +296,7 @@ impl Generator<'_> {
                 1 => format!("{id} + {}", self.uniform()),
                 2 => format!("{id} + {}", self.argument(&Type::I32)),
                 3 => "y * 3 + x".into(),
+                4 => format!("{id} + {}", self.counter()),
                 _ => id.to_string(),
             };
             let (offset, length) = (self.rng.i32(-2..=2), format!("{input}.{length}()"));
