@@ -13,6 +13,9 @@ use crate::targets::GUISES;
 pub(crate) fn trials() -> Vec<Trial> {
     let mut trials =
         support::on_every_device("fast_math::is_close", |device| is_close(&Machine::real(device)));
+    trials.extend(support::on_every_device("fast_math::huge_angles_stay_in_range", |device| {
+        huge_angles_stay_in_range(&Machine::real(device))
+    }));
     trials.push(GUISES[0].trial("fast_math::is_close", is_close));
     trials.push(Trial::test("fast_math::picks_cheaper_operations", picks_cheaper_operations));
     trials
@@ -48,6 +51,14 @@ fn is_close(machine: &Machine) -> Result<(), Failed> {
             || (got.as_float() - wanted.as_float()).abs()
                 <= error * wanted.as_float().abs().max(1.0)
     })
+}
+
+fn huge_angles_stay_in_range(machine: &Machine) -> Result<(), Failed> {
+    let angles = || (10..38).map(|power| vec![10f32.powi(power).into()]);
+    let probes = [UnaryOp::Sin, UnaryOp::Cos]
+        .map(|op| Probe::of_rows(Case::new(Op::Unary(op), &[Scalar::F32]), angles()));
+    let machine = Machine { fast_math: true, ..machine.clone() };
+    batch::check_by(&machine, &probes, &|_, _, got, _| got.as_float().abs() <= 1.001)
 }
 
 type Formula = for<'b> fn([Val<'b>; 3]) -> Val<'b>;

@@ -15,11 +15,20 @@ pub(super) struct Polynomial {
 }
 
 impl Polynomial {
-    /// `P(x)`, by Horner's rule.
+    /// `P(x)`.
     pub(super) fn at<'b>(&self, real: Real<'b>, x: Val<'b>) -> Val<'b> {
-        let coefficients = real.pick(self.single, self.double).iter().rev();
-        let terms = coefficients.map(|&coefficient| real.constant(coefficient));
-        terms.reduce(|sum, term| real.madd(sum, x, term)).expect("a polynomial has a term")
+        let horner = |coefficients: &[f64], stride: usize, x: Val<'b>| {
+            let terms = coefficients.iter().step_by(stride).rev().map(|&term| real.constant(term));
+            terms.reduce(|sum, term| real.madd(sum, x, term)).expect("a polynomial has a term")
+        };
+        let all = real.pick(self.single, self.double);
+        if all.len() <= 8 {
+            return horner(all, 1, x);
+        }
+        // Each step waits for the last, so a long polynomial runs as two chains side by side.
+        let square = x * x;
+        let (odd, even) = (horner(&all[1..], 2, square), horner(&all[2..], 2, square));
+        real.madd(real.madd(even, x, odd), x, all[0])
     }
 
     /// `x + x^3 P(x^2)`.

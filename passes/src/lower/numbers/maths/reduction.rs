@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, TAU};
 use trilby_ir::Scalar;
 use trilby_ir::builder::Val;
 
-use crate::lower::numbers::float::flip_sign;
+use crate::lower::numbers::float::{clamp, flip_sign};
 use crate::lower::numbers::integer::high_product;
 use crate::lower::numbers::real::{Real, two_to};
 
@@ -33,6 +33,10 @@ pub(in crate::lower::numbers) fn reduce_angle<'b>(real: Real<'b>, x: Val<'b>) ->
     }
     let size = x.abs();
     let near = cody_waite(real, size);
+    if real.mode.fast_math {
+        // A huge angle leaves nonsense, which this keeps within reach of the polynomials.
+        return vec![clamp(near[0], real.constant(-1.0), real.constant(1.0)), near[1], x.to_bits()];
+    }
     let is_far = size.gt(two_to(real.pick(17, 40)));
     let [r, quadrant] = real.builder.if_else(is_far, || payne_hanek(real, size), || near);
     vec![r, quadrant, x.to_bits()]
