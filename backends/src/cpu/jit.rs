@@ -26,7 +26,7 @@ pub(super) struct Code {
 
 impl Code {
     pub(super) fn new(machine: &Machine, plan: &Plan) -> Result<Code, Error> {
-        let builder = JITBuilder::with_isa(machine.emitter.clone(), default_libcall_names());
+        let builder = JITBuilder::with_isa(machine.isa.clone(), default_libcall_names());
         let mut code = Code {
             module: Mutex::new(Some(JITModule::new(builder))),
             entries: Vec::new(),

@@ -6,21 +6,19 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use trilby_ir::Kernel;
 use trilby_passes::lower::{Target, lower};
+use trilby_passes::reshape::narrow;
 
 use super::plan::{LANES, Plan, Registers, Tier};
 use super::select::REGISTER_BYTES;
-use super::{Settings, schedule, widen};
+use super::{Settings, order, widen};
 use crate::Error;
 
 pub(super) struct Machine {
-    /// Optimises.
-    optimiser: OwnedTargetIsa,
-    /// Emits instructions in the order that they have.
-    pub(super) emitter: OwnedTargetIsa,
+    pub(super) isa: OwnedTargetIsa,
     lanes: Option<u32>,
 }
 
-/// One tier, ready for [`Machine::emitter`].
+/// One tier, ready for [`Machine::isa`].
 pub(super) struct Optimised {
     pub(super) context: Context,
     pub(super) storage_bytes: u64,
@@ -54,31 +52,30 @@ impl Machine {
         {
             return Err(unavailable(format!("a gang has 1, 4, 8, 16 or 32 lanes, not {lanes}")));
         }
-        let [optimiser, emitter] = ["speed", "none"].map(|level| {
-            builder.finish(flags(level)).map_err(|error| unavailable(error.to_string()))
-        });
-        let (optimiser, emitter) = (optimiser?, emitter?);
-        if !emitter.has_round() {
+        let isa = builder.finish(flags()).map_err(|error| unavailable(error.to_string()))?;
+        if !isa.has_round() {
             return Err(unavailable("it lacks SSE 4.1".into()));
         }
-        Ok(Machine { optimiser, emitter, lanes: settings.lanes })
+        Ok(Machine { isa, lanes: settings.lanes })
     }
 
     pub(super) fn plan(&self, kernel: &Kernel) -> Result<Plan, Error> {
-        let target = Target { fused_mul_add: self.emitter.has_native_fma(), ..Target::CPU };
-        let count = if self.emitter.name() == "x64" { 16 } else { 32 };
+        let target = Target { fused_mul_add: self.isa.has_native_fma(), ..Target::CPU };
+        let count = if self.isa.name() == "x64" { 16 } else { 32 };
+        let mut kernel = kernel.clone();
+        narrow(&mut kernel.function);
         Ok(Plan::of(
-            lower(kernel, &target)?,
+            lower(&kernel, &target)?,
             Registers { count, bytes: REGISTER_BYTES },
             self.lanes,
         ))
     }
 
     pub(super) fn optimise(&self, plan: &Plan, tier: &Tier) -> Result<Optimised, Error> {
-        let widened = widen::widen(plan, tier, &*self.optimiser);
+        let widened = widen::widen(plan, tier, &*self.isa);
         let mut context = Context::for_function(widened.function);
-        context.optimize(&*self.optimiser, &mut ControlPlane::default()).map_err(failure)?;
-        schedule::delay_loads(&mut context.func);
+        context.optimize(&*self.isa, &mut ControlPlane::default()).map_err(failure)?;
+        order::run(&mut context);
         Ok(Optimised {
             context,
             storage_bytes: widened.storage_bytes,
@@ -87,11 +84,11 @@ impl Machine {
     }
 }
 
-fn flags(level: &str) -> settings::Flags {
+fn flags() -> settings::Flags {
     let mut flags = settings::builder();
     let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
     for (name, value) in [
-        ("opt_level", level),
+        ("opt_level", "none"),
         ("enable_verifier", verifies),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),

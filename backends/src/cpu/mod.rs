@@ -5,16 +5,16 @@
 //! - `plan` decides how many work-items form a *gang*, and which versions of the code to make;
 //! - `widen` turns one work-item's control flow and accesses into a gang's, under masks;
 //! - `select` picks the instructions for each operation, and alone knows how wide a register is;
-//! - `schedule` orders them, and `jit` puts them in memory;
+//! - `order` hoists and schedules them, and `jit` puts them in memory;
 //! - `program` spreads a launch over threads, each of which is a `worker`.
 
 mod abi;
 mod jit;
 mod log;
 mod machine;
+mod order;
 mod plan;
 mod program;
-mod schedule;
 mod select;
 mod widen;
 mod worker;
@@ -73,7 +73,7 @@ impl Device {
             .map_err(|error| {
                 Error::Unavailable(format!("cannot start {threads} threads: {error}"))
             })?;
-        let fused = if machine.emitter.has_native_fma() { "with" } else { "without" };
+        let fused = if machine.isa.has_native_fma() { "with" } else { "without" };
         let plural = if threads == 1 { "" } else { "s" };
         let detail = format!(
             "{threads} thread{plural}, {}-bit vectors {fused} FMA",
@@ -112,7 +112,7 @@ pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<String, Error> {
 
 fn disassemble(machine: &Machine, context: &mut Context) -> Result<String, Error> {
     context.set_disasm(true);
-    let compiled = context.compile(&*machine.emitter, &mut ControlPlane::default());
+    let compiled = context.compile(&*machine.isa, &mut ControlPlane::default());
     Ok(compiled.map_err(|error| failure(error.inner))?.vcode.clone().unwrap_or_default())
 }
 

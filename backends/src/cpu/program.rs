@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
-use trilby_ir::{Kernel, Table};
+use trilby_ir::{Kernel, Table, limits};
 
 use super::abi;
 use super::jit::Code;
@@ -117,10 +117,18 @@ impl CpuProgram {
                     while grid.run_chunk(&mut helper) {}
                 }
             };
-            self.pool.in_place_scope(|scope| {
-                (0..helpers).for_each(|_| scope.spawn(help));
-                work();
-            });
+            let mut together = || {
+                self.pool.in_place_scope(|scope| {
+                    (0..helpers).for_each(|_| scope.spawn(help));
+                    work();
+                })
+            };
+            // A thread of the caller's own pool would run that pool's jobs while it waits, and one
+            // of those might wait for this launch's arrays.
+            match rayon::current_thread_index() {
+                Some(_) => limits::with_deep_stack(together),
+                None => together(),
+            }
         }
         Ok(started.elapsed())
     }
@@ -138,7 +146,7 @@ impl Program for CpuProgram {
         };
         let run = || self.run(&job, dispatch.range);
         let time = if self.code.stack_bytes > BORROWED_STACK_BYTES {
-            self.pool.install(run)
+            limits::with_deep_stack(run)
         } else {
             run()
         }?;

@@ -70,9 +70,8 @@ impl Narrower {
         let (ty, varies) =
             (cursor.ty(result).as_scalar()?, self.variances.get(result) == Variance::Varying);
         if ty.is_float() {
-            return self
-                .convert(cursor, data.operands[0], ty)
-                .filter(|_| varies && data.op == Op::Cast(ty));
+            let converts = varies && data.op == Op::Cast(ty);
+            return converts.then(|| self.convert(cursor, data.operands[0], ty))?;
         }
         let operands: SmallVec<[_; 3]> =
             data.operands.iter().map(|&x| (cursor.scalar(x), self.bounds(cursor, x))).collect();

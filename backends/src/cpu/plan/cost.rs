@@ -190,7 +190,7 @@ impl Model<'_> {
             false => whole,
             true if is_branchless => whole + 3.0 * self.pack(Scalar::I32),
             // As often as not, some lanes are idle and the others go one by one.
-            true => 0.5 * whole + 0.5 * (2.0 * UNPREDICTABLE + lanes * (3.0 + members)),
+            true => 0.5 * whole + 0.5 * (2.0 * UNPREDICTABLE + lanes * (8.0 + 2.0 * members)),
         }
     }
 
@@ -223,7 +223,7 @@ impl Model<'_> {
         if diverges {
             // A gang waits for its slowest lane.
             turns *= 1.5;
-            overhead += 2.0 * self.pack(Scalar::Bool) + self.packs(&data.results);
+            overhead += self.pack(Scalar::Bool) + 3.0;
         }
         // Deep nests would pass any number.
         turns = turns.min(1e15 / context.runs.max(1.0));

@@ -12,6 +12,8 @@ use trilby_ir::{Axis, Builtin, Kernel, Op, Table, Value};
 use trilby_passes::analysis::usage::Usage;
 use trilby_passes::analysis::variance::{Scope, Variances};
 
+use trilby_passes::reshape::coarsen;
+
 use self::cost::Estimate;
 use self::saved::Saved;
 use super::abi;
@@ -25,6 +27,12 @@ const REGISTERS_PER_VALUE: u32 = 4;
 
 /// Vector instructions that one tier may come to, so that a huge kernel still compiles soon.
 const CODE_BUDGET: f64 = 60_000.0;
+
+/// The heights of a gang to try.
+const ROWS: [u32; 2] = [2, 4];
+
+/// A larger kernel has too much to keep in registers for several rows.
+const MAX_COARSENED_OPERATIONS: usize = 500;
 
 /// A tier must take at most this share of the next one's time.
 const WORTHWHILE: f64 = 0.9;
@@ -109,14 +117,19 @@ struct Planner {
 impl Planner {
     fn tiers(&self, cooperates: bool) -> Vec<Tier> {
         let mut tiers = vec![Tier::new(&self.core, Scope::Item, 1, self.registers)];
-        self.offer(&mut tiers, self.widened(Scope::Gang(Axis::X)));
+        self.offer(&mut tiers, self.widened(&self.core, Scope::Gang(Axis::X)));
         if cooperates {
             return tiers.split_off(tiers.len() - 1);
         }
-        self.offer(
-            &mut tiers,
-            self.widened(Scope::GuardedGang(Axis::X)).filter(|tier| tier.is_guarded),
-        );
+        let guarded = self.widened(&self.core, Scope::GuardedGang(Axis::X));
+        self.offer(&mut tiers, guarded.filter(|tier| tier.is_guarded));
+        if tiers.len() > 1 {
+            let tall = ROWS.into_iter().filter_map(|rows| self.coarsened(rows));
+            self.offer(
+                &mut tiers,
+                tall.min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item())),
+            );
+        }
         tiers.reverse();
         tiers
     }
@@ -124,17 +137,32 @@ impl Planner {
     /// Puts `tier` ahead of those that there are, if it pays.
     fn offer(&self, tiers: &mut Vec<Tier>, tier: Option<Tier>) {
         let best = tiers.last().map_or(f64::INFINITY, Tier::cycles_per_item);
-        tiers.extend(
-            tier.filter(|tier| {
-                self.forced.is_some() || tier.cycles_per_item() <= WORTHWHILE * best
-            }),
-        );
+        let pays =
+            |tier: &Tier| self.forced.is_some() || tier.cycles_per_item() <= WORTHWHILE * best;
+        tiers.extend(tier.filter(pays));
     }
 
-    fn widened(&self, scope: Scope) -> Option<Tier> {
-        let tier = |lanes| {
-            LANES.contains(&lanes).then(|| Tier::new(&self.core, scope, lanes, self.registers))
-        };
+    /// Gangs of several rows, which can share what a loop loads.
+    fn coarsened(&self, rows: u32) -> Option<Tier> {
+        let function = &self.core.function;
+        let has = |wanted: fn(&Op) -> bool| function.insts().any(|inst| wanted(&inst.op));
+        let may_pay = has(|op| *op == Op::Context(Builtin::Item, Axis::Y))
+            && has(|op| matches!(op, Op::For { .. }))
+            && function.insts().count() <= MAX_COARSENED_OPERATIONS;
+        let function = may_pay.then(|| coarsen(function, Axis::Y, rows))??;
+        let kernel =
+            Arc::new(Kernel { function, options: self.core.options, file: self.core.file.clone() });
+        let tier = self.widened(&kernel, Scope::GuardedGang(Axis::X))?;
+        (self.forced.is_some() || !self.spills(&tier)).then_some(Tier { rows, ..tier })
+    }
+
+    fn spills(&self, tier: &Tier) -> bool {
+        tier.estimate.carried_registers > self.registers.count * 3 / 4
+    }
+
+    fn widened(&self, kernel: &Arc<Kernel>, scope: Scope) -> Option<Tier> {
+        let tier =
+            |lanes| LANES.contains(&lanes).then(|| Tier::new(kernel, scope, lanes, self.registers));
         if let Some(lanes) = self.forced {
             return tier(lanes.min(self.widest));
         }
@@ -144,9 +172,8 @@ impl Planner {
             .min(*LANES.end());
         loop {
             let tier = tier(lanes)?;
-            let spills = tier.estimate.carried_registers > self.registers.count * 3 / 4;
-            let can_halve = lanes * lane_bytes > 2 * self.registers.bytes;
-            if tier.estimate.size <= CODE_BUDGET && !(spills && can_halve) {
+            let can_halve = lanes * lane_bytes > 2 * self.registers.bytes && lanes > *LANES.start();
+            if tier.estimate.size <= CODE_BUDGET && !(self.spills(&tier) && can_halve) {
                 return Some(tier);
             }
             lanes /= 2;

@@ -1,7 +1,7 @@
 //! Arithmetic on packs, with what Cranelift cannot lower made from what it can.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{InstBuilder, Value, types};
+use cranelift_codegen::ir::{InstBuilder, Opcode, Value, types};
 use trilby_ir::{BinaryOp, CompareOp, Constant, Scalar, UnaryOp};
 
 use super::{Known, Pack, Selector};
@@ -10,7 +10,9 @@ impl Selector<'_> {
     /// `op x`.
     pub(in crate::cpu) fn unary(&mut self, op: UnaryOp, ty: Scalar, x: &Pack) -> Pack {
         match op {
-            UnaryOp::Not => self.map(x, |this, x| this.ins().bnot(x)),
+            UnaryOp::Not => self.map(x, |this, x| {
+                this.operand_of(x, Opcode::Bnot, 0).unwrap_or_else(|| this.ins().bnot(x))
+            }),
             UnaryOp::CountOnes => self.map(x, Self::count_ones),
             UnaryOp::LeadingZeros | UnaryOp::TrailingZeros => self.assemble(ty, |this, lane| {
                 let x = this.extract(x, lane);
@@ -47,6 +49,9 @@ impl Selector<'_> {
                 let count = factor.bits().trailing_zeros();
                 self.map(a, |this, a| this.shift_by(BinaryOp::Shl, ty, a, count))
             }
+            (BinaryOp::Mul, Known::Constant(factor)) if ty.is_int() && ty.size() == 8 => {
+                self.map(a, |this, a| this.multiply_long(a, factor))
+            }
             (BinaryOp::Shl | BinaryOp::Shr, Known::Constant(count)) => {
                 self.map(a, |this, a| this.shift_by(op, ty, a, count.bits() as u32 % ty.bits()))
             }
@@ -67,6 +72,20 @@ impl Selector<'_> {
             let operands = (this.extract(a, lane), this.extract(b, lane));
             this.binary_scalar(op, ty, operands, Known::Nothing)
         })
+    }
+
+    /// Where both factors are 32-bit numbers, one instruction does for seven.
+    fn multiply_long(&mut self, a: Value, factor: Constant) -> Value {
+        let factor = match u32::try_from(factor.bits()).map(|word| self.repeated(word)) {
+            Ok(words) if self.operand_of(a, Opcode::UwidenLow, 0).is_some() => {
+                self.ins().uwiden_low(words)
+            }
+            Ok(words) if self.operand_of(a, Opcode::UwidenHigh, 0).is_some() => {
+                self.ins().uwiden_high(words)
+            }
+            _ => self.repeated(factor),
+        };
+        self.ins().imul(a, factor)
     }
 
     /// Multiplies the even and the odd bytes apart, as 16-bit lanes.

@@ -5,7 +5,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
-use trilby_ir::{BinaryOp, Constant, Scalar};
+use trilby_ir::{BinaryOp, Constant, Scalar, UnaryOp};
 
 use super::{Known, Pack, Selector};
 
@@ -33,6 +33,41 @@ impl Selector<'_> {
         }
         let whole = self.binary(BinaryOp::Mul, ty, (&quotient, b), known);
         self.binary(BinaryOp::Sub, ty, (a, &whole), Known::Nothing)
+    }
+
+    /// `x / divisor` or `x % divisor` on a scalar, where the divisor is above 1. This is the
+    /// multiplication of Granlund and Montgomery, "Division by invariant integers", figure 4.1.
+    pub(super) fn divide_by_constant(
+        &mut self,
+        op: BinaryOp,
+        x: Value,
+        divisor: Constant,
+    ) -> Value {
+        let (ty, bits) = (divisor.ty(), divisor.bits());
+        let magnitude = self.unary_scalar(UnaryOp::Abs, ty, x);
+        let log = u64::BITS - (bits - 1).leading_zeros();
+        let mut quotient = if bits.is_power_of_two() {
+            self.ins().ushr_imm_u(magnitude, i64::from(log))
+        } else {
+            let factor = (((1 << log) - u128::from(bits)) << ty.bits()) / u128::from(bits) + 1;
+            let factor = self.constant(Constant::from_bits(ty, factor as u64));
+            let high = self.ins().umulhi(magnitude, factor);
+            let rest = self.ins().isub(magnitude, high);
+            let half = self.ins().ushr_imm_u(rest, 1);
+            let sum = self.ins().iadd(half, high);
+            self.ins().ushr_imm_u(sum, i64::from(log - 1))
+        };
+        if ty.is_signed() {
+            let sign = self.ins().sshr_imm_u(x, i64::from(ty.bits() - 1));
+            let flipped = self.ins().bxor(quotient, sign);
+            quotient = self.ins().isub(flipped, sign);
+        }
+        if op == BinaryOp::Div {
+            return quotient;
+        }
+        let divisor = self.constant(divisor);
+        let whole = self.ins().imul(quotient, divisor);
+        self.ins().isub(x, whole)
     }
 
     /// `x / 2^count`. A negative `x` is raised first, so that the shift truncates.

@@ -29,7 +29,7 @@ impl Pointer {
 impl Selector<'_> {
     /// The address as one value.
     pub(in crate::cpu) fn address(&mut self, at: Pointer) -> Value {
-        self.ins().iadd_imm_s(at.base, at.offset)
+        if at.offset == 0 { at.base } else { self.ins().iadd_imm_s(at.base, at.offset) }
     }
 
     fn displaced(&mut self, at: Pointer) -> (Value, i32) {

@@ -5,12 +5,16 @@
 mod arithmetic;
 mod convert;
 mod divide;
+mod masks;
 mod memory;
 mod scalar;
 
-use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData, Type, Value, types};
+use cranelift_codegen::ir::{
+    self, Endianness, InstBuilder, MemFlagsData, Opcode, Type, Value, types,
+};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::{Constant, Scalar};
 
@@ -44,6 +48,8 @@ pub(super) struct Selector<'a> {
     lanes: u32,
     /// The lanes of a mask that is kept or combined.
     mask: Type,
+    /// The shuffles so far. Equal ones share a handle, so that they can be merged.
+    patterns: FxHashMap<Vec<u8>, ir::Immediate>,
 }
 
 /// The type that holds a scalar. A `bool` is 0 or 1, and a small float is its bits.
@@ -71,7 +77,7 @@ impl<'a> Selector<'a> {
         lanes: u32,
         mask_bytes: u32,
     ) -> Selector<'a> {
-        Selector { builder, isa, lanes, mask: integer(mask_bytes) }
+        Selector { builder, isa, lanes, mask: integer(mask_bytes), patterns: FxHashMap::default() }
     }
 
     pub(super) fn ins(&mut self) -> FuncInstBuilder<'_, 'a> {
@@ -111,6 +117,7 @@ impl<'a> Selector<'a> {
 
     /// The same bits as another type.
     fn retype(&mut self, value: Value, ty: Type) -> Value {
+        let value = self.operand_of(value, Opcode::Bitcast, 0).unwrap_or(value);
         if self.type_of(value) == ty {
             return value;
         }
@@ -136,8 +143,11 @@ impl<'a> Selector<'a> {
     fn shuffle(&mut self, lane: Type, a: Value, b: Value, source: impl Fn(u32) -> u32) -> Value {
         let size = lane.bytes();
         let bytes = (0..REGISTER_BYTES).map(|at| (source(at / size) * size + at % size) as u8);
-        let pattern = ir::ConstantData::from(bytes.collect::<Vec<u8>>());
-        let pattern = self.builder.func.dfg.immediates.push(pattern);
+        let immediates = &mut self.builder.func.dfg.immediates;
+        let pattern = *self
+            .patterns
+            .entry(bytes.collect())
+            .or_insert_with_key(|bytes| immediates.push(bytes[..].into()));
         let (a, b) = (self.retype(a, types::I8X16), self.retype(b, types::I8X16));
         let shuffled = self.ins().shuffle(a, b, pattern);
         self.retype(shuffled, register(lane))
@@ -145,14 +155,28 @@ impl<'a> Selector<'a> {
 
     /// `value` in every lane.
     pub(super) fn splat(&mut self, ty: Scalar, value: Value) -> Pack {
-        let value = if ty == Scalar::Bool {
-            let widened = self.resize_scalar(value, false, self.mask);
-            self.ins().ineg(widened)
-        } else {
-            value
-        };
-        let lane = self.type_of(value);
+        if ty == Scalar::Bool {
+            let word = self.ins().uextend(types::I32, value);
+            let all = self.ins().ineg(word);
+            return self.splat_mask(all, self.mask);
+        }
+        let lane = scalar_type(ty);
         smallvec![self.ins().splat(register(lane), value); self.registers(lane)]
+    }
+
+    /// `all` is an integer of all ones or all zeros.
+    fn splat_mask(&mut self, all: Value, lane: Type) -> Pack {
+        let all = self.resize_scalar(all, true, lane);
+        smallvec![self.ins().splat(register(lane), all); self.registers(lane)]
+    }
+
+    /// `constant` in every lane.
+    pub(super) fn splat_constant(&mut self, constant: Constant) -> Pack {
+        let (lane, bits) = match constant.ty() {
+            Scalar::Bool => (self.mask, constant.bits().wrapping_neg()),
+            ty => (scalar_type(ty), constant.bits()),
+        };
+        smallvec![self.literal(lane, |_| bits); self.registers(lane)]
     }
 
     /// `first + lane * stride` in each lane.
@@ -214,73 +238,16 @@ impl<'a> Selector<'a> {
         }
     }
 
-    /// `mask` at the width of masks that are kept.
-    pub(super) fn kept_mask(&mut self, mask: &Pack) -> Pack {
-        self.resize_mask(mask, self.mask)
-    }
-
-    /// An `i32` with one bit for each lane that is set.
-    pub(super) fn bits(&mut self, mask: &Pack) -> Value {
-        let is_direct = mask.len() == 1 && self.lane_of(mask) != types::I16;
-        let mask = if is_direct { mask.clone() } else { self.resize_mask(mask, types::I8) };
-        let mut bits = self.ins().vhigh_bits(types::I32, mask[0]);
-        for (position, &more) in mask.iter().enumerate().skip(1) {
-            let more = self.ins().vhigh_bits(types::I32, more);
-            let more = self.ins().ishl_imm_u(more, position as i64 * i64::from(REGISTER_BYTES));
-            bits = self.ins().bor(bits, more);
-        }
-        if self.lanes < self.type_of(mask[0]).lane_count() {
-            let used = self.all_bits();
-            bits = self.ins().band(bits, used);
-        }
-        bits
-    }
-
-    /// The [`bits`](Self::bits) of a mask that has every lane set.
-    pub(super) fn all_bits(&mut self) -> Value {
-        self.constant(Constant::from(u32::MAX >> (32 - self.lanes)))
-    }
-
-    /// `a` where `mask` is set, and `b` elsewhere.
-    pub(super) fn blend(&mut self, ty: Scalar, mask: &Pack, a: &Pack, b: &Pack) -> Pack {
-        let (a, b) = self.alike(ty, a, b);
-        let mask = self.resize_mask(mask, self.lane_of(&a).as_int());
-        (0..a.len()).map(|at| self.blend_register(mask[at], a[at], b[at])).collect()
-    }
-
-    fn blend_register(&mut self, mask: Value, a: Value, b: Value) -> Value {
-        let ty = self.type_of(a);
-        // Cranelift finds a blend or a minimum itself, but only straight after a comparison.
+    /// An operand of what gives `value`, if that is an `opcode`.
+    fn operand_of(&self, value: Value, opcode: Opcode, position: usize) -> Option<Value> {
         let dfg = &self.builder.func.dfg;
-        let source = dfg.value_def(mask).inst().map(|inst| dfg.insts[inst].opcode());
-        if source == Some(ir::Opcode::Fcmp) || !self.isa.has_blendv_lowering(types::I8X16) {
-            let mask = self.retype(mask, ty);
-            return self.ins().bitselect(mask, a, b);
-        }
-        let [mask, a, b] = [mask, a, b].map(|value| self.retype(value, types::I8X16));
-        let blended = self.ins().blendv(mask, a, b);
-        self.retype(blended, ty)
+        let inst =
+            dfg.value_def(value).inst().filter(|&inst| dfg.insts[inst].opcode() == opcode)?;
+        Some(dfg.inst_args(inst)[position])
     }
 
-    /// Two packs of `ty`s, at one width.
-    fn alike(&mut self, ty: Scalar, a: &Pack, b: &Pack) -> (Pack, Pack) {
-        if ty == Scalar::Bool && self.lane_of(a) != self.lane_of(b) {
-            (self.kept_mask(a), self.kept_mask(b))
-        } else {
-            (a.clone(), b.clone())
-        }
-    }
-
-    /// `indices`, with the index of a lane in `mask` in place of those outside it.
-    pub(super) fn without_idle(&mut self, mask: &Pack, indices: &Pack) -> Pack {
-        let mask = self.resize_mask(mask, types::I32);
-        let active = self.zip(&mask, indices, |this, mask, index| this.ins().band(mask, index));
-        let highest = active.iter().copied().reduce(|a, b| self.ins().smax(a, b));
-        let mut highest = highest.expect("a pack has a register");
-        for distance in [2, 1] {
-            let other = self.shuffle(types::I32, highest, highest, |at| at ^ distance);
-            highest = self.ins().smax(highest, other);
-        }
-        self.zip(&mask, indices, |this, mask, index| this.blend_register(mask, index, highest))
+    /// The same for each register of a pack.
+    fn operands_of(&self, pack: &Pack, opcode: Opcode, position: usize) -> Option<Pack> {
+        pack.iter().map(|&value| self.operand_of(value, opcode, position)).collect()
     }
 }

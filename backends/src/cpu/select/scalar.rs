@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
-use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Type, Value, types};
 use trilby_ir::{BinaryOp, CompareOp, Constant, Scalar, UnaryOp};
 
 use super::{Known, Selector, scalar_type};
@@ -57,6 +57,12 @@ impl Selector<'_> {
             BinaryOp::Add => self.ins().iadd(a, b),
             BinaryOp::Sub => self.ins().isub(a, b),
             BinaryOp::Mul => self.ins().imul(a, b),
+            BinaryOp::Div | BinaryOp::Rem
+                if let Known::Constant(divisor) = known
+                    && divisor.as_int() > 1 =>
+            {
+                self.divide_by_constant(op, a, divisor)
+            }
             BinaryOp::Div if signed => self.signed_quotient(a, b),
             BinaryOp::Div => self.ins().udiv(a, b),
             BinaryOp::Rem if signed => self.ins().srem(a, b),
@@ -73,6 +79,25 @@ impl Selector<'_> {
             BinaryOp::Shr => self.ins().ushr(a, b),
             _ => unreachable!("the core has no `{op}`"),
         }
+    }
+
+    /// `x * factor`, on an integer.
+    pub(in crate::cpu) fn times(&mut self, x: Value, factor: i64) -> Value {
+        match factor {
+            1 => x,
+            2.. if factor.count_ones() == 1 => self.ins().ishl_imm_u(x, i64::from(factor.ilog2())),
+            _ => self.ins().imul_imm_s(x, factor),
+        }
+    }
+
+    /// The `bool` of which `condition` is the opposite, if it was made so.
+    pub(in crate::cpu) fn negated(&self, condition: Value) -> Option<Value> {
+        let dfg = &self.builder.func.dfg;
+        let one = dfg.value_def(self.operand_of(condition, Opcode::Bxor, 1)?).inst()?;
+        let is_one =
+            matches!(dfg.insts[one], InstructionData::UnaryImm { imm, .. } if imm.bits() == 1);
+        self.operand_of(condition, Opcode::Bxor, 0)
+            .filter(|_| is_one && self.type_of(condition) == types::I8)
     }
 
     /// `MIN / -1` would trap.
@@ -109,6 +134,8 @@ impl Selector<'_> {
     pub(in crate::cpu) fn choose(&mut self, condition: Value, a: Value, b: Value) -> Value {
         if self.type_of(condition).is_vector() {
             self.blend_register(condition, a, b)
+        } else if let Some(opposite) = self.negated(condition) {
+            self.choose(opposite, b, a)
         } else {
             self.ins().select(condition, a, b)
         }

@@ -45,16 +45,14 @@ impl Widener<'_> {
 
     fn add_float(&mut self, at: Pointer, addend: ir::Value) -> ir::Value {
         let (address, guess) = (self.select.address(at), self.select.load(types::I32, at));
-        let attempt = self.enter_loop(&[guess]);
-        let expected = self.select.builder.block_params(attempt)[0];
-        let old = self.select.bitcast_scalar(Scalar::F32, expected);
-        let sum = self.select.ins().fadd(old, addend);
-        let sum = self.select.bitcast_scalar(Scalar::U32, sum);
-        let found = self.select.ins().atomic_cas(at.flags, address, expected, sum);
-        let is_done = self.select.ins().icmp(IntCC::Equal, found, expected);
-        let done = self.select.builder.create_block();
-        self.branch(is_done, (done, &[]), (attempt, &[found]));
-        self.select.builder.switch_to_block(done);
+        let mut old = addend;
+        self.do_while([guess], |this, [expected]| {
+            old = this.select.bitcast_scalar(Scalar::F32, expected);
+            let sum = this.select.ins().fadd(old, addend);
+            let sum = this.select.bitcast_scalar(Scalar::U32, sum);
+            let found = this.select.ins().atomic_cas(at.flags, address, expected, sum);
+            (this.select.ins().icmp(IntCC::NotEqual, found, expected), [found])
+        });
         old
     }
 
@@ -91,23 +89,22 @@ impl Widener<'_> {
             self.select.ins().ishl(bits, bit)
         });
         let address = self.select.ins().iadd(bytes.base, byte);
-        let turn = self.enter_loop(&[address, touched, values]);
-        let &[address, touched, values] = self.select.builder.block_params(turn) else {
-            unreachable!("the loop carries three values")
-        };
-        let [own, wanted] =
-            [touched, values].map(|bits| self.select.ins().ireduce(types::I8, bits));
-        self.when(own, |this| this.store_in_byte(Pointer { base: address, ..bytes }, own, wanted));
-        let address = self.select.ins().iadd_imm_u(address, 1);
-        let [touched, values] = [touched, values].map(|bits| self.select.ins().ushr_imm_u(bits, 8));
-        let done = self.select.builder.create_block();
-        self.branch(touched, (turn, &[address, touched, values]), (done, &[]));
-        self.select.builder.switch_to_block(done);
+        self.do_while([address, touched, values], |this, [address, touched, values]| {
+            let [own, wanted] =
+                [touched, values].map(|bits| this.select.ins().ireduce(types::I8, bits));
+            this.when(own, |this| {
+                this.store_in_byte(Pointer { base: address, ..bytes }, own, wanted)
+            });
+            let address = this.select.ins().iadd_imm_u(address, 1);
+            let [touched, values] =
+                [touched, values].map(|bits| this.select.ins().ushr_imm_u(bits, 8));
+            (touched, [address, touched, values])
+        });
     }
 
     /// Other threads may be changing the bits that are not in `own`.
     fn store_in_byte(&mut self, at: Pointer, own: ir::Value, wanted: ir::Value) {
-        let is_shared = self.select.ins().bnot(own);
+        let is_shared = self.select.ins().icmp_imm_s(IntCC::NotEqual, own, -1);
         self.fork(is_shared, |this, is_shared| {
             if !is_shared {
                 this.select.store(wanted, at);

@@ -39,7 +39,10 @@ impl Widener<'_> {
     }
 
     pub(super) fn barrier(&mut self) {
-        assert!(self.mask.is_none(), "the `barriers` pass lets only a whole group reach a barrier");
+        assert!(
+            self.active.is_none(),
+            "the `barriers` pass lets only a whole group reach a barrier"
+        );
         self.give(self.waits.resumes.len() as u32);
         self.resume_here();
     }

@@ -77,6 +77,10 @@ impl Widener<'_> {
         if self.function.producer(value).is_some_and(|id| matches!(id.op, Op::Context(..))) {
             return;
         }
+        if self.unwrapped.last() == Some(&value) {
+            return;
+        }
+        self.unwrapped.push(value);
         let ty = self.function.scalar(value);
         let (low, _, span) = self.extent(ty, &self.get(value));
         let limit = self.select.constant(Constant::int(ty, ty.range().1 - i128::from(span)));
@@ -91,7 +95,11 @@ impl Widener<'_> {
             CompareOp::Le | CompareOp::Gt => (0, span),
             CompareOp::Eq | CompareOp::Ne => (0, span + 1),
         };
-        let bound = self.select.ins().iadd_imm_s(bound, -first_split);
+        let bound = if first_split == 0 {
+            bound
+        } else {
+            self.select.ins().iadd_imm_s(bound, -first_split)
+        };
         let distance = self.select.ins().isub(bound, low);
         let holds =
             self.select.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, distance, splits);
@@ -123,6 +131,6 @@ impl Widener<'_> {
     fn require(&mut self, holds: ir::Value) {
         let give_up = self.give_up.unwrap_or_else(|| self.cold_block());
         self.give_up = Some(give_up);
-        self.go_on_if(holds, give_up);
+        self.go_on_if(holds, give_up, &[]);
     }
 }

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::{self, InstBuilder, StackSlotData, StackSlotKind, types};
 use smallvec::SmallVec;
-use trilby_ir::{BinaryOp, Constant, Scalar, Type, Value};
+use trilby_ir::{Constant, Scalar, Type, Value};
 
 use super::Widener;
 use crate::cpu::select::{ADDRESS, Known, Pack, Pointer, scalar_type};
@@ -95,13 +95,18 @@ impl Widener<'_> {
     }
 
     pub(super) fn pack(&mut self, ty: Scalar, lanes: &Lanes) -> Pack {
-        if let Lanes::Varying(pack) = lanes {
-            return pack.clone();
-        }
-        let first = self.first(lanes);
-        match lanes.stride() {
-            Some(stride) if stride != 0 => self.select.ramp(first, stride),
-            _ => self.select.splat(ty, first),
+        match *lanes {
+            Lanes::Varying(ref pack) => pack.clone(),
+            Lanes::Constant(constant) => self.select.splat_constant(constant),
+            Lanes::Affine { stride, .. } => {
+                let first = self.first(lanes);
+                if stride == 0 {
+                    self.select.splat(ty, first)
+                } else {
+                    self.select.ramp(first, stride)
+                }
+            }
+            Lanes::Vector(_) => unreachable!("a vector is taken apart first"),
         }
     }
 
@@ -145,10 +150,7 @@ impl Widener<'_> {
 
     /// One bit for each active lane.
     pub(super) fn active_bits(&mut self) -> ir::Value {
-        match self.mask.clone() {
-            Some(mask) => self.select.bits(&mask),
-            None => self.select.all_bits(),
-        }
+        self.active.unwrap_or_else(|| self.select.all_bits())
     }
 
     /// Runs `body` for each active lane in turn, as a loop. It takes the lane's number, and that
@@ -173,26 +175,24 @@ impl Widener<'_> {
             }
         }
 
-        let active = self.active_bits();
-        let turn = self.enter_loop(&[active]);
-        let left = self.select.builder.block_params(turn)[0];
-        let lane = self.select.ins().ctz(left);
-        let scalars = inputs
-            .iter()
-            .zip(&slots)
-            .map(|((ty, input), &slot)| self.lane_of(*ty, input, slot, lane));
-        let scalars: Vec<Lanes> = scalars.collect();
         let outputs = outputs.iter().zip(&slots[inputs.len()..]);
-        for (scalar, (ty, &slot)) in body(self, lane, &scalars).into_iter().zip(outputs.clone()) {
-            let at = self.indexed(slot, lane, ty.size().into());
-            self.select.store(scalar, at);
-        }
-        let below = self.select.ins().iadd_imm_s(left, -1);
-        let left = self.select.ins().band(left, below);
-        let done = self.select.builder.create_block();
-        self.branch(left, (turn, &[left]), (done, &[]));
-        self.select.builder.switch_to_block(done);
-
+        let active = self.active_bits();
+        self.do_while([active], |this, [left]| {
+            let lane = this.select.ins().ctz(left);
+            let scalars = inputs
+                .iter()
+                .zip(&slots)
+                .map(|((ty, input), &slot)| this.lane_of(*ty, input, slot, lane));
+            let scalars: Vec<Lanes> = scalars.collect();
+            for (scalar, (ty, &slot)) in body(this, lane, &scalars).into_iter().zip(outputs.clone())
+            {
+                let at = this.indexed(slot, lane, ty.size().into());
+                this.select.store(scalar, at);
+            }
+            let below = this.select.ins().iadd_imm_s(left, -1);
+            let left = this.select.ins().band(left, below);
+            (left, [left])
+        });
         let packs = outputs
             .flat_map(|(&ty, &slot)| self.select.load_strided((ty, 1), slot, ty.size().into()));
         packs.map(Lanes::Varying).collect()
@@ -204,10 +204,8 @@ impl Widener<'_> {
             Some(0) => input.clone(),
             Some(stride) => {
                 let lane = self.select.resize_scalar(lane, false, scalar_type(ty));
-                let step = Lanes::Constant(Constant::int(ty, stride.into()));
-                let distance = self.binary(BinaryOp::Mul, ty, &Lanes::uniform(lane), &step);
-                let first = Lanes::uniform(self.first(input));
-                self.binary(BinaryOp::Add, ty, &first, &distance)
+                let (first, distance) = (self.first(input), self.select.times(lane, stride.into()));
+                Lanes::uniform(self.select.ins().iadd(first, distance))
             }
             None => {
                 let at = self.indexed(slot, lane, ty.size().into());
@@ -224,38 +222,6 @@ impl Widener<'_> {
             self.slots.push(self.select.builder.create_sized_stack_slot(data));
         }
         Pointer::new(self.select.ins().stack_addr(ADDRESS, self.slots[position], 0))
-    }
-
-    /// The arm that `condition` picks, of two that give registers alike. `arm` is called with
-    /// true and then with false.
-    pub(super) fn fork(
-        &mut self,
-        condition: ir::Value,
-        mut arm: impl FnMut(&mut Self, bool) -> Vec<Registers>,
-    ) -> Vec<Registers> {
-        let [then, otherwise, merge] = [(); 3].map(|()| self.select.builder.create_block());
-        self.branch(condition, (then, &[]), (otherwise, &[]));
-        let mut merged = Vec::new();
-        for (block, taken) in [(then, true), (otherwise, false)] {
-            self.select.builder.switch_to_block(block);
-            let given = arm(self, taken);
-            if taken {
-                merged = self.params_like(merge, &given);
-            }
-            self.jump(merge, &given.concat());
-        }
-        self.select.builder.switch_to_block(merge);
-        merged
-    }
-
-    /// Runs `body` only if `condition` is not 0.
-    pub(super) fn when(&mut self, condition: ir::Value, mut body: impl FnMut(&mut Self)) {
-        self.fork(condition, |this, taken| {
-            if taken {
-                body(this);
-            }
-            Vec::new()
-        });
     }
 }
 

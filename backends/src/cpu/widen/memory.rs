@@ -54,7 +54,7 @@ fn advanced(
     scale: i64,
 ) -> Pointer {
     let index = select.resize_scalar(index, signed, ADDRESS);
-    let bytes = select.ins().imul_imm_s(index, scale);
+    let bytes = select.times(index, scale);
     Pointer { base: select.ins().iadd(at.base, bytes), ..at }
 }
 
@@ -135,7 +135,7 @@ impl Widener<'_> {
         &mut self,
         mut access: impl FnMut(&mut Self, bool) -> Vec<Registers>,
     ) -> Vec<Registers> {
-        if self.mask.is_none() {
+        if self.active.is_none() {
             return access(self, true);
         }
         let (active, all) = (self.active_bits(), self.select.all_bits());
@@ -177,9 +177,9 @@ impl Widener<'_> {
         if indices.iter().all(|index| index.stride().is_none_or(|stride| stride == 0)) {
             // An idle lane repeats the index of an active one, which is quicker than a branch.
             let mut all = self.addresses(place, indices);
-            if let Some(mask) = self.mask.clone() {
+            if let Some(active) = self.active {
                 for (pack, _) in &mut all.scattered {
-                    *pack = self.select.without_idle(&mask, pack);
+                    *pack = self.select.without_idle(active, pack);
                 }
             }
             return self.load_all(place, &all);

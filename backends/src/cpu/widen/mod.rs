@@ -6,6 +6,7 @@
 
 mod atomics;
 mod barriers;
+mod blocks;
 mod control;
 mod guards;
 mod lanes;
@@ -28,7 +29,7 @@ use self::barriers::Waits;
 use self::lanes::Lanes;
 use super::abi::{self, Call};
 use super::plan::{Plan, Tier};
-use super::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
+use super::select::{ADDRESS, Pointer, Selector, scalar_type};
 
 /// One tier in Cranelift's IR, as an [`abi::Entry`].
 pub(super) struct Widened {
@@ -64,7 +65,8 @@ pub(super) fn widen(plan: &Plan, tier: &Tier, isa: &dyn TargetIsa) -> Widened {
         written: writes.map(|write| write.operands[0]).collect(),
         origins: FxHashMap::default(),
         buffers: FxHashMap::default(),
-        mask: None,
+        active: None,
+        unwrapped: Vec::new(),
         call,
         x: call,
         give_up: None,
@@ -99,8 +101,10 @@ struct Widener<'a> {
     origins: FxHashMap<Value, Pointer>,
     /// The first word of each buffer.
     buffers: FxHashMap<Value, u32>,
-    /// The active lanes, unless all are known to be.
-    mask: Option<Pack>,
+    /// One bit for each active lane, unless all are known to be.
+    active: Option<ir::Value>,
+    /// The strided values that a guard has found not to wrap, on the way here.
+    unwrapped: Vec<Value>,
     /// The address of the [`Call`].
     call: ir::Value,
     /// The first lane's x.
@@ -186,29 +190,27 @@ impl Widener<'_> {
     fn row_of_gangs(&mut self) {
         let (start, end) = (offset_of!(Call, start), offset_of!(Call, end));
         let (start, end) = (self.field(types::I32, start), self.field(types::I32, end));
-        let gang = self.enter_loop(&[start]);
-        self.x = self.select.builder.block_params(gang)[0];
-        self.region(self.function.body());
-
-        let next = self.select.ins().iadd_imm_u(self.x, i64::from(self.lanes));
-        let more = self.select.ins().icmp(IntCC::UnsignedLessThan, next, end);
-        let done = self.select.builder.create_block();
-        self.branch(more, (gang, &[next]), (done, &[]));
-        for (block, reached) in [(Some(done), end), (self.give_up, self.x)] {
-            if let Some(block) = block {
-                self.select.builder.switch_to_block(block);
-                self.select.ins().return_(&[reached]);
-            }
+        self.do_while([start], |this, [x]| {
+            this.x = x;
+            this.region(this.function.body());
+            let next = this.select.ins().iadd_imm_u(x, i64::from(this.lanes));
+            (this.select.ins().icmp(IntCC::UnsignedLessThan, next, end), [next])
+        });
+        self.select.ins().return_(&[end]);
+        if let Some(give_up) = self.give_up {
+            self.select.builder.switch_to_block(give_up);
+            self.select.ins().return_(&[self.x]);
         }
     }
 
     fn region(&mut self, region: Region) {
-        let plan = self.plan;
+        let (plan, outside) = (self.plan, self.unwrapped.len());
         for &inst in &self.function[region].insts {
             self.restore(&plan.saved.before[inst]);
             self.inst(inst);
         }
         self.restore(&plan.saved.at_end[region]);
+        self.unwrapped.truncate(outside);
     }
 
     fn inst(&mut self, inst: Inst) {

@@ -62,8 +62,8 @@ impl Widener<'_> {
             (BinaryOp::Add, Some(a), Some(b)) => self.select.ins().iadd(a, b),
             (BinaryOp::Sub, Some(a), Some(b)) => self.select.ins().isub(a, b),
             (BinaryOp::Sub, None, Some(b)) => self.select.ins().ineg(b),
-            (BinaryOp::Mul, Some(a), None) => self.select.ins().imul_imm_s(a, b_offset),
-            (BinaryOp::Mul, None, Some(b)) => self.select.ins().imul_imm_s(b, a_offset),
+            (BinaryOp::Mul, Some(a), None) => self.select.times(a, b_offset),
+            (BinaryOp::Mul, None, Some(b)) => self.select.times(b, a_offset),
             (BinaryOp::Shl, Some(a), None) => self.select.ins().ishl_imm_s(a, b_offset),
             _ => a.or(b)?,
         };

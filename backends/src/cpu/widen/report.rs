@@ -74,7 +74,7 @@ impl Widener<'_> {
             let limit = self.first(&limit);
             return (
                 self.select.ins().icmp(IntCC::UnsignedLessThan, low, limit),
-                self.mask.is_none(),
+                self.active.is_none(),
             );
         }
         let holds = self.holds(check, operands);

@@ -1,0 +1,125 @@
+//! Masks, as packs and as the bits of a word.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, Opcode, Value, types};
+use trilby_ir::{Constant, Scalar};
+
+use super::{Pack, REGISTER_BYTES, Selector};
+
+impl Selector<'_> {
+    /// `mask` at the width of masks that are kept.
+    pub(in crate::cpu) fn kept_mask(&mut self, mask: &Pack) -> Pack {
+        self.resize_mask(mask, self.mask)
+    }
+
+    /// Two packs of `ty`s, at one width.
+    pub(super) fn alike(&mut self, ty: Scalar, a: &Pack, b: &Pack) -> (Pack, Pack) {
+        if ty != Scalar::Bool || self.lane_of(a) == self.lane_of(b) {
+            return (a.clone(), b.clone());
+        }
+        match self.operand_of(b[0], Opcode::Splat, 0) {
+            // A uniform condition costs nothing at any width.
+            Some(all) => (a.clone(), self.splat_mask(all, self.lane_of(a))),
+            None => (self.kept_mask(a), self.kept_mask(b)),
+        }
+    }
+
+    /// An `i32` with one bit for each lane that is set.
+    pub(in crate::cpu) fn bits(&mut self, mask: &Pack) -> Value {
+        // What is the same for all lanes is done on the word.
+        let all = self.all_bits();
+        if let Some(opposite) = self.operands_of(mask, Opcode::Bnot, 0) {
+            let opposite = self.bits(&opposite);
+            return self.ins().bxor(opposite, all);
+        }
+        if let Some(uniform) = self.operands_of(mask, Opcode::Splat, 0) {
+            let uniform = self.resize_scalar(uniform[0], true, types::I32);
+            return self.ins().band(uniform, all);
+        }
+        for opcode in [Opcode::Band, Opcode::Bor] {
+            if let [Some(a), Some(b)] =
+                [0, 1].map(|position| self.operands_of(mask, opcode, position))
+                && self.operands_of(&b, Opcode::Splat, 0).is_some()
+            {
+                let (a, b) = (self.high_bits(&a), self.bits(&b));
+                return if opcode == Opcode::Band {
+                    self.ins().band(a, b)
+                } else {
+                    self.ins().bor(a, b)
+                };
+            }
+        }
+        self.high_bits(mask)
+    }
+
+    fn high_bits(&mut self, mask: &Pack) -> Value {
+        let is_direct = mask.len() == 1 && self.lane_of(mask) != types::I16;
+        let mask = if is_direct { mask.clone() } else { self.resize_mask(mask, types::I8) };
+        let mut bits = self.ins().vhigh_bits(types::I32, mask[0]);
+        for (position, &more) in mask.iter().enumerate().skip(1) {
+            let more = self.ins().vhigh_bits(types::I32, more);
+            let more = self.ins().ishl_imm_u(more, position as i64 * i64::from(REGISTER_BYTES));
+            bits = self.ins().bor(bits, more);
+        }
+        if self.lanes < self.type_of(mask[0]).lane_count() {
+            let used = self.all_bits();
+            bits = self.ins().band(bits, used);
+        }
+        bits
+    }
+
+    /// The [`bits`](Self::bits) of a mask that has every lane set.
+    pub(in crate::cpu) fn all_bits(&mut self) -> Value {
+        self.constant(Constant::from(u32::MAX >> (32 - self.lanes)))
+    }
+
+    /// The reverse of [`bits`](Self::bits).
+    pub(in crate::cpu) fn mask_of(&mut self, bits: Value) -> Pack {
+        let (all, count) =
+            (self.ins().splat(types::I32X4, bits), self.lanes_per_register(types::I32));
+        let bases = (0..self.lanes).step_by(count as usize);
+        let register = |base: u32| {
+            let own = self.literal(types::I32, |at| 1 << (base + at));
+            let set = self.ins().band(all, own);
+            self.ins().icmp(IntCC::Equal, set, own)
+        };
+        bases.map(register).collect()
+    }
+
+    /// `a` where `mask` is set, and `b` elsewhere.
+    pub(in crate::cpu) fn blend(&mut self, ty: Scalar, mask: &Pack, a: &Pack, b: &Pack) -> Pack {
+        if let Some(opposite) = self.operands_of(mask, Opcode::Bnot, 0) {
+            return self.blend(ty, &opposite, b, a);
+        }
+        let (a, b) = self.alike(ty, a, b);
+        let mask = self.resize_mask(mask, self.lane_of(&a).as_int());
+        (0..a.len()).map(|at| self.blend_register(mask[at], a[at], b[at])).collect()
+    }
+
+    pub(super) fn blend_register(&mut self, mask: Value, a: Value, b: Value) -> Value {
+        let ty = self.type_of(a);
+        // Cranelift finds a blend or a minimum itself, but only straight after a comparison.
+        if self.operand_of(mask, Opcode::Fcmp, 0).is_some()
+            || !self.isa.has_blendv_lowering(types::I8X16)
+        {
+            let mask = self.retype(mask, ty);
+            return self.ins().bitselect(mask, a, b);
+        }
+        let [mask, a, b] = [mask, a, b].map(|value| self.retype(value, types::I8X16));
+        let blended = self.ins().blendv(mask, a, b);
+        self.retype(blended, ty)
+    }
+
+    /// `indices`, with the index of an `active` lane in place of each of the others.
+    pub(in crate::cpu) fn without_idle(&mut self, active: Value, indices: &Pack) -> Pack {
+        let mask = self.mask_of(active);
+        let active = self.zip(&mask, indices, |this, mask, index| this.ins().band(mask, index));
+        let highest = active.iter().copied().reduce(|a, b| self.ins().smax(a, b));
+        let mut highest = highest.expect("a pack has a register");
+        for distance in [2, 1] {
+            let other = self.shuffle(types::I32, highest, highest, |at| at ^ distance);
+            highest = self.ins().smax(highest, other);
+        }
+        self.zip(&mask, indices, |this, mask, index| this.blend_register(mask, index, highest))
+    }
+}
