@@ -204,10 +204,10 @@ class Taichi:
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
         del folder  # Nothing is written.
-        # Otherwise Taichi asks its makers' server for news.
-        os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
+        # Otherwise Taichi prints banners, and asks its makers' server for news.
+        os.environ |= {"ENABLE_TAICHI_HEADER_PRINT": "False", "TI_SKIP_VERSION_CHECK": "ON"}
+        kernels = importlib.import_module("kernels.with_taichi")
         with redirect_stdout(None):
-            kernels = importlib.import_module("kernels.with_taichi")
             kernels.start(task, self.settings.threads)
         place = partial(kernels.place, rank=len(task.range))
         return [jit_variant(task, kernels, place, kernels.fetch)]

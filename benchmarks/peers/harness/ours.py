@@ -1,6 +1,7 @@
 """Runs a task with `trilby run`, as a user would: with no tuning, and with bounds checks."""
 
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def build() -> Path:
         if (built := ROOT / "target/release/trilby").is_file():
             return built
         raise programs.MissingError("cargo is not on the PATH: give --trilby") from None
+    print("building trilby", file=sys.stderr)
     options = ("--release", "--workspace", "--bin", "trilby", "--message-format", "json")
     messages = programs.output(cargo, "build", "--manifest-path", ROOT / "Cargo.toml", *options)
     paths = (json.loads(line).get("executable") for line in messages.splitlines())

@@ -141,7 +141,7 @@ def sgemm(left: Field, right: Field, product: Field):
 def mandelbrot(image: Field):
     height, width = image.shape[0], image.shape[1]
     ti.loop_config(block_dim=512)
-    for y, x in image:
+    for y, x in ti.ndrange(height, width):
         cr, ci = 2.0 * x / width - 1.5, 2.0 * y / height - 1.0
         re, im, n = 0.0, 0.0, 0
         while n < STEPS and re * re + im * im <= 4.0:
