@@ -34,10 +34,11 @@ fn is_long() -> bool {
 }
 
 type Test = fn(&Machine, Scalar) -> Result<(), Failed>;
+type Takes = fn(Scalar) -> bool;
 
 fn main() -> std::process::ExitCode {
     let mut trials = vec![Trial::test("eval_agrees_with_rust", native::check)];
-    let forms: [(&str, Test, fn(Scalar) -> bool); 5] = [
+    let forms: [(&str, Test, Takes); 5] = [
         ("loaded", loaded, |_| true),
         ("uniform", uniform, |_| true),
         ("constant", constant, Scalar::is_arithmetic),

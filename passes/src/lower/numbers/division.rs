@@ -3,7 +3,7 @@
 //! An estimate gives a guess, and the guess's residual gives a correction that is right to a known
 //! relative error. If the guess rounds to one float with the correction at either end of that
 //! error, this is the result (Ziv's test). What remains is special values, extreme exponents, and
-//! about one `f32` result in 100,000 that lies very near a tie. Those are scaled to mantissas,
+//! the rare result that lies very near a tie. Those are scaled to mantissas,
 //! and settled in integers.
 
 use trilby_ir::UnaryOp;

@@ -2,7 +2,8 @@
 //!
 //! Each minimises the greatest relative error of the identity above it, and was found by Remez's
 //! exchange in 500-bit arithmetic. For those in a square, one coefficient at a time was rounded
-//! and the rest were fitted again. The comments give the error that is left, as a power of two.
+//! and the rest were fitted again; for the others, the weight was kept a little above 0 at the
+//! origin. The comments give the error that is left, as a power of two.
 
 use trilby_ir::builder::Val;
 
