@@ -47,7 +47,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     known = {}
     for name, workload in WORKLOADS.items():
         if size := workload.gpu if options.suite == "gpu" else workload.cpu:
-            known[name] = Size(workload.small, 2) if options.small else size
+            known[name] = Size(workload.small, 3) if options.small else size
     for name in options.workloads:
         if name not in known:
             parser.error(f"{options.suite} has no workload `{name}`; it has {', '.join(known)}")
