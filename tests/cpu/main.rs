@@ -1,8 +1,17 @@
-//! The `cpu` tests.
+//! What is particular to the CPU back end: gangs, their guards and masks, and threads.
 
+mod common;
+#[allow(dead_code, reason = "this program uses a part")]
+#[path = "../conformance/launch.rs"]
+mod launch;
+mod plans;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
+mod variance;
+mod widening;
 
 fn main() -> std::process::ExitCode {
-    support::run(Vec::new())
+    let trials = [variance::trials(), widening::trials(), plans::trials(), threads::trials()];
+    support::run(trials.into_iter().flatten().collect())
 }

@@ -6,7 +6,7 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use trilby_ir::Kernel;
 use trilby_passes::lower::{Target, lower};
-use trilby_passes::reshape::narrow;
+use trilby_passes::reshape::{hoist_loads, narrow, shorten};
 
 use super::plan::{LANES, Plan, Registers, Tier};
 use super::select::REGISTER_BYTES;
@@ -64,11 +64,10 @@ impl Machine {
         let count = if self.isa.name() == "x64" { 16 } else { 32 };
         let mut kernel = kernel.clone();
         narrow(&mut kernel.function);
-        Ok(Plan::of(
-            lower(&kernel, &target)?,
-            Registers { count, bytes: REGISTER_BYTES },
-            self.lanes,
-        ))
+        let mut core = lower(&kernel, &target)?;
+        shorten(&mut core.function);
+        hoist_loads(&mut core.function);
+        Ok(Plan::of(core, Registers { count, bytes: REGISTER_BYTES }, self.lanes))
     }
 
     pub(super) fn optimise(&self, plan: &Plan, tier: &Tier) -> Result<Optimised, Error> {

@@ -8,14 +8,31 @@ mod place;
 mod schedule;
 
 use cranelift_codegen::Context;
-use cranelift_codegen::ir::{DataFlowGraph, Inst, Opcode};
+use cranelift_codegen::ir::{DataFlowGraph, Function, Inst, Opcode};
+use cranelift_entity::EntitySet;
 
 /// `context` holds a function without unreachable blocks.
 pub(super) fn run(context: &mut Context) {
     context.flowgraph();
     context.compute_loop_analysis();
-    place::run(&mut context.func, &context.domtree, &context.loop_analysis);
-    schedule::run(&mut context.func);
+    place::hoist(&mut context.func, &context.domtree, &context.loop_analysis);
+    let needed = needed(&context.func);
+    place::sink(&mut context.func, &context.domtree, &needed);
+    schedule::run(&mut context.func, &needed);
+}
+
+/// The instructions that have an effect, or lead to one.
+fn needed(function: &Function) -> EntitySet<Inst> {
+    let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
+    let mut stack: Vec<Inst> =
+        insts.filter(|&inst| freedom(&function.dfg, inst) == Freedom::Fixed).collect();
+    let mut needed = EntitySet::new();
+    while let Some(inst) = stack.pop() {
+        if needed.insert(inst) {
+            stack.extend(producers(&function.dfg, inst));
+        }
+    }
+    needed
 }
 
 /// How freely an instruction may move.

@@ -1,17 +1,17 @@
-//! Hoists instructions out of loops, and drops those that repeat one above them.
+//! Moves instructions between blocks: out of loops, and into the rare paths that alone need them.
 
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::ir::{
     Block, Function, Inst, InstructionData, Opcode, Type, Value, ValueDef,
 };
 use cranelift_codegen::loop_analysis::LoopAnalysis;
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use super::{Freedom, freedom};
+use super::{Freedom, freedom, producers};
 
-/// Afterwards constants are in no block.
-pub(super) fn run(function: &mut Function, tree: &DominatorTree, loops: &LoopAnalysis) {
+/// Also drops each instruction that repeats one above it. Afterwards constants are in no block.
+pub(super) fn hoist(function: &mut Function, tree: &DominatorTree, loops: &LoopAnalysis) {
     let mut replacements: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
     let mut latest: FxHashMap<(Type, InstructionData), Inst> = FxHashMap::default();
     for &block in tree.cfg_rpo() {
@@ -71,4 +71,31 @@ fn outside_loop(
     let may_move = always_runs || freedom(&function.dfg, inst) == Freedom::Pure;
     (may_move && !function.layout.is_cold(block) && function.dfg.inst_values(inst).all(is_known))
         .then_some(before)
+}
+
+/// Moves what only one cold block needs to the start of that block.
+pub(super) fn sink(function: &mut Function, tree: &DominatorTree, needed: &EntitySet<Inst>) {
+    // The block of all uses so far; the inner `None` stands for several.
+    let mut wanted_in: SecondaryMap<Inst, Option<Option<Block>>> = SecondaryMap::new();
+    for &block in tree.cfg_postorder() {
+        let insts: Vec<Inst> =
+            function.layout.block_insts(block).filter(|&inst| needed.contains(inst)).collect();
+        for &inst in insts.iter().rev() {
+            let mut home = block;
+            if let Some(Some(cold)) = wanted_in[inst]
+                && cold != block
+                && function.layout.is_cold(cold)
+                && freedom(&function.dfg, inst) == Freedom::Pure
+            {
+                let start = function.layout.first_inst(cold).expect("a block ends in a branch");
+                function.layout.remove_inst(inst);
+                function.layout.insert_inst(inst, start);
+                home = cold;
+            }
+            for producer in producers(&function.dfg, inst) {
+                let is_only = wanted_in[producer].is_none_or(|other| other == Some(home));
+                wanted_in[producer] = Some(is_only.then_some(home));
+            }
+        }
+    }
 }

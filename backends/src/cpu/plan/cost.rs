@@ -1,6 +1,8 @@
 //! Estimates what a gang costs, well enough to rank the ways to run one kernel.
 
-use trilby_ir::{Access, BinaryOp, Function, Inst, InstData, Op, Region, Scalar, UnaryOp, Value};
+use trilby_ir::{
+    Access, BinaryOp, Def, Function, Inst, InstData, Op, Region, Scalar, UnaryOp, Value,
+};
 use trilby_passes::analysis::variance::Variances;
 
 use super::Registers;
@@ -16,6 +18,9 @@ const FLOAT_LATENCY: f64 = 3.5 * ISSUE_WIDTH;
 
 /// A branch or a loop that goes its own way, with its share of mispredictions.
 const UNPREDICTABLE: f64 = 8.0;
+
+/// The operations from which an arm counts as long.
+const LONG_ARM: usize = 24;
 
 /// What the model says of one tier.
 #[derive(Clone, Copy)]
@@ -111,6 +116,14 @@ impl Model<'_> {
             Op::If { .. } => return self.branch(inst, context),
             Op::For { .. } | Op::While { .. } => return self.repeat(inst, context),
             Op::Load(access) | Op::Store(access) => self.access(data, access, context),
+            Op::Atomic(_, access)
+                if self.function.scalar(data.results[0]).is_int()
+                    && data.operands[..=access.index_count()]
+                        .iter()
+                        .all(|&x| self.variances.is_uniform(x)) =>
+            {
+                25.0 + self.packs(&data.operands)
+            }
             Op::Atomic(..) | Op::Print(_) => 25.0 * f64::from(self.lanes),
             Op::Check(_) => 2.0 + 2.0 * self.packs(&data.operands),
             Op::Barrier => 30.0,
@@ -183,7 +196,14 @@ impl Model<'_> {
         let (whole, is_branchless) = match steps.sum::<Option<i64>>() {
             Some(0) if self.is_varying(origin) => (members * self.pack(ty), is_load),
             Some(step) if step == ty.size().into() => (self.pack(ty), false),
-            Some(_) => (lanes * members * if is_load { 1.2 } else { 1.5 }, false),
+            // A few registers are shuffled.
+            Some(step)
+                if (0..=4 * i64::from(ty.size())).contains(&step)
+                    && (ty.size() < 4 || step == (members as u32 * ty.size()).into()) =>
+            {
+                (members * self.pack(ty) * (1 + step / i64::from(ty.size())) as f64, false)
+            }
+            Some(_) => (lanes * members * if is_load { 1.2 } else { 2.2 }, false),
             None => (lanes * (2.0 + 1.5 * members), is_load),
         };
         match context.is_masked {
@@ -194,10 +214,29 @@ impl Model<'_> {
         }
     }
 
+    /// Whether a branch either keeps what it has, or works out a replacement at length and from no
+    /// buffer. That is how routines treat rare arguments.
+    fn is_special_case(&self, branch: &InstData) -> bool {
+        let function = self.function;
+        let arms = branch.op.regions();
+        let mut work = arms.iter().flat_map(|&arm| function.walk(arm)).map(|inst| &function[inst]);
+        let reads_buffer = |inst: &InstData| {
+            inst.op.access().is_some() && !matches!(function.def(inst.operands[0]), Def::Table(_))
+        };
+        arms.iter().any(|&arm| function[arm].insts.is_empty())
+            && (0..LONG_ARM).all(|_| work.next().is_some_and(|inst| !reads_buffer(inst)))
+    }
+
     fn branch(&mut self, inst: Inst, context: Context) -> f64 {
         let data = &self.function[inst];
         let diverges = self.variances.diverges(inst);
-        let share = if diverges { 0.7 } else { 0.5 };
+        let share = if self.is_special_case(data) {
+            0.05
+        } else if diverges {
+            0.7
+        } else {
+            0.5
+        };
         let inside =
             Context { runs: context.runs * share, is_masked: context.is_masked || diverges };
         let arms: f64 = data.op.regions().iter().map(|&arm| self.region(arm, inside)).sum();
@@ -231,7 +270,9 @@ impl Model<'_> {
             Context { runs: context.runs * turns, is_masked: context.is_masked || diverges };
         let carried = &function[regions[0]].params;
         if inside.runs > self.busiest_loop.0 {
-            self.busiest_loop = (inside.runs, self.packs(carried) as u32);
+            // As much again is usually alive from a header to its body.
+            self.busiest_loop =
+                (inside.runs, (self.packs(carried) as usize * regions.len()) as u32);
         }
         self.size += overhead;
         let turn =

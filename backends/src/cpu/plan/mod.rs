@@ -157,7 +157,7 @@ impl Planner {
     }
 
     fn spills(&self, tier: &Tier) -> bool {
-        tier.estimate.carried_registers > self.registers.count * 3 / 4
+        tier.estimate.carried_registers > self.registers.count * 5 / 8
     }
 
     fn widened(&self, kernel: &Arc<Kernel>, scope: Scope) -> Option<Tier> {

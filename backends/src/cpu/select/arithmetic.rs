@@ -129,6 +129,18 @@ impl Selector<'_> {
         self.zip(&a, &b, |this, a, b| this.compare_scalar(op, ty, a, b))
     }
 
+    /// All lanes of integers, combined by `op`.
+    pub(in crate::cpu) fn reduce(&mut self, op: BinaryOp, ty: Scalar, x: &Pack) -> Value {
+        let lane = self.lane_of(x);
+        let mut all =
+            x[1..].iter().fold(x[0], |a, &b| self.binary_scalar(op, ty, (a, b), Known::Nothing));
+        for distance in 0..self.lanes_per_register(lane).ilog2() {
+            let other = self.shuffle(lane, all, all, |at| at ^ 1 << distance);
+            all = self.binary_scalar(op, ty, (all, other), Known::Nothing);
+        }
+        self.ins().extractlane(all, 0)
+    }
+
     /// `a * b + c`, with one rounding.
     pub(in crate::cpu) fn mul_add(&mut self, a: &Pack, b: &Pack, c: &Pack) -> Pack {
         (0..a.len()).map(|at| self.ins().fma(a[at], b[at], c[at])).collect()

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Opcode, Value, types};
-use trilby_ir::{Constant, Scalar};
+use trilby_ir::{BinaryOp, Constant, Scalar};
 
 use super::{Pack, REGISTER_BYTES, Selector};
 
@@ -114,12 +114,8 @@ impl Selector<'_> {
     pub(in crate::cpu) fn without_idle(&mut self, active: Value, indices: &Pack) -> Pack {
         let mask = self.mask_of(active);
         let active = self.zip(&mask, indices, |this, mask, index| this.ins().band(mask, index));
-        let highest = active.iter().copied().reduce(|a, b| self.ins().smax(a, b));
-        let mut highest = highest.expect("a pack has a register");
-        for distance in [2, 1] {
-            let other = self.shuffle(types::I32, highest, highest, |at| at ^ distance);
-            highest = self.ins().smax(highest, other);
-        }
+        let highest = self.reduce(BinaryOp::Max, Scalar::I32, &active);
+        let highest = self.ins().splat(types::I32X4, highest);
         self.zip(&mask, indices, |this, mask, index| this.blend_register(mask, index, highest))
     }
 }

@@ -1,7 +1,7 @@
 //! Loads and stores for all lanes at once. A store touches only the lanes' own bytes, and a load
 //! nothing outside the stretch from one lane's bytes to the next.
 
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Type, Value, types};
+use cranelift_codegen::ir::{AliasRegionData, InstBuilder, MemFlagsData, Type, Value, types};
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::Scalar;
 
@@ -27,6 +27,15 @@ impl Pointer {
 }
 
 impl Selector<'_> {
+    /// Memory at `base` that overlaps no other with another `number`.
+    pub(in crate::cpu) fn separate(&mut self, base: Value, number: u32) -> Pointer {
+        // Cranelift has room for only so many kinds of access. Memories may share a region.
+        let region = AliasRegionData { user_id: number % 256, description: "memory".into() };
+        let region = self.builder.func.dfg.alias_regions.insert(region);
+        let at = Pointer::new(base);
+        Pointer { flags: at.flags.with_alias_region(Some(region)), ..at }
+    }
+
     /// The address as one value.
     pub(in crate::cpu) fn address(&mut self, at: Pointer) -> Value {
         if at.offset == 0 { at.base } else { self.ins().iadd_imm_s(at.base, at.offset) }
@@ -153,13 +162,58 @@ impl Selector<'_> {
     /// The reverse of [`load_strided`](Self::load_strided).
     pub(in crate::cpu) fn store_strided(&mut self, members: &[Pack], first: Pointer, stride: i64) {
         let lane = self.lane_of(&members[0]);
-        if members.len() > 1 || stride != lane.bytes().into() {
+        let is_consecutive = stride == members.len() as i64 * i64::from(lane.bytes());
+        let width = register(lane).lane_count();
+        if is_consecutive
+            && members.len() > 1
+            && members.len() as u32 != width
+            && self.lanes >= width
+        {
+            let flat = self.interleave(members);
+            return self.store_strided(&[flat], first, lane.bytes().into());
+        }
+        if members.len() > 1 || !is_consecutive {
             return self.scatter(members, |_, lane| first.plus(stride * i64::from(lane)));
         }
         let bytes = self.lanes_per_register(lane) * lane.bytes();
         for (&value, position) in members[0].iter().zip(0..) {
             self.store_low(value, bytes, first.plus(position * bytes));
         }
+    }
+
+    /// All members of all lanes, in the order of memory. The lanes fill their registers.
+    fn interleave(&mut self, members: &[Pack]) -> Pack {
+        let (lane, count) = (self.lane_of(&members[0]), members.len() as u32);
+        let width = register(lane).lane_count();
+        let mut flat = Pack::new();
+        for position in 0..members[0].len() {
+            for start in (0..count).map(|part| part * width) {
+                let merge =
+                    |so_far, member: u32| {
+                        self.shuffle(lane, so_far, members[member as usize][position], |at| {
+                            match (start + at) % count {
+                                wanted if wanted == member => width + (start + at) / count,
+                                0 if member == 1 => (start + at) / count,
+                                _ => at,
+                            }
+                        })
+                    };
+                flat.push((1..count).fold(members[0][position], merge));
+            }
+        }
+        flat
+    }
+
+    /// The consecutive vectors of all lanes, in the order of memory, if the lanes fill registers.
+    pub(in crate::cpu) fn load_flat(
+        &mut self,
+        (ty, members): (Scalar, u32),
+        first: Pointer,
+    ) -> Option<Pack> {
+        let (lane, bytes) = (scalar_type(ty), self.lanes * ty.size());
+        let offsets = (0..bytes * members).step_by(REGISTER_BYTES as usize);
+        (bytes >= REGISTER_BYTES)
+            .then(|| offsets.map(|offset| self.load(register(lane), first.plus(offset))).collect())
     }
 
     /// The reverse of [`gather`](Self::gather). Lanes store in order.

@@ -3,17 +3,41 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, types};
 use smallvec::smallvec;
-use trilby_ir::{Access, AtomicOp, InstData, Scalar, Value};
+use trilby_ir::{Access, AtomicOp, BinaryOp, Constant, InstData, Scalar, Value};
 
 use super::Widener;
 use super::lanes::{Lanes, Registers};
 use crate::cpu::select::{ADDRESS, Pointer, scalar_type};
 
 impl Widener<'_> {
+    /// Where all lanes update one place and none wants the old value, one update does for all.
     pub(super) fn atomic(&mut self, data: &InstData, op: AtomicOp, access: &Access) -> Lanes {
         let (result, ty) = (data.results[0], self.function.scalar(data.results[0]));
         let (place, inputs) =
             (self.place(data.operands[0], access, result), self.inputs(&data.operands[1..]));
+        let (indices, values) = inputs.split_at(access.index_count());
+        if let Some((combine, identity)) = reduction(op, ty)
+            && self.lanes > 1
+            && !self.used.contains(&result)
+            && data.operands[..=indices.len()]
+                .iter()
+                .all(|&operand| self.variances.is_uniform(operand))
+        {
+            let mut values = self.pack(ty, &values[0].1);
+            if let Some(active) = self.active {
+                let (mask, identity) =
+                    (self.select.mask_of(active), self.select.splat_constant(identity));
+                values = self.select.blend(ty, &mask, &values, &identity);
+            }
+            let (combined, lane) =
+                (self.select.reduce(combine, ty, &values), self.select.constant(0.into()));
+            let at = self.address_in(
+                &place,
+                &indices.iter().map(|index| index.1.clone()).collect::<Vec<_>>(),
+                lane,
+            );
+            return Lanes::uniform(self.update(op, ty, at, &[combined]));
+        }
         Lanes::of_members(self.each_lane(&inputs, &[ty], |this, lane, scalars| {
             let (indices, values) = scalars.split_at(access.index_count());
             let at = this.address_in(&place, indices, lane);
@@ -122,4 +146,19 @@ impl Widener<'_> {
             Vec::new()
         });
     }
+}
+
+/// The operation that combines the operands of several `op`s in any order, and its identity.
+fn reduction(op: AtomicOp, ty: Scalar) -> Option<(BinaryOp, Constant)> {
+    let (least, greatest) = ty.is_int().then(|| ty.range())?;
+    let (combine, identity) = match op {
+        AtomicOp::Add => (BinaryOp::Add, 0),
+        AtomicOp::Min => (BinaryOp::Min, greatest),
+        AtomicOp::Max => (BinaryOp::Max, least),
+        AtomicOp::And => (BinaryOp::And, -1),
+        AtomicOp::Or => (BinaryOp::Or, 0),
+        AtomicOp::Xor => (BinaryOp::Xor, 0),
+        AtomicOp::Swap | AtomicOp::CompareExchange => return None,
+    };
+    Some((combine, Constant::int(ty, identity)))
 }

@@ -6,8 +6,8 @@ use cranelift_codegen::ir::{self, Block, InstBuilder, JumpTableData, types};
 use rustc_hash::FxHashMap;
 use trilby_ir::Value;
 
-use super::Widener;
 use super::lanes::{Lanes, Registers};
+use super::{Widener, take};
 use crate::cpu::abi::{self, Call};
 use crate::cpu::select::{ADDRESS, Pointer};
 
@@ -59,20 +59,25 @@ impl Widener<'_> {
         self.select.builder.switch_to_block(block);
     }
 
+    fn storage(&mut self) -> Pointer {
+        Pointer::new(self.field(ADDRESS, offset_of!(Call, storage)))
+    }
+
     pub(super) fn save(&mut self, value: Value, lanes: &Lanes) {
         let mut places = Vec::new();
         for register in self.registers(value, lanes) {
             let ty = self.select.type_of(register);
-            let at = self.reserve(ty.bytes().into());
-            self.select.store(register, at);
-            places.push((ty, at.offset));
+            let (storage, offset) =
+                (self.storage(), take(&mut self.storage_bytes, ty.bytes().into()));
+            self.select.store(register, storage.plus(offset));
+            places.push((ty, offset));
         }
         self.waits.places.insert(value, places);
     }
 
     pub(super) fn restore(&mut self, values: &[Value]) {
         for &value in values {
-            let storage = Pointer::new(self.field(ADDRESS, offset_of!(Call, storage)));
+            let storage = self.storage();
             let places = self.waits.places[&value].iter();
             let registers: Registers =
                 places.map(|&(ty, at)| self.select.load(ty, storage.plus(at))).collect();

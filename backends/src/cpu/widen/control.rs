@@ -7,7 +7,9 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, Block, InstBuilder};
 use smallvec::smallvec;
-use trilby_ir::{BinaryOp, CompareOp, Constant, Inst, Region, Scalar, UnaryOp, Value};
+use trilby_ir::{
+    BinaryOp, CompareOp, Constant, Inst, InstData, Op, Region, Scalar, UnaryOp, Value,
+};
 
 use super::Widener;
 use super::lanes::{Lanes, Registers};
@@ -144,7 +146,9 @@ impl Widener<'_> {
 
         let counter = self.successor(params[0]);
         let mut next = vec![self.registers(params[0], &counter)];
-        next.extend(self.pass(&yields[1..], &params[1..]));
+        let going_on: Vec<Value> =
+            yields[1..].iter().map(|&value| self.unless_stopped(value, yields[0])).collect();
+        next.extend(self.pass(&going_on, &params[1..]));
         let mut conditions =
             vec![(self.get(yields[0]), false), (self.is_below(&this_loop, counter, end), true)];
         if function.as_int(yields[0]) == Some(0) {
@@ -152,6 +156,21 @@ impl Widener<'_> {
         }
         self.leave_unless(&mut this_loop, &conditions, &yields[1..]);
         self.close(this_loop, top, next);
+    }
+
+    /// What `value` is in a lane that does not `stop`. A search picks its result only as it leaves.
+    fn unless_stopped(&self, value: Value, stop: Value) -> Value {
+        match self.function.producer(value) {
+            // A barrier may stand between the choice and the end of the turn.
+            Some(InstData { op: Op::Select, operands, .. })
+                if operands[0] == stop
+                    && !self.plan.cooperates
+                    && self.variances.get(value).stride().is_none() =>
+            {
+                operands[2]
+            }
+            _ => value,
+        }
     }
 
     fn successor(&mut self, counter: Value) -> Lanes {

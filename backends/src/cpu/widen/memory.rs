@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use trilby_ir::{Access, CompareOp, InstData, Lens, Scalar, Value};
 
 use super::Widener;
+use super::adjacent::Part;
 use super::lanes::{Lanes, Registers, member_count, stored};
 use crate::cpu::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
 
@@ -69,7 +70,7 @@ impl Widener<'_> {
         let (scales, offset) =
             access.address(self.function.ty(origin)).expect("the core has addresses");
         let ty = stored(self.function.scalar(moved));
-        let copies = if self.variances.is_uniform(origin) { 1 } else { i64::from(self.lanes) };
+        let copies = i64::from(self.copies(origin));
         Place {
             start: self.origins[&origin].plus(offset as i64 * copies),
             scales: scales.iter().map(|&scale| scale as i64 * copies).collect(),
@@ -146,6 +147,10 @@ impl Widener<'_> {
     pub(super) fn load(&mut self, data: &InstData, access: &Access) -> Lanes {
         let place = self.place(data.operands[0], access, data.results[0]);
         let indices: Vec<Lanes> = data.operands[1..].iter().map(|&index| self.get(index)).collect();
+        if let Some(first) = self.consecutive_vectors(&place, &indices) {
+            let flat = self.select.load_flat((place.ty, place.members), first);
+            self.flat_loads.extend(flat.map(|flat| (data.results[0], flat)));
+        }
         let mut members = Vec::new();
         for piece in self.pieces(place) {
             if self.variances.is_uniform(data.results[0]) {
@@ -165,6 +170,14 @@ impl Widener<'_> {
             );
         }
         Lanes::of_members(members)
+    }
+
+    /// The first lane's address, if every lane is active and their vectors follow one another.
+    fn consecutive_vectors(&mut self, place: &Place, indices: &[Lanes]) -> Option<Pointer> {
+        (self.active.is_none() && place.members > 1 && place.interleave == 0).then_some(())?;
+        let all = self.addresses(place, indices);
+        (all.scattered.is_empty() && all.stride == (place.members * place.ty.size()).into())
+            .then_some(all.first)
     }
 
     fn load_members(&mut self, place: &Place, at: Pointer) -> Registers {
@@ -213,6 +226,7 @@ impl Widener<'_> {
             unreachable!("a store has an origin and a value")
         };
         if access.lens == Lens::Bit {
+            self.store_parts();
             return self.store_bit(origin, indices[0], value);
         }
         let (place, ty) = (self.place(origin, access, value), self.function.scalar(value));
@@ -220,6 +234,22 @@ impl Widener<'_> {
         let members = self.get(value);
         let members: Vec<Lanes> =
             members.members().iter().map(|x| self.cast(ty, place.ty, x)).collect();
+        if let (None, &[Lanes::Affine { base, stride: 1.., .. }], [member]) =
+            (self.active, &indices[..], &members[..])
+        {
+            let (all, pack) = (self.addresses(&place, &indices), self.pack(place.ty, member));
+            return self.store_part(Part {
+                key: (origin, base, all.stride, place.ty),
+                first: all.first,
+                pack,
+            });
+        }
+        self.store_parts();
+        if let Some(first) = self.consecutive_vectors(&place, &indices)
+            && let Some(flat) = self.flat_vector(value)
+        {
+            return self.select.store_strided(&[flat], first, place.ty.size().into());
+        }
         let pieces = self.pieces(place);
         for (piece, members) in pieces.iter().zip(members.chunks(members.len() / pieces.len())) {
             if piece.interleave == 0 && indices.iter().chain(members).all(Lanes::is_uniform) {

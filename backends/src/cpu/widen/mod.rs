@@ -4,6 +4,7 @@
 //! part, a mask says which are active. Code never runs with no active lane, so what is uniform
 //! needs no mask.
 
+mod adjacent;
 mod atomics;
 mod barriers;
 mod blocks;
@@ -25,11 +26,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Axis, BinaryOp, Builtin, Function, Inst, Op, Region, Scalar, Type, Value};
 use trilby_passes::analysis::variance::Variances;
 
+use self::adjacent::Part;
 use self::barriers::Waits;
 use self::lanes::Lanes;
 use super::abi::{self, Call};
 use super::plan::{Plan, Tier};
-use super::select::{ADDRESS, Pointer, Selector, scalar_type};
+use super::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
 
 /// One tier in Cranelift's IR, as an [`abi::Entry`].
 pub(super) struct Widened {
@@ -70,6 +72,8 @@ pub(super) fn widen(plan: &Plan, tier: &Tier, isa: &dyn TargetIsa) -> Widened {
         call,
         x: call,
         give_up: None,
+        parts: Vec::new(),
+        flat_loads: FxHashMap::default(),
         slots: Vec::new(),
         words: None,
         waits: Waits::default(),
@@ -111,6 +115,10 @@ struct Widener<'a> {
     x: ir::Value,
     /// Where a guard goes when it fails.
     give_up: Option<Block>,
+    /// The stores that are waiting, in the order of memory.
+    parts: Vec<Part>,
+    /// Consecutive vectors that have been loaded, as they lay in memory.
+    flat_loads: FxHashMap<Value, Pack>,
     /// Room to take packs apart in.
     slots: Vec<StackSlot>,
     /// Room for the operands of a report, and how many it takes.
@@ -158,33 +166,34 @@ impl Widener<'_> {
             self.bind_origin(*table, position);
         }
         for inst in function.insts() {
-            let origin = match &inst.op {
+            let (field, offset) = match &inst.op {
                 Op::Shared(ty) => {
-                    let shared = self.field(ADDRESS, offset_of!(Call, shared));
-                    reserve(shared, &mut self.shared_bytes, ty.size())
+                    (offset_of!(Call, shared), take(&mut self.shared_bytes, ty.size()))
                 }
-                Op::Private(ty) if self.variances.is_uniform(inst.results[0]) => {
-                    self.reserve(ty.size())
+                Op::Private(ty) => {
+                    let bytes = ty.size() * u64::from(self.copies(inst.results[0]));
+                    (offset_of!(Call, storage), take(&mut self.storage_bytes, bytes))
                 }
-                Op::Private(ty) => self.reserve(ty.size() * u64::from(self.lanes)),
                 _ => continue,
             };
-            self.origins.insert(inst.results[0], origin);
+            let base = self.field(ADDRESS, field);
+            let start = self.select.separate(base, self.origins.len() as u32);
+            self.origins.insert(inst.results[0], start.plus(offset));
         }
     }
 
     fn bind_origin(&mut self, origin: Value, position: u32) {
-        let mut pointer = Pointer::new(self.word(ADDRESS, position));
+        let base = self.word(ADDRESS, position);
+        let mut start = self.select.separate(base, self.origins.len() as u32);
         if !self.written.contains(&origin) {
-            pointer.flags.set_readonly();
+            start.flags.set_readonly();
         }
-        self.origins.insert(origin, pointer);
+        self.origins.insert(origin, start);
     }
 
-    /// Room in the gang's own storage.
-    fn reserve(&mut self, bytes: u64) -> Pointer {
-        let storage = self.field(ADDRESS, offset_of!(Call, storage));
-        reserve(storage, &mut self.storage_bytes, bytes)
+    /// How many copies of `origin` a gang has.
+    fn copies(&self, origin: Value) -> u32 {
+        if self.variances.is_uniform(origin) { 1 } else { self.lanes }
     }
 
     fn row_of_gangs(&mut self) {
@@ -207,8 +216,10 @@ impl Widener<'_> {
         let (plan, outside) = (self.plan, self.unwrapped.len());
         for &inst in &self.function[region].insts {
             self.restore(&plan.saved.before[inst]);
+            self.store_parts_before(&self.function[inst]);
             self.inst(inst);
         }
+        self.store_parts();
         self.restore(&plan.saved.at_end[region]);
         self.unwrapped.truncate(outside);
     }
@@ -261,9 +272,9 @@ impl Widener<'_> {
     }
 }
 
-/// Takes `bytes` from memory at `base`, of which `taken` are in use.
-fn reserve(base: ir::Value, taken: &mut u64, bytes: u64) -> Pointer {
-    let at = Pointer::new(base).plus(*taken as i64);
-    *taken += bytes.next_multiple_of(align_of::<u128>() as u64);
-    at
+/// Takes `bytes` from memory of which `taken` are in use, and gives their offset.
+fn take(taken: &mut u64, bytes: u64) -> i64 {
+    let offset = *taken;
+    *taken += bytes.next_multiple_of(size_of::<u128>() as u64);
+    offset as i64
 }

@@ -1,0 +1,80 @@
+//! The code that is made, as the listings show it.
+
+use trilby_backends::Device;
+use trilby_backends::cpu::{self, Settings};
+
+use crate::common::{self, kernel, kernels};
+use crate::support::{Failed, Trial};
+
+/// A body, and the heading of its first tier.
+const CHOICES: &[(&str, &str)] = &[
+    ("f.set(kc.x, f.get(kc.x) * 2.0);", "16x1"),
+    ("d.set(kc.x, d.get(kc.x).sin());", "8x1"),
+    ("b.set(kc.x, ((b.get(kc.x) as i32 * 3 + 1) / 4) as u8);", "32x1"),
+    ("f.set(kc.x, d.get((kc.x - 1).max(0)) as f32 + f.get(kc.x));", "16x1, clear of borders"),
+    (
+        "let mut s = 0.0; for i in b.get(kc.x)..b.get(kc.x + 1) { s += f.get(b.get(i)); } f.set(kc.x, s);",
+        "1x1",
+    ),
+];
+
+fn choices() -> Result<(), Failed> {
+    for (body, wanted) in CHOICES {
+        let clif =
+            cpu::clif(&kernel("f: &mut Array<f32>, d: &mut Array<f64>, b: &mut Array<u8>", body))?;
+        assert_eq!(clif.lines().next(), Some(&*format!("; gangs of {wanted}")), "{body}");
+    }
+    Ok(())
+}
+
+fn views_cost_nothing() -> Result<(), Failed> {
+    let bodies = [
+        "numbers.set(kc.x, numbers.get(kc.x) * numbers.get(kc.x));",
+        "let arr = numbers.array_view(); arr[kc.x] *= arr[kc.x];",
+    ];
+    let [accessors, views] =
+        bodies.map(|body| cpu::assembly(&kernel("numbers: &mut Array<i32>", body)));
+    assert_eq!(accessors?, views?);
+    Ok(())
+}
+
+fn compiles_for_aarch64() -> Result<(), Failed> {
+    let mut vectorised = 0;
+    for directory in ["benchmarks/kernels", "examples/kernels", "tests/kernels/groups"] {
+        for entry in std::fs::read_dir(directory)? {
+            for kernel in kernels(&std::fs::read_to_string(entry?.path())?) {
+                let assembly = cpu::assembly_for(&kernel, "aarch64-unknown-linux-gnu");
+                vectorised += usize::from(
+                    assembly
+                        .map_err(|error| format!("{}: {error}", kernel.kernel().name()))?
+                        .contains(".4s"),
+                );
+            }
+        }
+    }
+    assert!(vectorised >= 15, "only {vectorised} kernels use vectors");
+    Ok(())
+}
+
+fn bad_settings() -> Result<(), Failed> {
+    let refusal =
+        |settings| Device::cpu_with(&settings).expect_err("the settings are wrong").to_string();
+    assert!(refusal(Settings { lanes: Some(6), ..Settings::default() }).contains("lanes, not 6"));
+    assert!(
+        refusal(Settings { without: vec!["mmx9".into()], ..Settings::default() })
+            .contains("`mmx9`")
+    );
+    Ok(())
+}
+
+pub(crate) fn trials() -> Vec<Trial> {
+    common::trials(
+        "plans",
+        &[
+            ("choices", choices),
+            ("views_cost_nothing", views_cost_nothing),
+            ("compiles_for_aarch64", compiles_for_aarch64),
+            ("bad_settings", bad_settings),
+        ],
+    )
+}

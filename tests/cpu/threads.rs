@@ -1,0 +1,91 @@
+//! Launches on several threads.
+
+use trilby_backends::{Error, Report};
+
+use crate::common::{self, arguments, cpu, kernel};
+use crate::launch::{Outcome, launch};
+use crate::support::{Failed, Trial};
+
+/// Runs `body` on four threads, with `out` at first all zeros.
+fn run(element: &str, length: u32, range: [u32; 3], body: &str) -> Result<Outcome, Failed> {
+    let kernel = kernel(&format!("out: &mut Array<{element}>"), body);
+    Ok(launch(
+        &cpu(4, Some(16)).load(kernel.clone()),
+        &arguments(&kernel, range, &[], length, || 0),
+    )?)
+}
+
+fn all_are(outcome: Outcome, wanted: i128) -> Result<(), Failed> {
+    outcome.result?;
+    let wrong = outcome.arrays[0].values().iter().position(|value| value.as_int() != wanted);
+    wrong.map_or(Ok(()), |at| Err(format!("value {at} is not {wanted}").into()))
+}
+
+fn each_item_runs_once() -> Result<(), Failed> {
+    for range @ [x, y, z] in [[1, 1, 1], [100_003, 1, 1], [1, 3001, 2], [131, 67, 5]] {
+        let body = "out.array_view().atomic_add((kc.z * kc.max_y + kc.y) * kc.max_x + kc.x, 1);";
+        all_are(run("i32", x * y * z, range, body)?, 1)?;
+    }
+    Ok(())
+}
+
+/// Each row of the range owns every fourth place, and a lost store is never made good.
+fn neighbours_do_not_race() -> Result<(), Failed> {
+    let toggle = "if kc.x % 4 == kc.y { for turn in 0..4001 + kc.z { v[kc.x] = !v[kc.x]; } }";
+    all_are(run("u8", 64, [64, 4, 1], &format!("let v = out.array_view(); {toggle}"))?, 255)?;
+    all_are(run("u8", 8, [64, 4, 1], &format!("let v = out.bit_view(); {toggle}"))?, 255)
+}
+
+/// Each of two work-items waits for the other, which only another thread can run.
+fn few_heavy_items_spread() -> Result<(), Failed> {
+    let body = "let v = out.array_view();
+        v.atomic_add(0, 1);
+        let mut turns = 0;
+        while v.atomic_add(0, 0) < 2 { turns += 1; assert!(turns < i32::MAX); }";
+    all_are(run("i32", 1, [2, 1, 1], body)?, 2)
+}
+
+/// The range would take days to finish.
+fn lowest_fault_ends_the_launch() -> Result<(), Failed> {
+    let range = [i32::MAX as u32, 1 << 20, 1];
+    match run("i32", 1, range, "assert!(kc.x < 1_000_003 || kc.x % 1000 > 500);")?.result {
+        Err(Error::Fault(fault)) => assert_eq!(fault.work_item, [1_000_003, 0, 0]),
+        other => panic!("{other:?} is no fault"),
+    }
+    Ok(())
+}
+
+fn prints_are_ordered_and_cut() -> Result<(), Failed> {
+    let body =
+        r#"for turn in 0..2 { if kc.x % 3 != 0 { println!("{} {} {}", kc.y, kc.x, turn); } }"#;
+    let report = run("i32", 1, [300, 50, 1], body)?.result?;
+    let items = (0..50).flat_map(|y| (0..300).filter(|x| x % 3 != 0).map(move |x| (y, x)));
+    let lines = items.flat_map(|(y, x)| [0, 1].map(|turn| format!("{y} {x} {turn}")));
+    assert!(report.printed_cut && report.printed.into_iter().eq(lines.take(Report::PRINTED_LINES)));
+    Ok(())
+}
+
+fn largest_private_arrays_fit_a_small_stack() -> Result<(), Failed> {
+    let body = "let mut own = [0; 65536];
+        for i in 0..65536 { own[i] = i + kc.x; }
+        out.set(kc.x, own[65535 - kc.x]);";
+    let thread = std::thread::Builder::new().stack_size(512 << 10);
+    thread
+        .spawn(|| all_are(run("i32", 70, [70, 1, 1], body)?, 65535))?
+        .join()
+        .expect("it does not panic")
+}
+
+pub(crate) fn trials() -> Vec<Trial> {
+    common::trials(
+        "threads",
+        &[
+            ("each_item_runs_once", each_item_runs_once),
+            ("neighbours_do_not_race", neighbours_do_not_race),
+            ("few_heavy_items_spread", few_heavy_items_spread),
+            ("lowest_fault_ends_the_launch", lowest_fault_ends_the_launch),
+            ("prints_are_ordered_and_cut", prints_are_ordered_and_cut),
+            ("largest_private_arrays_fit_a_small_stack", largest_private_arrays_fit_a_small_stack),
+        ],
+    )
+}
