@@ -27,6 +27,23 @@ fn choices() -> Result<(), Failed> {
     Ok(())
 }
 
+fn remarks() -> Result<(), Failed> {
+    let body = "let mut s = 0.0;
+        for k in 0..a.len() { s += a.get(kc.y + k) * a.get(k + kc.x); }
+        out.set(5 * kc.x, s + a.get(kc.x * kc.y));";
+    let remarks = cpu::explain(&kernel("a: &Array<f32>, out: &mut Array<f32>", body))?;
+    let remarks: Vec<_> = remarks.iter().map(|(span, remark)| (span.line, &**remark)).collect();
+    assert_eq!(
+        remarks,
+        [
+            (0, "runs in gangs of 16 work-items along x, 2 rows at a time"),
+            (3, "the load of `a` is a gather: each lane loads on its own"),
+            (3, "the store to `out` has a stride of 20 bytes, and goes lane by lane"),
+        ]
+    );
+    Ok(())
+}
+
 fn views_cost_nothing() -> Result<(), Failed> {
     let bodies = [
         "numbers.set(kc.x, numbers.get(kc.x) * numbers.get(kc.x));",
@@ -72,6 +89,7 @@ pub(crate) fn trials() -> Vec<Trial> {
         "plans",
         &[
             ("choices", choices),
+            ("remarks", remarks),
             ("views_cost_nothing", views_cost_nothing),
             ("compiles_for_aarch64", compiles_for_aarch64),
             ("bad_settings", bad_settings),

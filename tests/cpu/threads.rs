@@ -31,7 +31,7 @@ fn each_item_runs_once() -> Result<(), Failed> {
 
 /// Each row of the range owns every fourth place, and a lost store is never made good.
 fn neighbours_do_not_race() -> Result<(), Failed> {
-    let toggle = "if kc.x % 4 == kc.y { for turn in 0..4001 + kc.z { v[kc.x] = !v[kc.x]; } }";
+    let toggle = "if kc.x % 4 == kc.y { for turn in 0..50_001 { v[kc.x] = !v[kc.x]; } }";
     all_are(run("u8", 64, [64, 4, 1], &format!("let v = out.array_view(); {toggle}"))?, 255)?;
     all_are(run("u8", 8, [64, 4, 1], &format!("let v = out.bit_view(); {toggle}"))?, 255)
 }

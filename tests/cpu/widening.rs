@@ -142,6 +142,14 @@ fn flat_vectors() -> Result<(), Failed> {
     Ok(())
 }
 
+fn bits() -> Result<(), Failed> {
+    let body = "let (from, to) = (a.bit_view(), out.bit_view());
+        to[kc.x + n] = from[kc.x + from.len() - 71 - n] != from[n];
+        if from[3 * kc.x] { to[kc.x + n + 200] = from[kc.x]; }
+        if kc.x >= 5 { to[kc.x - 5 + 400] = from[kc.x * n]; }";
+    agree(&kernel("a: &Array<u8>, out: &mut Array<u8>, n: i32", body), ROW, &[&[0], &[3], &[8]])
+}
+
 /// An idle lane's index is far outside all memory, and its divisor is 0.
 fn idle_lanes() -> Result<(), Failed> {
     let body = "let own = a.get(kc.x);
@@ -275,6 +283,7 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("guards_u64", || guards("u64", 1 << 63, u64::MAX.into())),
             ("strides", strides),
             ("flat_vectors", flat_vectors),
+            ("bits", bits),
             ("idle_lanes", idle_lanes),
             ("narrow_lanes", narrow_lanes),
             ("low_halves", low_halves),

@@ -25,8 +25,9 @@ use std::sync::Arc;
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use trilby_ir::{Kernel, limits};
+use trilby_ir::{Kernel, Span, limits};
 use trilby_passes::Compiled;
+use trilby_passes::analysis::bounds::Doubts;
 
 use self::machine::{Machine, failure};
 use self::program::CpuProgram;
@@ -110,6 +111,22 @@ pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<String, Error> {
     listing(kernel, Some(triple), disassemble)
 }
 
+/// Sentences on how the kernel is widened, without a span, and then on each slow operation. They
+/// are of a launch that proves its checks.
+pub fn explain(kernel: &Compiled) -> Result<Vec<(Span, String)>, Error> {
+    limits::with_deep_stack(|| {
+        let variant = with_group(kernel, kernel.variant(&Doubts::default()));
+        Ok(Machine::new(None, &Settings::default())?.plan(&variant)?.remarks())
+    })
+}
+
+/// `variant`, with the group that it would get in a launch along x.
+fn with_group(kernel: &Compiled, mut variant: Kernel) -> Kernel {
+    let usual = kernel.usage().sees_groups.then_some([64, 1, 1]);
+    variant.options.group = variant.options.group.or(usual);
+    variant
+}
+
 fn disassemble(machine: &Machine, context: &mut Context) -> Result<String, Error> {
     context.set_disasm(true);
     let compiled = context.compile(&*machine.isa, &mut ControlPlane::default());
@@ -124,7 +141,7 @@ fn listing(
 ) -> Result<String, Error> {
     limits::with_deep_stack(|| {
         let machine = Machine::new(triple, &Settings::default())?;
-        let plan = machine.plan(kernel.kernel())?;
+        let plan = machine.plan(&with_group(kernel, kernel.kernel().clone()))?;
         let tiers = plan.tiers.iter().map(|tier| {
             let text = show(&machine, &mut machine.optimise(&plan, tier)?.context)?;
             let guards = if tier.is_guarded { ", clear of borders" } else { "" };

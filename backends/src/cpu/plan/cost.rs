@@ -1,11 +1,10 @@
 //! Estimates what a gang costs, well enough to rank the ways to run one kernel.
 
-use trilby_ir::{
-    Access, BinaryOp, Def, Function, Inst, InstData, Op, Region, Scalar, UnaryOp, Value,
-};
+use trilby_ir::{BinaryOp, Def, Function, Inst, InstData, Op, Region, Scalar, UnaryOp, Value};
 use trilby_passes::analysis::variance::Variances;
 
 use super::Registers;
+use super::pattern::{Pattern, moved};
 
 /// Simple instructions that a core finishes in a cycle.
 const ISSUE_WIDTH: f64 = 3.0;
@@ -21,6 +20,9 @@ const UNPREDICTABLE: f64 = 8.0;
 
 /// The operations from which an arm counts as long.
 const LONG_ARM: usize = 24;
+
+/// An atomic.
+const LOCKED: f64 = 25.0;
 
 /// What the model says of one tier.
 #[derive(Clone, Copy)]
@@ -115,16 +117,14 @@ impl Model<'_> {
         let own = match &data.op {
             Op::If { .. } => return self.branch(inst, context),
             Op::For { .. } | Op::While { .. } => return self.repeat(inst, context),
-            Op::Load(access) | Op::Store(access) => self.access(data, access, context),
-            Op::Atomic(_, access)
+            Op::Load(_) | Op::Store(_) => self.access(data, context),
+            Op::Atomic(..)
                 if self.function.scalar(data.results[0]).is_int()
-                    && data.operands[..=access.index_count()]
-                        .iter()
-                        .all(|&x| self.variances.is_uniform(x)) =>
+                    && Pattern::of(self.function, self.variances, data) == Pattern::Uniform =>
             {
-                25.0 + self.packs(&data.operands)
+                LOCKED + self.packs(&data.operands)
             }
-            Op::Atomic(..) | Op::Print(_) => 25.0 * f64::from(self.lanes),
+            Op::Atomic(..) | Op::Print(_) => LOCKED * f64::from(self.lanes),
             Op::Check(_) => 2.0 + 2.0 * self.packs(&data.operands),
             Op::Barrier => 30.0,
             Op::Construct(_) | Op::Extract(_) | Op::Unspecified(_) => 0.0,
@@ -178,33 +178,21 @@ impl Model<'_> {
         widest * (each + strided.count() as f64)
     }
 
-    fn access(&self, data: &InstData, access: &Access, context: Context) -> f64 {
-        let (origin, indices) = (data.operands[0], &data.operands[1..=access.index_count()]);
-        let moved = data.results.first().or(data.operands.last()).copied().unwrap_or(origin);
-        let (ty, lanes) = (self.function.scalar(moved), f64::from(self.lanes));
-        let members = f64::from(self.function.ty(moved).member_count().max(1));
-        let Some((scales, _)) = access.address(self.function.ty(origin)) else {
-            return 8.0 * lanes;
-        };
-        if data.operands.iter().all(|&operand| self.variances.is_uniform(operand)) {
-            return members;
-        }
-        let steps = indices.iter().zip(scales).map(|(&index, scale)| {
-            Some(i64::from(self.variances.get(index).stride()?) * scale as i64)
-        });
+    fn access(&self, data: &InstData, context: Context) -> f64 {
+        let (ty, members) = moved(self.function, data);
+        let (members, lanes) = (f64::from(members), f64::from(self.lanes));
         let is_load = matches!(data.op, Op::Load(_));
-        let (whole, is_branchless) = match steps.sum::<Option<i64>>() {
-            Some(0) if self.is_varying(origin) => (members * self.pack(ty), is_load),
-            Some(step) if step == ty.size().into() => (self.pack(ty), false),
-            // A few registers are shuffled.
-            Some(step)
-                if (0..=4 * i64::from(ty.size())).contains(&step)
-                    && (ty.size() < 4 || step == (members as u32 * ty.size()).into()) =>
-            {
-                (members * self.pack(ty) * (1 + step / i64::from(ty.size())) as f64, false)
+        let is_private = self.is_varying(data.operands[0]);
+        let (whole, is_branchless) = match Pattern::of(self.function, self.variances, data) {
+            Pattern::Uniform if data.operands.iter().all(|&x| self.variances.is_uniform(x)) => {
+                return members;
             }
-            Some(_) => (lanes * members * if is_load { 1.2 } else { 2.2 }, false),
-            None => (lanes * (2.0 + 1.5 * members), is_load),
+            Pattern::Consecutive => (members * self.pack(ty), is_load && is_private),
+            Pattern::Shuffled(step) => (members * self.pack(ty) * (1 + step) as f64, false),
+            Pattern::Uniform | Pattern::Strided(_) => {
+                (lanes * members * if is_load { 1.2 } else { 2.2 }, false)
+            }
+            Pattern::Scattered => (lanes * (2.0 + 1.5 * members), is_load),
         };
         match context.is_masked {
             false => whole,

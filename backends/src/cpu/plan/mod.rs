@@ -4,6 +4,8 @@
 //! before it leave: the tail of a row, or a gang whose guard has failed.
 
 mod cost;
+mod pattern;
+mod remarks;
 mod saved;
 
 use std::sync::Arc;
@@ -52,6 +54,10 @@ pub(super) struct Plan {
     pub(super) saved: Saved,
     pub(super) tables: Vec<(Value, Arc<Table>)>,
     pub(super) sites: Sites,
+    /// The most lanes that the group allows.
+    widest: u32,
+    /// The gangs that scalar code has beaten, if it has.
+    rejected: Option<Tier>,
 }
 
 /// One way to run a kernel.
@@ -95,9 +101,13 @@ impl Plan {
         // No gang may lie across two groups.
         let widest = if sees_group { 1 << group[0].trailing_zeros() } else { *LANES.end() };
         let planner = Planner { core: Arc::new(core), registers, widest, forced };
-        let function = &planner.core.function;
+        let (function, tiers) = (&planner.core.function, planner.tiers(cooperates));
         Plan {
-            tiers: planner.tiers(cooperates),
+            rejected: (tiers[0].lanes == 1)
+                .then(|| planner.widened(&planner.core, Scope::Gang(Axis::X)))
+                .flatten(),
+            tiers,
+            widest,
             cooperates,
             group,
             saved: Saved::of(function),

@@ -75,12 +75,16 @@ impl Selector<'_> {
 
     /// The reverse of [`bits`](Self::bits).
     pub(in crate::cpu) fn mask_of(&mut self, bits: Value) -> Pack {
-        let (all, count) =
-            (self.ins().splat(types::I32X4, bits), self.lanes_per_register(types::I32));
-        let bases = (0..self.lanes).step_by(count as usize);
+        let lane = if self.mask.bytes() < 4 { types::I8 } else { types::I32 };
+        let (word, width) = (self.ins().splat(types::I32X4, bits), lane.bits());
+        let bases = (0..self.lanes).step_by(self.lanes_per_register(lane) as usize);
         let register = |base: u32| {
-            let own = self.literal(types::I32, |at| 1 << (base + at));
-            let set = self.ins().band(all, own);
+            let parts = match lane {
+                types::I8 => self.shuffle(lane, word, word, |at| (base + at) / width),
+                _ => word,
+            };
+            let own = self.literal(lane, |at| 1 << ((base + at) % width));
+            let set = self.ins().band(parts, own);
             self.ins().icmp(IntCC::Equal, set, own)
         };
         bases.map(register).collect()
@@ -113,6 +117,7 @@ impl Selector<'_> {
     /// `indices`, with the index of an `active` lane in place of each of the others.
     pub(in crate::cpu) fn without_idle(&mut self, active: Value, indices: &Pack) -> Pack {
         let mask = self.mask_of(active);
+        let mask = self.resize_mask(&mask, types::I32);
         let active = self.zip(&mask, indices, |this, mask, index| this.ins().band(mask, index));
         let highest = self.reduce(BinaryOp::Max, Scalar::I32, &active);
         let highest = self.ins().splat(types::I32X4, highest);

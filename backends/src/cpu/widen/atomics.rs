@@ -1,13 +1,13 @@
-//! Atomics, and stores of single bits, which need them.
+//! Atomics.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, types};
 use smallvec::smallvec;
-use trilby_ir::{Access, AtomicOp, BinaryOp, Constant, InstData, Scalar, Value};
+use trilby_ir::{Access, AtomicOp, BinaryOp, Constant, InstData, Scalar};
 
 use super::Widener;
 use super::lanes::{Lanes, Registers};
-use crate::cpu::select::{ADDRESS, Pointer, scalar_type};
+use crate::cpu::select::{Pointer, scalar_type};
 
 impl Widener<'_> {
     /// Where all lanes update one place and none wants the old value, one update does for all.
@@ -47,7 +47,13 @@ impl Widener<'_> {
     }
 
     /// Gives what the place held.
-    fn update(&mut self, op: AtomicOp, ty: Scalar, at: Pointer, values: &[ir::Value]) -> ir::Value {
+    pub(super) fn update(
+        &mut self,
+        op: AtomicOp,
+        ty: Scalar,
+        at: Pointer,
+        values: &[ir::Value],
+    ) -> ir::Value {
         let address = self.select.address(at);
         let op = match op {
             AtomicOp::Add if ty.is_float() => return self.add_float(at, values[0]),
@@ -78,73 +84,6 @@ impl Widener<'_> {
             (this.select.ins().icmp(IntCC::NotEqual, found, expected), [found])
         });
         old
-    }
-
-    pub(super) fn store_bit(&mut self, origin: Value, index: Value, value: Value) {
-        let (bytes, lanes) = (self.origins[&origin], self.get(index));
-        if lanes.stride() == Some(1) {
-            let values = self.pack(Scalar::Bool, &self.get(value));
-            let (touched, values) = (self.active_bits(), self.select.bits(&values));
-            let first = self.first(&lanes);
-            return self.store_bits(bytes, first, touched, values);
-        }
-        self.each_lane(&self.inputs(&[index, value]), &[], |this, _, scalars| {
-            let (index, value) = (this.first(&scalars[0]), this.first(&scalars[1]));
-            let touched = this.select.constant(1.into());
-            this.store_bits(bytes, index, touched, value);
-            Registers::new()
-        });
-    }
-
-    /// Gives bit `first + n` of memory bit `n` of `values`, for each bit `n` of `touched`.
-    fn store_bits(
-        &mut self,
-        bytes: Pointer,
-        first: ir::Value,
-        touched: ir::Value,
-        values: ir::Value,
-    ) {
-        // The first lane may be idle, and its index below 0.
-        let first = self.select.resize_scalar(first, true, ADDRESS);
-        let (byte, bit) =
-            (self.select.ins().sshr_imm_u(first, 3), self.select.ins().band_imm_u(first, 7));
-        let [touched, values] = [touched, values].map(|bits| {
-            let bits = self.select.resize_scalar(bits, false, types::I64);
-            self.select.ins().ishl(bits, bit)
-        });
-        let address = self.select.ins().iadd(bytes.base, byte);
-        self.do_while([address, touched, values], |this, [address, touched, values]| {
-            let [own, wanted] =
-                [touched, values].map(|bits| this.select.ins().ireduce(types::I8, bits));
-            this.when(own, |this| {
-                this.store_in_byte(Pointer { base: address, ..bytes }, own, wanted)
-            });
-            let address = this.select.ins().iadd_imm_u(address, 1);
-            let [touched, values] =
-                [touched, values].map(|bits| this.select.ins().ushr_imm_u(bits, 8));
-            (touched, [address, touched, values])
-        });
-    }
-
-    /// Other threads may be changing the bits that are not in `own`.
-    fn store_in_byte(&mut self, at: Pointer, own: ir::Value, wanted: ir::Value) {
-        let is_shared = self.select.ins().icmp_imm_s(IntCC::NotEqual, own, -1);
-        self.fork(is_shared, |this, is_shared| {
-            if !is_shared {
-                this.select.store(wanted, at);
-                return Vec::new();
-            }
-            let old = this.select.load(types::I8, at);
-            let wrong = this.select.ins().bxor(old, wanted);
-            let wrong = this.select.ins().band(wrong, own);
-            let (set, clear) =
-                (this.select.ins().band(wrong, wanted), this.select.ins().band(wrong, old));
-            let keep = this.select.ins().bnot(clear);
-            for (needed, op, operand) in [(set, AtomicOp::Or, set), (clear, AtomicOp::And, keep)] {
-                this.when(needed, |this| _ = this.update(op, Scalar::U8, at, &[operand]));
-            }
-            Vec::new()
-        });
     }
 }
 

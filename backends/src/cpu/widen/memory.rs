@@ -145,29 +145,32 @@ impl Widener<'_> {
     }
 
     pub(super) fn load(&mut self, data: &InstData, access: &Access) -> Lanes {
+        if access.lens == Lens::Bit {
+            return self.load_bit(data.operands[0], data.operands[1], data.results[0]);
+        }
         let place = self.place(data.operands[0], access, data.results[0]);
         let indices: Vec<Lanes> = data.operands[1..].iter().map(|&index| self.get(index)).collect();
         if let Some(first) = self.consecutive_vectors(&place, &indices) {
             let flat = self.select.load_flat((place.ty, place.members), first);
             self.flat_loads.extend(flat.map(|flat| (data.results[0], flat)));
         }
+        let loaded = self.load_from(place, &indices);
+        if self.function.scalar(data.results[0]) == Scalar::Bool {
+            return self.compare(CompareOp::Ne, Scalar::U8, &loaded, &Lanes::Constant(0_u8.into()));
+        }
+        loaded
+    }
+
+    pub(super) fn load_from(&mut self, place: Place, indices: &[Lanes]) -> Lanes {
         let mut members = Vec::new();
         for piece in self.pieces(place) {
-            if self.variances.is_uniform(data.results[0]) {
-                let at = self.addresses(&piece, &indices).first;
+            if piece.interleave == 0 && indices.iter().all(Lanes::is_uniform) {
+                let at = self.addresses(&piece, indices).first;
                 members.extend(self.load_members(&piece, at).into_iter().map(Lanes::uniform));
             } else {
-                let packs = self.load_packs(&piece, &indices);
+                let packs = self.load_packs(&piece, indices);
                 members.extend(packs.iter().map(|pack| Lanes::Varying(pack[..].into())));
             }
-        }
-        if self.function.scalar(data.results[0]) == Scalar::Bool {
-            return self.compare(
-                CompareOp::Ne,
-                Scalar::U8,
-                &members[0],
-                &Lanes::Constant(0_u8.into()),
-            );
         }
         Lanes::of_members(members)
     }

@@ -7,6 +7,7 @@
 mod adjacent;
 mod atomics;
 mod barriers;
+mod bits;
 mod blocks;
 mod control;
 mod guards;

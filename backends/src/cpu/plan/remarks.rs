@@ -1,0 +1,71 @@
+//! Tells a user how a kernel was widened, and what in it is slow.
+
+use trilby_ir::{Inst, Op, Span};
+
+use super::pattern::Pattern;
+use super::{LANES, Plan, Tier};
+
+impl Plan {
+    /// Sentences on the whole kernel, without a span, and then on single operations.
+    pub(in crate::cpu) fn remarks(&self) -> Vec<(Span, String)> {
+        let mut remarks = vec![(Span::NONE, self.summary())];
+        if self.tiers[0].is_guarded {
+            let remark = "a gang that is clear of borders runs without masks; any other starts again in slower code";
+            remarks.push((Span::NONE, remark.into()));
+        }
+        // Scalar code is explained by the gangs that it has beaten.
+        let single_row = self.tiers.iter().find(|tier| tier.rows == 1 && tier.lanes > 1);
+        if let Some(tier) = single_row.or(self.rejected.as_ref()) {
+            let function = &tier.kernel.function;
+            remarks.extend(
+                function
+                    .walk(function.body())
+                    .filter_map(|inst| Some((function[inst].span, tier.remark(inst)?))),
+            );
+        }
+        remarks
+    }
+
+    fn summary(&self) -> String {
+        let Tier { lanes, rows, .. } = self.tiers[0];
+        let because = match &self.rejected {
+            _ if rows > 1 => {
+                return format!(
+                    "runs in gangs of {lanes} work-items along x, {rows} rows at a time"
+                );
+            }
+            _ if lanes > 1 => return format!("runs in gangs of {lanes} work-items along x"),
+            Some(_) => "gangs would be no quicker".into(),
+            None if !self.widest.is_multiple_of(*LANES.start()) => {
+                format!("the group's x is no multiple of {}", LANES.start())
+            }
+            None => "gangs would take too long to compile".into(),
+        };
+        format!("runs one work-item at a time, because {because}")
+    }
+}
+
+impl Tier {
+    fn remark(&self, inst: Inst) -> Option<String> {
+        let (function, data) = (&self.kernel.function, &self.kernel.function[inst]);
+        let (what, scattered) = match data.op {
+            Op::For { .. } | Op::While { .. } if self.variances.diverges(inst) => {
+                return Some("lanes leave this loop apart, so a gang waits for its slowest".into());
+            }
+            Op::Load(_) => ("load of", "a gather: each lane loads on its own"),
+            Op::Store(_) => ("store to", "a scatter: each lane stores on its own"),
+            Op::Atomic(..) => ("atomic on", "done by each lane on its own"),
+            _ => return None,
+        };
+        let how = match Pattern::of(function, &self.variances, data) {
+            Pattern::Uniform => return None,
+            Pattern::Scattered => format!("is {scattered}"),
+            _ if matches!(data.op, Op::Atomic(..)) => format!("is {scattered}"),
+            Pattern::Strided(bytes) => {
+                format!("has a stride of {bytes} bytes, and goes lane by lane")
+            }
+            Pattern::Consecutive | Pattern::Shuffled(_) => return None,
+        };
+        Some(format!("the {what} `{}` {how}", function.origin_name(data.operands[0])))
+    }
+}
