@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use trilby_backends::{Device, DeviceInfo, Executable, Selector};
+use trilby_passes::Compiled;
 
 use crate::kernel::{CodeKey, WeakKernel};
 use crate::profile::Log;
@@ -23,11 +24,13 @@ const DEVICE_VARIABLE: &str = "TRILBY_DEVICE";
 #[derive(Clone)]
 pub struct Accelerator(Arc<Shared>);
 
+/// How an accelerator readies a kernel on its device.
+type Load = fn(&Device, Arc<Compiled>) -> Executable;
+
 struct Shared {
     number: u64,
     queue: Arc<Queue>,
-    /// Whether it runs kernels as they were before any pass.
-    is_reference: bool,
+    load: Load,
     loaded: Mutex<Vec<WeakKernel>>,
 }
 
@@ -60,7 +63,7 @@ impl Options {
             _ => self.device,
         };
         let device = Device::open(selector, self.threads).map_err(Error::device)?;
-        Ok(Accelerator::of(device, false))
+        Ok(Accelerator::of(device, Device::load))
     }
 }
 
@@ -77,7 +80,13 @@ impl Accelerator {
 
     /// The interpreter, running each kernel as it was before any pass. All else is judged by it.
     pub fn reference() -> Accelerator {
-        Accelerator::of(Device::interpreter(), true)
+        Accelerator::of(Device::interpreter(), |_, kernel| Executable::reference(kernel))
+    }
+
+    /// The same interpreter, on which each data race is a [`Fault`](crate::Fault), and so is each
+    /// read of shared memory that nothing wrote.
+    pub fn sanitizer() -> Accelerator {
+        Accelerator::of(Device::interpreter(), |_, kernel| Executable::sanitized(kernel))
     }
 
     /// Every device, the fastest sort first. A back end that has none gives the reason in its place.
@@ -85,10 +94,10 @@ impl Accelerator {
         Device::list().into_iter().map(|found| found.map_err(Error::device)).collect()
     }
 
-    fn of(device: Device, is_reference: bool) -> Accelerator {
+    fn of(device: Device, load: Load) -> Accelerator {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let (number, queue) = (OPENED.fetch_add(1, Relaxed), Queue::new(device));
-        Accelerator(Arc::new(Shared { number, queue, is_reference, loaded: Mutex::default() }))
+        Accelerator(Arc::new(Shared { number, queue, load, loaded: Mutex::default() }))
     }
 
     /// The device's name and limits.
@@ -145,10 +154,7 @@ impl Accelerator {
             let mut loaded = lock(&self.0.loaded);
             loaded.retain(WeakKernel::is_alive);
             loaded.push(kernel.downgrade());
-            let executable = match self.0.is_reference {
-                true => Executable::reference(kernel.compiled().clone()),
-                false => self.queue().device.load(kernel.compiled().clone()),
-            };
+            let executable = (self.0.load)(&self.queue().device, kernel.compiled().clone());
             // SAFETY: only calls whose maker has promised to stay in bounds have this key.
             #[allow(unsafe_code)]
             if bounds_checks { executable } else { unsafe { executable.without_bounds_checks() } }

@@ -58,7 +58,7 @@ pub use kernel::{Dump, Emit, Kernel, Param};
 pub use module::{Module, Source};
 pub use profile::{Event, EventKind, Profile, Reason, Traffic};
 pub use storage::{Ref, RefMut};
-pub use trilby_backends::{Cause, DeviceInfo, DeviceKind, Fault, Selector};
+pub use trilby_backends::{Cause, Conflict, DeviceInfo, DeviceKind, Fault, Selector, Touch};
 pub use trilby_ir::{self as ir, Constant, Scalar, Type, builder};
 pub use trilby_macros::{include_kernels, kernels};
 pub use trilby_passes::{PASSES, Pass};

@@ -18,18 +18,28 @@ pub struct Fault {
     pub span: Span,
     /// The work-item's x, y and z.
     pub work_item: [u32; 3],
+    /// What else the sanitizer found in the launch. Other devices stop at one fault.
+    pub others: Vec<Fault>,
 }
 
 impl Fault {
     pub(crate) fn new(kernel: &Kernel, span: Span, cause: Cause, work_item: [u32; 3]) -> Fault {
-        Fault { cause, kernel: kernel.name().clone(), file: kernel.file.clone(), span, work_item }
+        let (file, kernel) = (kernel.file.clone(), kernel.name().clone());
+        Fault { cause, kernel, file, span, work_item, others: Vec::new() }
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Fault { cause, kernel, file, span, work_item: [x, y, z] } = self;
-        write!(f, "{cause}\n  --> {file}:{span}\n  in kernel `{kernel}`, work-item ({x}, {y}, {z})")
+        let Fault { cause, kernel, file, span, work_item: [x, y, z], others } = self;
+        write!(
+            f,
+            "{cause}\n  --> {file}:{span}\n  in kernel `{kernel}`, work-item ({x}, {y}, {z})"
+        )?;
+        if let Cause::Race { other: Conflict { touch, span, work_item: [x, y, z] }, .. } = cause {
+            write!(f, "\n  that {touch} is at {file}:{span}, in work-item ({x}, {y}, {z})")?;
+        }
+        others.iter().try_for_each(|other| write!(f, "\n\nerror: {other}"))
     }
 }
 
@@ -71,6 +81,60 @@ pub enum Cause {
     /// An `assert!`, with its message.
     #[error("assertion failed: {0}")]
     Assert(Name),
+    /// Two work-items reach the same memory in no set order, and one changes it. Only the
+    /// sanitizer finds this.
+    #[error("data race: this {touch} of element {element} of `{origin}` meets another work-item's {}", other.touch)]
+    Race {
+        /// The buffer or shared array.
+        origin: Name,
+        /// The element, counted as in a flat view.
+        element: u64,
+        /// What this work-item does to it.
+        touch: Touch,
+        /// What the other does.
+        other: Conflict,
+    },
+    /// A read of shared memory that its group has not written. Only the sanitizer finds this.
+    #[error("element {element} of the shared array `{origin}` is read, but nothing wrote it")]
+    Unwritten {
+        /// The shared array.
+        origin: Name,
+        /// The element, counted as in a flat view.
+        element: u64,
+    },
+}
+
+/// The other access of a data race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Conflict {
+    /// What it does.
+    pub touch: Touch,
+    /// Its place in the kernel's file.
+    pub span: Span,
+    /// Its work-item's x, y and z.
+    pub work_item: [u32; 3],
+}
+
+/// What an access does to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Touch {
+    /// A load.
+    Read,
+    /// A store.
+    Write,
+    /// An atomic operation.
+    Atomic,
+}
+
+impl fmt::Display for Touch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Touch::Read => "read",
+            Touch::Write => "write",
+            Touch::Atomic => "atomic update",
+        })
+    }
 }
 
 impl Cause {

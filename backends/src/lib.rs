@@ -23,6 +23,6 @@ pub mod vulkan;
 pub use device::{Allocation, Device, DeviceInfo, DeviceKind, Recording};
 pub use error::Error;
 pub use executable::{Compilation, Executable};
-pub use fault::{Cause, Fault};
+pub use fault::{Cause, Conflict, Fault, Touch};
 pub use launch::{Buffer, Completion, Launch, Memory, Report};
 pub use select::Selector;

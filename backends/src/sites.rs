@@ -55,6 +55,7 @@ impl Sites {
             file: self.file.clone(),
             span: site.span,
             work_item,
+            others: Vec::new(),
         }
     }
 

@@ -39,7 +39,12 @@ pub(crate) enum Failure {
     Refusal(String),
     /// A fault on this line.
     Fault(u32, String),
+    /// All that the sanitizer finds, in order. Its kernel runs nowhere else.
+    Findings(Vec<Finding>),
 }
+
+/// A line, or for a race its two lines, and a part of the message.
+pub(crate) type Finding = (Vec<u32>, String);
 
 /// The cases of a file, in order.
 pub(crate) fn cases(text: &str) -> Result<Vec<Case>, String> {
@@ -85,6 +90,14 @@ impl Directive<'_> {
             ["refuse"] => case.failure = Some(Failure::Refusal(body.into())),
             ["fault", ref mark @ ..] => {
                 case.failure = Some(Failure::Fault(self.marked(mark)?, body.into()))
+            }
+            ["finds", ref marks @ ..] => {
+                let lines =
+                    marks.chunks(1).map(|mark| self.marked(mark)).collect::<Result<_, _>>()?;
+                match case.failure.get_or_insert(Failure::Findings(Vec::new())) {
+                    Failure::Findings(findings) => findings.push((lines, body.into())),
+                    _ => return Err("the case already expects an error".into()),
+                }
             }
             ["error", ref mark @ ..] => {
                 case.failure = Some(Failure::Error(self.marked(mark)?, body.into()))

@@ -98,8 +98,20 @@ impl Subject {
         if let Some(Failure::Error(..)) = failure {
             return vec![Trial::test(name, move || self.each_case(|case| self.check_error(case)))];
         }
+        let is_unsound =
+            self.cases.iter().any(|case| matches!(case.failure, Some(Failure::Findings(_))));
         let subject = Arc::new(self);
         let [gangs, source, dumps] = [&subject; 3].map(Arc::clone);
+        let sanitized = Trial::test(format!("{name}::source"), move || {
+            Ok(source.run(
+                &Executable::sanitized(source.compiled()?),
+                Size::Small,
+                Lines::Source,
+            )?)
+        });
+        if is_unsound {
+            return vec![sanitized];
+        }
         let mut trials = support::on_every_device(&name, move |device| {
             let interpreted = device.info().kind == DeviceKind::Interpreter;
             let most = if interpreted { Size::Long } else { Size::Huge };
@@ -110,13 +122,7 @@ impl Subject {
             let cpu = Device::cpu_with(&Settings { lanes: Some(16), ..Settings::default() })?;
             Ok(gangs.run(&cpu.load(gangs.compiled()?), Size::Huge, Lines::Source)?)
         }));
-        trials.push(Trial::test(format!("{name}::source"), move || {
-            Ok(source.run(
-                &Executable::reference(source.compiled()?),
-                Size::Small,
-                Lines::Source,
-            )?)
-        }));
+        trials.push(sanitized);
         trials.push(Trial::test(format!("{name}::dumps"), move || dumps.check_dumps()));
         trials
     }

@@ -1,9 +1,9 @@
 //! Runs one case, and compares what comes of it with what its directives say.
 
-use trilby_backends::{Error, Executable, Fault, Report};
+use trilby_backends::{Cause, Conflict, Error, Executable, Fault, Report};
 use trilby_ir::{Constant, Kernel, Scalar, Type};
 
-use crate::directives::{Case, Failure};
+use crate::directives::{Case, Failure, Finding};
 use crate::launch::{Arguments, Array, launch, same_value};
 use crate::values::Binding;
 
@@ -24,9 +24,13 @@ pub(crate) fn judge(case: &Case, executable: &Executable, lines: Lines) -> Resul
         }
         (Some(Failure::Fault(line, text)), Err(Error::Fault(fault)))
             if describe(fault).contains(text)
+                && fault.others.is_empty()
                 && *fault.kernel == case.kernel
                 && (fault.span.line == *line || lines == Lines::Dump) =>
         {
+            Ok(())
+        }
+        (Some(Failure::Findings(wanted)), Err(Error::Fault(fault))) if finds(fault, wanted) => {
             Ok(())
         }
         (Some(Failure::Refusal(text)), Err(Error::Launch(message) | Error::Limit(message)))
@@ -40,9 +44,23 @@ pub(crate) fn judge(case: &Case, executable: &Executable, lines: Lines) -> Resul
     }
 }
 
+fn conflict(fault: &Fault) -> Option<Conflict> {
+    if let Cause::Race { other, .. } = fault.cause { Some(other) } else { None }
+}
+
 fn describe(fault: &Fault) -> String {
-    let [x, y, z] = fault.work_item;
-    format!("{} in ({x}, {y}, {z})", fault.cause)
+    let place = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
+    let other = conflict(fault).map(|other| format!(" and {}", place(other.work_item)));
+    format!("{} in {}{}", fault.cause, place(fault.work_item), other.unwrap_or_default())
+}
+
+fn finds(first: &Fault, wanted: &[Finding]) -> bool {
+    let found = || std::iter::once(first).chain(&first.others);
+    let is_found = |(fault, (lines, text)): (&Fault, &Finding)| {
+        let spans = std::iter::once(fault.span).chain(conflict(fault).map(|other| other.span));
+        spans.map(|span| span.line).eq(lines.iter().copied()) && describe(fault).contains(text)
+    };
+    found().count() == wanted.len() && found().zip(wanted).all(is_found)
 }
 
 fn scalars_of(ty: &Type) -> Vec<Scalar> {

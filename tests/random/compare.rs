@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use trilby_backends::{Device, DeviceKind, Error, Executable, Report};
+use trilby_backends::{Cause, Device, DeviceKind, Error, Executable, Report};
 use trilby_frontends::kir;
 use trilby_ir::Constant;
 use trilby_passes::lower::{self, lower};
@@ -54,7 +54,12 @@ fn compiled(text: &str) -> Result<Arc<Compiled>, String> {
 fn compare(program: &Program, target: Target) -> Result<Ending, String> {
     let compiled = compiled(&program.text)?;
     let run = |executable: Executable| launch(&executable, &program.arguments);
-    let reference = run(Executable::reference(compiled.clone()))?;
+    let reference = run(Executable::sanitized(compiled.clone()))?;
+    if let Err(Error::Fault(fault)) = &reference.result
+        && matches!(fault.cause, Cause::Race { .. } | Cause::Unwritten { .. })
+    {
+        return Err(format!("the sanitizer objects: {fault}"));
+    }
     match target {
         Target::Device(device) => {
             agree(&reference, &run(device.load(compiled.clone()))?, true)?;

@@ -12,7 +12,6 @@ use trilby_ir::{
     Function, InstData, Kernel, Name, Op, Piece, Region, Scalar, Span, Table, Type, Value,
 };
 
-use super::datum::leaf_count;
 use super::place::{Focus, Place};
 
 pub(super) type Register = u32;
@@ -74,7 +73,7 @@ pub(super) enum Action {
     Length(Focus, usize),
     Load(Box<Place>, Type, Leaves),
     Store(Box<Place>, Leaves),
-    Atomic(Box<Place>, AtomicOp),
+    Atomic(Box<Place>, AtomicOp, Leaves),
     Check(Check),
     Print(Arc<[Piece]>),
 
@@ -288,7 +287,7 @@ impl Layout {
                 let stored = function.ty(inst.operands[inst.operands.len() - 1]);
                 Action::Store(place(access), self.leaves(stored))
             }
-            Op::Atomic(op, access) => Action::Atomic(place(access), *op),
+            Op::Atomic(op, access) => Action::Atomic(place(access), *op, self.leaves(&result())),
             Op::Check(check) => Action::Check(check.clone()),
             Op::Print(pieces) => Action::Print(pieces.clone()),
             arithmetic => Action::Arithmetic(arithmetic.clone()),
@@ -302,7 +301,7 @@ impl Layout {
 
 /// Where the scalars of one member are among those of `aggregate`.
 fn member_leaves(aggregate: &Type, index: u32) -> Range<usize> {
-    let count = |index| aggregate.member(index).map_or(0, |(member, _)| leaf_count(&member));
+    let count = |index| aggregate.member(index).map_or(0, |(member, _)| member.leaf_count());
     let start = match aggregate {
         Type::Struct(_) => (0..index).map(count).sum(),
         _ => count(0) * index as usize,

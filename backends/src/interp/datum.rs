@@ -36,7 +36,7 @@ impl Datum {
     pub(super) fn take(ty: &Type, leaves: &mut impl Iterator<Item = Constant>) -> Datum {
         match ty {
             Type::Scalar(_) => Datum::Scalar(leaves.next().expect("each scalar has a value")),
-            _ => Datum::Aggregate(leaves.take(leaf_count(ty)).collect()),
+            _ => Datum::Aggregate(leaves.take(ty.leaf_count()).collect()),
         }
     }
 
@@ -94,11 +94,7 @@ pub(super) fn shape_of(ty: &Type) -> Shape {
     axes.filter(|ty| ty.element().is_some()).map(Type::member_count).collect()
 }
 
-/// How many scalars data of type `ty` has.
-pub(super) fn leaf_count(ty: &Type) -> usize {
-    match ty {
-        Type::Scalar(_) => 1,
-        Type::Array(element, length) => leaf_count(element) * *length as usize,
-        _ => ty.members().map(|(member, _)| leaf_count(&member)).sum(),
-    }
+/// What is left of `ty` without the arrays and slices that it starts with.
+pub(super) fn item_of(ty: &Type) -> &Type {
+    ty.element().map_or(ty, item_of)
 }

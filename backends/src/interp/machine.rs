@@ -2,15 +2,16 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::{Axis, Builtin, Check, Constant, Count, Name, Op, Type, eval};
+use trilby_ir::{AtomicOp, Axis, Builtin, Check, Constant, Count, Name, Op, Type, eval};
 
 use super::Trap;
 use super::code::{Action, Code, Register, Step};
-use super::datum::{Datum, View, shape_of};
+use super::datum::{Datum, View, item_of, shape_of};
 use super::memory::{Address, Memory, Origin};
 use super::place::Place;
+use super::sanitizer::{Event, Sanitizer};
 use crate::sites::format_line;
-use crate::{Cause, Error, Fault, Report};
+use crate::{Cause, Error, Fault, Report, Touch};
 
 type Scalars = SmallVec<[Constant; 4]>;
 
@@ -24,6 +25,7 @@ pub(super) struct World<'m> {
     /// Each line, after its work-item.
     pub(super) printed: Vec<([u32; 3], String)>,
     pub(super) printed_cut: bool,
+    pub(super) sanitizer: Option<Sanitizer<'m>>,
 }
 
 /// A step, and the calls that led to it.
@@ -113,6 +115,9 @@ impl<'c> Machine<'c> {
 
     /// Takes a step. Those that only give a value are left to [`Machine::value`].
     fn take(&mut self, step: &Step, world: &mut World) -> Result<Flow, Trap> {
+        if world.sanitizer.is_some() {
+            self.announce(step, world)?;
+        }
         match &step.action {
             Action::Move => self.copy(step),
             &Action::Jump(target) => self.position.next = target,
@@ -212,7 +217,7 @@ impl<'c> Machine<'c> {
                 let load = |&(ty, offset)| world.memory.load(address.plus(offset), ty);
                 Datum::Aggregate(leaves.iter().map(load).collect::<Result<_, _>>()?)
             }
-            Action::Atomic(place, op) => {
+            Action::Atomic(place, op, _) => {
                 let address = self.address(step, place, world)?;
                 let values = self.scalars(&step.operands[place.operand_count()..]);
                 let old = world.memory.load(address, values[0].ty())?;
@@ -221,6 +226,33 @@ impl<'c> Machine<'c> {
             }
             _ => unreachable!("the step gives no value"),
         })
+    }
+
+    /// Tells the sanitizer of each scalar that `step` is about to reach.
+    fn announce(&self, step: &Step, world: &mut World) -> Result<(), Trap> {
+        let (place, touch, leaves, needs_value) = match &step.action {
+            Action::Load(place, _, leaves) => (place, Touch::Read, leaves, true),
+            Action::Store(place, leaves) => (place, Touch::Write, leaves, false),
+            Action::Atomic(place, op, leaves) => {
+                (place, Touch::Atomic, leaves, *op != AtomicOp::Swap)
+            }
+            _ => return Ok(()),
+        };
+        let start = self.address(step, place, world)?;
+        let (item, step) = (self.item, self.position.next - 1);
+        if let Some(sanitizer) = &mut world.sanitizer {
+            for &(ty, offset) in leaves.iter() {
+                sanitizer.observe(Event {
+                    item,
+                    step,
+                    touch,
+                    address: start.plus(offset),
+                    ty,
+                    needs_value,
+                });
+            }
+        }
+        Ok(())
     }
 
     fn copy(&mut self, step: &Step) {
@@ -280,8 +312,14 @@ impl<'c> Machine<'c> {
     }
 
     fn shared(&self, name: &Name, ty: &Type, world: &mut World) -> Datum {
-        let entry = world.shared.entry(self.position.clone());
-        Datum::view(*entry.or_insert_with(|| world.memory.allocate(name, ty.size())), shape_of(ty))
+        let origin = world.shared.entry(self.position.clone()).or_insert_with(|| {
+            let origin = world.memory.allocate(name, ty.size());
+            if let Some(sanitizer) = &mut world.sanitizer {
+                sanitizer.watch(origin, name, item_of(ty).size(), true);
+            }
+            origin
+        });
+        Datum::view(*origin, shape_of(ty))
     }
 
     fn private(&mut self, name: &Name, ty: &Type, world: &mut World) -> Datum {

@@ -11,7 +11,7 @@ use crate::Cause;
 const UNSPECIFIED: u8 = 0xA5;
 
 /// A buffer, a table, or one private or shared array.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Origin(usize);
 
 impl Origin {
@@ -32,6 +32,11 @@ impl Address {
     /// Further on in the origin.
     pub(super) fn plus(self, distance: u64) -> Address {
         Address { offset: self.offset.saturating_add(distance), ..self }
+    }
+
+    /// The first bit of a `ty` here, and how many it takes.
+    pub(super) fn bits(self, ty: Scalar) -> (u64, u64) {
+        if self.in_bits { (self.offset, 1) } else { (self.offset * 8, u64::from(ty.size()) * 8) }
     }
 
     /// The bytes that hold a `ty` here.

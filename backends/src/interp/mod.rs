@@ -5,13 +5,16 @@
 //! at a barrier without a thread of its own. [`schedule`] runs the work-items in order.
 //!
 //! It trusts no pass: [`place`] checks every index again, and every access goes through [`memory`].
+//! On request, the [`sanitizer`] sees each access too.
 
 mod code;
 mod datum;
 mod machine;
 mod memory;
 mod place;
+mod sanitizer;
 mod schedule;
+mod shadow;
 #[cfg(test)]
 mod tests;
 
@@ -28,9 +31,7 @@ use crate::{Cause, Completion, Device, DeviceInfo, DeviceKind, Error, Executable
 impl Device {
     /// The reference interpreter. It runs work-items one after another, on the calling thread.
     pub fn interpreter() -> Device {
-        let (name, detail) = ("reference interpreter".into(), "1 thread".into());
-        let info = DeviceInfo::host("interp", DeviceKind::Interpreter, name, detail);
-        Device(Arc::new(Interpreter(info)))
+        Interpreter::device(false)
     }
 }
 
@@ -39,24 +40,45 @@ impl Executable {
     pub fn reference(compiled: Arc<Compiled>) -> Executable {
         Executable::of_source(Device::interpreter(), compiled)
     }
+
+    /// The same, but a data race is a fault, and so is a read of shared memory that nothing wrote.
+    pub fn sanitized(compiled: Arc<Compiled>) -> Executable {
+        Executable::of_source(Interpreter::device(true), compiled)
+    }
 }
 
-struct Interpreter(DeviceInfo);
+struct Interpreter {
+    info: DeviceInfo,
+    sanitizes: bool,
+}
+
+impl Interpreter {
+    fn device(sanitizes: bool) -> Device {
+        let (name, detail) = ("reference interpreter".into(), "1 thread".into());
+        let info = DeviceInfo::host("interp", DeviceKind::Interpreter, name, detail);
+        Device(Arc::new(Interpreter { info, sanitizes }))
+    }
+}
 
 impl Backend for Interpreter {
     fn info(&self) -> &DeviceInfo {
-        &self.0
+        &self.info
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
-        Ok(Arc::new(Code::of(kernel)))
+        Ok(Arc::new(Interpreted { code: Code::of(kernel), sanitizes: self.sanitizes }))
     }
 }
 
-impl Program for Code {
+struct Interpreted {
+    code: Code,
+    sanitizes: bool,
+}
+
+impl Program for Interpreted {
     fn launch(&self, dispatch: Dispatch) -> Result<Completion, Error> {
         let start = dispatch.timed.then(Instant::now);
-        let mut report = schedule::run(self, dispatch)?;
+        let mut report = schedule::run(&self.code, dispatch, self.sanitizes)?;
         report.times.extend(start.map(|start| start.elapsed()));
         Ok(Completion::done(report))
     }

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 use trilby_ir::{Access, Lens, Step, Type, limits};
 
 use super::Trap;
-use super::datum::{Shape, View, shape_of};
+use super::datum::{Shape, View, item_of, shape_of};
 use super::memory::{Address, Memory};
 use crate::Cause;
 
@@ -56,10 +56,7 @@ pub(super) struct Place {
 impl Place {
     pub(super) fn new(access: &Access, base: &Type) -> Place {
         const VERIFIED: &str = "the access fits its base";
-        let mut ty = access.lens.target(base).expect(VERIFIED);
-        while let Some(element) = ty.element() {
-            ty = element.clone();
-        }
+        let mut ty = item_of(&access.lens.target(base).expect(VERIFIED)).clone();
         let axes = access.path.iter().take_while(|&&step| step == Step::Index).count();
         let (item_size, mut arrays, mut offset) = (ty.size(), Vec::new(), 0);
         for &step in &access.path[axes..] {

@@ -1,39 +1,51 @@
 //! Runs the work-items of a launch in order: x fastest, and group by group if they cooperate.
 
-use trilby_ir::{Diagnostic, Type};
+use trilby_ir::{Diagnostic, Mutability, Type};
 
 use super::code::{Code, Step};
 use super::datum::{Datum, Shape, shape_of};
 use super::machine::{Machine, World};
 use super::memory::{Bytes, Memory};
+use super::sanitizer::Sanitizer;
 use crate::backend::Dispatch;
 use crate::{Buffer, Error, Report};
 
-pub(super) fn run(code: &Code, dispatch: Dispatch) -> Result<Report, Error> {
-    let (range, group) = (dispatch.range, code.kernel.options.group.unwrap_or([1; 3]));
-    let mut memory = Memory::new();
-    let mut machine = Machine::new(code, first_registers(code, dispatch, &mut memory));
-    let (shared, printed) = Default::default();
-    let mut world = World { range, group, memory, shared, printed, printed_cut: false };
-    if code.cooperates() {
-        run_groups(&machine, &mut world)?;
+pub(super) fn run(code: &Code, dispatch: Dispatch, sanitizes: bool) -> Result<Report, Error> {
+    let mut world = World {
+        range: dispatch.range,
+        group: code.kernel.options.group.unwrap_or([1; 3]),
+        memory: Memory::new(),
+        shared: Default::default(),
+        printed: Vec::new(),
+        printed_cut: false,
+        sanitizer: sanitizes.then(|| Sanitizer::new(code)),
+    };
+    let machine = Machine::new(code, first_registers(code, dispatch, &mut world));
+    let outcome = if code.cooperates() {
+        run_groups(&machine, &mut world)
     } else {
-        for item in positions(range) {
-            machine.start(item);
-            machine.run(&mut world)?;
-        }
+        run_apart(machine, &mut world)
+    };
+    let mut fault = match outcome {
+        Err(Error::Fault(fault)) => Some(*fault),
+        other => other.map(|()| None)?,
+    };
+    if let Some(sanitizer) = world.sanitizer {
+        fault = sanitizer.finish(fault);
     }
     world.printed.sort_by_key(|&([x, y, z], _)| [z, y, x]);
     let printed = world.printed.into_iter().map(|(_, line)| line).collect();
-    Ok(Report { times: Vec::new(), printed, printed_cut: world.printed_cut })
+    let report = Report { times: Vec::new(), printed, printed_cut: world.printed_cut };
+    fault.map_or(Ok(report), |fault| Err(fault.into()))
 }
 
 /// The registers with which every work-item starts.
 fn first_registers<'m>(
     code: &'m Code,
     dispatch: Dispatch<'m, '_>,
-    memory: &mut Memory<'m>,
+    world: &mut World<'m>,
 ) -> Vec<Datum> {
+    let World { memory, sanitizer, .. } = world;
     let mut registers = vec![Datum::UNSET; code.register_count as usize];
     for &(register, constant) in &code.constants {
         registers[register as usize] = Datum::Scalar(constant);
@@ -48,10 +60,14 @@ fn first_registers<'m>(
     for (&param, &register) in function.params().iter().zip(&code.main.params) {
         registers[register as usize] = match function.ty(param) {
             Type::Context => Datum::UNSET,
-            Type::Buffer(..) => {
+            Type::Buffer(mutability, _, element) => {
                 let buffer = buffers.next().expect("each buffer parameter has an argument");
-                let shape = Shape::from_slice(buffer.shape);
-                Datum::view(memory.add(&function.origin_name(param), lend(buffer)), shape)
+                let (name, shape) = (function.origin_name(param), Shape::from_slice(buffer.shape));
+                let origin = memory.add(&name, lend(buffer));
+                if let (Some(sanitizer), Mutability::Mutable) = (&mut *sanitizer, mutability) {
+                    sanitizer.watch(origin, &name, element.size(), false);
+                }
+                Datum::view(origin, shape)
             }
             data => Datum::take(data, &mut scalars),
         };
@@ -73,6 +89,15 @@ fn positions([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]>
     rows.flat_map(move |(y, z)| (0..width).map(move |x| [x, y, z]))
 }
 
+fn run_apart(mut machine: Machine, world: &mut World) -> Result<(), Error> {
+    for item in positions(world.range) {
+        world.sanitizer.iter_mut().for_each(Sanitizer::start_group);
+        machine.start(item);
+        machine.run(world)?;
+    }
+    Ok(())
+}
+
 fn run_groups(first: &Machine, world: &mut World) -> Result<(), Error> {
     let (range, size) = (world.range, world.group);
     let mut machines = Vec::new();
@@ -85,7 +110,10 @@ fn run_groups(first: &Machine, world: &mut World) -> Result<(), Error> {
             machine.start(std::array::from_fn(|axis| corner[axis] + local[axis]));
         }
         world.shared.values().for_each(|&origin| world.memory.forget(origin));
-        while run_phase(&mut machines, world)? {}
+        world.sanitizer.iter_mut().for_each(Sanitizer::start_group);
+        while run_phase(&mut machines, world)? {
+            world.sanitizer.iter_mut().for_each(Sanitizer::pass_barrier);
+        }
     }
     Ok(())
 }

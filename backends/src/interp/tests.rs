@@ -11,7 +11,9 @@ fn run(body: &str) -> Result<Report, Error> {
         format!("#[kernel(group = [2])] fn k(kc: KernelContext, a: &mut Array<u8>) {{ {body} }}");
     let kernel = &kir::parse("test.kir", &text, &[]).expect("the kernel parses")[0];
     let buffers = &mut [Buffer { memory: Memory::Read(&[0]), shape: &[1] }];
-    Code::of(kernel)
+    Device::interpreter()
+        .0
+        .compile(kernel)?
         .launch(Dispatch { range: [2, 1, 1], scalars: &[], buffers, timed: true })?
         .wait()
 }

@@ -1,0 +1,171 @@
+//! Finds data races, and reads of shared memory that nothing wrote.
+//!
+//! Two accesses by different work-items are ordered only if those are in one group and a barrier
+//! lies between. Call the stretch between two barriers of a group a *phase*. Groups run one after
+//! another, and in a phase so do work-items. So of all earlier reads of a cell, one is enough to
+//! remember: one by an earlier group if there is any, else the first of the latest phase. If any
+//! of them races with an access, that one does. The same goes for writes, and for atomics.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{Name, Scalar, Span};
+
+use super::code::Code;
+use super::memory::{Address, Origin};
+use super::shadow::Shadow;
+use crate::{Cause, Conflict, Fault, Touch};
+
+/// An access that is remembered. In phase 0 there is none.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    phase: u64,
+    item: [u32; 3],
+    step: u32,
+}
+
+/// A mark for each sort of [`Touch`].
+type Cell = [Mark; 3];
+
+const TOUCHES: [Touch; 3] = [Touch::Read, Touch::Write, Touch::Atomic];
+
+/// An origin that several work-items can write.
+struct Watched {
+    name: Name,
+    element_bits: u64,
+    /// Whether each group has it anew.
+    is_shared: bool,
+    shadow: Shadow<Cell>,
+}
+
+/// An access of a work-item to one scalar.
+#[derive(Clone, Copy)]
+pub(super) struct Event {
+    pub(super) item: [u32; 3],
+    pub(super) step: usize,
+    pub(super) touch: Touch,
+    pub(super) address: Address,
+    pub(super) ty: Scalar,
+    /// Whether what it does depends on what the scalar held.
+    pub(super) needs_value: bool,
+}
+
+pub(super) struct Sanitizer<'c> {
+    watched: FxHashMap<Origin, Watched>,
+    /// The phase in hand. Those of all groups are numbered together.
+    phase: u64,
+    first_phase_of_group: u64,
+    findings: Findings<'c>,
+}
+
+impl<'c> Sanitizer<'c> {
+    pub(super) fn new(code: &'c Code) -> Sanitizer<'c> {
+        let findings = Findings { code, faults: Vec::new(), known: FxHashSet::default() };
+        Sanitizer { watched: FxHashMap::default(), phase: 0, first_phase_of_group: 0, findings }
+    }
+
+    pub(super) fn watch(
+        &mut self,
+        origin: Origin,
+        name: &Name,
+        element_size: u64,
+        is_shared: bool,
+    ) {
+        let (name, element_bits) = (name.clone(), element_size * 8);
+        self.watched
+            .insert(origin, Watched { name, element_bits, is_shared, shadow: Shadow::new() });
+    }
+
+    /// A work-item of a kernel with no barriers counts as a group.
+    pub(super) fn start_group(&mut self) {
+        self.pass_barrier();
+        self.first_phase_of_group = self.phase;
+    }
+
+    pub(super) fn pass_barrier(&mut self) {
+        self.phase += 1;
+    }
+
+    pub(super) fn observe(&mut self, event: Event) {
+        let Event { item, touch, address, .. } = event;
+        let Some(watched) = self.watched.get_mut(&address.origin) else { return };
+        let (start, width) = address.bits(event.ty);
+        let (name, element) = (&watched.name, start / watched.element_bits);
+        let this_group = self.first_phase_of_group;
+        let oldest = if watched.is_shared { this_group } else { 1 };
+        let by_other_group = |mark: &Mark| (oldest..this_group).contains(&mark.phase);
+
+        for cell in watched.shadow.cells(start, width) {
+            for (other, mark) in TOUCHES.into_iter().zip(&*cell) {
+                let unordered =
+                    by_other_group(mark) || (mark.phase == self.phase && mark.item != item);
+                if unordered && (other != touch || touch == Touch::Write) {
+                    self.findings.race(event, name, element, other, mark);
+                }
+            }
+            let unwritten = |touch: Touch| cell[touch as usize].phase < this_group;
+            if watched.is_shared
+                && event.needs_value
+                && unwritten(Touch::Write)
+                && unwritten(Touch::Atomic)
+            {
+                self.findings.unwritten(event, name, element);
+            }
+            let mark = &mut cell[touch as usize];
+            if mark.phase != self.phase && !by_other_group(mark) {
+                *mark = Mark { phase: self.phase, item, step: event.step as u32 };
+            }
+        }
+    }
+
+    /// Everything that was found, and then the fault that `ended` the launch, as one fault.
+    pub(super) fn finish(self, ended: Option<Fault>) -> Option<Fault> {
+        let mut faults = self.findings.faults;
+        // A read that comes too early for want of a barrier is one mistake, and that is the race.
+        let racing: FxHashSet<(Name, u32)> = faults.iter().flat_map(racing_lines).collect();
+        faults.retain(|fault| match &fault.cause {
+            Cause::Unwritten { origin, .. } => !racing.contains(&(origin.clone(), fault.span.line)),
+            _ => true,
+        });
+        let mut faults = faults.into_iter().chain(ended);
+        faults.next().map(|first| Fault { others: faults.collect(), ..first })
+    }
+}
+
+fn racing_lines(fault: &Fault) -> Vec<(Name, u32)> {
+    let Cause::Race { origin, other, .. } = &fault.cause else { return Vec::new() };
+    [fault.span, other.span].map(|span| (origin.clone(), span.line)).into()
+}
+
+/// The first case of each mistake.
+struct Findings<'c> {
+    code: &'c Code,
+    faults: Vec<Fault>,
+    /// The origin and the line of each, and for a race the later of its two lines.
+    known: FxHashSet<(Name, u32, Option<u32>)>,
+}
+
+impl Findings<'_> {
+    fn span(&self, step: usize) -> Span {
+        self.code.steps[step].span
+    }
+
+    fn race(&mut self, event: Event, origin: &Name, element: u64, touch: Touch, mark: &Mark) {
+        let (line, span) = (self.span(event.step).line, self.span(mark.step as usize));
+        if self.known.insert((origin.clone(), line.min(span.line), Some(line.max(span.line)))) {
+            let other = Conflict { touch, span, work_item: mark.item };
+            self.add(
+                event,
+                Cause::Race { origin: origin.clone(), element, touch: event.touch, other },
+            );
+        }
+    }
+
+    fn unwritten(&mut self, event: Event, origin: &Name, element: u64) {
+        if self.known.insert((origin.clone(), self.span(event.step).line, None)) {
+            self.add(event, Cause::Unwritten { origin: origin.clone(), element });
+        }
+    }
+
+    fn add(&mut self, event: Event, cause: Cause) {
+        self.faults.push(Fault::new(&self.code.kernel, self.span(event.step), cause, event.item));
+    }
+}
