@@ -81,7 +81,8 @@ fn draw(bars: &[Bar], has_speedups: bool, svg: &mut String) -> Result<(), Box<dy
         plot.plotting_area()
             .draw(&Rectangle::new([(origin, y - 0.4), (bar.value, y + 0.4)], colour))?;
         let (end, middle) = plot.backend_coord(&(bar.value.max(origin), y));
-        page.draw_text(&format!("{:.1}", bar.value), &text(HPos::Left), (end + 5, middle))?;
+        let figure = format!("{:.*}", if bar.value < 1.0 { 2 } else { 1 }, bar.value);
+        page.draw_text(&figure, &text(HPos::Left), (end + 5, middle))?;
         if index == 0 || bars[index - 1].benchmark != bar.benchmark {
             page.draw_text(&bar.benchmark, &text(HPos::Right), (180, middle))?;
         }

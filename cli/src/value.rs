@@ -40,13 +40,12 @@ pub(crate) fn parse(param: &Param, text: &str) -> Outcome<Argument> {
     })
 }
 
-/// Whether `text` is a path. A number is one only by a slash: `./1`.
+/// Whether `text` is a path. A file that is named like a number needs a slash: `./1`.
 fn is_file(text: &str) -> bool {
-    let is_named = text.starts_with(char::is_alphabetic) && text.contains('.');
-    let is_list = text.contains(',') && !Path::new(text).exists();
+    let is_number = text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok();
     text.to_lowercase().ends_with(".npy")
         || text.contains(std::path::is_separator)
-        || is_named && !is_list && !text.contains(':')
+        || !is_number && Path::new(text).is_file()
 }
 
 fn noted<T>(name: &str, path: &str, loaded: Loaded<T>) -> T {
