@@ -5,7 +5,7 @@ use trilby_ir::{
     rewrite,
 };
 
-pub(super) fn lower(function: &mut Function) {
+pub(super) fn lower(function: &mut Function, keeps_bit_loads: bool) {
     let is_memory = |op: &Op| matches!(op, Op::Private(_) | Op::Shared(_));
     let memory: Vec<_> =
         function.walk(function.body()).filter(|&inst| is_memory(&function[inst].op)).collect();
@@ -21,7 +21,7 @@ pub(super) fn lower(function: &mut Function) {
             &Op::Length(lens, _) if lens != Lens::Elements => {
                 length(cursor, data.operands[0], rank, &element, lens)
             }
-            Op::Load(Access { lens: Lens::Bit, .. }) => {
+            Op::Load(Access { lens: Lens::Bit, .. }) if !keeps_bit_loads => {
                 load_bit(cursor, data.operands[0], data.operands[1])
             }
             op if rank > 1 && op.access()?.lens == Lens::Elements => {

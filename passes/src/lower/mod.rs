@@ -12,8 +12,8 @@
 //! - `Context` asks for `Item`, `Range`, `Local` or `Group`; for the last two the kernel's options
 //!   give the group. `Length` asks for one axis of a buffer.
 //! - The base of a `Load`, `Store` or `Atomic` is an origin, and [`Access::address`] gives its
-//!   place, with one exception: a `Store` through [`Lens::Bit`]. A buffer is taken by one leading
-//!   index. Every index is an `i32`, and is in bounds unless a `Check` has failed.
+//!   place, unless it is through [`Lens::Bit`]: a `Store` may be, and a `Load` if the target has
+//!   those. A buffer is taken by one leading index. Every index is an `i32`, and is in bounds unless a `Check` has failed.
 //! - Any `Check` may remain, and so may `Barrier` and `Print`. Nothing else faults: an integer
 //!   divisor is never 0 in a work-item that reaches the division.
 //! - Control is `If`, `While`, and `For` upwards over `start..end` in constant steps of 1.
@@ -36,6 +36,7 @@
 //! [`Lens::Bit`]: trilby_ir::Lens::Bit
 
 mod control;
+mod invariants;
 mod memory;
 mod numbers;
 mod signature;
@@ -54,7 +55,8 @@ pub fn lower(kernel: &Kernel, target: &Target) -> Result<Kernel, Diagnostic> {
         file: kernel.file.clone(),
     };
     control::lower(&mut core.function, kernel.options.group);
-    memory::lower(&mut core.function);
+    memory::lower(&mut core.function, target.bit_loads);
+    invariants::hoist(&mut core.function);
     // Arithmetic is lowered better where its operands are known.
     tidy(&mut core.function);
     numbers::lower(&mut core, target)?;

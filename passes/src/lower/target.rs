@@ -14,6 +14,8 @@ pub struct Target {
     /// Whether its own compiler makes integer division by a constant cheap. If not, the core
     /// multiplies instead, and uses `u64` to divide 32-bit integers.
     pub divides_by_constants: bool,
+    /// Whether it loads single bits. If so, the core keeps a `Load` through `Lens::Bit`.
+    pub bit_loads: bool,
 }
 
 impl Target {
@@ -23,6 +25,7 @@ impl Target {
         fused_mul_add: true,
         approximations: false,
         divides_by_constants: false,
+        bit_loads: false,
     };
     /// A usual GPU.
     pub const GPU: Target = Target {
@@ -30,5 +33,6 @@ impl Target {
         fused_mul_add: true,
         approximations: true,
         divides_by_constants: true,
+        bit_loads: false,
     };
 }

@@ -4,6 +4,7 @@
 mod bounds;
 mod intervals;
 mod limits;
+mod lowering;
 mod rewrites;
 
 use trilby_ir::{Diagnostic, Kernel};
