@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trilby_backends::{Device, Report, cpu, vulkan};
+use trilby_backends::{Buffer, Device, Launch, Memory, Report, cpu, vulkan};
 use trilby_frontends::kir;
 use trilby_ir::{Kernel, limits};
 use trilby_passes::{Compiled, compile};
@@ -46,6 +46,7 @@ pub(crate) fn trials() -> Vec<Trial> {
     let others = [
         Trial::test("views_cost_nothing", views_cost_nothing),
         Trial::test("limits::doubling_helpers", doubling_helpers),
+        Trial::test("limits::long_view", long_view),
     ];
     let printing = on_every_device("limits::printing", printing_is_bounded);
     snapshots.into_iter().chain(others).chain(printing).collect()
@@ -97,6 +98,23 @@ fn doubling_helpers() -> Result<(), Failed> {
     let error = compile(parse(&text)?.remove(0)).err().ok_or("the kernel compiles")?;
     let limit = format!("limit of {} operations", limits::OPERATIONS);
     assert!(error.message.contains(&limit), "{error}");
+    Ok(())
+}
+
+/// The bytes are never touched, so they cost no memory.
+fn long_view() -> Result<(), Failed> {
+    let text =
+        "#[kernel] fn k(kc: KernelContext, a: &Array<u8>) { assert!(a.bit_view().len() > 0); }";
+    let (executable, bytes) =
+        (Device::interpreter().load(compiled(text)?.into()), vec![0; 1 << 28]);
+    let run = |length: u32| {
+        let buffers =
+            &mut [Buffer { memory: Memory::Read(&bytes[..length as usize]), shape: &[length] }];
+        executable.launch(Launch { range: Some([1; 3]), buffers, ..Launch::default() })?.wait()
+    };
+    run((1 << 28) - 1)?;
+    let error = run(1 << 28).err().ok_or("a view of 2^31 bits is taken")?.to_string();
+    assert!(error.contains("bit view of `a`") && error.contains("2147483647"), "{error}");
     Ok(())
 }
 
