@@ -6,6 +6,11 @@
 //!
 //! This crate knows no parser, and nothing of where an array's latest contents are.
 
+#![cfg_attr(
+    not(all(feature = "cpu", feature = "vulkan")),
+    allow(dead_code, reason = "each back end uses a part of what they share")
+)]
+
 mod backend;
 #[cfg(feature = "cpu")]
 pub mod cpu;
