@@ -21,9 +21,6 @@ pub(crate) fn items(
     errors: Vec<TokenStream>,
     locate: impl Fn(trilby_ir::Span) -> Span,
 ) -> TokenStream {
-    // The compiler takes an error in the place of a type as a type that fits everywhere.
-    let errors =
-        errors.split_first().map(|(first, rest)| quote!(type __Unknown = #first; #(#rest)*));
     let mut kernels = 0..;
     let items = exports.iter().map(|export| {
         let (name, docs) = (identifier(&export.name, locate(export.span)), docs(&export.docs));
@@ -51,7 +48,7 @@ pub(crate) fn items(
         }
     });
     quote! {
-        #errors
+        #(#errors)*
         static __KERNELS: ::trilby::__private::Embedded = ::trilby::__private::Embedded::new(#file, #text);
         #accessor
         #(#items)*
@@ -142,6 +139,7 @@ fn stored(ty: Option<&Type>) -> TokenStream {
             let (element, length) = (stored(Some(element)), *length as usize);
             quote!([#element; #length])
         }
+        // In a module that has an error, the compiler lets an unknown name fit everywhere.
         _ => quote!(__Unknown),
     }
 }
