@@ -159,6 +159,11 @@ impl Kernel {
         emitted.map_err(|error| self.error(error))
     }
 
+    /// The text of its file, unless the builder made it.
+    pub(crate) fn text(&self) -> Option<&str> {
+        self.0.text.as_deref()
+    }
+
     pub(crate) fn compiled(&self) -> &Arc<Compiled> {
         &self.0.compiled
     }

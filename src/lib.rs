@@ -32,6 +32,7 @@ mod element;
 mod error;
 mod fill;
 mod graph;
+mod inspect;
 mod kernel;
 mod module;
 pub mod npy;
@@ -54,6 +55,7 @@ pub use element::{
 pub use error::{CompileError, Error, Result};
 pub use fill::fill;
 pub use graph::{Download, ExecutionPlan, Snapshot, TaskGraph, Upload};
+pub use inspect::{Explanation, Remark, Section};
 pub use kernel::{Dump, Emit, Kernel, Param};
 pub use module::{Module, Source};
 pub use profile::{Event, EventKind, Profile, Reason, Traffic};

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use trilby_frontends::kir;
 
-use crate::{CompileError, Error, Kernel, Result};
+use crate::{CompileError, Error, Kernel, Result, inspect};
 
 /// `.kir` text, with the definitions to compile it under.
 #[derive(Clone, Debug)]
@@ -105,7 +105,10 @@ impl Module {
         }
         match file {
             Some(file) => Err(CompileError::error(Some(&file), text.map(|text| &**text), errors)),
-            None => Ok(Module { kernels }),
+            None => {
+                kernels.iter().for_each(inspect::dump_if_asked);
+                Ok(Module { kernels })
+            }
         }
     }
 }

@@ -7,16 +7,14 @@ use clap::{ArgGroup, Args};
 use trilby::npy::Destination;
 use trilby::{Emit, Kernel, PASSES};
 
-use crate::diff;
 use crate::failure::{Outcome, unknown};
 use crate::source::{self, SourceFile};
 
 #[derive(Args)]
 #[command(
-    group = ArgGroup::new("what").args(["list_passes", "before_passes", "after", "diff", "emit"]),
+    group = ArgGroup::new("what").args(["list_passes", "before_passes", "after", "diff", "explain", "html", "emit"]),
     mut_arg("file", |file| file.required(false).required_unless_present("list_passes")),
-    after_help = "With none of --list-passes, --source, --after, --diff and --emit, it shows the \
-                  kernel after the last pass."
+    after_help = "Unless an option chooses something else, it shows the kernel after the last pass."
 )]
 pub(crate) struct Dump {
     #[command(flatten)]
@@ -36,6 +34,12 @@ pub(crate) struct Dump {
     /// Show what each pass changed
     #[arg(long)]
     diff: bool,
+    /// Say in words where views come from, which checks stay, and how each device runs the kernel
+    #[arg(long)]
+    explain: bool,
+    /// Write one web page with the source, each pass and the generated code
+    #[arg(long, value_name = "FILE", conflicts_with = "output")]
+    html: Option<PathBuf>,
     /// Show a back end's code: clif, asm, spirv, spirv-text or wgsl
     #[arg(long, value_name = "FORMAT")]
     emit: Option<Emit>,
@@ -53,7 +57,7 @@ fn pass_number(name: &str) -> Result<usize, String> {
 
 impl Dump {
     pub(crate) fn execute(&self, out: &mut dyn Write) -> Outcome {
-        let file = self.output.as_ref().map(Destination::new).transpose()?;
+        let file = self.html.as_ref().or(self.output.as_ref()).map(Destination::new).transpose()?;
         let is_terminal = file.is_none() && io::stdout().is_terminal();
         let bytes = self.contents(is_terminal)?;
         match file {
@@ -76,6 +80,8 @@ impl Dump {
                 return Err(message.to_string().into());
             }
             Some(format) => kernel.emit(format)?,
+            None if self.explain => kernel.explain().to_string().into(),
+            None if self.html.is_some() => kernel.html().into(),
             None if self.diff => changes(kernel, is_terminal && wants_colour).into(),
             None => kernel.dumps()[passes_run].listing.to_string().into(),
         })
@@ -91,10 +97,10 @@ fn pass_list() -> String {
 fn changes(kernel: &Kernel, colour: bool) -> String {
     let mut lines = Vec::new();
     for (pass, [before, after]) in PASSES.iter().zip(kernel.dumps().array_windows()) {
-        let hunks = diff::hunks(&before.listing, &after.listing);
+        let hunks = after.diff(before);
         let summary = if hunks.is_empty() { "no change" } else { pass.description };
         lines.push(format!("=== {}: {summary}", pass.name));
-        lines.extend(hunks);
+        lines.extend(hunks.lines().map(String::from));
     }
     let [bold, red, green, cyan] = [('=', 1), ('-', 31), ('+', 32), ('@', 36)];
     let styled = |line: &String| match [bold, red, green, cyan]

@@ -1,7 +1,6 @@
 //! The `trilby` command.
 
 mod bench;
-mod diff;
 mod dump;
 mod failure;
 mod run;

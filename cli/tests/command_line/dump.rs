@@ -50,6 +50,16 @@ fn a_renumbered_line_is_no_change_but_another_operand_is() {
 }
 
 #[test]
+fn the_explanation_and_the_page_are_the_library_s() {
+    let sandbox = Sandbox::with(SQUARE);
+    let module = trilby::Module::parse("k.kir", SQUARE).unwrap();
+    let kernel = module.kernel("views").unwrap();
+    assert_eq!(sandbox.prints(&format!("{DUMP} --explain")), kernel.explain().to_string());
+    assert_eq!(sandbox.prints(&format!("{DUMP} --html k.html")), "");
+    assert_eq!(sandbox.read("k.html"), kernel.html().as_bytes());
+}
+
+#[test]
 fn each_form_is_emitted() {
     let sandbox = Sandbox::with(SQUARE);
     for (form, mark) in

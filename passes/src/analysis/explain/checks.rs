@@ -1,0 +1,127 @@
+//! What became of each check: which pass removed it, or what it depends on if none did.
+//!
+//! Passes copy and merge checks, so they are followed as counts, by their line and their kind.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::SecondaryMap;
+use trilby_ir::{Check, Function, InstData, Op, Region, Span, Value};
+
+use super::Remarks;
+use crate::analysis::flow::{self, Carried};
+
+/// A line, and the words for its checks of one kind: those before a plural's `s`, and those after.
+type Kind = (u32, &'static str, String);
+
+fn kind(inst: &InstData) -> Option<Kind> {
+    let Op::Check(check) = &inst.op else { return None };
+    let (noun, object) = match check {
+        Check::Index(origin) => ("index check", format!(" on `{origin}`")),
+        Check::Range(origin) => ("sub-range check", format!(" on `{origin}`")),
+        Check::Divisor => ("divisor check", String::new()),
+        Check::Step => ("step check", String::new()),
+        Check::Clamp => ("check", " of `clamp`".into()),
+        Check::Assert(_) => ("assertion", String::new()),
+    };
+    Some((inst.span.line, noun, object))
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    counts: BTreeMap<Kind, usize>,
+    /// How many checks of each kind have met each fate.
+    fates: BTreeMap<(Kind, String), usize>,
+}
+
+impl History {
+    pub(super) fn observe(&mut self, pass: &str, function: &Function) {
+        let mut counts = BTreeMap::new();
+        function.insts().filter_map(kind).for_each(|kind| *counts.entry(kind).or_default() += 1);
+        let reason = match pass {
+            "fold" => "constants decide it",
+            "unroll" => "constants decide it once the loop is written out",
+            "number" => "an earlier check is the same",
+            "bounds" => "it holds in every launch",
+            _ => "nothing needs what it guards",
+        };
+        for (kind, before) in std::mem::replace(&mut self.counts, counts) {
+            let removed = before.saturating_sub(self.counts.get(&kind).copied().unwrap_or(0));
+            if removed > 0 {
+                *self.fates.entry((kind, format!("removed by `{pass}`: {reason}"))).or_default() +=
+                    removed;
+            }
+        }
+    }
+
+    pub(super) fn remarks(&self, last: &Function) -> Remarks {
+        let mut sources = SecondaryMap::new();
+        trace(last, last.body(), &mut sources);
+        let mut fates = self.fates.clone();
+        for (inst, kind) in last.insts().filter_map(|inst| Some((inst, kind(inst)?))) {
+            let fate = match computed(last, &inst.operands, &sources) {
+                Source::Launch => {
+                    "left to the launch: dropped there if the sizes and arguments allow".into()
+                }
+                Source::Float => "kept: it depends on a float".into(),
+                Source::Carried => "kept: it depends on a value that changes round a loop".into(),
+                Source::Data(origin) => {
+                    format!("kept: it depends on data in `{}`", last.origin_name(origin))
+                }
+            };
+            *fates.entry((kind, fate)).or_default() += 1;
+        }
+        let remark = |(((line, noun, object), fate), count): ((Kind, String), usize)| {
+            let plural = if count == 1 { "" } else { "s" };
+            (Span::point(line, 1), format!("{count} {noun}{plural}{object} {fate}"))
+        };
+        fates.into_iter().map(remark).collect()
+    }
+}
+
+/// What a value is computed from, from the easiest to bound to the hardest.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    /// Constants, work-item ids, integer arguments, lengths, and counters between those.
+    #[default]
+    Launch,
+    Float,
+    Carried,
+    /// The contents of this origin.
+    Data(Value),
+}
+
+/// The source of what is computed from `operands`.
+fn computed(
+    function: &Function,
+    operands: &[Value],
+    sources: &SecondaryMap<Value, Source>,
+) -> Source {
+    let source = |&value: &Value| match function.ty(value).lane() {
+        Some(lane) if lane.is_float() => sources[value].max(Source::Float),
+        _ => sources[value],
+    };
+    operands.iter().map(source).max().unwrap_or_default()
+}
+
+fn trace(function: &Function, region: Region, sources: &mut SecondaryMap<Value, Source>) {
+    for inst in function[region].insts.iter().map(|&inst| &function[inst]) {
+        let source = match inst.op {
+            Op::Load(_) | Op::Atomic(..) => Source::Data(inst.operands[0]),
+            Op::If { .. } => Source::Launch,
+            Op::For { .. } => computed(function, &inst.operands[..3], sources),
+            _ => computed(function, &inst.operands, sources),
+        };
+        inst.results.iter().for_each(|&result| sources[result] = source);
+        let carried = Carried::of(function, inst).map_or(&[][..], |carried| carried.params);
+        for inner in inst.op.regions() {
+            for param in &function[inner].params {
+                sources[*param] = source;
+            }
+            carried.iter().for_each(|&param| sources[param] = Source::Carried);
+            trace(function, inner, sources);
+        }
+        for merge in flow::merges(function, inst) {
+            sources[merge.to] = sources[merge.to].max(sources[merge.from]);
+        }
+    }
+}
