@@ -50,6 +50,9 @@ pub(crate) struct Run {
     /// Leave out bounds checks. An index out of bounds may then corrupt memory
     #[arg(long)]
     unchecked: bool,
+    /// Run on the interpreter, and report data races and reads of unwritten shared memory
+    #[arg(long)]
+    sanitize: bool,
 }
 
 fn extent(text: &str) -> Result<[usize; 3], String> {
@@ -91,7 +94,7 @@ impl Run {
         let arguments = kernel.params().iter().zip(texts).map(parse);
         let mut arguments = arguments.collect::<Outcome<Vec<_>>>()?;
 
-        let accelerator = open(self.device, self.threads)?;
+        let accelerator = self.accelerator()?;
         let launch = |_| accelerator.profile(self.call(kernel, &mut arguments));
         let launches = (0..self.repeat.get()).map(launch).collect::<Result<Vec<_>, _>>()?;
 
@@ -108,6 +111,16 @@ impl Run {
         }
         staged.into_iter().try_for_each(npy::Staged::commit)?;
         if outputs.is_empty() { print_written(kernel, &arguments, out) } else { Ok(()) }
+    }
+
+    fn accelerator(&self) -> Outcome<Accelerator> {
+        match (self.sanitize, self.device) {
+            (false, device) => open(device, self.threads),
+            (true, Selector::Auto | Selector::Interpreter) => Ok(Accelerator::sanitizer()),
+            (true, other) => {
+                Err(format!("--sanitize runs on the interpreter, and not on `{other}`").into())
+            }
+        }
     }
 
     /// The text of each parameter's argument, in the kernel's order.

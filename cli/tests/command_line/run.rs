@@ -164,3 +164,14 @@ fn the_environment_overrides_only_auto() {
     assert!(id == "interp" && said.starts_with("note: running on interp"), "{id}: {said}");
     assert_eq!(device("--device cpu"), ("cpu".into(), String::new()));
 }
+
+#[test]
+fn the_sanitizer_reports_the_race_in_the_manual() {
+    let manual = include_str!("../../../docs/debugging.md").replace("step.kir", "k.kir");
+    let block = |start| manual.split_once(start).unwrap().1.split_once("```").unwrap().0;
+    let sandbox = Sandbox::with(block("```rust\n"));
+    let (line, report) = block("```console\n$ trilby ").split_once('\n').unwrap();
+    assert_eq!(sandbox.exits(1, line), (String::new(), report.into()));
+    assert_eq!(sandbox.prints("run k.kir positions=3 --sanitize"), "positions = [3.0]\n");
+    sandbox.refuses(1, "run k.kir positions=3 --sanitize --device cpu", "interpreter");
+}
