@@ -3,6 +3,7 @@
 mod bench;
 mod dump;
 mod run;
+mod tutorial;
 
 use std::fs;
 use std::process::{Command, Output};
