@@ -1,9 +1,11 @@
-//! The board, laid out as each kernel wants it. It stays on the device until `cells` asks for it.
+//! The board, laid out as each kernel wants it. It stays on the device until `view` asks for it.
 
 use std::mem::swap;
 
 use clap::ValueEnum;
 use trilby::{Array, Array2, Call, Result};
+
+use super::view::View;
 
 mod life {
     trilby::include_kernels!("../kernels/life.kir");
@@ -114,8 +116,12 @@ impl Board {
         }
     }
 
-    /// The present generation, as `new` takes it.
-    pub(crate) fn cells(&self) -> Result<Vec<u8>> {
+    /// The present generation.
+    pub(crate) fn view(&self) -> Result<View> {
+        Ok(View { cells: self.cells()?, width: self.width, height: self.height })
+    }
+
+    fn cells(&self) -> Result<Vec<u8>> {
         let count = self.width * self.height;
         match &self.layout {
             Layout::Halves { grid, control, .. } => {

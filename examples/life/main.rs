@@ -2,11 +2,16 @@
 //!
 //! ```text
 //! cargo run --release --example life -- [PATTERN.rle] --size 544x544 --generations 1103
+//! cargo run --release --example life -- gosper-gun --animate
 //! ```
 
 mod board;
+mod formats;
 mod pattern;
+#[path = "../picture/mod.rs"]
+mod picture;
 mod run;
+mod view;
 
 use std::process::ExitCode;
 

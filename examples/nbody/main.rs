@@ -1,9 +1,13 @@
-//! A cluster of stars under its own gravity, by any of three kernels.
+//! Two galaxies that collide, by any of three kernels.
 //!
 //! ```text
 //! cargo run --release --example nbody -- --bodies 16384 --steps 100
+//! cargo run --release --example nbody -- --steps 10000 --gif galaxies.gif
 //! ```
 
+mod galaxies;
+#[path = "../picture/mod.rs"]
+mod picture;
 mod run;
 mod universe;
 

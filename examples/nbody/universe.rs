@@ -18,9 +18,6 @@ mod potential {
     trilby::include_kernels!("../kernels/potential.kir");
 }
 
-/// The time of one step.
-pub(crate) const DT: f32 = 0.001;
-
 /// What is added to each squared distance, so that a close pass has no huge force.
 pub(crate) const SOFTENING: f32 = 0.01;
 
@@ -109,18 +106,6 @@ impl Universe {
     }
 }
 
-/// Bodies spread evenly in a ball of radius 1, with about the speeds that keep it that size.
-pub(crate) fn cluster(count: usize) -> Vec<Body> {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut in_ball = || loop {
-        let point = 2.0 * float3(rng.f32(), rng.f32(), rng.f32()) - 1.0;
-        if point.dot(point) <= 1.0 {
-            return point;
-        }
-    };
-    (0..count).map(|_| body(in_ball(), in_ball())).collect()
-}
-
 /// Kinetic plus potential energy. The pairs are summed on the device, at the cost of a step.
 pub(crate) fn energy(bodies: &[Body], accelerator: &Accelerator) -> Result<f64> {
     let (positions, mass): (Array<_>, _) =
@@ -138,7 +123,7 @@ fn mass(count: usize) -> f32 {
     1.0 / count as f32
 }
 
-fn body(position: float3, velocity: float3) -> Body {
+pub(crate) fn body(position: float3, velocity: float3) -> Body {
     let ([x, y, z], [vx, vy, vz]) = (position.into(), velocity.into());
     Body { x, y, z, vx, vy, vz }
 }

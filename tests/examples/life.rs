@@ -2,21 +2,28 @@
 
 #[path = "../../examples/life/board.rs"]
 mod board;
+#[path = "../../examples/life/formats.rs"]
+pub(crate) mod formats;
 #[path = "../../examples/life/pattern.rs"]
-pub(crate) mod pattern;
+mod pattern;
 #[path = "../../examples/life/run.rs"]
 mod run;
+#[path = "../../examples/life/view.rs"]
+mod view;
 
 use clap::{Parser, ValueEnum};
 use trilby::Accelerator;
 use trilby_backends::Device;
 
+use crate::pictures;
 use crate::support::{self, Failed, Trial};
 use board::{Board, Variant};
 
 pub(crate) fn trials() -> Vec<Trial> {
     let mut trials =
         vec![Trial::test("life::refuses_what_is_too_large", refuses_what_is_too_large)];
+    trials.push(Trial::test("life::has_the_known_patterns", has_the_known_patterns));
+    trials.push(Trial::test("life::draws_each_generation", draws_each_generation));
     for &variant in Variant::value_variants() {
         let kernel = format!("{variant:?}").to_lowercase();
         let name = format!("life::{kernel}::matches_the_rule");
@@ -65,7 +72,7 @@ fn matches_the_rule(variant: Variant, device: &Device) -> Result<(), Failed> {
             board.advance();
             cells = next_generation(&cells, width, height);
         }
-        assert_eq!(board.cells()?, cells, "on {width}x{height}");
+        assert_eq!(board.view()?.cells, cells, "on {width}x{height}");
     }
     Ok(())
 }
@@ -86,7 +93,7 @@ fn refuses_what_is_too_large() -> Result<(), Failed> {
     std::fs::write(&file, "o200000$300000bo!")?;
     let path = file.path().display();
     for (arguments, cause) in [
-        (format!("{path}"), "a board of size 300513x200513 is too large"),
+        (format!("{path}"), "a board of size 300583x200583 is too large"),
         (format!("{path} --size 64x64"), "the pattern's size is 300001x200001"),
         ("--size 4x5".into(), "it needs 5x5"),
         ("--size 40000x40000 --kernel lookup".into(), "the limit is 1073741823 cells"),
@@ -94,5 +101,49 @@ fn refuses_what_is_too_large() -> Result<(), Failed> {
         let failure = output(&arguments).expect_err("it is refused");
         assert!(failure.message().is_some_and(|message| message.contains(cause)), "{failure:?}");
     }
+    Ok(())
+}
+
+fn has_the_known_patterns() -> Result<(), Failed> {
+    for (pattern, generations, population) in [
+        ("glider", 100, 5),
+        ("acorn", 100, 76),
+        ("diehard", 129, 2),
+        ("diehard", 130, 0),
+        ("pentadecathlon", 15, 12),
+        ("gosper-gun", 300, 86),
+        ("soup --density 1 --size 6x5", 0, 12),
+    ] {
+        let printed = output(&format!("{pattern} --generations {generations} --device cpu"))?;
+        assert!(printed.ends_with(&format!(": population {population}\n")), "{pattern}: {printed}");
+    }
+    Ok(())
+}
+
+fn draws_each_generation() -> Result<(), Failed> {
+    let directory = tempfile::tempdir()?;
+    let [gif, png] = ["a.gif", "a.png"].map(|name| directory.path().join(name));
+    let files = format!("--gif {} --png {}", gif.display(), png.display());
+    let printed =
+        output(&format!("glider --size 8x8 --generations 4 --device cpu --animate {files}"))?;
+    assert!(printed.contains("\n⠀⠠⡀⠀\n⠀⠉⠁⠀\n"), "{printed}");
+
+    // A cell is 64 pixels square, and a glider moves one down and across in four generations.
+    let live = |pixels: &[u8]| -> Vec<_> {
+        let cells = (0..64).map(|cell| (cell % 8, cell / 8));
+        cells.filter(|(x, y)| pixels[(y * 512 + x) * 64] == 1).collect()
+    };
+    let glider = [(3, 2), (4, 3), (2, 4), (3, 4), (4, 4)];
+    let frames = pictures::gif_frames(&gif)?;
+    assert_eq!(frames.len(), 5);
+    assert_eq!(live(&frames[0]), glider);
+    assert_eq!(live(&frames[4]), glider.map(|(x, y)| (x + 1, y + 1)));
+    assert!(pictures::png_pixels(&png)? == frames[4]);
+
+    // On a board that is shrunk by 3, no cell is lost.
+    output(&format!("glider --size 2050x5 --generations 0 --device cpu {files}"))?;
+    let pixels = pictures::png_pixels(&png)?;
+    let lit: Vec<_> = (0..pixels.len()).filter(|&pixel| pixels[pixel] == 1).collect();
+    assert_eq!((pixels.len(), lit), (684 * 2, vec![341, 684 + 341]));
     Ok(())
 }

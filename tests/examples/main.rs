@@ -3,11 +3,18 @@
 mod life;
 mod nbody;
 mod patterns;
+#[path = "../../examples/picture/mod.rs"]
+mod picture;
+mod pictures;
+mod short;
 #[path = "../support/mod.rs"]
 mod support;
 
 fn main() -> std::process::ExitCode {
     support::run(
-        [life::trials(), nbody::trials(), patterns::trials()].into_iter().flatten().collect(),
+        [life::trials(), nbody::trials(), patterns::trials(), short::trials()]
+            .into_iter()
+            .flatten()
+            .collect(),
     )
 }

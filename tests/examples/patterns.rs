@@ -1,6 +1,6 @@
-//! RLE files as people have them.
+//! Pattern files as people have them.
 
-use crate::life::pattern::Pattern;
+use crate::life::formats::parse;
 use crate::support::{Failed, Trial};
 
 pub(crate) fn trials() -> Vec<Trial> {
@@ -15,7 +15,7 @@ pub(crate) fn trials() -> Vec<Trial> {
 }
 
 fn picture(file: &[u8], width: usize, height: usize) -> Result<Vec<String>, String> {
-    let cells = Pattern::parse(file)?.centred(width, height)?;
+    let cells = parse(file)?.centred(width, height)?;
     let row = |row: &[u8]| row.iter().map(|&cell| if cell == 1 { '#' } else { '.' }).collect();
     Ok(cells.chunks(width).map(row).collect())
 }
@@ -34,6 +34,11 @@ fn every_spelling_is_the_same_glider() -> Result<(), Failed> {
         b"#C cells beyond the size\nx = 1, y = 1\nbo$2bo$3o!",
         b"#C dead margins\nx = 40, y = 40\n7$11bo9b$12bo$10b3o5$!",
         b"bo$2bo$3o!",
+        b"!Name: Glider\r\n!\r\n.O\r\n..O\r\nOOO\r\n",
+        b"\n.O.\n..O\nOOO",
+        b"#Life 1.05\n#D Two blocks\n#N\n#P -1 1\n***\n\n#P 0 -1\n*\n.*\n",
+        b"#Life 1.05\n#R 23/3\n#P\n.*\n..*\n***\n",
+        b"#Life 1.06\r\n1 1\r\n0 -1\r\n1 0\r\n-1 1\r\n0\t1\r\n",
     ];
     for file in files {
         let right = [".....", "..#..", "...#.", ".###.", "....."].map(String::from).into();
@@ -48,6 +53,7 @@ fn counts_and_centring() -> Result<(), Failed> {
         picture(b"10o2$o!", 13, 6)?,
         [dead, ".##########..", dead, ".#...........", dead, dead]
     );
+    assert_eq!(picture(b"O\n\nO\n", 3, 5)?, ["...", ".#.", "...", ".#.", "..."]);
     assert_eq!(picture(b"x = 0, y = 0, rule = B3/S23\nb!", 2, 1)?, [".."]);
     Ok(())
 }
@@ -58,10 +64,11 @@ fn refusals_name_the_cause() -> Result<(), Failed> {
         (b"x = 1, y = 1, rule = 3/23\no!", "the rule `3/23`"),
         (b"#C\n#r 23/36\nx = 1, y = 1\no!", "line 2: the rule `23/36`"),
         (b"x = 1, y = 1, rule = B3/S23:T9,9\no!", "`B3/S23:T9,9` has a bounded grid"),
-        (b"#Life 1.05\n#P\n.*\n", "Life 1.05"),
-        (b"#Life 1.06\r\n0 -1\r\n", "Life 1.06"),
-        (b"!Name: Blinker\nOOO\n", "plaintext"),
-        (b"\n.O.\n.O.\n", "plaintext"),
+        (b"#Life 1.05\n#R 125/36\n#P\n.*\n", "line 2: the rule `125/36`"),
+        (b"#Life 1.06\n0 -1\n3\n", "line 3: expected an x and a y"),
+        (b"#Life 1.06\n0 99999999999\n", "at most 32 bits"),
+        (b"!Name: Blinker\nOXO\n", "line 2: 'X' is not a cell"),
+        (b"!Rule: B36/S23\nOOO\n", "line 1: the rule `B36/S23`"),
         (b"[M2] (golly)\n", "Macrocell"),
         (b"<!DOCTYPE html>", "a web page"),
         (b"\xff\xfex\0 \0=\0", "UTF-16"),
@@ -72,7 +79,7 @@ fn refusals_name_the_cause() -> Result<(), Failed> {
         (b"#C only a comment\n", "no pattern"),
     ];
     for (file, cause) in files {
-        let message = Pattern::parse(file).expect_err(cause);
+        let message = parse(file).expect_err(cause);
         assert!(message.contains(cause), "{message}");
     }
     Ok(())
