@@ -95,7 +95,8 @@ fn keep_promotable(
         }
         for inner in data.op.regions().into_iter().rev() {
             let inside = keep_promotable(function, inner, variables);
-            if matches!(data.op, Op::While { header: stuck, .. } | Op::Parallel { body: stuck, .. } if stuck == inner)
+            if let Op::While { header: stuck, .. } | Op::Parallel { body: stuck, .. } = data.op
+                && stuck == inner
             {
                 inside.iter().for_each(|variable| _ = variables.remove(variable));
                 // A `While` body also stores to what its header declares.

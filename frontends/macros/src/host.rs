@@ -36,7 +36,11 @@ pub(crate) fn items(
                 quote!(pub const #name: #ty = #value;)
             }
         };
-        quote!(#docs #[allow(dead_code, missing_docs, unreachable_pub, clippy::too_many_arguments)] #item)
+        quote! {
+            #docs
+            #[allow(dead_code, missing_docs, unreachable_pub, clippy::too_many_arguments)]
+            #item
+        }
     });
     let accessor = exports.iter().all(|export| &*export.name != "module").then(|| {
         quote! {
@@ -49,7 +53,8 @@ pub(crate) fn items(
     });
     quote! {
         #(#errors)*
-        static __KERNELS: ::trilby::__private::Embedded = ::trilby::__private::Embedded::new(#file, #text);
+        static __KERNELS: ::trilby::__private::Embedded =
+            ::trilby::__private::Embedded::new(#file, #text);
         #accessor
         #(#items)*
     }

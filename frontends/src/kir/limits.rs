@@ -10,7 +10,9 @@ pub const BRACKETS: usize = 1000;
 
 /// Tokens in one chain, such as a sum or a run of `else if`, with the chains round it. A pair of
 /// brackets counts as one token, and each statement or list item starts a new chain.
-pub const CHAIN: usize = 10_000;
+///
+/// Built without optimisation, syn takes about 35 KiB of stack for each `&` of a type.
+pub const CHAIN: usize = 5000;
 
 /// Characters in one name or number.
 pub const WORD: usize = 1000;

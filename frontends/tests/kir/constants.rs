@@ -24,11 +24,13 @@ fn value(ty: &str, expr: &str, defines: &[(&str, &str)]) -> Constant {
 macro_rules! as_in_rust {
     ($($ty:ty = $expr:expr;)*) => {$({
         let expected: $ty = $expr;
-        assert_eq!(value(stringify!($ty), stringify!($expr), &[]), expected.into(), "{}", stringify!($expr));
+        let text = stringify!($expr);
+        assert_eq!(value(stringify!($ty), text, &[]), expected.into(), "{text}");
     })*};
 }
 
 #[test]
+#[expect(clippy::excessive_precision, reason = "it shows that a literal is rounded once")]
 fn literals_and_operators() {
     as_in_rust! {
         i8 = -128;

@@ -11,6 +11,9 @@ use super::markup::{code, is_in_word, prose};
 /// The buttons of a line: for the byte at which each starts, its end and its views.
 type Buttons = BTreeMap<usize, (usize, BTreeSet<usize>)>;
 
+/// Picks a word's bytes, from the words of a line that are before a span and those inside it.
+type Choice<'c> = &'c dyn Fn(&[Word], &[Word]) -> Option<Range<usize>>;
+
 /// The file's lines. Those in `used` became part of the kernel, and take the focus.
 pub(super) fn lines(lines: &[&str], used: &HashSet<u32>, views: &Views) -> String {
     if lines.is_empty() {
@@ -62,9 +65,7 @@ fn with_buttons(text: &str, buttons: Buttons) -> String {
 fn buttons(lines: &[&str], views: &Views) -> HashMap<u32, Buttons> {
     let mut buttons = HashMap::<u32, Buttons>::new();
     let mut words_by_line = HashMap::new();
-    let mut add = |span: Span,
-                   view: usize,
-                   choose: &dyn Fn(&[Word], &[Word]) -> Option<Range<usize>>| {
+    let mut add = |span: Span, view: usize, choose: Choice| {
         let Some(text) = span.line.checked_sub(1).and_then(|index| lines.get(index as usize))
         else {
             return;
