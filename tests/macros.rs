@@ -147,3 +147,41 @@ fn an_included_file_runs_and_names_itself_in_a_fault() -> trilby::Result<()> {
     assert_eq!(&*fault.file, "tests/../examples/kernels/square.kir");
     Ok(())
 }
+
+/// A test that a range visits the same numbers in a kernel as in Rust, whose step is a `usize`.
+macro_rules! as_in_rust {
+    ($($name:ident: |$a:ident, $b:ident: $ty:ty, $step:ident: $step_ty:ty| $range:expr;)*) => {$(
+        #[test]
+        fn $name() -> trilby::Result<()> {
+            #[trilby::kernels]
+            mod counting {
+                #[kernel]
+                fn visit(kc: KernelContext, $a: $ty, $b: $ty, $step: $step_ty, out: &mut Array<u64>) {
+                    for i in $range {
+                        out.set(0, out.get(0) * 31 + i as u64 + 1);
+                    }
+                }
+            }
+            let accelerator = Accelerator::reference();
+            let ends = [<$ty>::MIN, <$ty>::MIN + 1, 7, 100, <$ty>::MAX];
+            for ($a, $b) in ends.into_iter().flat_map(|a| ends.map(|b| (a, b))) {
+                for step in [1, 3, 93, <$step_ty>::MAX] {
+                    let mut out = Array::new(1)?;
+                    accelerator.launch(counting::visit($a, $b, step, &mut out))?;
+                    let $step = step as usize;
+                    let mix = |hash: u64, i| hash.wrapping_mul(31).wrapping_add(i as u64).wrapping_add(1);
+                    assert_eq!(out.get(0)?, $range.fold(0, mix), "{} {} {step}", $a, $b);
+                }
+            }
+            Ok(())
+        }
+    )*};
+}
+
+as_in_rust! {
+    a_step_wider_than_the_counter: |a, b: i8, s: u8| (a..=b).step_by(s);
+    a_step_of_64_bits: |a, b: u8, s: u64| (a..b).rev().step_by(s);
+    steps_then_backwards: |a, b: i8, s: i32| (a..b).step_by(s).rev();
+    inclusive_steps_then_backwards: |a, b: u8, s: i8| (a..=b).step_by(s).rev();
+    backwards_twice: |a, b: i8, s: i8| (a..b).rev().step_by(s).rev();
+}
