@@ -73,6 +73,42 @@ fn compiles_for_aarch64() -> Result<(), Failed> {
     Ok(())
 }
 
+/// Cranelift accepts more vector instructions than it can lower.
+fn arithmetic_compiles_for_aarch64() -> Result<(), Failed> {
+    let types = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64"];
+    for ty in types {
+        let mut forms = Vec::from(
+            ["a * b - a", "a / b", "a.min(b)", "a.max(k)", "if a < b { a } else { k }"]
+                .map(String::from),
+        );
+        forms.extend(types.map(|other| format!("a as {other} as {ty}")));
+        let more: &[&str] = match &ty[..1] {
+            "f" => &["a.floor().sqrt()", "a.mul_add(b, k).abs()"],
+            _ => &[
+                "a % k",
+                "a / 7",
+                "a << b",
+                "a >> b",
+                "a >> k",
+                "(a.count_ones() + b.leading_zeros()) as T",
+            ],
+        };
+        forms.extend(more.iter().map(|form| form.replace('T', ty)));
+        let stores: String =
+            forms.iter().map(|form| format!("v.set(kc.x, v.get(kc.x) + {{ {form} }});")).collect();
+        // The loop makes gangs pay.
+        let body = format!(
+            "let (mut a, b) = (v.get(kc.x), v.get(kc.x + 1)); for _ in 0..9999 {{ a = a + a + b; }} {stores}"
+        );
+        let assembly = cpu::assembly_for(
+            &kernel(&format!("v: &mut Array<{ty}>, k: {ty}"), &body),
+            "aarch64-unknown-linux-gnu",
+        )?;
+        assert!(!assembly.starts_with("; gangs of 1x1"), "{ty} is not widened");
+    }
+    Ok(())
+}
+
 fn bad_settings() -> Result<(), Failed> {
     let refusal =
         |settings| Device::cpu_with(&settings).expect_err("the settings are wrong").to_string();
@@ -92,6 +128,7 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("remarks", remarks),
             ("views_cost_nothing", views_cost_nothing),
             ("compiles_for_aarch64", compiles_for_aarch64),
+            ("arithmetic_compiles_for_aarch64", arithmetic_compiles_for_aarch64),
             ("bad_settings", bad_settings),
         ],
     )

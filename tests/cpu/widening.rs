@@ -15,9 +15,9 @@ const ROW: [u32; 3] = [71, 1, 1];
 
 const LENGTH: u32 = 1500;
 
-/// The widths, and then a processor from before AVX.
+/// The cost model's choice, some widths, and then a processor from before AVX.
 static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
-    let mut devices = Vec::from([1, 4, 32].map(|lanes| cpu(1, Some(lanes))));
+    let mut devices = Vec::from([None, Some(1), Some(4), Some(32)].map(|lanes| cpu(1, lanes)));
     let old =
         ["avx", "avx2", "fma", "bmi1", "bmi2", "lzcnt", "avx512f", "avx512vl"].map(String::from);
     let without = if cfg!(target_arch = "x86_64") { old.into() } else { Vec::new() };
@@ -224,6 +224,19 @@ fn tall_gangs() -> Result<(), Failed> {
     agree(&kernel("a: &Array<i32>, out: &mut Array<i32>, n: i32", body), [37, 11, 2], &[&[0], &[5]])
 }
 
+/// What a search finds is chosen as it stops, or by a branch where it goes on.
+fn searches() -> Result<(), Failed> {
+    let values = [
+        "let mut at = -1; for i in 0..n { if a.get(i) & 7 == a.get(kc.x) & 7 { at = i; break; } } at",
+        "let (mut p, mut q, mut r) = (0, kc.x, 0); for i in 0..n { if a.get(i) == 0 { (p, q, r) = (i, r, q); } } p + 3 * q - r",
+    ];
+    agree(
+        &kernel("a: &Array<i32>, out: &mut Array<i64>, n: i32", &storing(&values)),
+        ROW,
+        &[&[0], &[20]],
+    )
+}
+
 fn combined_atomics() -> Result<(), Failed> {
     let update = |(op, at)| {
         format!("v.atomic_{op}({at}, x); if x & 3 == 2 {{ v.atomic_{op}({at} + 10, x); }}")
@@ -288,6 +301,7 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("narrow_lanes", narrow_lanes),
             ("low_halves", low_halves),
             ("tall_gangs", tall_gangs),
+            ("searches", searches),
             ("combined_atomics", combined_atomics),
             ("barriers", barriers),
             ("mul_add", mul_add),

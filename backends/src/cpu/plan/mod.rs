@@ -33,11 +33,14 @@ const CODE_BUDGET: f64 = 60_000.0;
 /// The heights of a gang to try.
 const ROWS: [u32; 2] = [2, 4];
 
-/// A larger kernel has too much to keep in registers for several rows.
-const MAX_COARSENED_OPERATIONS: usize = 500;
+/// The operations of a kernel that may have tall gangs and small ones.
+const SHORT_KERNEL: usize = 500;
 
 /// A tier must take at most this share of the next one's time.
 const WORTHWHILE: f64 = 0.9;
+
+/// The same, for a tier that gets only borders and tails, where it is at its worst.
+const CLEARLY_WORTHWHILE: f64 = 0.6;
 
 /// The vector registers of a processor.
 #[derive(Clone, Copy)]
@@ -127,29 +130,55 @@ struct Planner {
 impl Planner {
     fn tiers(&self, cooperates: bool) -> Vec<Tier> {
         let mut tiers = vec![Tier::new(&self.core, Scope::Item, 1, self.registers)];
-        self.offer(&mut tiers, self.widened(&self.core, Scope::Gang(Axis::X)));
+        let masked = self.widened(&self.core, Scope::Gang(Axis::X));
         if cooperates {
+            self.offer(&mut tiers, masked, WORTHWHILE);
             return tiers.split_off(tiers.len() - 1);
         }
-        let guarded = self.widened(&self.core, Scope::GuardedGang(Axis::X));
-        self.offer(&mut tiers, guarded.filter(|tier| tier.is_guarded));
-        if tiers.len() > 1 {
+        let guarded =
+            self.widened(&self.core, Scope::GuardedGang(Axis::X)).filter(|tier| tier.is_guarded);
+        self.offer(
+            &mut tiers,
+            masked,
+            if guarded.is_some() { CLEARLY_WORTHWHILE } else { WORTHWHILE },
+        );
+        self.offer(&mut tiers, guarded, WORTHWHILE);
+        if let Some(large) = tiers.get(1) {
+            let small = self.small(large).filter(|small| {
+                small.cycles_per_item() <= CLEARLY_WORTHWHILE * tiers[0].cycles_per_item()
+            });
             let tall = ROWS.into_iter().filter_map(|rows| self.coarsened(rows));
             self.offer(
                 &mut tiers,
                 tall.min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item())),
+                WORTHWHILE,
             );
+            tiers.splice(1..1, small);
         }
         tiers.reverse();
         tiers
     }
 
-    /// Puts `tier` ahead of those that there are, if it pays.
-    fn offer(&self, tiers: &mut Vec<Tier>, tier: Option<Tier>) {
+    /// Puts `tier` ahead of those that there are, if it takes at most `share` of their time.
+    fn offer(&self, tiers: &mut Vec<Tier>, tier: Option<Tier>, share: f64) {
         let best = tiers.last().map_or(f64::INFINITY, Tier::cycles_per_item);
-        let pays =
-            |tier: &Tier| self.forced.is_some() || tier.cycles_per_item() <= WORTHWHILE * best;
-        tiers.extend(tier.filter(pays));
+        tiers.extend(
+            tier.filter(|tier| self.forced.is_some() || tier.cycles_per_item() <= share * best),
+        );
+    }
+
+    /// A quarter of the gang of `large`, for most of what that leaves.
+    fn small(&self, large: &Tier) -> Option<Tier> {
+        let scope =
+            if large.is_guarded { Scope::GuardedGang(Axis::X) } else { Scope::Gang(Axis::X) };
+        let lanes = large.lanes / 4;
+        (LANES.contains(&lanes) && self.forced.is_none() && self.is_short())
+            .then(|| Tier::new(&self.core, scope, lanes, self.registers))
+    }
+
+    /// Whether the kernel is short enough for more tiers than it needs.
+    fn is_short(&self) -> bool {
+        self.core.function.insts().count() <= SHORT_KERNEL
     }
 
     /// Gangs of several rows, which can share what a loop loads.
@@ -158,7 +187,7 @@ impl Planner {
         let has = |wanted: fn(&Op) -> bool| function.insts().any(|inst| wanted(&inst.op));
         let may_pay = has(|op| *op == Op::Context(Builtin::Item, Axis::Y))
             && has(|op| matches!(op, Op::For { .. }))
-            && function.insts().count() <= MAX_COARSENED_OPERATIONS;
+            && self.is_short();
         let function = may_pay.then(|| coarsen(function, Axis::Y, rows))??;
         let kernel =
             Arc::new(Kernel { function, options: self.core.options, file: self.core.file.clone() });

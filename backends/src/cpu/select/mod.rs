@@ -222,6 +222,10 @@ impl<'a> Selector<'a> {
     /// A register that starts with `scalar`. Only whole words can move there.
     fn in_first_lane(&mut self, scalar: Value) -> Value {
         let lane = self.type_of(scalar);
+        if lane.is_float() {
+            // This saves clearing the other lanes.
+            return self.ins().splat(register(lane), scalar);
+        }
         let word = if lane.bytes() < 4 { self.ins().uextend(types::I32, scalar) } else { scalar };
         let ty = register(self.type_of(word));
         let vector = self.ins().scalar_to_vector(ty, word);

@@ -6,6 +6,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, Block, InstBuilder};
+use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 use trilby_ir::{
     BinaryOp, CompareOp, Constant, Inst, InstData, Op, Region, Scalar, UnaryOp, Value,
@@ -87,6 +88,45 @@ impl Widener<'_> {
             })
         };
         self.receive(results, &merged);
+    }
+
+    /// How many of `insts`, from the first, are selects that one branch does better. It does if they
+    /// are several, and turn on an equality, which is seldom true and so is well predicted.
+    pub(super) fn selects_as_branch(&self, insts: &[Inst]) -> usize {
+        let function = self.function;
+        let InstData { op: Op::Select, operands, .. } = &function[insts[0]] else { return 0 };
+        let condition = operands[0];
+        let is_equality =
+            function.producer(condition).is_some_and(|test| test.op == Op::Compare(CompareOp::Eq));
+        if !is_equality || !self.variances.is_uniform(condition) {
+            return 0;
+        }
+        let mut results = FxHashSet::default();
+        let belongs = |&&inst: &&Inst| {
+            let data = &function[inst];
+            data.op == Op::Select
+                && data.operands[0] == condition
+                && !self.variances.is_guarded(inst)
+                && !data.operands.iter().any(|operand| results.contains(operand))
+                && results.insert(data.results[0])
+        };
+        Some(insts.iter().take_while(belongs).count()).filter(|&count| count >= 3).unwrap_or(0)
+    }
+
+    pub(super) fn branch_for(&mut self, selects: &[Inst]) {
+        let function = self.function;
+        let operands =
+            |at: usize| selects.iter().map(|&inst| function[inst].operands[at]).collect::<Vec<_>>();
+        let results: Vec<Value> = selects.iter().map(|&inst| function[inst].results[0]).collect();
+        let condition = self.first(&self.get(operands(0)[0]));
+        let merged = self.fork(condition, |this, taken| {
+            if taken {
+                let rare = this.select.builder.current_block().expect("an arm is open");
+                this.select.builder.set_cold_block(rare);
+            }
+            this.pass(&operands(if taken { 1 } else { 2 }), &results)
+        });
+        self.receive(&results, &merged);
     }
 
     /// Runs the arm of the lanes whose `condition` is `wanted`, if there are any.

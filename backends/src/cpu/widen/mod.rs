@@ -215,10 +215,14 @@ impl Widener<'_> {
 
     fn region(&mut self, region: Region) {
         let (plan, outside) = (self.plan, self.unwrapped.len());
-        for &inst in &self.function[region].insts {
-            self.restore(&plan.saved.before[inst]);
-            self.store_parts_before(&self.function[inst]);
-            self.inst(inst);
+        let mut insts = &self.function[region].insts[..];
+        while let Some(&first) = insts.first() {
+            let selects = self.selects_as_branch(insts);
+            let run;
+            (run, insts) = insts.split_at(selects.max(1));
+            run.iter().for_each(|&inst| self.restore(&plan.saved.before[inst]));
+            self.store_parts_before(&self.function[first]);
+            if selects > 0 { self.branch_for(run) } else { self.inst(first) }
         }
         self.store_parts();
         self.restore(&plan.saved.at_end[region]);
