@@ -237,6 +237,20 @@ fn searches() -> Result<(), Failed> {
     )
 }
 
+/// A root is needed in its own turn and in the one before, and the counter ends at the top of its type.
+fn staggered_loops() -> Result<(), Failed> {
+    let body = "let (own, mut sum, mut other) = (a.get(kc.x), 0.0, 1.0);
+        for i in start..end {
+            let delta = a.get(i & 1023) - own;
+            let root = (delta * delta + i as f32).abs().sqrt();
+            (sum, other) = (sum + delta / (root + 1.0) + root, other / 2.0 + 3.0 / (own.abs() + root + 1.0));
+        }
+        out.set(kc.x, sum + other);";
+    let top = i32::MAX.into();
+    let runs: [&[i128]; 5] = [&[9, 9], &[5, -2_000_000_000], &[0, 1], &[-3, 9], &[top - 2, top]];
+    agree(&kernel("a: &Array<f32>, out: &mut Array<f32>, start: i32, end: i32", body), ROW, &runs)
+}
+
 fn combined_atomics() -> Result<(), Failed> {
     let update = |(op, at)| {
         format!("v.atomic_{op}({at}, x); if x & 3 == 2 {{ v.atomic_{op}({at} + 10, x); }}")
@@ -302,6 +316,7 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("low_halves", low_halves),
             ("tall_gangs", tall_gangs),
             ("searches", searches),
+            ("staggered_loops", staggered_loops),
             ("combined_atomics", combined_atomics),
             ("barriers", barriers),
             ("mul_add", mul_add),

@@ -6,7 +6,7 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use trilby_ir::Kernel;
 use trilby_passes::lower::{Target, lower};
-use trilby_passes::reshape::{hoist_loads, narrow, shorten};
+use trilby_passes::reshape::{narrow, shorten, stagger};
 
 use super::plan::{LANES, Plan, Registers, Tier};
 use super::select::REGISTER_BYTES;
@@ -60,13 +60,14 @@ impl Machine {
     }
 
     pub(super) fn plan(&self, kernel: &Kernel) -> Result<Plan, Error> {
-        let target = Target { fused_mul_add: self.isa.has_native_fma(), ..Target::CPU };
+        let target =
+            Target { fused_mul_add: self.isa.has_native_fma(), bit_loads: true, ..Target::CPU };
         let count = if self.isa.name() == "x64" { 16 } else { 32 };
         let mut kernel = kernel.clone();
         narrow(&mut kernel.function);
         let mut core = lower(&kernel, &target)?;
         shorten(&mut core.function);
-        hoist_loads(&mut core.function);
+        stagger(&mut core.function);
         Ok(Plan::of(core, Registers { count, bytes: REGISTER_BYTES }, self.lanes))
     }
 

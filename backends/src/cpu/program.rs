@@ -230,3 +230,38 @@ impl Grid {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+
+    use super::*;
+    use crate::{Buffer, Device, Launch, Memory};
+
+    /// The calling thread finishes first, and waits for the other.
+    const UNEVEN: &str = "#[kernel] fn uneven(kc: KernelContext, arrived: &mut Array<i32>) {
+        let v = arrived.array_view();
+        let place = v.atomic_add(0, 1);
+        while v.atomic_add(0, 0) < 2 {}
+        for _ in 0..place * 5_000_000 { v.atomic_add(0, 0); }
+    }";
+
+    #[test]
+    fn a_waiting_launch_runs_no_job_of_the_callers_pool() {
+        let source = trilby_frontends::kir::parse("uneven.kir", UNEVEN, &[]).unwrap().remove(0);
+        let kernel = Arc::new(trilby_passes::compile(source).unwrap());
+        let executable = Device::cpu(2.try_into().ok()).unwrap().load(kernel);
+        let has_run = AtomicBool::new(false);
+        rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().scope(|scope| {
+            scope.spawn(|_| has_run.store(true, Relaxed));
+            let mut arrived = 0_i32;
+            let buffers = &mut [Buffer {
+                memory: Memory::Write(bytemuck::bytes_of_mut(&mut arrived)),
+                shape: &[1],
+            }];
+            let launch = Launch { range: Some([2, 1, 1]), buffers, ..Launch::default() };
+            executable.launch(launch).unwrap().wait().unwrap();
+            assert!(!has_run.load(Relaxed));
+        });
+    }
+}

@@ -118,8 +118,14 @@ impl Filler<'_> {
             }
         }
         // What only later blocks use comes first, so that a test stays beside its branch.
+        let test = self
+            .function
+            .dfg
+            .inst_args(end)
+            .first()
+            .and_then(|&test| self.function.dfg.value_def(test).inst());
         for &inst in insts {
-            if self.nodes[inst].users.is_empty() {
+            if Some(inst) != test && self.nodes[inst].users.iter().all(|&user| user == end) {
                 self.place(inst);
             }
         }

@@ -56,7 +56,12 @@ impl Selector<'_> {
             BinaryOp::Min | BinaryOp::Max if float => self.float_extreme(op, (a, b), known),
             BinaryOp::Add => self.ins().iadd(a, b),
             BinaryOp::Sub => self.ins().isub(a, b),
-            BinaryOp::Mul => self.ins().imul(a, b),
+            BinaryOp::Mul => match known {
+                Known::Constant(factor) if !self.type_of(a).is_vector() => {
+                    self.times(a, factor.cast(ty.signed()).as_int() as i64)
+                }
+                _ => self.ins().imul(a, b),
+            },
             BinaryOp::Div | BinaryOp::Rem
                 if let Known::Constant(divisor) = known
                     && divisor.as_int() > 1 =>
@@ -86,6 +91,10 @@ impl Selector<'_> {
         match factor {
             1 => x,
             2.. if factor.count_ones() == 1 => self.ins().ishl_imm_u(x, i64::from(factor.ilog2())),
+            3 | 5 | 9 => {
+                let most = self.times(x, factor - 1);
+                self.ins().iadd(x, most)
+            }
             _ => self.ins().imul_imm_s(x, factor),
         }
     }
