@@ -59,23 +59,26 @@ impl Machine {
         Ok(Machine { isa, lanes: settings.lanes })
     }
 
+    fn registers(&self) -> Registers {
+        Registers { count: if self.isa.name() == "x64" { 16 } else { 32 }, bytes: REGISTER_BYTES }
+    }
+
     pub(super) fn plan(&self, kernel: &Kernel) -> Result<Plan, Error> {
         let target =
             Target { fused_mul_add: self.isa.has_native_fma(), bit_loads: true, ..Target::CPU };
-        let count = if self.isa.name() == "x64" { 16 } else { 32 };
         let mut kernel = kernel.clone();
         narrow(&mut kernel.function);
         let mut core = lower(&kernel, &target)?;
         shorten(&mut core.function);
         stagger(&mut core.function);
-        Ok(Plan::of(core, Registers { count, bytes: REGISTER_BYTES }, self.lanes))
+        Ok(Plan::of(core, self.registers(), self.lanes))
     }
 
     pub(super) fn optimise(&self, plan: &Plan, tier: &Tier) -> Result<Optimised, Error> {
         let widened = widen::widen(plan, tier, &*self.isa);
         let mut context = Context::for_function(widened.function);
         context.optimize(&*self.isa, &mut ControlPlane::default()).map_err(failure)?;
-        order::run(&mut context);
+        order::run(&mut context, self.registers().count as usize);
         Ok(Optimised {
             context,
             storage_bytes: widened.storage_bytes,

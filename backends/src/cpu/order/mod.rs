@@ -6,33 +6,50 @@
 
 mod place;
 mod schedule;
+mod spill;
 
 use cranelift_codegen::Context;
-use cranelift_codegen::ir::{DataFlowGraph, Function, Inst, Opcode};
+use cranelift_codegen::ir::{Block, DataFlowGraph, Function, Inst, Opcode, Value, ValueDef};
 use cranelift_entity::EntitySet;
 
 /// `context` holds a function without unreachable blocks.
-pub(super) fn run(context: &mut Context) {
+pub(super) fn run(context: &mut Context, registers: usize) {
     context.flowgraph();
     context.compute_loop_analysis();
     place::hoist(&mut context.func, &context.domtree, &context.loop_analysis);
-    let needed = needed(&context.func);
-    place::sink(&mut context.func, &context.domtree, &needed);
-    schedule::run(&mut context.func, &needed);
+    drop_unneeded(&mut context.func);
+    place::sink(&mut context.func, &context.domtree, &context.loop_analysis);
+    spill::run(&mut context.func, &context.domtree, &context.loop_analysis, registers);
+    schedule::run(&mut context.func);
 }
 
-/// The instructions that have an effect, or lead to one.
-fn needed(function: &Function) -> EntitySet<Inst> {
-    let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
-    let mut stack: Vec<Inst> =
-        insts.filter(|&inst| freedom(&function.dfg, inst) == Freedom::Fixed).collect();
+/// Keeps only the instructions that have an effect, or lead to one.
+fn drop_unneeded(function: &mut Function) {
+    let insts: Vec<Inst> =
+        function.layout.blocks().flat_map(|block| function.layout.block_insts(block)).collect();
+    let mut stack: Vec<Inst> = insts
+        .iter()
+        .copied()
+        .filter(|&inst| freedom(&function.dfg, inst) == Freedom::Fixed)
+        .collect();
     let mut needed = EntitySet::new();
     while let Some(inst) = stack.pop() {
         if needed.insert(inst) {
             stack.extend(producers(&function.dfg, inst));
         }
     }
-    needed
+    insts
+        .into_iter()
+        .filter(|&inst| !needed.contains(inst))
+        .for_each(|inst| function.layout.remove_inst(inst));
+}
+
+/// The block that defines `value`. A constant is in none.
+fn home(function: &Function, value: Value) -> Option<Block> {
+    match function.dfg.value_def(value) {
+        ValueDef::Param(block, _) => Some(block),
+        def => function.layout.inst_block(def.unwrap_inst()),
+    }
 }
 
 /// How freely an instruction may move.

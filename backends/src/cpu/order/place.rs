@@ -1,14 +1,12 @@
-//! Moves instructions between blocks: out of loops, and into the rare paths that alone need them.
+//! Moves instructions between blocks: out of loops, past them, and into the rare paths that alone need them.
 
 use cranelift_codegen::dominator_tree::DominatorTree;
-use cranelift_codegen::ir::{
-    Block, Function, Inst, InstructionData, Opcode, Type, Value, ValueDef,
-};
+use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_codegen::loop_analysis::LoopAnalysis;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::{Freedom, freedom, producers};
+use super::{Freedom, freedom, home, producers};
 
 /// Also drops each instruction that repeats one above it. Afterwards constants are in no block.
 pub(super) fn hoist(function: &mut Function, tree: &DominatorTree, loops: &LoopAnalysis) {
@@ -59,13 +57,8 @@ fn outside_loop(
 ) -> Option<Block> {
     let header = loops.loop_header(loops.innermost_loop(block)?);
     let before = tree.idom(header)?;
-    let is_known = |value: Value| {
-        let home = match function.dfg.value_def(value) {
-            ValueDef::Param(home, _) => Some(home),
-            def => function.layout.inst_block(def.unwrap_inst()),
-        };
-        home.is_none_or(|home| tree.block_dominates(home, before))
-    };
+    let is_known =
+        |value| home(function, value).is_none_or(|home| tree.block_dominates(home, before));
     let end = function.layout.last_inst(before)?;
     let always_runs = block == header && function.dfg.insts[end].opcode() == Opcode::Jump;
     let may_move = always_runs || freedom(&function.dfg, inst) == Freedom::Pure;
@@ -73,25 +66,37 @@ fn outside_loop(
         .then_some(before)
 }
 
-/// Moves what only one cold block needs to the start of that block.
-pub(super) fn sink(function: &mut Function, tree: &DominatorTree, needed: &EntitySet<Inst>) {
+/// Moves what only one block needs to the start of that block, if that is cold or lies past a loop.
+/// A value that waits through a loop takes a register from it.
+pub(super) fn sink(function: &mut Function, tree: &DominatorTree, loops: &LoopAnalysis) {
+    let mut loops_before: SecondaryMap<Block, u32> = SecondaryMap::new();
+    let mut count = 0;
+    for &block in tree.cfg_rpo() {
+        let carries_vectors = function
+            .dfg
+            .block_params(block)
+            .iter()
+            .any(|&param| function.dfg.value_type(param).is_vector());
+        count += u32::from(carries_vectors && loops.is_loop_header(block).is_some());
+        loops_before[block] = count;
+    }
     // The block of all uses so far; the inner `None` stands for several.
     let mut wanted_in: SecondaryMap<Inst, Option<Option<Block>>> = SecondaryMap::new();
     for &block in tree.cfg_postorder() {
-        let insts: Vec<Inst> =
-            function.layout.block_insts(block).filter(|&inst| needed.contains(inst)).collect();
-        for &inst in insts.iter().rev() {
-            let mut home = block;
-            if let Some(Some(cold)) = wanted_in[inst]
-                && cold != block
-                && function.layout.is_cold(cold)
-                && freedom(&function.dfg, inst) == Freedom::Pure
-            {
-                let start = function.layout.first_inst(cold).expect("a block ends in a branch");
+        for inst in function.layout.block_insts(block).rev().collect::<Vec<_>>() {
+            let is_better = |&user: &Block| {
+                let is_past_loop = loops_before[user] > loops_before[block]
+                    && loops.innermost_loop(user) == loops.innermost_loop(block);
+                user != block && (is_past_loop || function.layout.is_cold(user))
+            };
+            let may_move =
+                matches!(freedom(&function.dfg, inst), Freedom::Pure | Freedom::Repeatable);
+            let target = wanted_in[inst].flatten().filter(|user| may_move && is_better(user));
+            if let Some(start) = target.and_then(|target| function.layout.first_inst(target)) {
                 function.layout.remove_inst(inst);
                 function.layout.insert_inst(inst, start);
-                home = cold;
             }
+            let home = target.unwrap_or(block);
             for producer in producers(&function.dfg, inst) {
                 let is_only = wanted_in[producer].is_none_or(|other| other == Some(home));
                 wanted_in[producer] = Some(is_only.then_some(home));

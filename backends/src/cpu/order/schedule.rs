@@ -1,4 +1,4 @@
-//! Orders the instructions of each block, and drops those that nothing needs.
+//! Orders the instructions of each block.
 //!
 //! Widening leaves each operation done for all registers of a pack before the next. That keeps
 //! the processor busy through a long chain, but keeps many values alive. So where chains are short
@@ -6,7 +6,7 @@
 //! whatever frees a register done at once. Loads and constants always wait until they are needed.
 
 use cranelift_codegen::ir::{AliasRegion, Block, Function, Inst, Opcode, Value};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -27,12 +27,12 @@ struct Node {
     users: SmallVec<[Inst; 2]>,
 }
 
-pub(super) fn run(function: &mut Function, needed: &EntitySet<Inst>) {
+pub(super) fn run(function: &mut Function) {
     let mut nodes = SecondaryMap::new();
     for block in function.layout.blocks().collect::<Vec<_>>() {
         let mut insts: Vec<Inst> = function.layout.block_insts(block).collect();
         insts.iter().for_each(|&inst| function.layout.remove_inst(inst));
-        insts.retain(|&inst| needed.contains(inst));
+        insts.retain(|&inst| freedom(&function.dfg, inst) != Freedom::Constant);
         let mut filler = Filler {
             function,
             block,

@@ -1,0 +1,85 @@
+//! In a loop that is short of registers, keeps what does not change on the stack.
+//!
+//! The allocator would as soon spill what the loop carries, which costs a store in every turn.
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::dominator_tree::DominatorTree;
+use cranelift_codegen::ir::{
+    Function, Inst, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Value,
+};
+use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::home;
+use crate::cpu::select::ADDRESS;
+
+/// Registers that a turn needs for its own values.
+const WORKING_REGISTERS: usize = 5;
+
+pub(super) fn run(
+    function: &mut Function,
+    tree: &DominatorTree,
+    loops: &LoopAnalysis,
+    registers: usize,
+) {
+    let mut uses: SecondaryMap<Loop, Vec<(Inst, usize, Value)>> = SecondaryMap::new();
+    for block in function.layout.blocks() {
+        let Some(innermost) = loops.innermost_loop(block) else { continue };
+        let header = loops.loop_header(innermost);
+        let is_invariant = |value| {
+            function.dfg.value_type(value).is_vector()
+                && home(function, value).is_some_and(|home| !tree.block_dominates(header, home))
+        };
+        for inst in function.layout.block_insts(block) {
+            let operands = function
+                .dfg
+                .inst_args(inst)
+                .iter()
+                .enumerate()
+                .filter(|(_, value)| is_invariant(**value));
+            uses[innermost].extend(operands.map(|(position, &value)| (inst, position, value)));
+        }
+    }
+    loops
+        .loops()
+        .filter_map(|inner| loops.loop_parent(inner))
+        .for_each(|outer| uses[outer].clear());
+
+    for (innermost, uses) in uses.iter() {
+        let header = loops.loop_header(innermost);
+        let mut slots: FxHashMap<Value, _> =
+            uses.iter().map(|&(.., value)| (value, None)).collect();
+        let carried = function
+            .dfg
+            .block_params(header)
+            .iter()
+            .filter(|&&param| function.dfg.value_type(param).is_vector());
+        let Some(entry) = tree.idom(header).and_then(|before| function.layout.last_inst(before))
+        else {
+            continue;
+        };
+        if carried.count() + slots.len() + WORKING_REGISTERS <= registers {
+            continue;
+        }
+        for &(inst, position, value) in uses {
+            let (ty, flags) = (function.dfg.value_type(value), MemFlagsData::trusted());
+            let slot = *slots.entry(value).or_default().get_or_insert_with(|| {
+                let data = StackSlotData::new(
+                    StackSlotKind::ExplicitSlot,
+                    ty.bytes(),
+                    ty.bytes().ilog2() as u8,
+                );
+                let slot = function.create_sized_stack_slot(data);
+                let mut cursor = FuncCursor::new(function).at_inst(entry);
+                let address = cursor.ins().stack_addr(ADDRESS, slot, 0);
+                cursor.ins().store(flags, value, address, 0);
+                slot
+            });
+            let mut cursor = FuncCursor::new(function).at_inst(inst);
+            let address = cursor.ins().stack_addr(ADDRESS, slot, 0);
+            let reloaded = cursor.ins().load(ty, flags.with_readonly(), address, 0);
+            function.dfg.inst_args_mut(inst)[position] = reloaded;
+        }
+    }
+}
