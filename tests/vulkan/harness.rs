@@ -51,6 +51,24 @@ pub(crate) fn load(device: &Device, text: &str) -> Executable {
     device.load(compile_all(text).remove(0))
 }
 
+/// What a kernel leaves in the second of two buffers of one shape, on the interpreter.
+pub(crate) fn interpret(
+    kernel: &Arc<Compiled>,
+    contents: [&[u8]; 2],
+    shape: &[u32],
+    scalars: &[Constant],
+) -> Result<Vec<u8>, Error> {
+    let [from, mut to] = contents.map(bytemuck::pod_collect_to_vec::<u8, u64>);
+    let memories = [
+        Memory::Read(&bytemuck::cast_slice(&from)[..contents[0].len()]),
+        Memory::Write(&mut bytemuck::cast_slice_mut(&mut to)[..contents[1].len()]),
+    ];
+    let buffers = &mut memories.map(|memory| Buffer { memory, shape });
+    let executable = Device::interpreter().load(kernel.clone());
+    executable.launch(Launch { scalars, buffers, ..Launch::default() })?.wait()?;
+    Ok(bytemuck::cast_slice(&to)[..contents[1].len()].to_vec())
+}
+
 /// A buffer of one axis on a device.
 #[derive(Clone)]
 pub(crate) struct Array {

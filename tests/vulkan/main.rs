@@ -11,6 +11,7 @@ mod queue;
 mod shaders;
 #[path = "../support/mod.rs"]
 mod support;
+mod tiles;
 
 fn main() -> std::process::ExitCode {
     let groups = [
@@ -20,6 +21,7 @@ fn main() -> std::process::ExitCode {
         limits::trials,
         queue::trials,
         cache::trials,
+        tiles::trials,
     ];
     support::run(groups.into_iter().flat_map(|trials| trials()).collect())
 }

@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use trilby_backends::{Buffer, Device, Launch, Memory};
+use trilby_backends::Device;
 use trilby_passes::Compiled;
 
-use crate::harness::{Array, Outcome, compile_all, launch, load, with_fallbacks};
+use crate::harness::{Array, Outcome, compile_all, interpret, launch, load, with_fallbacks};
 use crate::support::Trial;
 
 pub(crate) const KERNELS: &str = include_str!("memory.kir");
@@ -30,7 +30,7 @@ fn agrees_at_any_offset(device: &Device, kernel: &Arc<Compiled>) -> Outcome {
     // No float of any width is a NaN if its bytes are these.
     let mut bytes = |count| (0..count).map(|_| random.u8(..64)).collect::<Vec<u8>>();
     let [from, to] = elements.map(|element| bytes(element.size() * u64::from(ITEMS)));
-    let expected = interpret(kernel, &from, &to)?;
+    let expected = interpret(kernel, [&from, &to], &[ITEMS], &[])?;
     assert_ne!(expected, to, "the kernel does something");
 
     let executable = device.load(kernel.clone());
@@ -47,22 +47,6 @@ fn agrees_at_any_offset(device: &Device, kernel: &Arc<Compiled>) -> Outcome {
         assert_eq!(arrays[1].read::<u8>()?, padded(&expected, offsets[1]), "at {offsets:?}");
     }
     Ok(())
-}
-
-fn interpret(
-    kernel: &Arc<Compiled>,
-    from: &[u8],
-    to: &[u8],
-) -> Result<Vec<u8>, trilby_backends::Error> {
-    let [from, mut to] = [from, to].map(bytemuck::pod_collect_to_vec::<u8, u64>);
-    let memories = [
-        Memory::Read(bytemuck::cast_slice(&from)),
-        Memory::Write(bytemuck::cast_slice_mut(&mut to)),
-    ];
-    let buffers = &mut memories.map(|memory| Buffer { memory, shape: &[ITEMS] });
-    let executable = Device::interpreter().load(kernel.clone());
-    executable.launch(Launch { buffers, ..Launch::default() })?.wait()?;
-    Ok(bytemuck::cast_slice(&to).to_vec())
 }
 
 /// Launches that are queued together write parts of the same words.

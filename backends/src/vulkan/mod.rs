@@ -3,6 +3,7 @@
 //! `codegen` turns a kernel into SPIR-V, and needs no driver. `runtime` runs that.
 
 mod codegen;
+mod explain;
 mod log;
 mod options;
 mod runtime;
@@ -10,11 +11,11 @@ mod runtime;
 use std::sync::Arc;
 
 use rspirv::binary::Disassemble;
-use trilby_ir::limits;
+use trilby_ir::{Span, limits};
 use trilby_passes::Compiled;
 
 use self::codegen::{Core, Profile, Variant, usual_group};
-pub use self::options::{Feature, Options};
+pub use self::options::{Feature, Options, Reshape};
 use crate::{Device, DeviceInfo, Error};
 
 impl Device {
@@ -47,6 +48,11 @@ pub fn spirv_text(kernel: &Compiled) -> Result<String, Error> {
 /// The naga module behind that, as WGSL to read. In it, `i16` stands for a byte of memory.
 pub fn wgsl(kernel: &Compiled) -> Result<String, Error> {
     for_usual_gpu(kernel, Core::wgsl)
+}
+
+/// Remarks on how the kernel runs on a usual GPU. Those on the whole kernel have [`Span::NONE`].
+pub fn explain(kernel: &Compiled) -> Result<Vec<(Span, String)>, Error> {
+    for_usual_gpu(kernel, |core, _, _| Ok(explain::remarks(&core.kernel)))
 }
 
 fn for_usual_gpu<T: Send>(

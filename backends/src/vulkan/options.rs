@@ -61,28 +61,67 @@ impl Feature {
     }
 }
 
+/// When a kernel gets code for the sizes of a launch, in which a thread may take several work-items.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reshape {
+    /// `off`: never.
+    Off,
+    /// `auto`: on hardware, once a large launch has been repeated. A cost model picks the tile.
+    #[default]
+    Auto,
+    /// `tune`: at the first large launch. Each tile is timed, and the cache remembers the fastest.
+    Tune,
+    /// `XxY`: at every launch, with this tile of work-items if that is possible. It is for tests.
+    Tile([u32; 2]),
+}
+
+impl Reshape {
+    fn named(name: &str) -> Result<Reshape, Error> {
+        let extent = |text: &str| text.parse().ok().filter(|extent| (1..=64).contains(extent));
+        let tile = || name.split_once('x').and_then(|(x, y)| Some([extent(x)?, extent(y)?]));
+        match name {
+            "off" => Ok(Reshape::Off),
+            "auto" | "" => Ok(Reshape::Auto),
+            "tune" => Ok(Reshape::Tune),
+            _ => tile().map(Reshape::Tile).ok_or_else(|| {
+                Error::Unavailable(format!(
+                    "TRILBY_VULKAN_RESHAPE is `{name}`: choose off, auto, tune, or a tile from 1x1 to 64x64"
+                ))
+            }),
+        }
+    }
+}
+
 /// How to open a device. By default it uses all its features, and keeps nothing on disk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
     /// Features to do without, so as to see what a lesser device would do.
     pub without: BTreeSet<Feature>,
+    /// When to make code for the sizes of a launch.
+    pub reshape: Reshape,
     /// The folder that keeps compiled pipelines between runs.
     pub cache: Option<PathBuf>,
 }
 
 impl Options {
-    /// What `TRILBY_VULKAN_WITHOUT` and `TRILBY_CACHE_DIR` ask for. The cache is otherwise in the
-    /// user's cache folder.
+    /// What `TRILBY_VULKAN_WITHOUT`, `TRILBY_VULKAN_RESHAPE` and `TRILBY_CACHE_DIR` ask for. The
+    /// cache is otherwise in the user's cache folder.
     pub fn from_env() -> Result<Options, Error> {
-        let names = env::var_os("TRILBY_VULKAN_WITHOUT").unwrap_or_default();
-        let names = names.to_string_lossy();
+        let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+        let (names, reshape) =
+            (text("TRILBY_VULKAN_WITHOUT"), Reshape::named(&text("TRILBY_VULKAN_RESHAPE"))?);
         let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
         let cache = match env::var_os("TRILBY_CACHE_DIR") {
             Some(folder) => (!folder.is_empty()).then(|| folder.into()),
             None => user_cache().map(|folder| folder.join("trilby")),
         };
-        Ok(Options { without: names.map(Feature::named).collect::<Result<_, _>>()?, cache })
+        Ok(Options {
+            without: names.map(Feature::named).collect::<Result<_, _>>()?,
+            reshape,
+            cache,
+        })
     }
 }
 

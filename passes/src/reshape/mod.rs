@@ -3,9 +3,13 @@
 mod coarsen;
 mod narrow;
 mod shorten;
+mod specialise;
 mod stagger;
+mod tiling;
 
 pub use coarsen::coarsen;
 pub use narrow::narrow;
 pub use shorten::shorten;
+pub use specialise::{Known, specialise};
 pub use stagger::stagger;
+pub use tiling::{Tiled, Tiler, estimate};

@@ -13,6 +13,8 @@ pub(super) struct Operation {
     /// Its second operand, if that is a constant integer.
     pub(super) right: Option<i128>,
     pub(super) fast_math: bool,
+    /// Whether the kernel loads anything narrower than a word.
+    pub(super) narrow_loads: bool,
 }
 
 impl Builder {
@@ -44,6 +46,17 @@ impl Builder {
                 let negative = self.binary_with(Binary::Less, x, 0);
                 let [up, down] = [Math::Ceil, Math::Floor].map(|round| self.math(round, &[x]));
                 self.select(negative, up, down)
+            }
+            // NVIDIA's compiler may count a byte that was just loaded as if it had a sign. It cannot
+            // narrow a word whose top bit is set.
+            UnaryOp::CountOnes if operation.narrow_loads => {
+                let marked = self.binary_with(Binary::InclusiveOr, x, sign);
+                let (count, top) = (
+                    self.math(Math::CountOneBits, &[marked]),
+                    self.binary_with(Binary::ShiftRight, x, 31),
+                );
+                let count = self.binary(Binary::Add, count, top);
+                self.binary_with(Binary::Subtract, count, 1)
             }
             UnaryOp::RecipEstimate => {
                 let one = self.constant(Constant::float(ty, 1.0));

@@ -5,7 +5,9 @@ use std::ops::{Deref, DerefMut};
 use naga::{BinaryOperator as Binary, BuiltIn, Expression, Statement, TypeInner, VectorSize};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
-use trilby_ir::{Builtin, Constant, Function, Inst, InstData, Op, Region, Type, Value};
+use trilby_ir::{
+    BinaryOp, Builtin, Constant, Function, Inst, InstData, Op, Region, Scalar, Type, Value,
+};
 
 use super::arithmetic::Operation;
 use super::builder::{Builder, Built, Term, Terms, U32, held};
@@ -37,6 +39,7 @@ pub(super) struct Emitter<'a> {
     pub(super) faults: Option<FaultState>,
     /// The scalar parameters.
     pub(super) scalars: Vec<Value>,
+    narrow_loads: bool,
     /// The lanes of each value.
     values: FxHashMap<Value, Terms>,
 }
@@ -59,6 +62,9 @@ impl Emitter<'_> {
     pub(super) fn run(core: &Core, profile: &Profile, variant: &Variant) -> (Built, Interface) {
         let source = &core.kernel.function;
         let is_scalar = |&param: &Value| matches!(source.ty(param), Type::Scalar(_));
+        let is_narrow_load = |data: &InstData| {
+            matches!(data.op, Op::Load(_)) && source.scalar(data.results[0]).size() < 4
+        };
         let mut emitter = Emitter {
             core,
             source,
@@ -67,10 +73,11 @@ impl Emitter<'_> {
             builder: Builder::default(),
             interface: Interface::default(),
             variables: Variables::default(),
-            origins: Origins::of(source),
+            origins: Origins::of(core),
             loops: Loops::of(source),
             faults: None,
             scalars: source.params().iter().copied().filter(is_scalar).collect(),
+            narrow_loads: source.insts().any(is_narrow_load),
             values: FxHashMap::default(),
         };
         emitter.enter();
@@ -208,17 +215,34 @@ impl Emitter<'_> {
         self.define(data.results[0], lanes);
     }
 
+    /// Whether `value` is an integer that a mask or a shift has brought within `u32`.
+    fn fits_a_word(&self, value: Value) -> bool {
+        let (ty, Some(data)) = (self.source.scalar(value), self.source.producer(value)) else {
+            return false;
+        };
+        match (&data.op, data.operands.get(1).and_then(|&right| self.source.as_int(right))) {
+            (Op::Binary(BinaryOp::And), Some(mask)) => u32::try_from(mask).is_ok(),
+            (Op::Binary(BinaryOp::Shr), Some(count)) => ty == Scalar::U64 && count % 64 >= 32,
+            _ => false,
+        }
+    }
+
     fn compute(&mut self, data: &InstData) -> Term {
         let operation = Operation {
             ty: self.source.scalar(data.operands[0]),
             right: data.operands.get(1).and_then(|&right| self.source.as_int(right)),
             fast_math: self.core.kernel.options.fast_math,
+            narrow_loads: self.narrow_loads,
         };
         match (&data.op, &self.get_all(&data.operands)[..]) {
             (&Op::Unary(op), &[x]) => self.unary_op(op, x, operation),
             (&Op::Binary(op), &[a, b]) => self.binary_op(op, a, b, operation),
             (&Op::Compare(op), &[a, b]) => self.compare(op, a, b),
             (Op::MulAdd, operands) => self.math(naga::MathFunction::Fma, operands),
+            (&Op::Cast(to), &[x]) if to.is_float() && self.fits_a_word(data.operands[0]) => {
+                let word = self.resize(x, U32);
+                self.cast(word, Scalar::U32, to)
+            }
             (&Op::Cast(to), &[x]) => self.cast(x, operation.ty, to),
             (&Op::Bitcast(to), &[x]) => self.bitcast(x, held(to)),
             (Op::Select, &[condition, a, b]) => self.select(condition, a, b),

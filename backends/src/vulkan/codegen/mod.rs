@@ -20,9 +20,10 @@ use std::sync::Arc;
 use naga::back::{spv, wgsl};
 use naga::valid::{ModuleInfo, ValidationFlags, Validator};
 use rspirv::spirv::ExecutionMode;
-use trilby_ir::{Axis, Builtin, InstData, Kernel, Lens, Op};
+use trilby_ir::{Axis, Builtin, Function, InstData, Kernel, Lens, Op};
 use trilby_passes::analysis::usage::Usage;
 use trilby_passes::lower::{Target, lower};
+use trilby_passes::reshape::{Tiled, Tiler};
 
 use self::emitter::Emitter;
 pub(super) use self::interface::{Argument, Interface, Resource};
@@ -49,11 +50,12 @@ pub(super) struct Profile {
 
 impl Profile {
     pub(super) fn usual() -> Profile {
-        let modes = [ExecutionMode::SignedZeroInfNanPreserve, ExecutionMode::RoundingModeRTE];
         Profile {
             features: Feature::all().filter(|&feature| feature != Feature::PromisedFma).collect(),
             target: Target::GPU,
-            float_modes: modes.into_iter().flat_map(|mode| [(mode, 32), (mode, 64)]).collect(),
+            float_modes: [32, 64]
+                .map(|width| (ExecutionMode::SignedZeroInfNanPreserve, width))
+                .into(),
             push_words: 64,
         }
     }
@@ -103,17 +105,35 @@ pub(super) struct Core {
     pub(super) log: Arc<Log>,
     /// Whether its group must be as it says. Lowering hides that.
     pub(super) sees_groups: bool,
+    /// The buffer behind each parameter that tiling has added.
+    aliases: Vec<usize>,
 }
 
 impl Core {
     pub(super) fn new(kernel: Kernel) -> Core {
         let (usage, log) = (Usage::of(&kernel), Arc::new(Log::of(&kernel)));
-        Core { sees_groups: usage.sees_groups, usage, log, kernel }
+        Core { sees_groups: usage.sees_groups, usage, log, kernel, aliases: Vec::new() }
     }
 
     pub(super) fn lower(kernel: &Kernel, profile: &Profile) -> Result<Core, Error> {
         let core = Core::new(lower(kernel, &profile.target)?);
         Ok(Core { sees_groups: Usage::of(kernel).sees_groups, ..core })
+    }
+
+    /// The same kernel, as `function` computes it.
+    pub(super) fn with_code(&self, function: Function) -> Core {
+        let core = Core::new(Kernel {
+            function,
+            options: self.kernel.options,
+            file: self.kernel.file.clone(),
+        });
+        Core { usage: self.usage.clone(), sees_groups: self.sees_groups, ..core }
+    }
+
+    pub(super) fn tiled(&self, tiled: Tiled) -> Core {
+        let mut core = self.with_code(tiled.function);
+        core.kernel.options.group = Some([Tiler::GROUP, 1, 1]);
+        Core { aliases: tiled.aliases, ..core }
     }
 
     /// It needs a deep stack.

@@ -143,7 +143,7 @@ fn set_float_modes(module: &mut Module, profile: &Profile, fast_math: bool) {
 /// each rounding that is left.
 fn forbid_contraction(module: &mut Module) {
     let rounds = |inst: &&Instruction| {
-        matches!(inst.class.opcode, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv)
+        matches!(inst.class.opcode, Op::FAdd | Op::FSub | Op::FMul)
             || calls(inst, GlslStd450Op::Fma)
     };
     let insts = module.functions.iter().flat_map(|function| function.all_inst_iter());

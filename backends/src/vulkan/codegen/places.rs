@@ -14,7 +14,7 @@ use trilby_ir::{Access, Def, Function, InstData, Lens, Op, Path, Scalar, Step, T
 use super::builder::{Builder, Expr, Term, U32, held, words_type};
 use super::emitter::Emitter;
 use super::interface::{Argument, Resource};
-use super::{Skew, WIDEST_ACCESS};
+use super::{Core, Skew, WIDEST_ACCESS};
 use crate::vulkan::Feature;
 
 /// naga has no 8-bit type, so the patch makes one of this.
@@ -108,9 +108,11 @@ pub(super) struct Origins {
 }
 
 impl Origins {
-    pub(super) fn of(function: &Function) -> Origins {
+    pub(super) fn of(core: &Core) -> Origins {
+        let function = &core.kernel.function;
+        let positions = (0..core.usage.buffers.len()).chain(core.aliases.iter().copied());
         let params = function.params().iter().copied();
-        let buffers = params.filter(|&param| function.is_origin(param)).zip(0..).collect();
+        let buffers = params.filter(|&param| function.is_origin(param)).zip(positions).collect();
         let atomic_column = |data: &InstData| match &data.op {
             Op::Atomic(_, access) => Some(Column::of(function, data.operands[0], access).key),
             _ => None,
@@ -256,14 +258,20 @@ impl Emitter<'_> {
             Some(&units) => units,
             None => self.declare(&column, count),
         };
-        let index = self.weigh(indices.iter().copied().zip(strides.into_iter().rev()));
+        let mut index = self.weigh(indices.iter().copied().zip(strides.into_iter().rev()));
+        // NVIDIA's compiler may drop the top bits of an index that is scaled, and then undo the
+        // scaling to pick among registers. A limit, which changes no index, needs all the bits.
+        if is_private(self.source, column.key.0) && count > u64::from(column.width) {
+            let last = self.literal(U32, count - u64::from(column.width));
+            index = self.math(naga::MathFunction::Min, &[index, last]);
+        }
         column.lanes.map(|lane| self.slot(units, index, lane.into())).collect()
     }
 
     /// Makes the array for a column of `count` scalars.
     fn declare(&mut self, column: &Column, count: u64) -> Units {
         let (source, origin, size) = (self.source, column.key.0, column.lane.size());
-        let shared = source.producer(origin).is_some_and(|data| matches!(data.op, Op::Shared(_)));
+        let shared = !is_private(source, origin);
         // Nobody else can see private memory, so its atomics are plain loads and stores.
         let cell = match shared && self.origins.atomic_columns.contains(&column.key) {
             true if column.lane == Scalar::F32 => Cell::Atomic(U32),
@@ -287,4 +295,8 @@ impl Emitter<'_> {
         self.origins.columns.insert(column.key.clone(), units);
         units
     }
+}
+
+fn is_private(function: &Function, origin: Value) -> bool {
+    function.producer(origin).is_some_and(|data| matches!(data.op, Op::Private(_)))
 }

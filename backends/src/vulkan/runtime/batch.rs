@@ -206,8 +206,8 @@ impl Batch {
         Ok(length as usize)
     }
 
-    /// Copies to memory that the host will read.
-    pub(super) fn download(&mut self, from: &Span, to: &Span) {
+    /// `from` is not empty, and fits `to`, which the host may then read.
+    pub(super) fn copy(&mut self, from: &Span, to: &Span) {
         self.admit([(from, false), (to, true)].into_iter());
         self.record_copy(from, to);
         self.contents.read_back = true;

@@ -1,4 +1,4 @@
-//! Keeps the driver's compiled pipelines on disk, one to a file.
+//! Keeps the driver's compiled pipelines on disk, one to a file, and likewise the winners of tuning.
 //!
 //! A file is a checksum and then the driver's data. Drivers trust that data, so the checksum also
 //! covers the driver's identity and the shader. The cache only saves time, so no failure of it is
@@ -28,7 +28,7 @@ pub(super) struct Cache {
     added: AtomicU64,
 }
 
-/// The place of one shader.
+/// The place of one file.
 pub(super) struct Entry<'c> {
     cache: &'c Cache,
     key: u64,
@@ -49,8 +49,8 @@ impl Cache {
         Cache { folder: folder.join("vulkan"), driver: hash(identity), added: PRUNE_BYTES.into() }
     }
 
-    pub(super) fn entry(&self, shader: &[u32]) -> Entry<'_> {
-        let key = hash((self.driver, shader));
+    pub(super) fn entry(&self, subject: impl Hash) -> Entry<'_> {
+        let key = hash((self.driver, subject));
         Entry { cache: self, key, path: self.folder.join(format!("{key:016x}{SUFFIX}")) }
     }
 

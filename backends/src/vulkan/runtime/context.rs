@@ -74,8 +74,15 @@ impl Context {
         }
         // SAFETY: the handle is from this instance.
         let families = unsafe { instance.get_physical_device_queue_family_properties(handle) };
+        // A queue that cannot draw starts work sooner, and copies several times as fast.
         let (family, queues) = ((0..).zip(families))
-            .find(|(_, queues)| queues.queue_flags.contains(vk::QueueFlags::COMPUTE))
+            .filter(|(_, queues)| queues.queue_flags.contains(vk::QueueFlags::COMPUTE))
+            .min_by_key(|(_, queues)| {
+                (
+                    queues.timestamp_valid_bits == 0,
+                    queues.queue_flags.contains(vk::QueueFlags::GRAPHICS),
+                )
+            })
             .ok_or_else(|| refusal("has no compute queue"))?;
         let device = create_device(&physical, family)
             .map_err(|result| refusal(&format!("cannot be opened ({result:?})")))?;

@@ -16,30 +16,34 @@ mod memory;
 mod physical;
 mod pipeline;
 mod probe;
-mod program;
 mod recording;
 mod results;
 mod shape;
 mod stream;
+mod tiers;
 mod transfer;
+mod tuning;
+mod variants;
 
 use std::any::Any;
 use std::sync::Arc;
 
+use rspirv::spirv::ExecutionMode;
 use trilby_ir::Kernel;
 
 use self::context::Context;
 use self::feeder::Feeder;
 use self::memory::Buffer;
 use self::physical::Physical;
-use self::program::Variants;
 use self::recording::Recorded;
 use self::stream::Stream;
+use self::tiers::Tiers;
 use self::transfer::Transfers;
-use super::Options;
+use self::variants::Variants;
 use super::codegen::{Core, Profile};
+use super::{Options, Reshape};
 use crate::backend::{Backend, Dispatch, Program, Queue, Replay};
-use crate::{Allocation, DeviceInfo, Error};
+use crate::{Allocation, DeviceInfo, DeviceKind, Error};
 
 pub(super) fn devices() -> Result<Vec<DeviceInfo>, Error> {
     Ok(Physical::all()?.iter().map(|physical| physical.info.clone()).collect())
@@ -49,6 +53,7 @@ pub(super) fn devices() -> Result<Vec<DeviceInfo>, Error> {
 pub(super) struct Vulkan {
     context: Arc<Context>,
     profile: Profile,
+    reshape: Reshape,
     stream: Arc<Stream>,
     transfers: Transfers,
     _feeder: Feeder,
@@ -66,7 +71,14 @@ impl Vulkan {
         })?;
         let context = Context::open(physical.without(&options.without), options.cache.as_deref())?;
         let stream = Stream::new(&context)?;
+        // A software device is slow to compile, and the cost model is not of it.
+        let is_software = context.physical.info.kind == DeviceKind::SoftwareGpu;
+        let reshape = match options.reshape {
+            Reshape::Auto if is_software => Reshape::Off,
+            other => other,
+        };
         let mut device = Vulkan {
+            reshape,
             profile: context.physical.profile(),
             _feeder: Feeder::start(&stream)?,
             stream,
@@ -75,6 +87,11 @@ impl Vulkan {
         };
         probe::refuse_short_loops(&device)?;
         device.profile.target.fused_mul_add = probe::fuses(&device)?;
+        let modes = device.profile.float_modes.clone();
+        device.profile.float_modes.retain(|&(mode, _)| mode != ExecutionMode::RoundingModeRTE);
+        if !probe::rounds_to_nearest(&device)? {
+            device.profile.float_modes = modes;
+        }
         Ok(device)
     }
 
@@ -97,7 +114,7 @@ impl Backend for Vulkan {
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
-        Ok(Arc::new(self.program(Core::lower(kernel, &self.profile)?)?))
+        Ok(Arc::new(Tiers::new(self.program(Core::lower(kernel, &self.profile)?)?, self.reshape)))
     }
 
     fn queue(&self) -> Option<&dyn Queue> {
@@ -111,7 +128,7 @@ impl Queue for Vulkan {
     }
 
     fn upload(&self, to: &Allocation, offset: u64, bytes: &[u8]) -> Result<(), Error> {
-        transfer::upload(&self.stream, &Buffer::of(to), offset, bytes)
+        self.transfers.upload(&self.stream, &Buffer::of(to), offset, bytes)
     }
 
     fn download(&self, from: &Allocation, offset: u64, bytes: &mut [u8]) -> Result<(), Error> {
@@ -124,7 +141,10 @@ impl Queue for Vulkan {
     ) -> Result<Box<dyn Replay>, Error> {
         let calls = launches.iter().map(|(program, dispatch)| {
             let program: &dyn Any = &**program;
-            program.downcast_ref::<Variants>().expect("it is this device's program").call(dispatch)
+            program
+                .downcast_ref::<Tiers>()
+                .expect("it is this device's program")
+                .call(dispatch, true)
         });
         Ok(Box::new(Recorded::new(self.stream.clone(), calls.collect::<Result<_, _>>()?)?))
     }

@@ -2,12 +2,12 @@
 
 use smallvec::smallvec;
 use trilby_ir::{
-    Access, BinaryOp, Constant, Cursor, Function, Kernel, KernelOptions, Lens, Op, Scalar, Type,
-    Value, Values,
+    Access, BinaryOp, CompareOp, Constant, Cursor, Function, Kernel, KernelOptions, Lens, Op,
+    Scalar, Type, Value, Values,
 };
 
 use super::Vulkan;
-use super::program::Operand;
+use super::variants::{Operand, Request};
 use crate::vulkan::Feature;
 use crate::vulkan::codegen::Core;
 use crate::{DeviceKind, Error};
@@ -51,12 +51,38 @@ pub(super) fn fuses(device: &Vulkan) -> Result<bool, Error> {
     let found = run(device, &operands, |cursor, params| {
         let fuses = |pair: &[Value]| {
             let residue = cursor.value(Op::MulAdd, &[pair[0], pair[0], pair[1]]);
-            let kept = cursor.compare_int(trilby_ir::CompareOp::Gt, residue, 0);
-            cursor.cast(kept, Scalar::U32)
+            exceeds(cursor, residue, 0)
         };
         params.chunks(2).map(fuses).collect()
     })?;
     Ok(found.iter().all(|&kept| kept == 1))
+}
+
+/// Whether floats round to nearest when no mode asks for that. The mode is then better left out,
+/// as some drivers take it to ask for exact division and sines too, which are slow.
+pub(super) fn rounds_to_nearest(device: &Vulkan) -> Result<bool, Error> {
+    // Each of these is nearer to the float above it.
+    let (fraction, double) =
+        (1.0 + 0.75 * f64::from(f32::EPSILON), device.profile.has(Feature::Float64));
+    let mut operands: Vec<Constant> = vec![(0.75 * f32::EPSILON).into(), u32::MAX.into()];
+    operands.extend(
+        double.then_some([0.75 * f64::EPSILON, fraction]).into_iter().flatten().map(Constant::from),
+    );
+    let found = run(device, &operands, |cursor, params| {
+        let mut ups = Values::new();
+        for (pair, above) in params.chunks(2).zip([4_294_967_040, 1]) {
+            let (sum, single) =
+                (cursor.binary_int(BinaryOp::Add, pair[0], 1), cursor.cast(pair[1], Scalar::F32));
+            ups.extend([exceeds(cursor, sum, 1), exceeds(cursor, single, above)]);
+        }
+        ups
+    })?;
+    Ok(found.iter().all(|&up| up == 1))
+}
+
+fn exceeds(cursor: &mut Cursor, value: Value, bound: i128) -> Value {
+    let exceeds = cursor.compare_int(CompareOp::Gt, value, bound);
+    cursor.cast(exceeds, Scalar::U32)
 }
 
 /// The `u32`s that one work-item computes from `scalars`, with only the core's operations.
@@ -82,7 +108,10 @@ fn run(
     let mut words = vec![0u32; results.len()];
     let buffer = device.buffer(4 * words.len() as u64)?;
     let operand = Operand { buffer: buffer.clone(), offset: 0, shape: &[words.len() as u32] };
-    device.stream.launch(&program.bind([1; 3], scalars, &[operand])?)?.wait()?;
+    device
+        .stream
+        .launch(&program.bind(&Request { range: [1; 3], scalars, operands: &[operand] })?)?
+        .wait()?;
     device.transfers.download(&device.stream, &buffer, 0, bytemuck::cast_slice_mut(&mut words))?;
     Ok(words)
 }

@@ -14,6 +14,7 @@ use super::batch::Batch;
 use super::call::Call;
 use super::context::{Context, Owned, lock};
 use super::instance::validated;
+use super::memory::Span;
 use crate::backend::Ticket;
 use crate::{Completion, DeviceKind, Error, Report};
 
@@ -100,6 +101,15 @@ impl Stream {
         record: impl FnOnce(&mut Batch) -> Result<T, Error>,
     ) -> Result<(T, u64), Error> {
         self.with_open(|work| record(&mut work.batch))
+    }
+
+    /// Queues a copy, and gives the number of its batch.
+    pub(super) fn copy(&self, from: &Span, to: &Span) -> Result<u64, Error> {
+        let queued = self.append(|batch| {
+            batch.copy(from, to);
+            Ok(())
+        });
+        queued.map(|((), number)| number)
     }
 
     pub(super) fn launch(self: &Arc<Stream>, call: &Call) -> Result<Completion, Error> {

@@ -1,7 +1,10 @@
 //! Copies between the host and a device, in chunks, so that the host's copying overlaps the device's.
+//!
+//! One core copies more slowly than the bus, so several threads share a long transfer.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::thread;
 
 use super::batch::STAGING_BYTES;
 use super::context::lock;
@@ -9,10 +12,15 @@ use super::memory::{Buffer, Span};
 use super::stream::Stream;
 use crate::Error;
 
-/// The chunks of a download that are under way at once.
-const CHUNKS_AHEAD: usize = 3;
+const CHUNK: usize = STAGING_BYTES as usize;
+/// The chunks that one thread has under way at once.
+const CHUNKS_AHEAD: usize = 2;
+const MAX_THREADS: usize = 12;
+/// A transfer takes one more thread for each so many bytes.
+const THREAD_BYTES: usize = 4 * CHUNK;
 
-pub(super) fn upload(
+/// Copies through the memory of the open batch, and does not wait.
+pub(super) fn queue_upload(
     stream: &Stream,
     to: &Arc<Buffer>,
     offset: u64,
@@ -25,11 +33,30 @@ pub(super) fn upload(
     Ok(())
 }
 
-/// The host memory that downloads pass through, when none is using it.
+/// The host memory that long transfers pass through, when none is using it.
 #[derive(Default)]
 pub(super) struct Transfers(Mutex<Vec<Arc<Buffer>>>);
 
 impl Transfers {
+    pub(super) fn upload(
+        &self,
+        stream: &Stream,
+        to: &Arc<Buffer>,
+        offset: u64,
+        bytes: &[u8],
+    ) -> Result<(), Error> {
+        if bytes.len() < 2 * THREAD_BYTES {
+            return queue_upload(stream, to, offset, bytes);
+        }
+        let start = |chunk: &&[u8], at, staging: &Arc<Buffer>| {
+            // SAFETY: the buffer's last copy is over, and no other thread has it.
+            unsafe { staging.write(0, chunk) };
+            let length = chunk.len() as u64;
+            stream.copy(&Span::new(staging, 0, length), &Span::new(to, at, length))
+        };
+        self.share(stream, bytes.chunks(CHUNK), offset, start, |_, _| {})
+    }
+
     pub(super) fn download(
         &self,
         stream: &Stream,
@@ -40,29 +67,69 @@ impl Transfers {
         if bytes.is_empty() {
             return stream.finish();
         }
-        let starts = (offset..).step_by(STAGING_BYTES as usize);
-        let mut chunks = bytes.chunks_mut(STAGING_BYTES as usize).zip(starts);
-        let mut under_way = VecDeque::new();
-        loop {
-            for (chunk, start) in chunks.by_ref().take(CHUNKS_AHEAD - under_way.len()) {
-                let spare = lock(&self.0).pop();
-                let staging =
-                    spare.map_or_else(|| Buffer::on_host(&stream.context, STAGING_BYTES), Ok)?;
-                let source = Span::new(from, start, chunk.len() as u64);
-                let ((), number) = stream.append(|batch| {
-                    batch.download(&source, &Span::whole(&staging));
-                    Ok(())
-                })?;
-                under_way.push_back((number, staging, chunk));
-            }
-            let Some((number, staging, chunk)) = under_way.pop_front() else { return Ok(()) };
-            stream.wait(number)?;
-            // SAFETY: the device's copy is over, and no other download has the buffer.
+        let start = |chunk: &&mut [u8], at, staging: &Arc<Buffer>| {
+            let length = chunk.len() as u64;
+            stream.copy(&Span::new(from, at, length), &Span::new(staging, 0, length))
+        };
+        let finish = |chunk: &mut [u8], staging: &Buffer| {
+            // SAFETY: the device's copy is over, and no other thread has the buffer.
             chunk.copy_from_slice(unsafe { staging.read(0, chunk.len()) });
-            let mut spare = lock(&self.0);
-            if spare.len() < CHUNKS_AHEAD {
-                spare.push(staging);
+        };
+        self.share(stream, bytes.chunks_mut(CHUNK), offset, start, finish)
+    }
+
+    /// Gives each chunk a buffer, with which `start` queues its copy and gives the batch's number.
+    /// `finish` is called once that batch is over.
+    fn share<C>(
+        &self,
+        stream: &Stream,
+        chunks: impl ExactSizeIterator<Item = C> + Send,
+        offset: u64,
+        start: impl Fn(&C, u64, &Arc<Buffer>) -> Result<u64, Error> + Sync,
+        finish: impl Fn(C, &Buffer) + Sync,
+    ) -> Result<(), Error> {
+        let wanted = (chunks.len() * CHUNK / THREAD_BYTES).min(MAX_THREADS);
+        let chunks = Mutex::new(chunks.zip((offset..).step_by(CHUNK)));
+        let next = || lock(&chunks).next();
+        let work = || {
+            let mut under_way = VecDeque::new();
+            loop {
+                while under_way.len() < CHUNKS_AHEAD
+                    && let Some((chunk, at)) = next()
+                {
+                    let staging = self.take(stream)?;
+                    under_way.push_back((start(&chunk, at, &staging)?, staging, chunk));
+                }
+                let Some((number, staging, chunk)) = under_way.pop_front() else { return Ok(()) };
+                stream.wait(number)?;
+                finish(chunk, &staging);
+                self.give_back(staging);
             }
+        };
+        thread::scope(|scope| {
+            let helpers = (1..wanted).take_while(|&number| {
+                thread::available_parallelism().is_ok_and(|cores| number < cores.get())
+            });
+            // If a thread cannot be started, the others take its chunks.
+            let helpers: Vec<_> =
+                helpers.flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
+            let own = work();
+            let join = |helper: thread::ScopedJoinHandle<_>| {
+                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            own.and(helpers.into_iter().try_for_each(join))
+        })
+    }
+
+    fn take(&self, stream: &Stream) -> Result<Arc<Buffer>, Error> {
+        let spare = lock(&self.0).pop();
+        spare.map_or_else(|| Buffer::on_host(&stream.context, STAGING_BYTES), Ok)
+    }
+
+    fn give_back(&self, staging: Arc<Buffer>) {
+        let mut spare = lock(&self.0);
+        if spare.len() < MAX_THREADS * CHUNKS_AHEAD {
+            spare.push(staging);
         }
     }
 }

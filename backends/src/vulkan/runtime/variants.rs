@@ -13,17 +13,38 @@ use super::physical::Physical;
 use super::pipeline::Pipeline;
 use super::stream::Stream;
 use super::{shape, transfer};
-use crate::backend::{Dispatch, Program};
+use crate::backend::Dispatch;
 use crate::vulkan::codegen::{
     Argument, Core, Profile, Resource, Skew, Variant, WIDEST_ACCESS, usual_group,
 };
-use crate::{Completion, Error, Memory};
+use crate::{Error, Memory};
 
 /// A buffer argument.
+#[derive(Clone)]
 pub(super) struct Operand<'m> {
     pub(super) buffer: Arc<Buffer>,
     pub(super) offset: u64,
     pub(super) shape: &'m [u32],
+}
+
+/// The arguments of a launch.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub(super) range: [u32; 3],
+    pub(super) scalars: &'a [Constant],
+    pub(super) operands: &'a [Operand<'a>],
+}
+
+impl Request<'_> {
+    pub(super) fn operands<'m>(dispatch: &Dispatch<'_, 'm>) -> SmallVec<[Operand<'m>; 6]> {
+        let operands = dispatch.buffers.iter().map(|buffer| match buffer.memory {
+            Memory::Device(allocation, offset) => {
+                Operand { buffer: Buffer::of(allocation), offset, shape: buffer.shape }
+            }
+            _ => unreachable!("a dispatch is in memory that its device uses"),
+        });
+        operands.collect()
+    }
 }
 
 /// A pipeline, with its constant tables on the device.
@@ -35,9 +56,9 @@ struct Loaded {
 
 /// The usual variant is compiled at once, and any other when a launch first needs it.
 pub(super) struct Variants {
-    core: Core,
+    pub(super) core: Core,
     profile: Profile,
-    stream: Arc<Stream>,
+    pub(super) stream: Arc<Stream>,
     group: [u32; 3],
     loaded: Mutex<FxHashMap<Variant, Loaded>>,
 }
@@ -61,6 +82,16 @@ impl Variants {
         Ok(variants)
     }
 
+    /// The same device's code for `core`. It needs a deep stack.
+    pub(super) fn for_core(&self, core: Core) -> Result<Variants, Error> {
+        Variants::new(core, self.profile.clone(), self.stream.clone())
+    }
+
+    /// It needs a deep stack.
+    pub(super) fn usual_shader(&self) -> Result<Vec<u32>, Error> {
+        Ok(self.core.shader(&self.profile, &Variant::usual(self.group))?.words)
+    }
+
     fn physical(&self) -> &Physical {
         &self.stream.context.physical
     }
@@ -71,7 +102,7 @@ impl Variants {
         let (bytes, mut tables) = (&pipeline.interface.tables, None);
         if !bytes.is_empty() {
             let buffer = tables.insert(Buffer::on_device(context, bytes.len() as u64)?);
-            transfer::upload(&self.stream, buffer, 0, bytes)?;
+            transfer::queue_upload(&self.stream, buffer, 0, bytes)?;
         }
         Ok(Loaded { pipeline, tables })
     }
@@ -85,25 +116,8 @@ impl Variants {
         Ok(all.entry(variant).or_insert(loaded).clone())
     }
 
-    pub(super) fn call(&self, dispatch: &Dispatch) -> Result<Call, Error> {
-        let operands = dispatch.buffers.iter().map(|buffer| match buffer.memory {
-            Memory::Device(allocation, offset) => {
-                Operand { buffer: Buffer::of(allocation), offset, shape: buffer.shape }
-            }
-            _ => unreachable!("a dispatch is in memory that its device uses"),
-        });
-        let operands: SmallVec<[Operand; 6]> = operands.collect();
-        let call = self.bind(dispatch.range, dispatch.scalars, &operands)?;
-        Ok(Call { timed: dispatch.timed, ..call })
-    }
-
-    pub(super) fn bind(
-        &self,
-        range: [u32; 3],
-        scalars: &[Constant],
-        operands: &[Operand],
-    ) -> Result<Call, Error> {
-        let variant = self.variant(range, operands);
+    pub(super) fn bind(&self, request: &Request) -> Result<Call, Error> {
+        let (Request { range, scalars, operands }, variant) = (*request, self.variant(request));
         let counts = shape::counts(range, variant.group);
         let Loaded { pipeline, tables } = self.loaded(variant)?;
         let word = |&argument| match argument {
@@ -130,8 +144,8 @@ impl Variants {
         Ok(Call { pipeline, bindings, pushed: words, counts, timed: false })
     }
 
-    fn variant(&self, range: [u32; 3], operands: &[Operand]) -> Variant {
-        let limits = self.physical().limits();
+    pub(super) fn variant(&self, request: &Request) -> Variant {
+        let (Request { range, operands, .. }, limits) = (*request, self.physical().limits());
         let mut variant = Variant::usual(match self.core.kernel.options.group {
             Some(_) => self.group,
             None => shape::for_range(range, self.group, limits),
@@ -173,11 +187,5 @@ impl Variants {
         let length = (skew + bytes).next_multiple_of(4);
         let span = Span::new(&operand.buffer, operand.offset - skew, length);
         Ok(if usage.writes { Binding::Write(span) } else { Binding::Read(span) })
-    }
-}
-
-impl Program for Variants {
-    fn launch(&self, dispatch: Dispatch) -> Result<Completion, Error> {
-        self.stream.launch(&self.call(&dispatch)?)
     }
 }

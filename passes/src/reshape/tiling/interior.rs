@@ -1,0 +1,99 @@
+//! Finds the work-items that are clear of all borders.
+
+use std::ops::Range;
+
+use trilby_ir::{BinaryOp, CompareOp, Function, Op, Value, rewrite};
+
+use super::Bounds;
+use super::linear::{Linear, Sums};
+use crate::reshape::specialise::simplify;
+
+/// A border takes at most this part of an axis, on each side.
+const WIDEST_BORDER: u32 = 8;
+
+/// Settles each comparison, `min` and `max` that comes out alike but near the ends of an axis. Gives
+/// the work-items for which the function is still right.
+pub(super) fn clear_borders(function: &mut Function, range: [u32; 3]) -> Bounds {
+    let mut sums = Sums::new(range.map(|extent| 0..extent));
+    rewrite(function, |cursor, inst| {
+        let data = cursor[inst].clone();
+        sums.note(cursor, &data);
+        let &[a, b] = &data.operands[..] else { return None };
+        let mut settle = |op| settle(&mut sums, cursor, range, op, [a, b]);
+        let value = match data.op {
+            Op::Binary(BinaryOp::Min) => {
+                if settle(CompareOp::Le)? {
+                    a
+                } else {
+                    b
+                }
+            }
+            Op::Binary(BinaryOp::Max) => {
+                if settle(CompareOp::Ge)? {
+                    a
+                } else {
+                    b
+                }
+            }
+            Op::Compare(op) => {
+                let outcome = settle(op)?;
+                cursor.constant(outcome)
+            }
+            _ => return None,
+        };
+        Some([value][..].into())
+    });
+    simplify(function);
+    sums.items
+}
+
+/// The outcome of `a op b`, if there is one once the box has been narrowed for it.
+fn settle(
+    sums: &mut Sums,
+    function: &Function,
+    range: [u32; 3],
+    op: CompareOp,
+    [a, b]: [Value; 2],
+) -> Option<bool> {
+    let difference = sums.exact(function, a)?.plus(-1, &sums.exact(function, b)?)?;
+    if let Some(outcome) = outcome(sums, function, op, &difference) {
+        return Some(outcome);
+    }
+    let [(axis, _)] = difference.axes(function)[..] else { return None };
+    let (whole, border) = (sums.items[axis].clone(), range[axis].div_ceil(WIDEST_BORDER));
+    let mut within = |items: Range<u32>| {
+        sums.items[axis] = items;
+        let found = outcome(sums, function, op, &difference);
+        sums.items[axis] = whole.clone();
+        found
+    };
+    let middle = whole.start.max(border)..whole.end.min(range[axis] - border);
+    let found = within(Some(middle.clone()).filter(|middle| !middle.is_empty())?)?;
+    let start = first(whole.start..middle.start, |start| within(start..middle.end).is_some());
+    let end = first(middle.end..whole.end, |end| within(start..end + 1).is_none());
+    sums.items[axis] = start..end;
+    Some(found)
+}
+
+/// The first of `numbers` from which `test` holds, or else their end.
+fn first(mut numbers: Range<u32>, mut test: impl FnMut(u32) -> bool) -> u32 {
+    while !numbers.is_empty() {
+        let middle = numbers.start.midpoint(numbers.end);
+        if test(middle) { numbers.end = middle } else { numbers.start = middle + 1 }
+    }
+    numbers.end
+}
+
+/// `difference op 0`, if that is the same in all work-items.
+fn outcome(sums: &Sums, function: &Function, op: CompareOp, difference: &Linear) -> Option<bool> {
+    let (low, high) = sums.extremes(function, difference);
+    let always = |op| match op {
+        CompareOp::Eq => low == 0 && high == 0,
+        CompareOp::Ne => low > 0 || high < 0,
+        CompareOp::Lt => high < 0,
+        CompareOp::Le => high <= 0,
+        CompareOp::Gt => low > 0,
+        CompareOp::Ge => low >= 0,
+    };
+    (always(op) || always(op.negated())).then(|| always(op))
+}

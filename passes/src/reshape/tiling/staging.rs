@@ -1,0 +1,132 @@
+//! Passes a stream that all threads read alike through shared memory.
+//!
+//! Each thread of a group loads what one turn of the loop needs, and then all run those turns.
+
+use rustc_hash::FxHashSet;
+use trilby_ir::{
+    Access, Axis, BinaryOp, Builtin, Cursor, Function, Inst, Lens, Mutability, Op, Region, Scalar,
+    Substitution, Type, Value, Values, rewrite,
+};
+
+use super::Tiler;
+use crate::analysis::cost::speculation;
+use crate::analysis::variance::{Scope, Variances};
+
+/// The most bytes that one turn may load. For a group, that is what every GPU has of shared memory.
+const MAX_BYTES: u64 = 128;
+/// A shorter loop does not repay the barriers.
+const MIN_TURNS: i128 = 16;
+
+/// Every thread of every group runs `function`. Only one loop is staged, and no branch is round it.
+pub(super) fn run(function: &mut Function) {
+    let variances = Variances::of(function, Scope::Group);
+    let candidate = |&inst: &Inst| {
+        let (Op::For { body, .. }, bounds) = (&function[inst].op, &function[inst].operands) else {
+            return None;
+        };
+        let (start, end) = (function.as_int(bounds[0])?, function.as_int(bounds[1])?);
+        let suits =
+            end - start >= MIN_TURNS && start >= 0 && function.scalar(bounds[0]) == Scalar::I32;
+        Some((inst, *body, start..end, Stream::of(function, &variances, *body).filter(|_| suits)?))
+    };
+    let Some((chosen, body, turns, stream)) =
+        function[function.body()].insts.iter().find_map(candidate)
+    else {
+        return;
+    };
+    rewrite(function, |cursor, inst| {
+        let entry = Values::from(cursor[inst].operands.get(3..).filter(|_| inst == chosen)?);
+        Some(stream.stage(cursor, body, turns.clone(), &entry))
+    });
+}
+
+/// The loads of a loop, and what computes their indices from its counter.
+struct Stream {
+    loads: Vec<Inst>,
+    addressing: Vec<Inst>,
+}
+
+impl Stream {
+    /// There is one if the loop runs all its turns, and each access in it is such a load.
+    fn of(function: &Function, variances: &Variances, body: Region) -> Option<Stream> {
+        let mut stream = Stream { loads: Vec::new(), addressing: Vec::new() };
+        let mut unknown = FxHashSet::from_iter(function[body].params[1..].iter().copied());
+        for &inst in &function[body].insts {
+            let data = &function[inst];
+            let is_known = !data.operands.iter().any(|operand| unknown.contains(operand));
+            if is_known && speculation(function, data).is_some() {
+                stream.addressing.push(inst);
+                continue;
+            }
+            unknown.extend(data.results.iter().copied());
+            if matches!(data.op, Op::Load(_)) && is_known && variances.is_uniform(data.results[0]) {
+                let read_only =
+                    matches!(function.ty(data.operands[0]), Type::Buffer(Mutability::ReadOnly, ..));
+                stream.loads.extend(read_only.then_some(inst));
+            }
+        }
+        let accesses = function.walk(body).filter(|&inst| function[inst].op.access().is_some());
+        let bytes: u64 =
+            stream.loads.iter().map(|&load| function.ty(function[load].results[0]).size()).sum();
+        let runs_through = function.as_int(function[body].yields[0]) == Some(0);
+        (runs_through && accesses.count() == stream.loads.len() && (1..=MAX_BYTES).contains(&bytes))
+            .then_some(stream)
+    }
+
+    /// Runs the `turns` of `body` a group's worth at a time, and gives the loop's results.
+    fn stage(
+        &self,
+        cursor: &mut Cursor,
+        body: Region,
+        turns: std::ops::Range<i128>,
+        entry: &[Value],
+    ) -> Values {
+        let (group, element) = (i128::from(Tiler::GROUP), Access::indexed(Lens::Elements, 1));
+        let share = |&load: &Inst| {
+            let ty = cursor.ty(cursor[load].results[0]).clone();
+            cursor.value(Op::Shared(Type::array(ty, Tiler::GROUP)), &[])
+        };
+        let arrays: Values = self.loads.iter().map(share).collect();
+        let own = cursor.value(Op::Context(Builtin::Local, Axis::X), &[]);
+        let [zero, rounds, end] = [0, (turns.end - turns.start + group - 1) / group, turns.end]
+            .map(|n| cursor.int(Scalar::I32, n));
+        cursor.repeat(zero, rounds, entry, |cursor, round, carried| {
+            let before = cursor.binary_int(BinaryOp::Mul, round, group);
+            let first = cursor.binary_int(BinaryOp::Add, before, turns.start);
+            let left = cursor.binary(BinaryOp::Sub, end, first);
+            let count = match (turns.end - turns.start) % group {
+                0 => cursor.int(Scalar::I32, group),
+                _ => cursor.binary_int(BinaryOp::Min, left, group),
+            };
+            // Threads beyond the last turn load that again, so as to stay in bounds.
+            let last = cursor.binary_int(BinaryOp::Sub, count, 1);
+            let within = cursor.binary(BinaryOp::Min, own, last);
+            let turn = cursor.binary(BinaryOp::Add, first, within);
+            let values = self.fetch(cursor, body, turn);
+            cursor.emit(Op::Barrier, &[]);
+            for (&array, value) in arrays.iter().zip(values) {
+                cursor.emit(Op::Store(element.clone()), &[array, own, value]);
+            }
+            cursor.emit(Op::Barrier, &[]);
+            cursor.repeat(zero, count, carried, |cursor, within, carried| {
+                for (&load, &array) in self.loads.iter().zip(&arrays) {
+                    cursor[load].op = Op::Load(element.clone());
+                    cursor[load].operands = [array, within][..].into();
+                }
+                let turn = cursor.binary(BinaryOp::Add, first, within);
+                cursor.duplicate(body, &[&[turn], carried].concat(), &mut Substitution::default())
+                    [1..]
+                    .into()
+            })
+        })
+    }
+
+    /// What the loads of `body` give in one turn.
+    fn fetch(&self, cursor: &mut Cursor, body: Region, turn: Value) -> Values {
+        let (region, mut copies) = (cursor.add_region(), Substitution::default());
+        cursor[region].insts = [&self.addressing[..], &self.loads].concat();
+        cursor[region].yields = self.loads.iter().map(|&load| cursor[load].results[0]).collect();
+        copies.insert(cursor[body].params[0], turn);
+        cursor.duplicate(region, &[], &mut copies)
+    }
+}

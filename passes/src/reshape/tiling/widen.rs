@@ -1,0 +1,169 @@
+//! Replaces the accesses in each cell by one, through an alias of the buffer whose elements are cells.
+
+use rustc_hash::FxHashMap;
+use trilby_ir::{
+    Access, BinaryOp, CompareOp, Cursor, Function, Lens, Op, Region, Scalar, Substitution, Type,
+    Value, Values, rewrite,
+};
+
+use super::cells::{self, Cell};
+use super::linear::{self, Sums, Terms};
+use crate::reshape::Known;
+use crate::reshape::specialise::buffers;
+
+/// For sums whose extremes do not matter.
+const ANY_ITEM: std::ops::Range<u32> = 0..i32::MAX as u32;
+
+/// How many work-items after number `start` along x the first store is at a multiple of `factor`.
+pub(super) fn steps_to_alignment(function: &Function, start: u32, factor: u32) -> u32 {
+    let sums = Sums::of(function, [ANY_ITEM; 3]);
+    let stores = function.insts().filter(|inst| matches!(inst.op, Op::Store(_)));
+    let mut indices = stores
+        .filter(|inst| matches!(function.ty(inst.operands[0]), Type::Buffer(..)))
+        .map(|inst| sums.get(function, inst.operands[1]));
+    let consecutive = indices.find(|index| index.axes(function).contains(&(0, 1)));
+    let offset = consecutive.map_or(0, |index| index.constant);
+    (-offset - i64::from(start)).rem_euclid(factor.into()) as u32
+}
+
+/// Writes each index of a buffer as its terms and then its constant, so that equal ones look alike.
+pub(super) fn normalise(function: &mut Function) {
+    let sums = Sums::of(function, [ANY_ITEM; 3]);
+    rewrite(function, |cursor, inst| {
+        cursor[inst].op.access()?;
+        if let Type::Buffer(..) = cursor.ty(cursor[inst].operands[0]) {
+            let sum = sums.get(cursor, cursor[inst].operands[1]);
+            let base = linear::emit(cursor, &sum.terms);
+            cursor[inst].operands[1] = cursor.binary_int(BinaryOp::Add, base, sum.constant.into());
+        }
+        None
+    });
+}
+
+/// Gives the buffer behind each alias. `counts` is the function's range.
+pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) -> Vec<usize> {
+    if !known.aligned {
+        return Vec::new();
+    }
+    let cells = cells::find(function, known, &Sums::of(function, counts.map(|count| 0..count)));
+    let mut places = FxHashMap::default();
+    for (number, cell) in cells.iter().enumerate() {
+        places.extend(cell.members.iter().map(|&(inst, offset)| (inst, (number, offset))));
+    }
+    let mut widener = Widener::default();
+    let mut contents = vec![Values::new(); cells.len()];
+    rewrite(function, |cursor, inst| {
+        let &(number, offset) = places.get(&inst)?;
+        let (cell, words, data) = (&cells[number], &mut contents[number], cursor[inst].clone());
+        let word_bytes = i64::from(cell.word.size());
+        let find = |offset| ((offset / word_bytes) as usize, i128::from(offset % word_bytes * 8));
+        if let [result] = data.results[..] {
+            if words.is_empty() {
+                *words = widener.load(cursor, cell);
+            }
+            let ty = cursor.ty(result).clone();
+            let lane = |(lane, within)| {
+                let (word, shift) = find(offset + within as i64);
+                unpack(cursor, words[word], shift, lane)
+            };
+            let lanes: Values = ty.leaves().into_iter().map(lane).collect();
+            let value = gather(cursor, ty, &lanes);
+            widener.loaded.insert(result, value);
+            return Some([value][..].into());
+        }
+        words.resize((cell.size / word_bytes) as usize, cursor.int(cell.word, 0));
+        let (word, shift) = find(offset);
+        let bits = pack(cursor, data.operands[data.operands.len() - 1], shift, cell.word);
+        words[word] = cursor.binary(BinaryOp::Or, words[word], bits);
+        if cell.members.last().is_some_and(|last| last.0 == inst) {
+            widener.store(cursor, cell, words);
+        }
+        Some(Values::new())
+    });
+    let position = |buffer| buffers(function).position(|param| param == buffer);
+    widener.aliases.iter().filter_map(|alias| position(alias.0)).collect()
+}
+
+#[derive(Default)]
+struct Widener {
+    /// Each buffer with a type of cell, and the parameter for those.
+    aliases: Vec<(Value, Type, Value)>,
+    bases: FxHashMap<(Region, Terms), Value>,
+    /// An address may hold the result of a load that has been replaced.
+    loaded: Substitution,
+}
+
+impl Widener {
+    fn load(&mut self, cursor: &mut Cursor, cell: &Cell) -> Values {
+        let place = self.place(cursor, cell);
+        let whole = cursor.value(Op::Load(Access::indexed(Lens::Elements, 1)), &place);
+        lanes(cursor, whole)
+    }
+
+    fn store(&mut self, cursor: &mut Cursor, cell: &Cell, words: &[Value]) {
+        let [alias, index] = self.place(cursor, cell);
+        let whole = gather(cursor, type_of(cell), words);
+        cursor.emit(Op::Store(Access::indexed(Lens::Elements, 1)), &[alias, index, whole]);
+    }
+
+    /// The alias for `cell`, and the index in that.
+    fn place(&mut self, cursor: &mut Cursor, cell: &Cell) -> [Value; 2] {
+        let ty = type_of(cell);
+        let known = self.aliases.iter().find(|alias| (alias.0, &alias.1) == (cell.buffer, &ty));
+        let alias = known.map(|alias| alias.2).unwrap_or_else(|| {
+            let mutability =
+                cursor.ty(cell.buffer).mutability().expect("a buffer has a mutability");
+            let body = cursor.body();
+            let alias = cursor.add_param(body, Type::Buffer(mutability, 1, ty.clone().into()));
+            self.aliases.push((cell.buffer, ty, alias));
+            alias
+        });
+        let scaled = |&(value, factor): &(Value, i64)| (self.loaded.get(value), factor / cell.size);
+        let terms: Terms = cell.address.terms.iter().map(scaled).collect();
+        let base = self.bases.entry((cursor.region, terms));
+        let base = *base.or_insert_with_key(|(_, terms)| linear::emit(cursor, terms));
+        [alias, cursor.binary_int(BinaryOp::Add, base, (cell.address.constant / cell.size).into())]
+    }
+}
+
+/// The scalars of a scalar or a vector.
+fn lanes(cursor: &mut Cursor, whole: Value) -> Values {
+    match cursor.ty(whole).member_count() {
+        0 => [whole][..].into(),
+        lanes => (0..lanes).map(|lane| cursor.value(Op::Extract(lane), &[whole])).collect(),
+    }
+}
+
+/// The reverse of [`lanes`].
+fn gather(cursor: &mut Cursor, ty: Type, lanes: &[Value]) -> Value {
+    if let [scalar] = *lanes { scalar } else { cursor.value(Op::Construct(ty), lanes) }
+}
+
+fn type_of(cell: &Cell) -> Type {
+    match cell.size as u32 / cell.word.size() {
+        1 => cell.word.into(),
+        lanes => Type::Vector(cell.word, lanes as u8),
+    }
+}
+
+/// The `ty` that starts at bit `shift` of `word`.
+fn unpack(cursor: &mut Cursor, word: Value, shift: i128, ty: Scalar) -> Value {
+    let low = cursor.binary_int(BinaryOp::Shr, word, shift);
+    let bits = cursor.cast(low, if ty.is_int() { ty } else { ty.unsigned() });
+    match ty {
+        Scalar::Bool => cursor.compare_int(CompareOp::Ne, bits, 0),
+        _ if ty.is_float() => cursor.value(Op::Bitcast(ty), &[bits]),
+        _ => bits,
+    }
+}
+
+/// A `word` with `value` from bit `shift` on, and zeros elsewhere.
+fn pack(cursor: &mut Cursor, value: Value, shift: i128, word: Scalar) -> Value {
+    let ty = cursor.scalar(value);
+    let bits = match ty.is_float() {
+        true => cursor.value(Op::Bitcast(ty.unsigned()), &[value]),
+        false => cursor.cast(value, ty.unsigned()),
+    };
+    let wide = cursor.cast(bits, word);
+    cursor.binary_int(BinaryOp::Shl, wide, shift)
+}

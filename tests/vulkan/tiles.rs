@@ -1,0 +1,190 @@
+//! Code that is made for the sizes of a launch gives the same bytes as the interpreter.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use trilby_backends::vulkan::{Options, Reshape};
+use trilby_backends::{Buffer, Device, Error, Launch, Memory};
+use trilby_passes::Compiled;
+use trilby_passes::analysis::bounds::Doubts;
+use trilby_passes::lower::{Target, lower};
+use trilby_passes::reshape::{Known, Tiled, Tiler, specialise};
+
+use crate::harness::{Array, Outcome, compile_all, interpret, launch, load, rounds, trial};
+use crate::support::Trial;
+
+const KERNELS: &str = include_str!("tiles.kir");
+
+pub(crate) fn trials() -> Vec<Trial> {
+    let compare = |kernel: Arc<Compiled>| {
+        trial(&format!("tiles::{}", kernel.kernel().name()), move |_| agrees_in_any_tile(&kernel))
+    };
+    let mut trials: Vec<_> = compile_all(KERNELS).into_iter().map(compare).collect();
+    trials.extend([
+        Trial::test("tiles::accesses_are_joined", accesses_are_joined),
+        Trial::test("tiles::streams_are_staged", streams_are_staged),
+        trial("tiles::long_stream", long_stream),
+        Trial::test("tiles::cost_model", cost_model),
+        trial("tiles::pipelines_are_bounded", pipelines_are_bounded),
+        trial("tiles::tuning", tuning),
+    ]);
+    trials
+}
+
+fn open(reshape: Reshape, cache: Option<&Path>) -> Result<Device, Error> {
+    let mut options = Options::default();
+    (options.reshape, options.cache) = (reshape, cache.map(Into::into));
+    Device::vulkan_with(0, &options)
+}
+
+fn agrees_in_any_tile(kernel: &Arc<Compiled>) -> Outcome {
+    // The tile, the shape, and how many elements into their allocations the buffers start.
+    let cases = [
+        ([4, 2], [19, 48], 0),
+        ([16, 1], [9, 80], 16),
+        ([2, 3], [17, 43], 0),
+        ([1, 2], [8, 160], 0),
+        ([1, 1], [40, 36], 0),
+        ([4, 4], [33, 130], 0),
+        ([8, 1], [11, 64], 1),
+        ([16, 2], [3, 32], 0),
+    ];
+    for (tile, shape, skipped) in cases.into_iter().take(rounds(4, cases.len())) {
+        let device = open(Reshape::Tile(tile), None)?;
+        let mut random = fastrand::Rng::with_seed(3);
+        let sizes = [0, 1].map(|at| kernel.usage().buffers[at].element().size() as usize);
+        let count = (shape[0] * shape[1]) as usize;
+        // These make no NaN, and no subnormal.
+        let mut bytes = |size| (0..size * count).map(|_| random.u8(1..64)).collect::<Vec<u8>>();
+        let ([from, to], scalars) = (sizes.map(&mut bytes), [5.into()]);
+        let expected = interpret(kernel, [&from, &to], &shape, &scalars)?;
+
+        let padded =
+            |bytes: &[u8], size| [&vec![0xA5; skipped * size], bytes, &[0x5A; 64]].concat();
+        let arrays = [
+            Array::new(&device, &padded(&from, sizes[0]))?,
+            Array::new(&device, &padded(&to, sizes[1]))?,
+        ];
+        let buffers = &mut [0, 1].map(|at| Buffer {
+            memory: Memory::Device(&arrays[at].allocation, (skipped * sizes[at]) as u64),
+            shape: &shape,
+        });
+        device
+            .load(kernel.clone())
+            .launch(Launch { scalars: &scalars, buffers, ..Launch::default() })?
+            .wait()?;
+        assert!(arrays[1].read::<u8>()? == padded(&expected, sizes[1]), "{tile:?} on {shape:?}");
+    }
+    Ok(())
+}
+
+/// What `choose` makes of a kernel of `tiles.kir`, on square buffers and without its checks.
+fn tiled(name: &str, side: u32, choose: impl Fn(&Tiler) -> Option<Tiled>) -> Tiled {
+    let kernels = compile_all(KERNELS);
+    let kernel = kernels.iter().find(|kernel| **kernel.kernel().name() == *name).expect("a kernel");
+    let core = lower(&kernel.variant(&Doubts::default()), &Target::GPU).expect("it can be lowered");
+    let (scalars, shapes) = (vec![Some(5.into())], vec![vec![side; 2]; 2]);
+    let known = Known { range: [side, side, 1], scalars, shapes, aligned: true };
+    let function = specialise(&core.function, &known);
+    Tiler::new(&function, &known).as_ref().and_then(choose).expect("it can be tiled")
+}
+
+fn accesses_are_joined() -> Outcome {
+    let accesses = |name, tile| {
+        let function = tiled(name, 256, |tiler| tiler.tile(tile)).function;
+        let accesses = function
+            .insts()
+            .filter_map(|inst| inst.op.access()?.target(function.ty(inst.operands[0])));
+        let mut sizes: Vec<_> = accesses.map(|target| target.size()).collect();
+        sizes.sort_unstable();
+        sizes
+    };
+    // Three rows in and one out; a byte on each side; and the five accesses of the border's code.
+    assert_eq!(accesses("bordered_bytes", [16, 1]), [vec![1; 7], vec![16; 4]].concat());
+    // Each record is two cells, and four pixels are three words.
+    assert_eq!(accesses("fields", [4, 1]), [vec![4; 3], vec![8; 8]].concat());
+    Ok(())
+}
+
+fn streams_are_staged() -> Outcome {
+    let stages = |name, side| {
+        let function = tiled(name, side, |tiler| tiler.tile([2, 1])).function;
+        function.insts().any(|inst| inst.op == trilby_ir::Op::Barrier)
+    };
+    assert!(stages("stream", 256));
+    assert!(!stages("stream", 255), "the threads of a border would miss the barriers");
+    assert!(!stages("product", 256), "each thread reads its own");
+    Ok(())
+}
+
+/// Several rounds of staging, of which the last is short or whole.
+fn long_stream(_: &Device) -> Outcome {
+    let text = "#[kernel] fn fold(kc: KernelContext, from: &Array<u32>, to: &mut Array<u32>) {
+        let mut hash = kc.x as u32;
+        for i in 0..from.len() { hash = hash * 31 + from.get(i); }
+        to.set(kc.x, hash);
+    }";
+    let device = open(Reshape::Tile([2, 1]), None)?;
+    for length in [2048, 2500] {
+        let items: Vec<u32> = (0..length).map(|i| i * i).collect();
+        let (from, to) = (Array::new(&device, &items)?, Array::new(&device, &[0u32; 512])?);
+        launch(&load(&device, text), 512, &[], &[&from, &to])?.wait()?;
+        let fold =
+            |x| items.iter().fold(x, |hash: u32, &item| hash.wrapping_mul(31).wrapping_add(item));
+        assert!(to.read::<u32>()?.into_iter().eq((0..512).map(fold)));
+    }
+    Ok(())
+}
+
+fn cost_model() -> Outcome {
+    let best = |name, side| tiled(name, side, |tiler| tiler.best()).tile;
+    assert_eq!(best("bordered_bytes", 64), [1, 1], "few work-items are not made fewer");
+    assert_eq!(best("divergent", 8192), [1, 1], "nothing is shared where loops part ways");
+    assert!(best("clamped_window", 8192).iter().product::<u32>() >= 4, "a window shares its loads");
+    Ok(())
+}
+
+fn files(cache: &Path) -> usize {
+    std::fs::read_dir(cache.join("vulkan")).map_or(0, Iterator::count)
+}
+
+const ADD: &str = "#[kernel] fn add(kc: KernelContext, a: &mut Array<i32>, n: i32) {
+    a.set(kc.x, a.get(kc.x) + n);
+}";
+
+/// The cache has a file for each pipeline.
+fn pipelines_are_bounded(_: &Device) -> Outcome {
+    let cache = tempfile::tempdir()?;
+    let device = open(Reshape::Tile([4, 1]), Some(cache.path()))?;
+    let (add, array, before) =
+        (load(&device, ADD), Array::new(&device, &[0; 64])?, files(cache.path()));
+    (1..=30).try_for_each(|n| launch(&add, 64, &[n.into()], &[&array]).map(drop))?;
+    assert_eq!(files(cache.path()) - before, 1 + 4, "a scalar that changes is left a variable");
+    (34..64).try_for_each(|items| launch(&add, items, &[1.into()], &[&array]).map(drop))?;
+    assert!((1 + 5..=1 + 8).contains(&(files(cache.path()) - before)), "only eight kinds get code");
+    assert!(array.read::<i32>()?.into_iter().eq((0..64).map(|at| 465 + (63 - at).min(30))));
+    Ok(())
+}
+
+/// Trials leave the arguments alone, and are not held twice.
+fn tuning(_: &Device) -> Outcome {
+    const ITEMS: u32 = 1 << 22;
+    let cache = tempfile::tempdir()?;
+    let run = || -> Result<_, Error> {
+        let device = open(Reshape::Tune, Some(cache.path()))?;
+        let (array, before) = (Array::new(&device, &vec![1; ITEMS as usize])?, files(cache.path()));
+        launch(&load(&device, ADD), ITEMS, &[2.into()], &[&array])?.wait()?;
+        assert!(array.read::<i32>()? == vec![3; ITEMS as usize]);
+        Ok(files(cache.path()) - before)
+    };
+    assert!(run()? > 5);
+    // Only the winner's name is left, which is a checksum and two bytes.
+    for entry in std::fs::read_dir(cache.path().join("vulkan"))? {
+        let entry = entry?;
+        if entry.metadata()?.len() != 10 {
+            std::fs::remove_file(entry.path())?;
+        }
+    }
+    assert_eq!(run()?, 2, "the general code and the winner");
+    Ok(())
+}
