@@ -2,13 +2,22 @@
 
 use cranelift_entity::SecondaryMap;
 use smallvec::smallvec;
-use trilby_ir::{BinaryOp, Constant, Cursor, Function, Op, UnaryOp, Value, Values, eval, rewrite};
+use trilby_ir::{
+    BinaryOp, CompareOp, Constant, Cursor, Function, Op, Scalar, UnaryOp, Value, Values, eval,
+    rewrite,
+};
 
 use super::Mode;
 
 type Uses = SecondaryMap<Value, u32>;
 
 pub(super) fn run(function: &mut Function, mode: Mode) {
+    rewrite(function, |cursor, inst| {
+        let (&Op::Compare(op), &[a, b]) = (&cursor[inst].op, &cursor[inst].operands[..]) else {
+            return None;
+        };
+        compare_root(cursor, op, a, b).map(|value| smallvec![value])
+    });
     rewrite_floats(function, |cursor, uses, op, operands| {
         (op == BinaryOp::Div).then(|| divide(cursor, uses, operands, mode))?
     });
@@ -36,6 +45,34 @@ fn rewrite_floats(
 fn only_use_of(function: &Function, uses: &Uses, value: Value, op: Op) -> Option<Values> {
     let producer = function.producer(value)?;
     (producer.op == op && uses[value] == 1).then(|| producer.operands.clone())
+}
+
+/// `root op bound`, from the radicand. Rounded roots never fall, so there is a last radicand whose
+/// root is within a constant bound.
+fn compare_root(cursor: &mut Cursor, op: CompareOp, root: Value, bound: Value) -> Option<Value> {
+    let radicand =
+        cursor.producer(root).filter(|made| made.op == Op::Unary(UnaryOp::Sqrt))?.operands[0];
+    let bound = cursor.as_constant(bound).filter(|bound| {
+        matches!(bound.ty(), Scalar::F32 | Scalar::F64) && (1e-15..1e15).contains(&bound.as_float())
+    })?;
+    let within = match op {
+        CompareOp::Lt | CompareOp::Le => op,
+        CompareOp::Gt | CompareOp::Ge => op.negated(),
+        CompareOp::Eq | CompareOp::Ne => return None,
+    };
+    // It is a few floats from the bound's square at most.
+    let square = eval::binary(BinaryOp::Mul, bound, bound)?.bits();
+    let mut near = (square - 8..=square + 8).map(|bits| Constant::from_bits(bound.ty(), bits));
+    let last = near.rfind(|&x| eval::compare(within, eval::unary(UnaryOp::Sqrt, x), bound))?;
+    let last = cursor.constant(last);
+    if within != op {
+        return Some(cursor.compare(CompareOp::Gt, radicand, last));
+    }
+    let (has_root, is_within) = (
+        cursor.compare_int(CompareOp::Ge, radicand, 0),
+        cursor.compare(CompareOp::Le, radicand, last),
+    );
+    Some(cursor.binary(BinaryOp::And, has_root, is_within))
 }
 
 fn divide(cursor: &mut Cursor, uses: &Uses, [a, b]: [Value; 2], mode: Mode) -> Option<Value> {

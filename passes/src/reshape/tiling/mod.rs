@@ -5,7 +5,7 @@
 //! work-item and the loop counters:
 //!
 //! 1. `interior` finds the box of work-items that no test for a border concerns, and drops those tests.
-//! 2. `unroll` writes out loops, and [`coarsen`] puts the work-items of a tile side by side.
+//! 2. `solve` and `unroll` lighten loops, and [`coarsen`] puts the work-items of a tile side by side.
 //! 3. `widen` joins the accesses that then lie together, and `staging` shares streams.
 //! 4. `assemble` numbers the threads. The first take the work-items that are in no tile, one each.
 //!
@@ -16,6 +16,7 @@ mod cells;
 mod cost;
 mod interior;
 mod linear;
+mod solve;
 mod staging;
 mod unroll;
 mod widen;
@@ -83,6 +84,7 @@ impl<'a> Tiler<'a> {
         let fits = function.insts().count() <= MAX_OPERATIONS;
         let mut interior = fits.then(|| coarsen(function, Axis::X, 1)).flatten()?;
         let bounds = interior::clear_borders(&mut interior, known.range);
+        solve::run(&mut interior);
         Some(Tiler { general: function, known, interior, bounds })
     }
 
