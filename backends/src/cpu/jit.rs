@@ -52,7 +52,7 @@ impl Code {
         module.finalize_definitions().map_err(failure)?;
         for function in functions {
             let address = module.get_finalized_function(function);
-            // SAFETY: `widen` gave the function the signature of an `Entry`, in the host's convention.
+            // SAFETY: `widen` gave it the signature of an `Entry`, in the host's convention.
             code.entries.push(unsafe { std::mem::transmute::<*const u8, Entry>(address) });
         }
         Ok(code)

@@ -37,7 +37,7 @@ use crate::{Device, DeviceInfo, DeviceKind, Error};
 /// Holds the spilled values of the largest kernel. Only the pages that are touched cost anything.
 const STACK_BYTES: usize = 64 << 20;
 
-/// How to open the CPU. Results are the same with any settings, but for what the language leaves open.
+/// How to open the CPU. Settings change only those results that the language leaves open.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     /// Threads that work on one launch. By default, one for each core.

@@ -78,7 +78,7 @@ impl CpuProgram {
         })
     }
 
-    /// The tier that ends soonest. A few heavy work-items do better on many threads than in one gang.
+    /// The tier that ends soonest. A few heavy work-items do better apart than in one gang.
     fn first_tier(&self, range: [u32; 3], threads: u64) -> usize {
         let time = |tier: usize| {
             let Gang { lanes, rows, cycles } = self.gangs[tier];

@@ -14,7 +14,7 @@ use crate::Error;
 /// Guards may fail this many times running before a tier is passed over for longer and longer.
 const PATIENCE: u32 = 4;
 
-/// The work-items that one tier runs together.
+/// The work-items that one tier runs together. Both sizes are powers of two.
 #[derive(Clone, Copy)]
 pub(super) struct Gang {
     pub(super) lanes: u32,
@@ -98,7 +98,8 @@ impl<'a> Worker<'a> {
             return Ok(());
         }
         let Gang { lanes, rows, .. } = self.job.gangs[tier];
-        let (tail, foot) = (xs.end - xs.len() as u32 % lanes, ys.end - ys.len() as u32 % rows);
+        let tail = xs.end - (xs.len() as u32 & (lanes - 1));
+        let foot = ys.end - (ys.len() as u32 & (rows - 1));
         for y in (ys.start..foot).step_by(rows as usize) {
             let mut x = xs.start;
             while x < tail {
@@ -118,7 +119,7 @@ impl<'a> Worker<'a> {
         ran.end + (self.job.gangs[tier].lanes << failures.saturating_sub(PATIENCE).min(16))
     }
 
-    /// Runs the group that starts at `corner`: every gang up to a barrier, then every gang on from it.
+    /// Runs the group that starts at `corner`: each gang up to a barrier, then each on from it.
     pub(super) fn group(&mut self, corner: [u32; 3], size: [u32; 3]) -> Result<(), Faulted> {
         let lanes = self.job.gangs[0].lanes;
         let [xs, ys, zs] = [0, 1, 2].map(|axis| corner[axis]..corner[axis] + size[axis]);

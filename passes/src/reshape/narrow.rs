@@ -158,7 +158,7 @@ impl Narrower {
     }
 }
 
-/// The smallest integer of at least `least` bytes that holds `bounds`, if it is smaller than `wide`.
+/// The smallest integer that holds `bounds`, of at least `least` bytes and smaller than `wide`.
 fn fitting(bounds: Interval, least: u32, wide: Scalar) -> Option<Scalar> {
     let fits =
         |ty: &Scalar| (least..wide.size()).contains(&ty.size()) && Interval::of(*ty).covers(bounds);

@@ -109,7 +109,8 @@ impl Shortener {
         }
         let &result = data.results.first()?;
         let is_sink = takes_low_half(cursor, &data) && self.twins.contains_key(&data.operands[0]);
-        if !is_sink && !(is_modular(cursor, &data) && self.wants_twin(cursor, result)) {
+        let gets_twin = is_modular(cursor, &data) && self.wants_twin(cursor, result);
+        if !is_sink && !gets_twin {
             return None;
         }
         let mut operands = data.operands.clone();

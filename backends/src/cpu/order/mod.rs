@@ -1,4 +1,4 @@
-//! Decides where each instruction stands: once, outside the loops that do not change it, and in
+//! Decides where each instruction stands: once, outside the loops that do not need it, and in
 //! an order that suits the registers.
 //!
 //! This stands in for Cranelift's optimiser. The passes have done the algebra, and that optimiser

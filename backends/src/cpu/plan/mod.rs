@@ -106,9 +106,7 @@ impl Plan {
         let planner = Planner { core: Arc::new(core), registers, widest, forced };
         let (function, tiers) = (&planner.core.function, planner.tiers(cooperates));
         Plan {
-            rejected: (tiers[0].lanes == 1)
-                .then(|| planner.widened(&planner.core, Scope::Gang(Axis::X)))
-                .flatten(),
+            rejected: (tiers[0].lanes == 1).then(|| planner.masked(widest)).flatten(),
             tiers,
             widest,
             cooperates,
@@ -130,33 +128,32 @@ struct Planner {
 impl Planner {
     fn tiers(&self, cooperates: bool) -> Vec<Tier> {
         let mut tiers = vec![Tier::new(&self.core, Scope::Item, 1, self.registers)];
-        let masked = self.widened(&self.core, Scope::Gang(Axis::X));
         if cooperates {
-            self.offer(&mut tiers, masked, WORTHWHILE);
+            self.offer(&mut tiers, self.masked(self.widest), WORTHWHILE);
             return tiers.split_off(tiers.len() - 1);
         }
-        let guarded =
-            self.widened(&self.core, Scope::GuardedGang(Axis::X)).filter(|tier| tier.is_guarded);
-        self.offer(
-            &mut tiers,
-            masked,
-            if guarded.is_some() { CLEARLY_WORTHWHILE } else { WORTHWHILE },
-        );
+        let guarded = self.widened(&self.core, Scope::GuardedGang(Axis::X), self.widest);
+        let guarded = guarded.filter(|tier| tier.is_guarded);
+        // Gangs only get narrower, so each starts at a multiple of its lanes, within a group.
+        let (widest, share) = guarded
+            .as_ref()
+            .map_or((self.widest, WORTHWHILE), |tier| (tier.lanes, CLEARLY_WORTHWHILE));
+        self.offer(&mut tiers, self.masked(widest), share);
         self.offer(&mut tiers, guarded, WORTHWHILE);
         if let Some(large) = tiers.get(1) {
-            let small = self.small(large).filter(|small| {
-                small.cycles_per_item() <= CLEARLY_WORTHWHILE * tiers[0].cycles_per_item()
-            });
+            let limit = CLEARLY_WORTHWHILE * tiers[0].cycles_per_item();
+            let small = self.small(large).filter(|small| small.cycles_per_item() <= limit);
             let tall = ROWS.into_iter().filter_map(|rows| self.coarsened(rows));
-            self.offer(
-                &mut tiers,
-                tall.min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item())),
-                WORTHWHILE,
-            );
+            let tall = tall.min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item()));
+            self.offer(&mut tiers, tall, WORTHWHILE);
             tiers.splice(1..1, small);
         }
         tiers.reverse();
         tiers
+    }
+
+    fn masked(&self, widest: u32) -> Option<Tier> {
+        self.widened(&self.core, Scope::Gang(Axis::X), widest)
     }
 
     /// Puts `tier` ahead of those that there are, if it takes at most `share` of their time.
@@ -191,7 +188,7 @@ impl Planner {
         let function = may_pay.then(|| coarsen(function, Axis::Y, rows))??;
         let kernel =
             Arc::new(Kernel { function, options: self.core.options, file: self.core.file.clone() });
-        let tier = self.widened(&kernel, Scope::GuardedGang(Axis::X))?;
+        let tier = self.widened(&kernel, Scope::GuardedGang(Axis::X), self.widest)?;
         (self.forced.is_some() || !self.spills(&tier)).then_some(Tier { rows, ..tier })
     }
 
@@ -199,16 +196,15 @@ impl Planner {
         tier.estimate.carried_registers > self.registers.count * 5 / 8
     }
 
-    fn widened(&self, kernel: &Arc<Kernel>, scope: Scope) -> Option<Tier> {
+    fn widened(&self, kernel: &Arc<Kernel>, scope: Scope, widest: u32) -> Option<Tier> {
         let tier =
             |lanes| LANES.contains(&lanes).then(|| Tier::new(kernel, scope, lanes, self.registers));
         if let Some(lanes) = self.forced {
-            return tier(lanes.min(self.widest));
+            return tier(lanes.min(widest));
         }
         let lane_bytes = tier(*LANES.start())?.estimate.lane_bytes;
-        let mut lanes = (REGISTERS_PER_VALUE * self.registers.bytes / lane_bytes)
-            .min(self.widest)
-            .min(*LANES.end());
+        let mut lanes =
+            (REGISTERS_PER_VALUE * self.registers.bytes / lane_bytes).min(widest).min(*LANES.end());
         loop {
             let tier = tier(lanes)?;
             let can_halve = lanes * lane_bytes > 2 * self.registers.bytes && lanes > *LANES.start();

@@ -10,7 +10,8 @@ impl Plan {
     pub(in crate::cpu) fn remarks(&self) -> Vec<(Span, String)> {
         let mut remarks = vec![(Span::NONE, self.summary())];
         if self.tiers[0].is_guarded {
-            let remark = "a gang that is clear of borders runs without masks; any other starts again in slower code";
+            let remark = "a gang that is clear of borders runs without masks; \
+                          any other starts again in slower code";
             remarks.push((Span::NONE, remark.into()));
         }
         // Scalar code is explained by the gangs that it has beaten.

@@ -93,7 +93,8 @@ impl Finder<'_> {
     fn define(&mut self, values: &[Value]) {
         for &value in values {
             // Arguments and origins are at hand everywhere.
-            let is_argument = matches!(self.function.def(value), Def::Param(owner) if *owner == self.function.body());
+            let body = self.function.body();
+            let is_argument = matches!(*self.function.def(value), Def::Param(of) if of == body);
             if !is_argument && !self.function.is_origin(value) {
                 self.held_in[value] = Some(self.stretch);
             }

@@ -1,7 +1,7 @@
 //! Masks, as packs and as the bits of a word.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{InstBuilder, Opcode, Value, types};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Value, types};
 use trilby_ir::{BinaryOp, Constant, Scalar};
 
 use super::{Pack, REGISTER_BYTES, Selector};
@@ -102,6 +102,9 @@ impl Selector<'_> {
 
     pub(super) fn blend_register(&mut self, mask: Value, a: Value, b: Value) -> Value {
         let ty = self.type_of(a);
+        if self.is_zeros(b) && ty.lane_type().is_int() {
+            return self.ins().band(mask, a);
+        }
         // Cranelift finds a blend or a minimum itself, but only straight after a comparison.
         if self.operand_of(mask, Opcode::Fcmp, 0).is_some()
             || !self.isa.has_blendv_lowering(types::I8X16)
@@ -112,6 +115,16 @@ impl Selector<'_> {
         let [mask, a, b] = [mask, a, b].map(|value| self.retype(value, types::I8X16));
         let blended = self.ins().blendv(mask, a, b);
         self.retype(blended, ty)
+    }
+
+    fn is_zeros(&self, register: Value) -> bool {
+        let dfg = &self.builder.func.dfg;
+        match dfg.value_def(register).inst().map(|inst| dfg.insts[inst]) {
+            Some(InstructionData::UnaryConst { constant_handle, .. }) => {
+                dfg.constants.get(constant_handle).iter().all(|&byte| byte == 0)
+            }
+            _ => false,
+        }
     }
 
     /// `indices`, with the index of an `active` lane in place of each of the others.

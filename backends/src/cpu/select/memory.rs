@@ -186,7 +186,7 @@ impl Selector<'_> {
         let (lane, count) = (self.lane_of(&members[0]), members.len() as u32);
         let width = register(lane).lane_count();
         let mut flat = Pack::new();
-        for position in 0..members[0].len() {
+        for (position, &first) in members[0].iter().enumerate() {
             for start in (0..count).map(|part| part * width) {
                 let merge =
                     |so_far, member: u32| {
@@ -198,7 +198,7 @@ impl Selector<'_> {
                             }
                         })
                     };
-                flat.push((1..count).fold(members[0][position], merge));
+                flat.push((1..count).fold(first, merge));
             }
         }
         flat

@@ -90,8 +90,8 @@ impl Widener<'_> {
         self.receive(results, &merged);
     }
 
-    /// How many of `insts`, from the first, are selects that one branch does better. It does if they
-    /// are several, and turn on an equality, which is seldom true and so is well predicted.
+    /// How many of `insts`, from the first, are selects that one branch does better. It does if
+    /// they are several, and turn on an equality, which is seldom true and so is well predicted.
     pub(super) fn selects_as_branch(&self, insts: &[Inst]) -> usize {
         let function = self.function;
         let InstData { op: Op::Select, operands, .. } = &function[insts[0]] else { return 0 };

@@ -13,12 +13,7 @@ impl Widener<'_> {
     /// Leaves the gang to other code unless the assumption holds. May give the result's first lane.
     pub(super) fn guard(&mut self, data: &InstData, operands: &[Lanes]) -> Option<ir::Value> {
         if data.op == Op::Select {
-            let wanted = self.variances.get(data.results[0]).stride();
-            let condition = self.first(&operands[0]);
-            let test = if operands[1].stride() == wanted { IntCC::NotEqual } else { IntCC::Equal };
-            let holds = self.select.ins().icmp_imm_u(test, condition, 0);
-            self.require(holds);
-            return Some(self.first(&operands[if test == IntCC::NotEqual { 1 } else { 2 }]));
+            return Some(self.require_arm(operands, data.results[0]));
         }
         let at = usize::from(operands[0].is_uniform());
         let (ty, id) = (self.function.scalar(data.operands[at]), &operands[at]);
@@ -45,18 +40,7 @@ impl Widener<'_> {
                 let (quotient, remainder) = self.require_one_row(ty, low, span, row);
                 return Some(if op == BinaryOp::Div { quotient } else { remainder });
             }
-            (&Op::Binary(op), Some(operand)) => {
-                let mut last = operand;
-                if op == BinaryOp::Shr {
-                    let ones = self.select.constant(Constant::int(ty, -1));
-                    let high_bits = self.select.ins().ishl(ones, operand);
-                    last = self.select.ins().bnot(high_bits);
-                }
-                let room = self.select.ins().band_not(last, low);
-                let holds =
-                    self.select.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, room, span);
-                self.require(holds);
-            }
+            (&Op::Binary(op), Some(operand)) => self.require_no_carry(op, ty, (low, span), operand),
             _ => {}
         }
         None
@@ -85,6 +69,35 @@ impl Widener<'_> {
         let (low, _, span) = self.extent(ty, &self.get(value));
         let limit = self.select.constant(Constant::int(ty, ty.range().1 - i128::from(span)));
         let holds = self.select.compare_scalar(CompareOp::Le, ty, low, limit);
+        self.require(holds);
+    }
+
+    /// That a select picks the operand that has the stride of its `result`. Gives its first lane.
+    fn require_arm(&mut self, operands: &[Lanes], result: Value) -> ir::Value {
+        let wants_first = operands[1].stride() == self.variances.get(result).stride();
+        let (test, arm) = if wants_first { (IntCC::NotEqual, 1) } else { (IntCC::Equal, 2) };
+        let condition = self.first(&operands[0]);
+        let holds = self.select.ins().icmp_imm_u(test, condition, 0);
+        self.require(holds);
+        self.first(&operands[arm])
+    }
+
+    /// That lanes differ only in the low bits that an `&` keeps or a `>>` drops.
+    fn require_no_carry(
+        &mut self,
+        op: BinaryOp,
+        ty: Scalar,
+        (low, span): (ir::Value, i64),
+        operand: ir::Value,
+    ) {
+        let mut low_bits = operand;
+        if op == BinaryOp::Shr {
+            let ones = self.select.constant(Constant::int(ty, -1));
+            let high_bits = self.select.ins().ishl(ones, operand);
+            low_bits = self.select.ins().bnot(high_bits);
+        }
+        let room = self.select.ins().band_not(low_bits, low);
+        let holds = self.select.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, room, span);
         self.require(holds);
     }
 

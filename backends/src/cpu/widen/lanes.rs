@@ -154,7 +154,7 @@ impl Widener<'_> {
     }
 
     /// Runs `body` for each active lane in turn, as a loop. It takes the lane's number, and that
-    /// lane of each input as a uniform value. It gives a scalar for each of `outputs`, none a `bool`.
+    /// lane of each input as a uniform value. It gives one number for each of `outputs`.
     pub(super) fn each_lane(
         &mut self,
         inputs: &[(Scalar, Lanes)],
