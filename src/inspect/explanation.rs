@@ -72,6 +72,8 @@ impl Kernel {
             ("Checks", checks, "none is needed"),
             #[cfg(feature = "cpu")]
             ("On the CPU", or_refusal(trilby_backends::cpu::explain(compiled)), ""),
+            #[cfg(feature = "vulkan")]
+            ("On a GPU", or_refusal(trilby_backends::vulkan::explain(compiled)), ""),
         ];
         let section = |(title, mut remarks, nothing): (_, Remarks, &str)| {
             if remarks.is_empty() {

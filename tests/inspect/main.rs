@@ -149,7 +149,7 @@ fn the_example_in_the_manual() {
 /// What each back end says is tested with it; here, that it arrives with its line.
 fn each_device_has_its_section() {
     let explanation = kernel(SAMPLE).explain();
-    for title in ["On the CPU"] {
+    for title in ["On the CPU", "On a GPU"] {
         let section = explanation.sections.iter().find(|section| section.title == title).unwrap();
         let lines: Vec<_> = section.remarks.iter().map(|remark| remark.line).collect();
         assert!(lines[0].is_none() && lines.contains(&Some(15)), "{explanation}");
