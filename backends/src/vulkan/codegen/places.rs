@@ -20,6 +20,9 @@ use crate::vulkan::Feature;
 /// naga has no 8-bit type, so the patch makes one of this.
 const BYTE: naga::Scalar = naga::Scalar::I16;
 
+/// A private array with more scalars than this does not stay in registers.
+const REGISTER_SCALARS: u64 = 128;
+
 /// An element of an array in the shader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Cell {
@@ -261,7 +264,7 @@ impl Emitter<'_> {
         let mut index = self.weigh(indices.iter().copied().zip(strides.into_iter().rev()));
         // NVIDIA's compiler may drop the top bits of an index that is scaled, and then undo the
         // scaling to pick among registers. A limit, which changes no index, needs all the bits.
-        if is_private(self.source, column.key.0) && count > u64::from(column.width) {
+        if is_private(self.source, column.key.0) && (2..=REGISTER_SCALARS).contains(&count) {
             let last = self.literal(U32, count - u64::from(column.width));
             index = self.math(naga::MathFunction::Min, &[index, last]);
         }
