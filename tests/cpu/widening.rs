@@ -293,6 +293,38 @@ fn barriers() -> Result<(), Failed> {
     Ok(())
 }
 
+/// Before AVX, an instruction faults on an operand in memory that is not aligned.
+fn unaligned_operands() -> Result<(), Failed> {
+    let tests = ["==", "!=", "<", "<=", ">", ">="].map(|op| format!("A {op} B"));
+    let shared =
+        ["A + B", "A - B", "A * B", "A.min(B)", "A.max(B)", "A as f32", "A as f64", "A as i32"];
+    for ty in ["f32", "f64", "u8", "i16", "i32", "i64"] {
+        let own = if ty.starts_with('f') {
+            ["A / B", "A.sqrt()", "A.floor()"]
+        } else {
+            ["A & B", "A ^ B", "A >> 3"]
+        };
+        // Each load has one use, so that it could become an operand.
+        let forms = tests.iter().map(String::as_str).chain(shared).chain(own).zip(0..);
+        let store = |(form, at): (&str, i32)| {
+            let load = |offset| format!("a.get(kc.x + {})", 16 * at + offset);
+            format!(
+                "out.set({at} * 71 + kc.x, ({}) as i32);",
+                form.replace('A', &load(1)).replace('B', &load(3))
+            )
+        };
+        agree(
+            &kernel(
+                &format!("a: &Array<{ty}>, out: &mut Array<i32>"),
+                &forms.map(store).collect::<String>(),
+            ),
+            ROW,
+            &[&[]],
+        )?;
+    }
+    Ok(())
+}
+
 /// Without the instruction, `mul_add` must still round once.
 fn mul_add() -> Result<(), Failed> {
     for ty in ["f32", "f64"] {
@@ -319,6 +351,7 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("staggered_loops", staggered_loops),
             ("combined_atomics", combined_atomics),
             ("barriers", barriers),
+            ("unaligned_operands", unaligned_operands),
             ("mul_add", mul_add),
         ],
     )

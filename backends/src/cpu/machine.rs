@@ -2,6 +2,8 @@
 
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::{Function, InstBuilder, MemFlagsData, Opcode};
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use trilby_ir::Kernel;
@@ -79,11 +81,41 @@ impl Machine {
         let mut context = Context::for_function(widened.function);
         context.optimize(&*self.isa, &mut ControlPlane::default()).map_err(failure)?;
         order::run(&mut context, self.registers().count as usize);
+        if self
+            .isa
+            .isa_flags()
+            .iter()
+            .any(|flag| flag.name == "has_avx" && flag.as_bool() == Some(false))
+        {
+            keep_loads_apart(&mut context.func);
+        }
         Ok(Optimised {
             context,
             storage_bytes: widened.storage_bytes,
             shared_bytes: widened.shared_bytes,
         })
+    }
+}
+
+/// Before AVX, an instruction faults on a vector operand in memory that is not aligned, and
+/// Cranelift folds some such loads into their users all the same. It never folds one that has a
+/// second use, even a dead one.
+fn keep_loads_apart(function: &mut Function) {
+    let mut cursor = FuncCursor::new(function);
+    while cursor.next_block().is_some() {
+        while let Some(inst) = cursor.next_inst() {
+            if cursor.func.dfg.insts[inst].opcode() == Opcode::Load {
+                let loaded = cursor.func.dfg.first_result(inst);
+                let ty = cursor.func.dfg.value_type(loaded);
+                if !ty.is_int() {
+                    FuncCursor::new(cursor.func).after_inst(inst).ins().bitcast(
+                        ty,
+                        MemFlagsData::new(),
+                        loaded,
+                    );
+                }
+            }
+        }
     }
 }
 
