@@ -49,9 +49,10 @@ pub fn unary(op: UnaryOp, x: Constant) -> Constant {
         UnaryOp::Exp2 => float(f64::exp2),
         UnaryOp::Ln => float(f64::ln),
         UnaryOp::Log2 => float(f64::log2),
-        UnaryOp::Sin => float(f64::sin),
-        UnaryOp::Cos => float(f64::cos),
-        UnaryOp::Tan => float(f64::tan),
+        // Very near a multiple of pi/2, glibc is off by more than the 4 ulp that are promised.
+        UnaryOp::Sin => float(libm::sin),
+        UnaryOp::Cos => float(libm::cos),
+        UnaryOp::Tan => float(libm::tan),
         UnaryOp::Tanh => float(f64::tanh),
         UnaryOp::IsNan => x.as_float().is_nan().into(),
         UnaryOp::IsFinite => x.as_float().is_finite().into(),

@@ -152,11 +152,9 @@ fn every_code(machine: &Machine, ty: Scalar) -> Result<(), Failed> {
 /// Results that other compilers are known to get wrong, written out so that `eval` has no say.
 fn known_values(machine: &Machine) -> Result<(), Failed> {
     let mut known = cases::known();
-    // No `f64` is nearer to a multiple of `pi/2`. The interpreter asks the host, and glibc is 8 ulp off.
-    if machine.device.info().kind != DeviceKind::Interpreter {
-        let angle = 6_381_956_970_095_103.0 * 2f64.powi(797);
-        known.push((Op::Unary(UnaryOp::Cos), vec![angle.into()], (-4.687165924254628e-19).into()));
-    }
+    // No `f64` is nearer to a multiple of `pi/2`.
+    let angle = 6_381_956_970_095_103.0 * 2f64.powi(797);
+    known.push((Op::Unary(UnaryOp::Cos), vec![angle.into()], (-4.687165924254628e-19).into()));
     let (probes, wanted): (Vec<_>, Vec<_>) = known
         .into_iter()
         .map(|(op, operands, wanted)| {
