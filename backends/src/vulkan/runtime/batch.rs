@@ -21,6 +21,8 @@ use crate::vulkan::codegen::Argument;
 
 /// The bytes that go through host memory at a time.
 pub(super) const STAGING_BYTES: u64 = 4 << 20;
+/// The same for short transfers. However many are under way, they fit the first block of memory.
+const SHORT_STAGING_BYTES: u64 = 64 << 10;
 /// The usual size of a pool of descriptors, and the most sets in one.
 const POOL_DESCRIPTORS: u32 = 512;
 /// A batch with this many launches and copies, or this many pages of logs, is full.
@@ -33,6 +35,11 @@ const WORK: vk::PipelineStageFlags = vk::PipelineStageFlags::from_raw(
 const WRITES: vk::AccessFlags = vk::AccessFlags::from_raw(
     vk::AccessFlags::SHADER_WRITE.as_raw() | vk::AccessFlags::TRANSFER_WRITE.as_raw(),
 );
+
+/// The size of the host memory for a transfer of `bytes`.
+pub(super) fn staging_for(bytes: u64) -> u64 {
+    if bytes <= SHORT_STAGING_BYTES { SHORT_STAGING_BYTES } else { STAGING_BYTES }
+}
 
 pub(super) struct Batch {
     pool: Owned<vk::CommandPool>,
@@ -191,12 +198,17 @@ impl Batch {
         at: u64,
         bytes: &[u8],
     ) -> Result<usize, Error> {
+        let size = staging_for(self.contents.staged + bytes.len() as u64);
         let staging = match &self.staging {
-            Some(staging) => staging.clone(),
-            None => self.staging.insert(Buffer::on_host(self.context(), STAGING_BYTES)?).clone(),
+            Some(staging) if staging.bytes >= size => staging.clone(),
+            _ => {
+                let larger = Buffer::on_host(self.context(), size)?;
+                self.contents.buffers.extend(self.staging.replace(larger.clone()));
+                larger
+            }
         };
         let start = self.contents.staged;
-        let length = (STAGING_BYTES - start).min(bytes.len() as u64);
+        let length = (staging.bytes - start).min(bytes.len() as u64);
         // SAFETY: only this batch uses the buffer, and it is not submitted.
         unsafe { staging.write(start, &bytes[..length as usize]) };
         self.contents.staged = (start + length).next_multiple_of(64);

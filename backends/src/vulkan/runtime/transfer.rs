@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use super::batch::STAGING_BYTES;
+use super::batch::{STAGING_BYTES, staging_for};
 use super::context::lock;
 use super::memory::{Buffer, Span};
 use super::stream::Stream;
@@ -33,7 +33,7 @@ pub(super) fn queue_upload(
     Ok(())
 }
 
-/// The host memory that long transfers pass through, when none is using it.
+/// The host memory that downloads and long uploads pass through, when none is using it.
 #[derive(Default)]
 pub(super) struct Transfers(Mutex<Vec<Arc<Buffer>>>);
 
@@ -54,7 +54,7 @@ impl Transfers {
             let length = chunk.len() as u64;
             stream.copy(&Span::new(staging, 0, length), &Span::new(to, at, length))
         };
-        self.share(stream, bytes.chunks(CHUNK), offset, start, |_, _| {})
+        self.share(stream, STAGING_BYTES, bytes.chunks(CHUNK), offset, start, |_, _| {})
     }
 
     pub(super) fn download(
@@ -75,14 +75,22 @@ impl Transfers {
             // SAFETY: the device's copy is over, and no other thread has the buffer.
             chunk.copy_from_slice(unsafe { staging.read(0, chunk.len()) });
         };
-        self.share(stream, bytes.chunks_mut(CHUNK), offset, start, finish)
+        self.share(
+            stream,
+            staging_for(bytes.len() as u64),
+            bytes.chunks_mut(CHUNK),
+            offset,
+            start,
+            finish,
+        )
     }
 
-    /// Gives each chunk a buffer, with which `start` queues its copy and gives the batch's number.
+    /// Gives each chunk a buffer of this `size`, with which `start` queues its copy and gives the batch's number.
     /// `finish` is called once that batch is over.
     fn share<C>(
         &self,
         stream: &Stream,
+        size: u64,
         chunks: impl ExactSizeIterator<Item = C> + Send,
         offset: u64,
         start: impl Fn(&C, u64, &Arc<Buffer>) -> Result<u64, Error> + Sync,
@@ -97,7 +105,7 @@ impl Transfers {
                 while under_way.len() < CHUNKS_AHEAD
                     && let Some((chunk, at)) = next()
                 {
-                    let staging = self.take(stream)?;
+                    let staging = self.take(stream, size)?;
                     under_way.push_back((start(&chunk, at, &staging)?, staging, chunk));
                 }
                 let Some((number, staging, chunk)) = under_way.pop_front() else { return Ok(()) };
@@ -121,14 +129,16 @@ impl Transfers {
         })
     }
 
-    fn take(&self, stream: &Stream) -> Result<Arc<Buffer>, Error> {
-        let spare = lock(&self.0).pop();
-        spare.map_or_else(|| Buffer::on_host(&stream.context, STAGING_BYTES), Ok)
+    fn take(&self, stream: &Stream, size: u64) -> Result<Arc<Buffer>, Error> {
+        let spare = lock(&self.0).extract_if(.., |spare| spare.bytes == size).next();
+        spare.map_or_else(|| Buffer::on_host(&stream.context, size), Ok)
     }
 
     fn give_back(&self, staging: Arc<Buffer>) {
         let mut spare = lock(&self.0);
-        if spare.len() < MAX_THREADS * CHUNKS_AHEAD {
+        if spare.iter().filter(|other| other.bytes == staging.bytes).count()
+            < MAX_THREADS * CHUNKS_AHEAD
+        {
             spare.push(staging);
         }
     }
