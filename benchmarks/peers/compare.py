@@ -42,6 +42,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--rounds", type=positive, metavar="N", default=3, help="turns for each side (default: 3)")
     add("--timeout", type=positive, metavar="S", default=60, help="seconds a turn (default: 60)")
     add("--small", action="store_true", help="tiny sizes, only to see that everything works")
+    add("--tuned", action="store_true", help="add trilby with autotuning as a peer")
+    add("--unchecked", action="store_true", help="add trilby without bounds checks as a peer")
     options = parser.parse_intermixed_args(arguments)
 
     known = {}
@@ -74,6 +76,8 @@ def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
     else:
         machine |= {"threads": settings.threads}
         peers = [Rust(settings), Ispc(settings), Numba(settings), Taichi(settings)]
+    peers += [trilby.tuned()] if options.tuned else []
+    peers += [trilby.unchecked()] if options.unchecked else []
     comparison = Comparison(settings, machine, options.json)
     # A busy host does not slow the card, but it would slow the CPU's contenders.
     comparison.run(options.sizes, trilby, peers, jobs=CORES if card else 1)

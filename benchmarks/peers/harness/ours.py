@@ -2,7 +2,8 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,20 @@ class Trilby:
 
     settings: Settings
     name: str = "trilby"
+    options: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def version(self) -> str:
+        """What sets it apart, when it stands as a peer of the default."""
+        return " ".join((*self.variables.values(), *self.options))
+
+    def tuned(self) -> "Trilby":
+        """With autotuning."""
+        return replace(self, name="trilby-tuned", variables={"TRILBY_VULKAN_RESHAPE": "tune"})
+
+    def unchecked(self) -> "Trilby":
+        """Without bounds checks."""
+        return replace(self, name="trilby-unchecked", options=("--unchecked",))
 
     def device_name(self) -> str:
         """The device that the settings choose. Raises if it cannot run a kernel."""
@@ -67,7 +82,8 @@ class Trilby:
     def _run(self, *arguments: str | Path) -> None:
         settings = self.settings
         device = ("--device", settings.device, "--threads", str(settings.threads))
-        programs.output(settings.trilby, "run", *arguments, *device, timeout=settings.timeout)
+        command = (settings.trilby, "run", *arguments, *self.options, *device)
+        programs.output(*command, timeout=settings.timeout, variables=self.variables)
 
 
 def spell(array: Array, rank: int, file: Path) -> str:

@@ -1,8 +1,10 @@
 """Runs compilers and other programs."""
 
+import os
 import shutil
 import subprocess
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 
@@ -22,9 +24,14 @@ def find(name: str) -> Path:
     return Path(path)
 
 
-def output(*command: str | Path, timeout: float | None = None) -> str:
+def output(
+    *command: str | Path, timeout: float | None = None, variables: Mapping[str, str] | None = None
+) -> str:
     """What a command prints. If it fails, the error has its messages."""
-    result = subprocess.run(command, capture_output=True, text=True, check=False, timeout=timeout)
+    environment = {**os.environ, **(variables or {})}
+    result = subprocess.run(
+        command, capture_output=True, text=True, check=False, timeout=timeout, env=environment
+    )
     if result.returncode != 0:
         name = Path(command[0]).name
         raise ProgramError(f"{name} ended with status {result.returncode}: {result.stderr.strip()}")
