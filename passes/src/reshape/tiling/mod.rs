@@ -40,6 +40,8 @@ const TILES: [[u32; 2]; 11] =
 const MIN_THREADS: u32 = 1 << 15;
 /// With fewer than twice as many, it has too few to hide their waiting, which costs this factor.
 const UNHIDDEN: f64 = 1.15;
+/// A tile of more work-items than this leaves room for few threads on a core, which costs this factor.
+const CROWDED: (usize, f64) = (16, 1.25);
 /// A larger tile takes more registers, so it must cost less than this share of a smaller one.
 const WORTHWHILE: f64 = 0.93;
 
@@ -140,6 +142,8 @@ impl<'a> Tiler<'a> {
             staging::run(&mut function);
         }
         let cost = if threads < 2 * MIN_THREADS { cost * UNHIDDEN } else { cost };
+        let cost = if items > CROWDED.0 { cost * CROWDED.1 } else { cost };
+        unroll::open_loops(&mut function);
         Some(Tiled {
             function: layout.assemble(self.general, function),
             aliases,
