@@ -224,6 +224,26 @@ fn tall_gangs() -> Result<(), Failed> {
     agree(&kernel("a: &Array<i32>, out: &mut Array<i32>, n: i32", body), [37, 11, 2], &[&[0], &[5]])
 }
 
+/// Neighbours in x part ways, and those along another axis do not. Some ranges are too short that way.
+fn turned_gangs() -> Result<(), Failed> {
+    for (along, other) in [("y", "z"), ("z", "y")] {
+        let body = format!(
+            "let mut sum = kc.max_y - 2 * kc.max_z;
+            for k in kc.x..kc.max_x + kc.{other} {{ sum = sum * 3 + (a.get(k) ^ kc.{along}); }}
+            out.set((kc.z * kc.max_y + kc.y) * kc.max_x + kc.x, sum);"
+        );
+        let kernel = kernel("a: &Array<i32>, out: &mut Array<i32>", &body);
+        let heading = trilby_backends::cpu::clif(&kernel)?;
+        assert!(
+            heading.lines().next().is_some_and(|line| line.contains(&format!("along {along}")))
+        );
+        for range in [[5, 37, 3], [5, 3, 37], [40, 2, 2], [1, 35, 35]] {
+            agree(&kernel, range, &[&[]])?;
+        }
+    }
+    Ok(())
+}
+
 /// What a search finds is chosen as it stops, or by a branch where it goes on.
 fn searches() -> Result<(), Failed> {
     let values = [
@@ -347,6 +367,7 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("narrow_lanes", narrow_lanes),
             ("low_halves", low_halves),
             ("tall_gangs", tall_gangs),
+            ("turned_gangs", turned_gangs),
             ("searches", searches),
             ("staggered_loops", staggered_loops),
             ("combined_atomics", combined_atomics),

@@ -8,9 +8,9 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use trilby_ir::Kernel;
 use trilby_passes::lower::{Target, lower};
-use trilby_passes::reshape::{narrow, shorten, stagger};
+use trilby_passes::reshape::{narrow, shorten};
 
-use super::plan::{LANES, Plan, Registers, Tier};
+use super::plan::{LANES, Plan, Plans, Registers, Tier};
 use super::select::REGISTER_BYTES;
 use super::{Settings, order, widen};
 use crate::Error;
@@ -65,15 +65,14 @@ impl Machine {
         Registers { count: if self.isa.name() == "x64" { 16 } else { 32 }, bytes: REGISTER_BYTES }
     }
 
-    pub(super) fn plan(&self, kernel: &Kernel) -> Result<Plan, Error> {
+    pub(super) fn plans(&self, kernel: &Kernel) -> Result<Plans, Error> {
         let target =
             Target { fused_mul_add: self.isa.has_native_fma(), bit_loads: true, ..Target::CPU };
         let mut kernel = kernel.clone();
         narrow(&mut kernel.function);
         let mut core = lower(&kernel, &target)?;
         shorten(&mut core.function);
-        stagger(&mut core.function);
-        Ok(Plan::of(core, self.registers(), self.lanes))
+        Ok(Plans::of(core, self.registers(), self.lanes))
     }
 
     pub(super) fn optimise(&self, plan: &Plan, tier: &Tier) -> Result<Optimised, Error> {

@@ -16,6 +16,7 @@ mod order;
 mod plan;
 mod program;
 mod select;
+mod turned;
 mod widen;
 mod worker;
 
@@ -25,12 +26,14 @@ use std::sync::Arc;
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use trilby_ir::{Kernel, Span, limits};
+use trilby_ir::{Axis, Kernel, Span, limits};
 use trilby_passes::Compiled;
 use trilby_passes::analysis::bounds::Doubts;
 
 use self::machine::{Machine, failure};
+use self::plan::Plans;
 use self::program::CpuProgram;
+use self::turned::Turned;
 use crate::backend::{Backend, Program};
 use crate::{Device, DeviceInfo, DeviceKind, Error};
 
@@ -92,7 +95,13 @@ impl Backend for Cpu {
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
-        Ok(Arc::new(CpuProgram::new(&self.machine, kernel, self.pool.clone())?))
+        let Plans { upright, turned } = self.machine.plans(kernel)?;
+        let program = |plan| CpuProgram::new(&self.machine, plan, self.pool.clone());
+        let upright = program(upright)?;
+        Ok(match turned {
+            Some(plan) => Arc::new(Turned { axis: plan.along, turned: program(plan)?, upright }),
+            None => Arc::new(upright),
+        })
     }
 }
 
@@ -116,7 +125,7 @@ pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<String, Error> {
 pub fn explain(kernel: &Compiled) -> Result<Vec<(Span, String)>, Error> {
     limits::with_deep_stack(|| {
         let variant = with_group(kernel, kernel.variant(&Doubts::default()));
-        Ok(Machine::new(None, &Settings::default())?.plan(&variant)?.remarks())
+        Ok(Machine::new(None, &Settings::default())?.plans(&variant)?.usual().remarks())
     })
 }
 
@@ -141,11 +150,13 @@ fn listing(
 ) -> Result<String, Error> {
     limits::with_deep_stack(|| {
         let machine = Machine::new(triple, &Settings::default())?;
-        let plan = machine.plan(&with_group(kernel, kernel.kernel().clone()))?;
+        let plan = machine.plans(&with_group(kernel, kernel.kernel().clone()))?.usual();
         let tiers = plan.tiers.iter().map(|tier| {
             let text = show(&machine, &mut machine.optimise(&plan, tier)?.context)?;
             let guards = if tier.is_guarded { ", clear of borders" } else { "" };
-            Ok(format!("; gangs of {}x{}{guards}\n{text}", tier.lanes, tier.rows))
+            let along = Some(plan.along).filter(|&axis| axis != Axis::X);
+            let along = along.map(|axis| format!(" along {axis}")).unwrap_or_default();
+            Ok(format!("; gangs of {}x{}{along}{guards}\n{text}", tier.lanes, tier.rows))
         });
         Ok(tiers.collect::<Result<Vec<_>, Error>>()?.join("\n"))
     })

@@ -9,12 +9,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
-use trilby_ir::{Kernel, Table, limits};
+use trilby_ir::{Table, limits};
 
 use super::abi;
 use super::jit::Code;
 use super::log::Log;
 use super::machine::Machine;
+use super::plan::Plan;
 use super::worker::{Faulted, Gang, Job, Worker};
 use crate::backend::{Dispatch, Program};
 use crate::sites::Sites;
@@ -53,10 +54,9 @@ pub(super) struct CpuProgram {
 impl CpuProgram {
     pub(super) fn new(
         machine: &Machine,
-        kernel: &Kernel,
+        plan: Plan,
         pool: Arc<ThreadPool>,
     ) -> Result<CpuProgram, Error> {
-        let plan = machine.plan(kernel)?;
         let gangs = plan.tiers.iter().map(|tier| Gang {
             lanes: tier.lanes,
             rows: tier.rows,
@@ -76,6 +76,11 @@ impl CpuProgram {
             pace: AtomicU32::new(pace.to_bits()),
             pool,
         })
+    }
+
+    /// The work-items along x of its widest gang.
+    pub(super) fn lanes(&self) -> u32 {
+        self.gangs[0].lanes
     }
 
     /// The tier that ends soonest. A few heavy work-items do better apart than in one gang.
@@ -222,10 +227,13 @@ impl Grid {
                 tiles.start += 1;
                 continue;
             };
-            let count = (tiles.end - tiles.start).min(across - column);
-            let (right, bottom) = (x + count as u32 * width, y + height);
+            // Whole rows go together, so that short ones are not slowed by these divisions.
+            let left = tiles.end - tiles.start;
+            let count = left.min(across - column);
+            let rows = if count == across { (left / across).min(down - row % down) } else { 1 };
+            let (right, bottom) = (x + count as u32 * width, y + rows as u32 * height);
             worker.block(tier, x..right.min(self.range[0]), y..bottom.min(self.range[1]), z)?;
-            tiles.start += count;
+            tiles.start += rows * count;
         }
         Ok(())
     }

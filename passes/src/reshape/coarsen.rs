@@ -15,11 +15,7 @@ use crate::transform::{number, tidy};
 /// `core` has been lowered. There is no result if it asks about its group, or has a check or a
 /// print, which would name the wrong work-item.
 pub fn coarsen(core: &Function, axis: Axis, factor: u32) -> Option<Function> {
-    let needs_identity = |op: &Op| match op {
-        Op::Context(builtin, _) => !matches!(builtin, Builtin::Item | Builtin::Range),
-        _ => matches!(op, Op::Check(_) | Op::Print(_) | Op::Barrier | Op::Shared(_)),
-    };
-    if core.insts().any(|inst| needs_identity(&inst.op)) {
+    if needs_identity(core) {
         return None;
     }
     let mut coarse = core.clone();
@@ -35,6 +31,14 @@ pub fn coarsen(core: &Function, axis: Axis, factor: u32) -> Option<Function> {
     tidy(&mut coarse);
     number::run(&mut coarse);
     Some(coarse)
+}
+
+/// Whether it matters which thread runs a work-item of `core`, and beside which others.
+pub(super) fn needs_identity(core: &Function) -> bool {
+    core.insts().any(|inst| match inst.op {
+        Op::Context(builtin, _) => !matches!(builtin, Builtin::Item | Builtin::Range),
+        _ => matches!(inst.op, Op::Check(_) | Op::Print(_) | Op::Barrier | Op::Shared(_)),
+    })
 }
 
 struct Coarsener<'f> {

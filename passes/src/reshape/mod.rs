@@ -6,6 +6,7 @@ mod shorten;
 mod specialise;
 mod stagger;
 mod tiling;
+mod turn;
 
 pub use coarsen::coarsen;
 pub use narrow::narrow;
@@ -13,3 +14,4 @@ pub use shorten::shorten;
 pub use specialise::{Known, specialise};
 pub use stagger::stagger;
 pub use tiling::{Tiled, Tiler, estimate};
+pub use turn::turn;

@@ -13,8 +13,7 @@ use std::sync::Arc;
 use trilby_ir::{Axis, Builtin, Kernel, Op, Table, Value};
 use trilby_passes::analysis::usage::Usage;
 use trilby_passes::analysis::variance::{Scope, Variances};
-
-use trilby_passes::reshape::coarsen;
+use trilby_passes::reshape::{coarsen, stagger, turn};
 
 use self::cost::Estimate;
 use self::saved::Saved;
@@ -39,7 +38,8 @@ const SHORT_KERNEL: usize = 500;
 /// A tier must take at most this share of the next one's time.
 const WORTHWHILE: f64 = 0.9;
 
-/// The same, for a tier that gets only borders and tails, where it is at its worst.
+/// The same, for a tier that gets only borders and tails, where it is at its worst; and for gangs
+/// along another axis, which need a second set of tiers.
 const CLEARLY_WORTHWHILE: f64 = 0.6;
 
 /// The vector registers of a processor.
@@ -49,7 +49,15 @@ pub(super) struct Registers {
     pub(super) bytes: u32,
 }
 
+/// The plan with gangs along x, and one along another axis if that is clearly quicker.
+pub(super) struct Plans {
+    pub(super) upright: Plan,
+    pub(super) turned: Option<Plan>,
+}
+
 pub(super) struct Plan {
+    /// The axis of the launch that is this plan's x.
+    pub(super) along: Axis,
     pub(super) tiers: Vec<Tier>,
     /// Whether the gangs of a group must run together. Then there is one tier.
     pub(super) cooperates: bool,
@@ -92,9 +100,32 @@ impl Tier {
     }
 }
 
+impl Plans {
+    /// The plans for a kernel in the core. With `forced` lanes, no cost is weighed.
+    pub(super) fn of(core: Kernel, registers: Registers, forced: Option<u32>) -> Plans {
+        let upright = Plan::of(core.clone(), Axis::X, registers, forced);
+        let may_pay = forced.is_none() && upright.slow_operations().next().is_some();
+        let turned = [Axis::Y, Axis::Z].into_iter().filter(|_| may_pay).filter_map(|axis| {
+            let function = turn(&core.function, axis)?;
+            let kernel = Kernel { function, options: core.options, file: core.file.clone() };
+            Some(Plan::of(kernel, axis, registers, None))
+        });
+        let cycles = |plan: &Plan| plan.tiers[0].cycles_per_item();
+        let turned = turned
+            .filter(|plan| cycles(plan) <= CLEARLY_WORTHWHILE * cycles(&upright))
+            .min_by(|a, b| cycles(a).total_cmp(&cycles(b)));
+        Plans { upright, turned }
+    }
+
+    /// The one that a large range gets.
+    pub(super) fn usual(self) -> Plan {
+        self.turned.unwrap_or(self.upright)
+    }
+}
+
 impl Plan {
-    /// The plan for a kernel in the core. With `forced` lanes, no cost is weighed.
-    pub(super) fn of(core: Kernel, registers: Registers, forced: Option<u32>) -> Plan {
+    fn of(mut core: Kernel, along: Axis, registers: Registers, forced: Option<u32>) -> Plan {
+        stagger(&mut core.function);
         let cooperates = Usage::of(&core).cooperates;
         let group = core.options.group.unwrap_or([1; 3]);
         let sees_group = cooperates
@@ -106,6 +137,7 @@ impl Plan {
         let planner = Planner { core: Arc::new(core), registers, widest, forced };
         let (function, tiers) = (&planner.core.function, planner.tiers(cooperates));
         Plan {
+            along,
             rejected: (tiers[0].lanes == 1).then(|| planner.masked(widest)).flatten(),
             tiers,
             widest,

@@ -14,28 +14,26 @@ impl Plan {
                           any other starts again in slower code";
             remarks.push((Span::NONE, remark.into()));
         }
+        remarks.extend(self.slow_operations());
+        remarks
+    }
+
+    pub(super) fn slow_operations(&self) -> impl Iterator<Item = (Span, String)> {
         // Scalar code is explained by the gangs that it has beaten.
         let single_row = self.tiers.iter().find(|tier| tier.rows == 1 && tier.lanes > 1);
-        if let Some(tier) = single_row.or(self.rejected.as_ref()) {
+        single_row.or(self.rejected.as_ref()).into_iter().flat_map(|tier| {
             let function = &tier.kernel.function;
-            remarks.extend(
-                function
-                    .walk(function.body())
-                    .filter_map(|inst| Some((function[inst].span, tier.remark(inst)?))),
-            );
-        }
-        remarks
+            let insts = function.walk(function.body());
+            insts.filter_map(|inst| Some((function[inst].span, tier.remark(inst)?)))
+        })
     }
 
     fn summary(&self) -> String {
         let Tier { lanes, rows, .. } = self.tiers[0];
+        let gangs = format!("runs in gangs of {lanes} work-items along {}", self.along);
         let because = match &self.rejected {
-            _ if rows > 1 => {
-                return format!(
-                    "runs in gangs of {lanes} work-items along x, {rows} rows at a time"
-                );
-            }
-            _ if lanes > 1 => return format!("runs in gangs of {lanes} work-items along x"),
+            _ if rows > 1 => return format!("{gangs}, {rows} rows at a time"),
+            _ if lanes > 1 => return gangs,
             Some(_) => "gangs would be no quicker".into(),
             None if !self.widest.is_multiple_of(*LANES.start()) => {
                 format!("the group's x is no multiple of {}", LANES.start())

@@ -1,0 +1,25 @@
+//! Swaps two axes of the range, so that other work-items become neighbours along x.
+
+use trilby_ir::{Axis, Builtin, Function, Op};
+
+use super::coarsen::needs_identity;
+
+/// A function that does the same as `core`, over a range whose x and `axis` are swapped.
+///
+/// There is no result if `core` does not use that axis, or where [`coarsen`](super::coarsen())
+/// has none.
+pub fn turn(core: &Function, axis: Axis) -> Option<Function> {
+    let uses_axis = core.insts().any(|inst| inst.op == Op::Context(Builtin::Item, axis));
+    if !uses_axis || needs_identity(core) {
+        return None;
+    }
+    let mut turned = core.clone();
+    for inst in core.walk(core.body()) {
+        match &mut turned[inst].op {
+            Op::Context(_, asked @ Axis::X) => *asked = axis,
+            Op::Context(_, asked) if *asked == axis => *asked = Axis::X,
+            _ => {}
+        }
+    }
+    Some(turned)
+}
