@@ -229,14 +229,12 @@ fn turned_gangs() -> Result<(), Failed> {
     for (along, other) in [("y", "z"), ("z", "y")] {
         let body = format!(
             "let mut sum = kc.max_y - 2 * kc.max_z;
-            for k in kc.x..kc.max_x + kc.{other} {{ sum = sum * 3 + (a.get(k) ^ kc.{along}); }}
+            for k in kc.x..kc.max_x + kc.{other} {{ sum = sum * 3 + (a.get(k) ^ kc.y * 5 + kc.z); }}
             out.set((kc.z * kc.max_y + kc.y) * kc.max_x + kc.x, sum);"
         );
         let kernel = kernel("a: &Array<i32>, out: &mut Array<i32>", &body);
-        let heading = trilby_backends::cpu::clif(&kernel)?;
-        assert!(
-            heading.lines().next().is_some_and(|line| line.contains(&format!("along {along}")))
-        );
+        let summary = trilby_backends::cpu::explain(&kernel)?.remove(0).1;
+        assert!(summary.contains(&format!("along {along}")), "{summary}");
         for range in [[5, 37, 3], [5, 3, 37], [40, 2, 2], [1, 35, 35]] {
             agree(&kernel, range, &[&[]])?;
         }
