@@ -17,7 +17,7 @@ use crate::Error;
 use crate::vulkan::Feature;
 
 /// The logical device.
-pub(super) struct Logical(ash::Device);
+pub(super) struct Logical(pub(super) ash::Device);
 
 impl Deref for Logical {
     type Target = ash::Device;

@@ -315,7 +315,10 @@ impl Stream {
         let info = vk::SemaphoreWaitInfo::default().semaphores(&timelines).values(&numbers);
         // SAFETY: the semaphore is a timeline of this device.
         let waited = unsafe { self.context.device.wait_semaphores(&info, u64::MAX) };
-        self.context.check("wait for its queue", waited)
+        self.context.check("wait for its queue", waited)?;
+        // The loss of a device ends a wait too, and may be reported as a success.
+        let reached = (self.finished()? >= number).then_some(());
+        self.context.check("wait for its queue", reached.ok_or(vk::Result::ERROR_DEVICE_LOST))
     }
 }
 
@@ -347,5 +350,68 @@ impl Ticket for Receipt {
         self.stream.wait(self.number)?;
         let read = |outcome: &Outcome| outcome.get().expect("its batch has been read").clone();
         self.outcome.as_ref().map_or_else(|| Ok(Report::default()), read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::physical::Physical;
+    use super::*;
+
+    unsafe extern "system" fn wait<const RESULT: i32>(
+        _: vk::Device,
+        _: *const vk::SemaphoreWaitInfo<'_>,
+        _: u64,
+    ) -> vk::Result {
+        vk::Result::from_raw(RESULT)
+    }
+
+    unsafe extern "system" fn count<const COUNT: u64>(
+        _: vk::Device,
+        _: vk::Semaphore,
+        count: *mut u64,
+    ) -> vk::Result {
+        // SAFETY: ash passes the address of its own variable.
+        unsafe { count.write(COUNT) };
+        vk::Result::SUCCESS
+    }
+
+    /// The real driver runs the work, while its timeline answers in each way that a lost one may.
+    #[test]
+    fn a_lost_device_fails_all_later_work() {
+        const LOST: i32 = vk::Result::ERROR_DEVICE_LOST.as_raw();
+        let answers: [(vk::PFN_vkWaitSemaphores, vk::PFN_vkGetSemaphoreCounterValue); 3] = [
+            (wait::<LOST>, count::<0>),
+            (wait::<0>, count::<0>),
+            (wait::<0>, count::<{ u64::MAX }>),
+        ];
+        for (wait_semaphores, get_semaphore_counter_value) in answers {
+            let mut context =
+                match Physical::all().and_then(|mut all| Context::open(all.remove(0), None)) {
+                    Err(Error::Unavailable(_))
+                        if std::env::var_os("TRILBY_TEST_ALL_DEVICES").is_none() =>
+                    {
+                        return;
+                    }
+                    opened => opened.unwrap(),
+                };
+            let device = &mut Arc::get_mut(&mut context).unwrap().device.0;
+            *device = ash::Device::from_parts_1_3(
+                device.handle(),
+                device.fp_v1_0().clone(),
+                device.fp_v1_1().clone(),
+                ash::DeviceFnV1_2 {
+                    wait_semaphores,
+                    get_semaphore_counter_value,
+                    ..*device.fp_v1_2()
+                },
+                device.fp_v1_3().clone(),
+            );
+            let stream = Stream::new(&context).unwrap();
+            let queue = || stream.append(|_| Ok(()));
+            let error = queue().and_then(|((), number)| stream.wait(number)).unwrap_err();
+            assert!(error.to_string().contains("was lost"), "{error}");
+            assert_eq!(queue(), Err(error));
+        }
     }
 }
