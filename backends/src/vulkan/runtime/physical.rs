@@ -131,7 +131,7 @@ impl Physical {
             self.instance.get_physical_device_properties2(self.handle, &mut all);
             self.instance.get_physical_device_memory_properties(self.handle)
         };
-        let heap = memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
+        let heap = array_heap_bytes(&memory);
         let (driver, version) =
             (text(two.driver_name_as_c_str()), text(two.driver_info_as_c_str()));
         self.info.detail = format!("{}, {driver} {version}", self.info.detail);
@@ -209,6 +209,14 @@ fn text<E>(name: Result<&CStr, E>) -> String {
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Arrays take the first type of memory that is local to the device. The host's heap, which is often
+/// larger, is no room for them.
+fn array_heap_bytes(memory: &vk::PhysicalDeviceMemoryProperties) -> u64 {
+    let mut types = memory.memory_types_as_slice().iter();
+    let local = types.find(|ty| ty.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL));
+    local.map_or(0, |ty| memory.memory_heaps[ty.heap_index as usize].size)
+}
+
 /// The modes that the device has, for the widths on which it lets them be set together.
 fn float_modes(properties: &vk::PhysicalDeviceVulkan12Properties) -> Vec<(ExecutionMode, u32)> {
     use vk::ShaderFloatControlsIndependence as Independence;
@@ -245,4 +253,20 @@ fn float_modes(properties: &vk::PhysicalDeviceVulkan12Properties) -> Vec<(Execut
         modes.extend(widths.map(|(width, _)| (mode, width)));
     }
     modes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hosts_heap_is_no_room_for_arrays() {
+        let heaps = [2 << 30, 32 << 30].map(|size| vk::MemoryHeap::default().size(size));
+        let types =
+            [(1, vk::MemoryPropertyFlags::empty()), (0, vk::MemoryPropertyFlags::DEVICE_LOCAL)]
+                .map(|(heap_index, property_flags)| vk::MemoryType { property_flags, heap_index });
+        let memory =
+            vk::PhysicalDeviceMemoryProperties::default().memory_heaps(&heaps).memory_types(&types);
+        assert_eq!(array_heap_bytes(&memory), 2 << 30);
+    }
 }
