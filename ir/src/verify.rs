@@ -8,13 +8,14 @@
 //! - A function gives the results that it declares. A kernel gives none.
 //! - A kernel's parameters have distinct names, and are buffers or data after the context.
 //! - A kernel without a context ends in its one `Parallel`, and changes nothing before it.
+//! - A table has exactly the bytes of its type.
 
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashSet;
 
 use crate::print::is_identifier;
 use crate::{
-    Def, Diagnostic, Function, Inst, InstData, Kernel, Op, Region, Scalar, Span, Type, Value,
+    Def, Diagnostic, Function, Inst, InstData, Kernel, Op, Region, Scalar, Span, Table, Type, Value,
     limits, typing,
 };
 
@@ -103,6 +104,13 @@ fn verify_type(ty: &Type, span: Span) -> Verdict {
     require(is_well_formed(ty), span, || format!("`{ty}` is not a type of the language"))
 }
 
+/// Generated code reads a table in place, and checks its indices against the type alone.
+fn verify_table(Table { name, ty, bytes }: &Table, span: Span) -> Verdict {
+    verify_type(ty, span)?;
+    let (has, needs) = (bytes.len() as u64, ty.size());
+    require(has == needs, span, || format!("`{name}` has {has} bytes, and `{ty}` needs {needs}"))
+}
+
 /// Checks nesting, and that values are defined once and used in scope.
 pub(crate) fn verify_scopes(function: &Function) -> Verdict {
     let mut scopes = Scopes {
@@ -171,7 +179,10 @@ impl Scopes<'_> {
 
     fn uses(&self, values: &[Value], span: Span) -> Verdict {
         values.iter().try_for_each(|&value| {
-            let global = matches!(self.function.def(value), Def::Constant(_) | Def::Table(_));
+            if let Def::Table(table) = self.function.def(value) {
+                return verify_table(table, span);
+            }
+            let global = matches!(self.function.def(value), Def::Constant(_));
             require(global || self.visible.contains(value), span, || {
                 let name =
                     self.function.name(value).map_or("a value".into(), |name| format!("`{name}`"));

@@ -122,6 +122,17 @@ fn mistaken_calls() {
 }
 
 #[test]
+fn a_table_is_as_long_as_its_type() {
+    refused(
+        |b, [x, ..]| {
+            let (ty, bytes) = (Type::array(Scalar::I32, 1000), vec![0; 4]);
+            b.table(&trilby_ir::Table { name: "SHORT".into(), ty, bytes }.into()).get(x);
+        },
+        expect!["`SHORT` has 4 bytes, and `[i32; 1000]` needs 4000"],
+    );
+}
+
+#[test]
 fn mistaken_parallel_loops() {
     let message = |build: fn(&Builder)| Builder::kernel("test", build).unwrap_err().message;
     expect!["`break` and `return` cannot leave a `#[parallel]` loop"]
