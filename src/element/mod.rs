@@ -108,9 +108,11 @@ macro_rules! element {
             $($(#[doc = $doc])* $field_vis $field: $ty,)*
         }
 
-        // SAFETY: every field is an element, and `struct_type` checks the layout.
+        // SAFETY: the closure shows that no attribute has changed a field's type, so every field is
+        // an element. `struct_type` checks the layout.
         unsafe impl $crate::Element for $name {
             fn ty() -> $crate::Type {
+                let _ = |value: $name| -> ($($ty,)*) { ($(value.$field,)*) };
                 static TYPE: ::std::sync::LazyLock<$crate::Type> = ::std::sync::LazyLock::new(|| {
                     $crate::__private::struct_type::<$name>(::core::stringify!($name), &[$((
                         ::core::stringify!($field),
@@ -123,6 +125,16 @@ macro_rules! element {
         }
     )*};
 }
+
+/// An attribute cannot put another struct in the place of the one that was declared.
+///
+/// ```compile_fail,E0308
+/// #[derive(Clone, Copy)]
+/// struct Flag { set: bool }
+/// trilby::element! { #[cfg(false)] struct Flag { set: u8 } }
+/// ```
+#[cfg(doctest)]
+struct Replaced;
 
 /// The type of the struct `T`, from each field's name, type and offset.
 ///
