@@ -11,7 +11,8 @@ mod value;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use trilby::Accelerator;
 
 use failure::{Outcome, note};
@@ -37,6 +38,11 @@ enum Command {
     Dump(dump::Dump),
     /// Time and validate the benchmark suite
     Bench(bench::Bench),
+    /// Print the script that completes this command in a shell
+    Completions {
+        /// The shell that will read it
+        shell: Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -48,6 +54,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(&mut out),
         Command::Dump(dump) => dump.execute(&mut out),
         Command::Bench(bench) => bench.execute(&mut out),
+        Command::Completions { shell } => completions(shell, &mut out),
     };
     outcome.and_then(|()| Ok(out.flush()?)).map_or_else(failure::report, |()| ExitCode::SUCCESS)
 }
@@ -60,6 +67,13 @@ fn devices(out: &mut dyn Write) -> Outcome {
         }
     }
     Ok(())
+}
+
+fn completions(shell: Shell, out: &mut dyn Write) -> Outcome {
+    // The generator panics if it cannot write, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "trilby", &mut script);
+    Ok(out.write_all(&script)?)
 }
 
 fn check(file: &SourceFile, out: &mut dyn Write) -> Outcome {

@@ -93,10 +93,21 @@ fn check_compiles_every_kernel() {
 }
 
 #[test]
+fn it_tells_its_version_and_its_completions() {
+    let sandbox = Sandbox::with("");
+    assert_eq!(sandbox.prints("--version"), concat!("trilby ", env!("CARGO_PKG_VERSION"), "\n"));
+    for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
+        assert!(sandbox.prints(&format!("completions {shell}")).contains("list-passes"), "{shell}");
+    }
+    sandbox.refuses(2, "completions csh", "possible values: bash");
+}
+
+#[test]
 fn a_closed_pipe_ends_quietly() {
     let sandbox = Sandbox::with(SQUARE);
     for line in [
         "devices",
+        "completions bash",
         "dump k.kir --kernel views",
         "run k.kir --kernel views numbers=1",
         "bench saxpy --small",
