@@ -7,10 +7,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Constant, Mutability, Op, Scalar, Span, Table, Type};
-
-/// A name from source text.
-pub type Name = Arc<str>;
+use crate::{Constant, Mutability, Name, Op, Scalar, Span, Table, Type};
 
 /// A short list of values.
 pub type Values = SmallVec<[Value; 4]>;

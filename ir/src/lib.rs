@@ -27,6 +27,7 @@ mod rewrite;
 mod scalar;
 pub mod small_float;
 pub mod ssa;
+mod substitution;
 mod types;
 mod typing;
 mod verify;
@@ -35,11 +36,15 @@ pub use access::{Access, Lens, Path, Step};
 pub use constant::{Constant, Table};
 pub use cursor::Cursor;
 pub use diagnostic::{Diagnostic, Span};
-pub use function::{Def, Function, Inst, InstData, Name, Region, RegionData, Value, Values};
+pub use function::{Def, Function, Inst, InstData, Region, RegionData, Value, Values};
 pub use kernel::{Kernel, KernelOptions};
 pub use op::{Axis, Builtin, Callee, Check, Count, Op, Piece};
 pub use operator::{AtomicOp, BinaryOp, CompareOp, UnaryOp};
-pub use rewrite::{Substitution, rewrite};
+pub use rewrite::rewrite;
 pub use scalar::Scalar;
+pub use substitution::Substitution;
 pub use types::{Field, Mutability, StructType, Type};
 pub use verify::{verify, verify_function};
+
+/// A name from source text.
+pub type Name = std::sync::Arc<str>;

@@ -15,8 +15,8 @@ use rustc_hash::FxHashSet;
 
 use crate::print::is_identifier;
 use crate::{
-    Def, Diagnostic, Function, Inst, InstData, Kernel, Op, Region, Scalar, Span, Table, Type, Value,
-    limits, typing,
+    Def, Diagnostic, Function, Inst, InstData, Kernel, Op, Region, Scalar, Span, Table, Type,
+    Value, limits, typing,
 };
 
 type Verdict = Result<(), Diagnostic>;

@@ -166,7 +166,8 @@ impl Tiers {
             let tile = tiled.as_ref().map_or([0; 2], |tiled| tiled.tile.map(|extent| extent as u8));
             timed.push((tile, build(tiled)?));
         }
-        let fastest = scratch.race(timed.iter().map(|(_, special)| special))?;
+        let calls = timed.iter().map(|(_, special)| special.bind(&scratch.request()));
+        let fastest = scratch.race(calls.collect::<Result<_, _>>()?)?;
         let (tile, special) = timed.swap_remove(fastest);
         _ = entry.map(|entry| entry.store(&tile));
         Ok(special)

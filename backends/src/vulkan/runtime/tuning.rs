@@ -9,7 +9,6 @@ use trilby_passes::analysis::usage::Usage;
 use super::call::Call;
 use super::memory::{Buffer, Span};
 use super::stream::Stream;
-use super::tiers::Special;
 use super::variants::{Operand, Request};
 use crate::Error;
 use crate::vulkan::codegen::WIDEST_ACCESS;
@@ -49,14 +48,14 @@ impl<'r> Scratch<'r> {
         Ok(Scratch { stream, request, operands, copies })
     }
 
+    /// The launch, on the copies.
+    pub(super) fn request(&self) -> Request<'_> {
+        Request { operands: &self.operands, ..*self.request }
+    }
+
     /// The position of the fastest. They take turns, and the best time of each counts.
-    pub(super) fn race<'s>(
-        &self,
-        entrants: impl Iterator<Item = &'s Special>,
-    ) -> Result<usize, Error> {
-        let request = Request { operands: &self.operands, ..*self.request };
-        let timed = |special: &Special| Ok(Call { timed: true, ..special.bind(&request)? });
-        let calls = entrants.map(timed).collect::<Result<Vec<_>, Error>>()?;
+    pub(super) fn race(&self, mut calls: Vec<Call>) -> Result<usize, Error> {
+        calls.iter_mut().for_each(|call| call.timed = true);
         let (mut best, start) = (vec![Duration::MAX; calls.len()], Instant::now());
         for _ in (0..).take_while(|&round| round < MIN_ROUNDS || start.elapsed() < RACE_TIME) {
             for (call, best) in calls.iter().zip(&mut best) {

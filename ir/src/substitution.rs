@@ -1,0 +1,35 @@
+//! Replaces values by others.
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+
+use crate::{Function, Value};
+
+/// The values that replace others. It applies once: a replacement is not replaced again.
+#[derive(Default)]
+pub struct Substitution(SecondaryMap<Value, PackedOption<Value>>);
+
+impl Substitution {
+    /// Uses `new` wherever `old` is met from now on.
+    pub fn insert(&mut self, old: Value, new: Value) {
+        self.0[old] = new.into();
+    }
+
+    /// Replaces each of `old` by its partner in `new`, which inherits its name.
+    pub fn replace(&mut self, function: &mut Function, old: &[Value], new: &[Value]) {
+        for (&old, &new) in old.iter().zip(new) {
+            function.suggest_name(new, function.name(old).cloned());
+            self.insert(old, new);
+        }
+    }
+
+    /// What stands for `value`: itself, if nothing replaces it.
+    pub fn get(&self, value: Value) -> Value {
+        self.0[value].expand().unwrap_or(value)
+    }
+
+    /// Updates each of `values`.
+    pub fn apply(&self, values: &mut [Value]) {
+        values.iter_mut().for_each(|value| *value = self.get(*value));
+    }
+}
