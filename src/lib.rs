@@ -61,9 +61,18 @@ pub use module::{Module, Source};
 pub use profile::{Event, EventKind, Profile, Reason, Traffic};
 pub use storage::{Ref, RefMut};
 pub use trilby_backends::{Cause, Conflict, DeviceInfo, DeviceKind, Fault, Selector, Touch};
-pub use trilby_ir::{self as ir, Constant, Scalar, Type, builder};
+pub use trilby_ir::{Constant, Scalar, Type, builder};
 pub use trilby_macros::{include_kernels, kernels};
 pub use trilby_passes::{PASSES, Pass};
+
+/// The parts of the IR that the [`builder`], types, dumps and errors name.
+pub mod ir {
+    pub use trilby_ir::print::Listing;
+    pub use trilby_ir::{
+        AtomicOp, Axis, BinaryOp, Builtin, Callee, CompareOp, Diagnostic, Field, Kernel, Lens,
+        Mutability, Name, Span, StructType, Table, UnaryOp,
+    };
+}
 
 /// What the macros' expansions call. It is no part of the API.
 #[doc(hidden)]
@@ -79,3 +88,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/coming-from.md")]
+struct ComingFrom;

@@ -118,6 +118,7 @@ pub struct Conflict {
 
 /// What an access does to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Touch {
     /// A load.
     Read,

@@ -40,6 +40,7 @@ impl fmt::Display for Span {
 /// A compile error.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
+#[non_exhaustive]
 pub struct Diagnostic {
     /// The cause, in one line.
     pub message: String,

@@ -17,8 +17,10 @@ pub struct KernelOptions {
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// The code.
+    #[doc(hidden)]
     pub function: Function,
     /// The options.
+    #[doc(hidden)]
     pub options: KernelOptions,
     /// The file that its spans are in.
     pub file: Name,
@@ -41,6 +43,7 @@ impl Kernel {
     }
 
     /// The nest of `#[parallel]` loops, if the kernel has that form.
+    #[doc(hidden)]
     pub fn parallel_nest(&self) -> Option<&InstData> {
         let last = &self.function[*self.function[self.function.body()].insts.last()?];
         matches!(last.op, Op::Parallel { .. }).then_some(last)

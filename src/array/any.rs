@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use trilby_ir::Type;
+use trilby_ir::{Type, limits};
 
 use crate::profile::Log;
 use crate::storage::{Access, Handle, Window};
@@ -16,6 +16,9 @@ pub struct AnyArray {
 }
 
 impl AnyArray {
+    /// The most elements in an array, over all axes.
+    pub const MAX_LEN: usize = limits::LENGTH as usize;
+
     /// Zeroed elements, with one to three axes, outermost first.
     pub fn new(element: Type, shape: &[usize]) -> Result<AnyArray> {
         Window::zeroed(element, shape).map(AnyArray::of)

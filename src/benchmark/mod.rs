@@ -42,6 +42,7 @@ pub trait BenchmarkDriver {
 
 /// What a time includes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Timing {
     /// All of it, by the host's clock: launches, transfers and waiting.
     Execution,

@@ -9,7 +9,7 @@ mod numeric;
 use crate::Workload;
 
 /// The longest array, and the side of the largest square one.
-const LENGTH: usize = trilby::ir::limits::LENGTH as usize;
+const LENGTH: usize = trilby::AnyArray::MAX_LEN;
 const SIDE: usize = LENGTH.isqrt();
 
 macro_rules! source {

@@ -1,7 +1,7 @@
 //! The builder and the text give the same IR.
 
 use trilby_frontends::builder::{Builder, Val};
-use trilby_ir::{KernelOptions, Scalar, Type};
+use trilby_ir::{Scalar, Type};
 
 use crate::dump;
 
@@ -106,7 +106,8 @@ fn nbody() {
         vec![delta * (delta.dot(delta) + 0.01).rsqrt()]
     });
     same(text, |b| {
-        b.options(KernelOptions { group: Some([64, 1, 1]), fast_math: true });
+        b.group([64, 1, 1]);
+        b.fast_math();
         let kc = b.context("kc");
         let bodies =
             b.param("positions", Type::buffer(1, Scalar::F32)).float4_view().named("bodies");

@@ -121,19 +121,32 @@ impl Builder {
         Ok(state)
     }
 
-    /// Sets the kernel's options.
+    /// Sets the work-group's size in x, y and z, as `#[kernel(group = ..)]` does.
+    pub fn group(&self, size: [u32; 3]) {
+        self.state.borrow_mut().options.group = Some(size);
+    }
+
+    /// Lets floats be fused, reordered and approximated, as `#[kernel(fast_math)]` does.
+    pub fn fast_math(&self) {
+        self.state.borrow_mut().options.fast_math = true;
+    }
+
+    /// For a front end: sets all of the kernel's options.
+    #[doc(hidden)]
     pub fn options(&self, options: KernelOptions) {
         self.state.borrow_mut().options = options;
     }
 
     /// For a front end: says where the function is declared. From here on, operations take the
     /// span last given to [`Builder::set_span`].
+    #[doc(hidden)]
     pub fn declared_at(&self, file: &str, span: Span) {
         let mut state = self.state.borrow_mut();
         (state.file, state.function.span, state.span) = (file.into(), span, Some(span));
     }
 
     /// For a front end: locates the operations that follow.
+    #[doc(hidden)]
     pub fn set_span(&self, span: Span) {
         self.state.borrow_mut().span = Some(span);
     }
@@ -208,8 +221,9 @@ impl Builder {
         self.emit(Op::Check(Check::Assert(message.into())), &[condition]);
     }
 
-    /// Any operation without regions, and its results.
+    /// For a front end: any operation without regions, and its results.
     #[track_caller]
+    #[doc(hidden)]
     pub fn emit(&self, op: Op, operands: &[Val<'_>]) -> Vec<Val<'_>> {
         if !op.regions().is_empty() {
             self.fail("control flow is built with the builder's closures");
@@ -218,8 +232,9 @@ impl Builder {
         self.append(op, operands)
     }
 
-    /// Any operation that has one result and no regions.
+    /// For a front end: any operation that has one result and no regions.
     #[track_caller]
+    #[doc(hidden)]
     pub fn op(&self, op: Op, operands: &[Val<'_>]) -> Val<'_> {
         self.emit(op, operands).pop().unwrap_or_else(|| self.fail("the operation gives no value"))
     }

@@ -43,9 +43,9 @@ pub(super) fn redefine(item: &mut Item, text: &str, errors: &mut Errors) {
         _ => Ok(()),
     };
     item.uses = reader.uses;
-    if let Err(found) = read {
-        item.kind = ItemKind::Error;
-        errors.push(Diagnostic { span, ..found });
+    if let Err(mut found) = read {
+        (item.kind, found.span) = (ItemKind::Error, span);
+        errors.push(found);
     }
 }
 
