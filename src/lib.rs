@@ -50,7 +50,7 @@ pub use benchmark::BenchmarkDriver;
 pub use call::{Argument, Call};
 pub use element::{
     Bool, Element, SmallFloat, bf16, double2, double3, double4, f8e4m3, f8e5m2, f16, float2,
-    float3, float4, half2, half3, half4, int2, int3, int4,
+    float3, float4, half2, half3, half4, half8, int2, int3, int4,
 };
 pub use error::{CompileError, Error, Result};
 pub use fill::fill;

@@ -7,7 +7,7 @@
 //! - [`builder`] makes IR from variables, `break` and `return`. People and front ends call it.
 //! - [`Cursor`] appends operations as they are. Passes call it.
 //! - [`verify`] checks the invariants, and [`print`](mod@print) writes IR as source text.
-//! - [`eval`] gives every scalar operation its meaning.
+//! - [`eval`] gives every scalar operation its meaning, and [`subgroup`] every exchange.
 //!
 //! This crate knows no parser, pass or device.
 
@@ -27,6 +27,7 @@ mod rewrite;
 mod scalar;
 pub mod small_float;
 pub mod ssa;
+pub mod subgroup;
 mod substitution;
 mod types;
 mod typing;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use crate::scalar::spelled;
+use crate::subgroup::{Exchange, Layout};
 use crate::{
     Access, AtomicOp, BinaryOp, CompareOp, Function, Lens, Name, Region, Scalar, Type, UnaryOp,
 };
@@ -37,7 +38,8 @@ pub enum Op {
 
     /// `(members..)`: `float2(x, y)`, `Body { x, y }` or `[x, y]`.
     Construct(Type),
-    /// `(member)`: `float4::splat(x)` or `[x; N]`.
+    /// `(member)`: `float4::splat(x)`, `[x; N]`, or `Fragment::splat(x)` of an `x` that is the same
+    /// in the whole subgroup.
     Splat(Type),
     /// `(aggregate)`: one lane, field or element: `p.x` or `a[2]`.
     Extract(u32),
@@ -76,6 +78,23 @@ pub enum Op {
     Store(Access),
     /// `(base, indices.., values..)`: `v.atomic_add(i, x)`. Gives what the place held.
     Atomic(AtomicOp, Access),
+
+    /// `kc.lane`: the work-item's position in its subgroup.
+    Lane,
+    /// `kc.subgroup`: the subgroup's position in its group.
+    Subgroup,
+    /// `kc.subgroup_sum(x)`, and so on. It orders no accesses to memory.
+    Exchange(Exchange),
+    /// `(base, indices.., stride)`: `Fragment::load(a.at(y, x))`, from the place of its first corner
+    /// in a buffer or in shared memory. Only a strided layout has the stride. All are `i32`, and are
+    /// the same in the whole subgroup. A fault unless every row is in bounds and aligned.
+    LoadFragment(Access, Layout),
+    /// `(base, indices.., stride, fragment)`: `c.store(a.at(y, x))`, likewise, of a `Fragment<f32>`.
+    /// A fault also if its rows overlap.
+    StoreFragment(Access, Layout),
+    /// `(a, b, c)`: `a.mul_add(b, c)`, the matrix product of two `Fragment<f16>` plus a
+    /// `Fragment<f32>`. The terms of each sum are exact; their order and its rounding are not said.
+    MultiplyFragments,
 
     /// Ends the launch with a fault unless its condition holds.
     Check(Check),
@@ -149,7 +168,9 @@ impl Op {
             | Op::Reference(access)
             | Op::Load(access)
             | Op::Store(access)
-            | Op::Atomic(_, access) => Some(access),
+            | Op::Atomic(_, access)
+            | Op::LoadFragment(access, _)
+            | Op::StoreFragment(access, _) => Some(access),
             _ => None,
         }
     }
@@ -161,9 +182,37 @@ impl Op {
             | Op::Reference(access)
             | Op::Load(access)
             | Op::Store(access)
-            | Op::Atomic(_, access) => Some(access),
+            | Op::Atomic(_, access)
+            | Op::LoadFragment(access, _)
+            | Op::StoreFragment(access, _) => Some(access),
             _ => None,
         }
+    }
+
+    /// Whether it may change the memory behind its first operand.
+    pub fn writes(&self) -> bool {
+        matches!(self, Op::Store(_) | Op::Atomic(..) | Op::StoreFragment(..))
+    }
+
+    /// Whether it makes, multiplies or stores fragments.
+    pub fn is_on_fragments(&self) -> bool {
+        matches!(
+            self,
+            Op::Splat(Type::Fragment(_))
+                | Op::LoadFragment(..)
+                | Op::StoreFragment(..)
+                | Op::MultiplyFragments
+        )
+    }
+
+    /// Whether all work-items of a subgroup do it together.
+    pub fn is_collective(&self) -> bool {
+        matches!(self, Op::Exchange(_)) || self.is_on_fragments()
+    }
+
+    /// Whether it has a meaning only in a group that is made of whole subgroups.
+    pub fn needs_subgroups(&self) -> bool {
+        matches!(self, Op::Lane | Op::Subgroup) || self.is_collective()
     }
 
     /// Whether its result depends only on its operands and the work-item, and it changes nothing.
@@ -185,6 +234,8 @@ impl Op {
                 | Op::Insert(_)
                 | Op::Unspecified(_)
                 | Op::Context(..)
+                | Op::Lane
+                | Op::Subgroup
                 | Op::View(_)
                 | Op::Length(..)
         )
@@ -197,6 +248,9 @@ impl Op {
             Op::Barrier
                 | Op::Store(_)
                 | Op::Atomic(..)
+                | Op::Exchange(_)
+                | Op::StoreFragment(..)
+                | Op::MultiplyFragments
                 | Op::Check(_)
                 | Op::Print(_)
                 | Op::Call(_)

@@ -4,6 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use crate::subgroup::SHARE;
 use crate::{Name, Scalar};
 
 /// Whether a buffer or a view may be stored through.
@@ -21,19 +22,23 @@ impl fmt::Display for Mutability {
     }
 }
 
-/// The type of a value. Scalars, vectors, structs and arrays are *data*: they have a layout.
+/// The type of a value. Scalars, vectors, structs, arrays and fragments are *data*: they have a
+/// layout.
 ///
 /// There are no tuples: a front end passes their parts as separate values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// A truth value or a number.
     Scalar(Scalar),
-    /// Two to four packed lanes.
+    /// Two to four packed lanes, or eight of `f16`.
     Vector(Scalar, u8),
     /// Named fields, laid out as `#[repr(C)]`.
     Struct(Arc<StructType>),
     /// `[T; N]`.
     Array(Arc<Type>, u32),
+    /// `Fragment<f16>` or `Fragment<f32>`: a 16x16 matrix that a subgroup holds together. Its size
+    /// and its leaves are one work-item's share. Only variables and private arrays hold it.
+    Fragment(Scalar),
     /// `[T]`, which only stands behind a view.
     Slice(Arc<Type>),
     /// `&T` or `&mut T`: a live alias of part of an origin.
@@ -95,7 +100,7 @@ impl Type {
     /// `i32`, the type of lengths and work-item ids.
     pub const I32: Type = Type::Scalar(Scalar::I32);
     /// The names of a vector's lanes.
-    pub const LANES: [&str; 4] = ["x", "y", "z", "w"];
+    pub const LANES: [&str; 8] = ["x", "y", "z", "w", "s4", "s5", "s6", "s7"];
 
     /// A struct with these fields.
     pub fn structure<N: Into<Name>>(
@@ -148,7 +153,8 @@ impl Type {
     /// Every vector type.
     pub fn vectors() -> impl Iterator<Item = Type> {
         let lanes = Scalar::ALL.iter().filter(|lane| lane.vector_stem().is_some());
-        lanes.flat_map(|&lane| (2..=4).map(move |count| Type::Vector(lane, count)))
+        let short = lanes.flat_map(|&lane| (2..=4).map(move |count| Type::Vector(lane, count)));
+        short.chain([Type::Vector(Scalar::F16, 8)])
     }
 
     /// The scalar or vector type spelled `name`.
@@ -167,9 +173,18 @@ impl Type {
         if let Type::Scalar(lane) | Type::Vector(lane, _) = self { Some(*lane) } else { None }
     }
 
-    /// Whether it is a scalar, a vector, a struct or an array.
+    /// Whether it is a scalar, a vector, a struct, an array or a fragment.
     pub fn is_data(&self) -> bool {
         matches!(self, Type::Scalar(_) | Type::Vector(..) | Type::Struct(_) | Type::Array(..))
+            || self.holds_fragments()
+    }
+
+    /// Whether it is a fragment, or an array of them at any depth.
+    pub fn holds_fragments(&self) -> bool {
+        match self {
+            Type::Array(element, _) => element.holds_fragments(),
+            _ => matches!(self, Type::Fragment(_)),
+        }
     }
 
     /// Whether it is a view or a buffer.
@@ -191,6 +206,7 @@ impl Type {
         match self {
             Type::Scalar(scalar) => scalar.size().into(),
             Type::Vector(lane, count) => u64::from(lane.size()) * u64::from(*count),
+            Type::Fragment(lane) => u64::from(lane.size() * SHARE),
             Type::Struct(layout) => layout.size,
             Type::Array(element, length) => element.size().saturating_mul((*length).into()),
             _ => 0,
@@ -200,7 +216,7 @@ impl Type {
     /// Alignment in memory. A vector is aligned as its lanes.
     pub fn align(&self) -> u32 {
         match self {
-            Type::Scalar(lane) | Type::Vector(lane, _) => lane.size(),
+            Type::Scalar(lane) | Type::Vector(lane, _) | Type::Fragment(lane) => lane.size(),
             Type::Struct(layout) => layout.align,
             Type::Array(element, _) => element.align(),
             _ => 1,
@@ -262,6 +278,7 @@ impl Type {
     pub fn leaf_count(&self) -> usize {
         match self {
             Type::Scalar(_) => 1,
+            Type::Fragment(_) => SHARE as usize,
             Type::Array(element, length) => element.leaf_count().saturating_mul(*length as usize),
             _ => self.members().map(|(member, _)| member.leaf_count()).sum(),
         }
@@ -272,6 +289,7 @@ impl Type {
         fn collect(ty: &Type, base: u64, leaves: &mut Vec<(Scalar, u64)>) {
             match ty {
                 Type::Scalar(scalar) => leaves.push((*scalar, base)),
+                Type::Fragment(lane) => collect(&Type::array(*lane, SHARE), base, leaves),
                 _ => ty
                     .members()
                     .for_each(|(member, offset)| collect(&member, base + offset, leaves)),
@@ -338,6 +356,7 @@ impl fmt::Display for Type {
             }
             Type::Struct(layout) => f.write_str(&layout.name),
             Type::Array(element, length) => write!(f, "[{element}; {length}]"),
+            Type::Fragment(lane) => write!(f, "Fragment<{lane}>"),
             Type::Slice(element) => write!(f, "[{element}]"),
             Type::View(mutability, target) => write!(f, "{mutability}{target}"),
             Type::Buffer(mutability, 1, element) => write!(f, "{mutability}Array<{element}>"),

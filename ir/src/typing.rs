@@ -2,12 +2,16 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use crate::subgroup::Layout;
 use crate::{
     Access, BinaryOp, Check, Function, Lens, Mutability, Op, Piece, Region, Scalar, Type, Value,
     limits,
 };
 
 type Types = SmallVec<[Type; 1]>;
+
+const FACTOR: Type = Type::Fragment(Scalar::F16);
+const SUM: Type = Type::Fragment(Scalar::F32);
 
 /// The types that `op` gives on `operands`, or nothing if it does not take them.
 pub(crate) fn result_types(function: &Function, op: &Op, operands: &[Value]) -> Option<Types> {
@@ -112,6 +116,25 @@ pub(crate) fn result_types(function: &Function, op: &Op, operands: &[Value]) -> 
             _ => None,
         },
 
+        (Op::Lane | Op::Subgroup, []) => one(Type::I32),
+        (&Op::Exchange(exchange), [x, lane @ ..])
+            if *lane == [&Type::I32][..exchange.names_a_lane().into()] =>
+        {
+            one(exchange.result(x.as_scalar()?)?.into())
+        }
+        (Op::Splat(ty @ Type::Fragment(lane)), &[Type::Scalar(member)]) if lane == member => {
+            one(ty.clone())
+        }
+        (&Op::LoadFragment(ref access, layout), _) => match corner(access, layout, &types)? {
+            (_, fragment, []) => one(fragment),
+            _ => None,
+        },
+        (&Op::StoreFragment(ref access, layout), _) => match corner(access, layout, &types)? {
+            (Mutability::Mutable, SUM, &[&SUM]) => none(true),
+            _ => None,
+        },
+        (&Op::MultiplyFragments, &[&FACTOR, &FACTOR, &SUM]) => one(SUM),
+
         (Op::Check(Check::Index(_)), &[index, length]) if is_int(index) && *length == Type::I32 => {
             one(Type::I32)
         }
@@ -142,8 +165,7 @@ pub(crate) fn result_types(function: &Function, op: &Op, operands: &[Value]) -> 
 
 /// Says why `op` has no result types.
 pub(crate) fn describe_mismatch(function: &Function, op: &Op, operands: &[Value]) -> String {
-    let stores = matches!(op, Op::Store(_) | Op::Atomic(..));
-    if stores
+    if op.writes()
         && operands
             .first()
             .is_some_and(|&base| function.ty(base).mutability() == Some(Mutability::ReadOnly))
@@ -159,8 +181,12 @@ pub(crate) fn describe_mismatch(function: &Function, op: &Op, operands: &[Value]
         Op::Binary(op) => format!("`{op}`"),
         Op::Compare(op) => format!("`{op}`"),
         Op::Atomic(op, _) => format!("`{op}`"),
+        Op::Exchange(exchange) => format!("`{exchange}`"),
         Op::Load(_) => "this load".into(),
         Op::Store(_) => "this store".into(),
+        Op::LoadFragment(..) => "this load of a fragment".into(),
+        Op::StoreFragment(..) => "this store of a fragment".into(),
+        Op::MultiplyFragments => "`mul_add`".into(),
         Op::If { .. } => "this `if`, with what its arms give,".into(),
         Op::For { .. } | Op::While { .. } | Op::Parallel { .. } => "this loop".into(),
         other => format!("`{other:?}`"),
@@ -205,6 +231,19 @@ fn place<'a, 't>(
     // A buffer has accessors for its elements; only a view has rows.
     let partial = matches!((base, &target), (Type::Buffer(..), Type::Slice(_)));
     (!partial).then_some((base.mutability()?, target, rest))
+}
+
+/// The same for the corner of a fragment, with the fragment's type, and after any stride.
+fn corner<'a, 't>(
+    access: &Access,
+    layout: Layout,
+    operands: &'a [&'t Type],
+) -> Option<(Mutability, Type, &'a [&'t Type])> {
+    let (mutability, element, rest) = place(access, operands).filter(|_| layout.fits(access))?;
+    let rest = rest.get(layout.strided.into()..)?;
+    let numbers = &operands[1..operands.len() - rest.len()];
+    let fragment = Type::Fragment(Layout::row(&element)?.0);
+    numbers.iter().all(|&ty| *ty == Type::I32).then_some((mutability, fragment, rest))
 }
 
 fn control_types(function: &Function, op: &Op, operands: &[&Type]) -> Option<Types> {

@@ -4,7 +4,8 @@
 //!   its region. A `While` body also sees its header's values.
 //! - Each operation takes its operands' types, and its results have the types that it gives.
 //! - Regions nest no deeper than [`limits::NESTING`].
-//! - Types are ones that source text can write, and memory holds only data.
+//! - Types are ones that source text can write, and memory holds only data. Only private memory
+//!   holds fragments.
 //! - A function gives the results that it declares. A kernel gives none.
 //! - A kernel's parameters have distinct names, and are buffers or data after the context.
 //! - A kernel without a context ends in its one `Parallel`, and changes nothing before it.
@@ -44,7 +45,7 @@ pub fn verify(kernel: &Kernel) -> Verdict {
         require(names.insert(name.clone()), span, || {
             format!("two parameters are called `{name}`")
         })?;
-        let allowed = ty.is_data()
+        let allowed = is_plain(ty)
             || matches!(ty, Type::Buffer(..))
             || (position == 0 && *ty == Type::Context);
         require(allowed, span, || format!("a kernel cannot take `{name}: {ty}` here"))?;
@@ -60,8 +61,7 @@ pub fn verify(kernel: &Kernel) -> Verdict {
         "a kernel takes a `KernelContext` first, or ends in one nest of `#[parallel]` loops".into()
     })?;
     for inst in function.insts().take_while(|inst| !matches!(inst.op, Op::Parallel { .. })) {
-        let writes = matches!(inst.op, Op::Store(_) | Op::Atomic(..))
-            && matches!(function.ty(inst.operands[0]), Type::Buffer(..));
+        let writes = inst.op.writes() && matches!(function.ty(inst.operands[0]), Type::Buffer(..));
         require(!writes, inst.span, || {
             "only `let`s may come before the `#[parallel]` loops".into()
         })?;
@@ -95,7 +95,8 @@ fn verify_types(function: &Function, inst: &InstData) -> Verdict {
     let declared = results.iter().map(|&result| function.ty(result));
     require(declared.eq(&types), *span, || format!("{op:?} has results of the wrong types"))?;
     if let Op::Private(ty) | Op::Shared(ty) = op {
-        require(ty.is_data(), *span, || format!("memory cannot hold a `{ty}`"))?;
+        let fits = if let Op::Private(_) = op { ty.is_data() } else { is_plain(ty) };
+        require(fits, *span, || format!("memory cannot hold a `{ty}`"))?;
     }
     types.iter().try_for_each(|ty| verify_type(ty, *span))
 }
@@ -196,13 +197,19 @@ pub(crate) fn too_deep() -> String {
     format!("branches, loops and early exits nest deeper than the limit of {}", limits::NESTING)
 }
 
+/// Whether it is data that means the same to every work-item, and to the host.
+fn is_plain(ty: &Type) -> bool {
+    ty.is_data() && !ty.holds_fragments()
+}
+
 fn is_well_formed(ty: &Type) -> bool {
     let data = |ty: &Type| ty.is_data() && is_well_formed(ty);
     match ty {
         Type::Scalar(_) | Type::Context => true,
-        Type::Vector(lane, count) => lane.vector_stem().is_some() && (2..=4).contains(count),
+        Type::Vector(..) => Type::vectors().any(|vector| vector == *ty),
+        Type::Fragment(lane) => matches!(lane, Scalar::F16 | Scalar::F32),
         Type::Struct(layout) => {
-            let sound = |field: &crate::Field| field.ty.is_data() && is_identifier(&field.name);
+            let sound = |field: &crate::Field| is_plain(&field.ty) && is_identifier(&field.name);
             is_identifier(layout.name())
                 && (1..=limits::PRIVATE_BYTES).contains(&ty.size())
                 && layout.fields().iter().all(sound)
@@ -219,6 +226,7 @@ fn is_well_formed(ty: &Type) -> bool {
         Type::Buffer(_, rank, element) => {
             (1..=3).contains(rank)
                 && data(element)
+                && is_plain(element)
                 && element.element().is_none()
                 && **element != Scalar::Bool.into()
         }

@@ -52,7 +52,7 @@ pub const PASSES: &[Pass] = &[
     pass("number", Action::Rewrite(number::run), "do each operation, check and load only once"),
     pass("bounds", Action::Rewrite(bounds::run), "remove the checks that always hold"),
     pass("prune", Action::Rewrite(prune::run), "remove what nothing needs"),
-    pass("barriers", Action::Judge(barriers::run), "refuse a barrier that only part of a group can reach"),
+    pass("barriers", Action::Judge(barriers::run), "refuse a barrier or a subgroup operation that only some can reach"),
 ];
 
 /// A kernel that has been through every pass, so that each of its accesses is checked or proved.

@@ -1,4 +1,4 @@
-//! Vectors of two to four lanes, with the operators that they have in kernels.
+//! Vectors of two to eight lanes, with the operators that they have in kernels.
 
 #![allow(non_camel_case_types, reason = "they are spelled as in kernels")]
 
@@ -48,6 +48,7 @@ macro_rules! vector {
         }
 
         /// The vector with these lanes.
+        #[allow(clippy::too_many_arguments, reason = "there is one for each lane")]
         pub const fn $name($($field: $lane),*) -> $name {
             $name { $($field),* }
         }
@@ -137,4 +138,5 @@ macro_rules! operator {
 vectors!(float2 float3 float4: f32 = F32, [add sub mul div neg]);
 vectors!(double2 double3 double4: f64 = F64, [add sub mul div neg]);
 vectors!(half2 half3 half4: f16 = F16, [add sub mul div neg]);
+vector!(half8 { x, y, z, w, s4, s5, s6, s7 }, 8, f16 = F16, [add sub mul div neg]);
 vectors!(int2 int3 int4: i32 = I32, [wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_neg]);

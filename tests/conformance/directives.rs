@@ -11,6 +11,7 @@ pub(crate) struct Case {
     pub(crate) defines: Vec<(String, String)>,
     pub(crate) range: Option<[u32; 3]>,
     pub(crate) group: Option<[u32; 3]>,
+    pub(crate) skew: Option<usize>,
     pub(crate) size: Size,
     pub(crate) arguments: Vec<Binding>,
     /// Buffers as they must end, each with the error that it may have.
@@ -132,6 +133,7 @@ fn set_option(case: &mut Case, option: &str) -> Result<(), String> {
         None if option == "huge" => case.size = Size::Huge,
         Some(("range", text)) => case.range = axes(text)?,
         Some(("group", text)) => case.group = axes(text)?,
+        Some(("skew", text)) => case.skew = Some(number(text)?),
         Some((name, value)) if name.starts_with(char::is_uppercase) => {
             case.defines.push((name.into(), value.into()))
         }

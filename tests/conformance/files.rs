@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use trilby_backends::cpu::Settings;
-use trilby_backends::{Device, DeviceKind, Executable};
+use trilby_backends::vulkan::{Feature, Options};
+use trilby_backends::{Device, DeviceKind, Error, Executable};
 use trilby_frontends::kir;
 use trilby_ir::{Diagnostic, Kernel};
+use trilby_passes::lower::{Target, lower};
 use trilby_passes::{Compiled, compile};
 
 use crate::directives::{self, Case, Failure, Size};
@@ -112,6 +114,7 @@ impl Subject {
         if is_unsound {
             return vec![sanitized];
         }
+        let others = stem.starts_with("subgroups/").then(|| subject.other_lowerings(&name));
         let mut trials = support::on_every_device(&name, move |device| {
             let interpreted = device.info().kind == DeviceKind::Interpreter;
             let most = if interpreted { Size::Long } else { Size::Huge };
@@ -124,7 +127,31 @@ impl Subject {
         }));
         trials.push(sanitized);
         trials.push(Trial::test(format!("{name}::dumps"), move || dumps.check_dumps()));
+        trials.extend(others.into_iter().flatten());
         trials
+    }
+
+    /// No one device shows both ways to lower subgroups: with instructions for them, and without.
+    fn other_lowerings(self: &Arc<Self>, name: &str) -> [Trial; 2] {
+        static PLAIN: LazyLock<Result<Device, Error>> = LazyLock::new(|| {
+            let mut options = Options::default();
+            options.without.extend([Feature::Subgroups, Feature::CooperativeMatrices]);
+            Device::vulkan_with(0, &options)
+        });
+        let [plain, native] = [self; 2].map(Arc::clone);
+        [
+            support::on("vulkan", &format!("{name}::fallbacks"), move |_| {
+                let executable = PLAIN.as_ref()?.load(plain.compiled()?);
+                Ok(plain.run(&executable, Size::Huge, Lines::Source)?)
+            }),
+            Trial::test(format!("{name}::core"), move || {
+                let core = lower(native.compiled()?.kernel(), &Target::GPU).and_then(compile);
+                let core = Executable::reference(core.map_err(|e| native.render(&[e]))?.into());
+                // The core has its group built in.
+                let run = |case| judge(case, &core, Lines::Source);
+                Ok(native.cases.iter().filter(|case| case.group.is_none()).try_for_each(run)?)
+            }),
+        ]
     }
 
     fn render(&self, errors: &[Diagnostic]) -> String {

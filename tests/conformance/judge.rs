@@ -68,7 +68,7 @@ fn scalars_of(ty: &Type) -> Vec<Scalar> {
 }
 
 fn arguments(case: &Case, kernel: &Kernel) -> Result<Arguments, String> {
-    let skew = case.line as usize % 4;
+    let skew = case.skew.unwrap_or(case.line as usize % 4);
     let mut arguments =
         Arguments { range: case.range, group: case.group, skew, ..Default::default() };
     for (name, ty) in kernel.params() {

@@ -156,6 +156,22 @@ fn each_device_has_its_section() {
     }
 }
 
+fn it_says_how_subgroups_work() {
+    let text = "#[kernel] fn k(kc: KernelContext, c: &mut Array<f32>) {
+        let factor = Fragment::splat(kc.subgroup_sum(kc.x) as f16);
+        factor.mul_add(factor, Fragment::splat(0.0)).store(c.array_view(), 0, 16);
+    }";
+    let explanation = kernel(text).explain().to_string();
+    let (cpu, gpu) = explanation.split_once("On a GPU").unwrap();
+    assert!(cpu.contains("`subgroup_sum` uses shared memory and barriers\n"), "{cpu}");
+    assert!(cpu.contains("the product is ordinary code\n"), "{cpu}");
+    assert!(gpu.contains("`subgroup_sum` uses subgroup instructions on a usual GPU"), "{gpu}");
+    assert!(gpu.contains("the product uses cooperative matrices on a usual GPU"), "{gpu}");
+    if let Ok(device) = support::device("vulkan") {
+        assert_eq!(gpu.matches(&format!(" on {}\n", device.info())).count(), 2, "{gpu}");
+    }
+}
+
 fn a_kernel_without_text() {
     let line = line!() + 3;
     let built = Builder::kernel("built", |b| {
@@ -206,6 +222,7 @@ fn main() -> ExitCode {
         every_fate_of_a_check,
         the_example_in_the_manual,
         each_device_has_its_section,
+        it_says_how_subgroups_work,
         a_kernel_without_text,
         a_file_reads_alike_however_it_is_saved
     ];

@@ -13,6 +13,8 @@ use crate::{faults, memory};
 const SQUARE: &str = include_str!("../../examples/kernels/square.kir");
 const LIFE: &str = include_str!("../../examples/kernels/life.kir");
 const NBODY: &str = include_str!("../../examples/kernels/nbody.kir");
+const EXCHANGES: &str = include_str!("../kernels/subgroups/exchanges.kir");
+const FRAGMENTS: &str = include_str!("../kernels/subgroups/fragments.kir");
 
 pub(crate) fn trials() -> Vec<Trial> {
     let tests = [
@@ -24,6 +26,8 @@ pub(crate) fn trials() -> Vec<Trial> {
         ("floats_are_strict", floats_are_strict),
         ("only_simple_loops_are_unrolled", only_simple_loops_are_unrolled),
         ("only_steering_loops_vote", only_steering_loops_vote),
+        ("subgroups_use_their_instructions", subgroups_use_their_instructions),
+        ("fragments_are_cooperative_matrices", fragments_are_cooperative_matrices),
     ];
     let mut trials =
         Vec::from(tests.map(|(name, test)| Trial::test(format!("shaders::{name}"), test)));
@@ -49,7 +53,7 @@ fn count(text: &str, words: &[&str]) -> usize {
 }
 
 fn are_valid() -> Result<Completion, Failed> {
-    let kernels = [SQUARE, LIFE, NBODY, memory::KERNELS, faults::KERNELS];
+    let kernels = [SQUARE, LIFE, NBODY, EXCHANGES, FRAGMENTS, memory::KERNELS, faults::KERNELS];
     for kernel in kernels.into_iter().flat_map(compile_all) {
         assert!(wgsl(&kernel)?.contains("@compute"));
         let mut file = tempfile::NamedTempFile::new()?;
@@ -139,5 +143,33 @@ fn only_steering_loops_vote() -> Outcome {
         text.map(|text| count(&text, &["OpControlBarrier"]))
     };
     assert_eq!([barriers("n > 3")?, barriers("counts[n & 1] > 3")?], [1, 4]);
+    Ok(())
+}
+
+/// Hardware may add floats in any order, so those go by five shuffles and a broadcast.
+fn subgroups_use_their_instructions() -> Outcome {
+    let text =
+        text_of("to.set(kc.x, kc.subgroup_sum(from.get(kc.x)) + kc.subgroup_sum(n) as f32);")?;
+    let wanted = ["OpGroupNonUniformShuffle", "OpGroupNonUniformIAdd", "OpControlBarrier"];
+    assert_eq!(wanted.map(|op| count(&text, &[op])), [6, 1, 0], "{text}");
+    Ok(())
+}
+
+/// In Vulkan's memory model, a barrier orders only the accesses that ask for it.
+fn fragments_are_cooperative_matrices() -> Outcome {
+    let text = text_of(
+        "let tile = kc.shared::<[f16; 256]>();
+        tile[kc.local_x] = from.get(kc.x) as f16;
+        kc.barrier();
+        let factor = Fragment::load(tile, 0, 16);
+        factor.mul_add(factor, Fragment::splat(0.0)).store(to.array_view(), 0, 16);",
+    )?;
+    let lines = |op: &str, flag: &str| {
+        text.lines().filter(|line| line.contains(op) && line.contains(flag)).count()
+    };
+    assert_eq!(count(&text, &["OpCooperativeMatrixMulAddKHR"]), 1, "{text}");
+    assert_eq!(lines("OpCooperativeMatrixLoadKHR", "MakePointerVisible"), 2, "{text}");
+    assert_eq!(lines("OpCooperativeMatrixStoreKHR", "MakePointerAvailable"), 1, "{text}");
+    assert_eq!(lines("OpStore", "MakePointerAvailable"), 1, "{text}");
     Ok(())
 }

@@ -29,6 +29,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use trilby_ir::{Axis, Kernel, Span, limits};
 use trilby_passes::Compiled;
 use trilby_passes::analysis::bounds::Doubts;
+use trilby_passes::lower::{Target, subgroup_remarks};
 
 use self::machine::{Machine, failure};
 use self::plan::Plans;
@@ -125,7 +126,8 @@ pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<String, Error> {
 pub fn explain(kernel: &Compiled) -> Result<Vec<(Span, String)>, Error> {
     limits::with_deep_stack(|| {
         let variant = with_group(kernel, kernel.variant(&Doubts::default()));
-        Ok(Machine::new(None, &Settings::default())?.plans(&variant)?.usual().remarks())
+        let plans = Machine::new(None, &Settings::default())?.plans(&variant)?;
+        Ok([subgroup_remarks(&variant.function, &Target::CPU), plans.usual().remarks()].concat())
     })
 }
 

@@ -1,5 +1,6 @@
 //! Settles the range and the work-group of a launch, in the same way for every device.
 
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{Axis, Constant, Mutability, limits};
 use trilby_passes::{Compiled, RangeKernel};
 
@@ -95,6 +96,11 @@ pub(super) fn group(
             "a group of {items} work-items passes the limit of {limit} on {device}"
         )));
     }
+    if usage.has_subgroups && !items.is_multiple_of(LANES.into()) {
+        return Err(Error::Launch(format!(
+            "`{name}` uses subgroups, so its group must have a multiple of {LANES} work-items, not {items}"
+        )));
+    }
     let (bytes, limit) = (usage.shared_bytes, device.max_shared_bytes);
     if bytes > limit {
         return Err(Error::Limit(format!(
@@ -104,8 +110,9 @@ pub(super) fn group(
     let mut axes = Axis::ALL.iter().zip(range.into_iter().zip(group));
     match axes.find(|(_, (items, size))| !items.is_multiple_of(*size)) {
         Some((axis, (items, size))) if usage.cooperates && !range.contains(&0) => {
+            let what = if usage.has_subgroups { "subgroups" } else { "a barrier or shared memory" };
             Err(Error::Launch(format!(
-                "`{name}` uses a barrier or shared memory, so its range must be a multiple of its group: \
+                "`{name}` uses {what}, so its range must be a multiple of its group: \
              in {axis} the range is {items} and the group is {size}; the next multiple is {}",
                 items.next_multiple_of(size)
             )))

@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use trilby_ir::subgroup::{Exchange, SHARE};
 use trilby_ir::{
     Access, AtomicOp, Axis, BinaryOp, Builtin, Callee, Check, CompareOp, Constant, Count, Def,
     Function, InstData, Kernel, Name, Op, Piece, Region, Scalar, Span, Table, Type, Value,
 };
 
 use super::place::{Focus, Place};
+use super::subgroups::Transfer;
 
 pub(super) type Register = u32;
 type Registers = SmallVec<[Register; 4]>;
@@ -74,6 +76,12 @@ pub(super) enum Action {
     Load(Box<Place>, Type, Leaves),
     Store(Box<Place>, Leaves),
     Atomic(Box<Place>, AtomicOp, Leaves),
+    Lane,
+    Subgroup,
+    Exchange(Exchange),
+    /// A load or a store of a fragment.
+    Transfer(Box<Transfer>),
+    MultiplyFragments,
     Check(Check),
     Print(Arc<[Piece]>),
 
@@ -100,7 +108,20 @@ impl Code {
 
     /// Whether the work-items of a group have to run together.
     pub(super) fn cooperates(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step.action, Action::Barrier | Action::Shared(..)))
+        let shares = |step: &Step| matches!(step.action, Action::Barrier | Action::Shared(..));
+        self.steps.iter().any(shares) || self.interleaves()
+    }
+
+    /// Whether work-items wait for each other anywhere but at a barrier.
+    pub(super) fn interleaves(&self) -> bool {
+        self.steps.iter().any(Step::is_meeting)
+    }
+}
+
+impl Step {
+    /// Whether a work-item waits here for its subgroup.
+    pub(super) fn is_meeting(&self) -> bool {
+        matches!(self.action, Action::Exchange(_) | Action::MultiplyFragments)
     }
 }
 
@@ -270,6 +291,7 @@ impl Layout {
             &Op::Binary(op) if first().as_scalar().is_some() => Action::Binary(op),
             &Op::Compare(op) => Action::Compare(op),
             Op::Construct(_) => Action::Construct,
+            Op::Splat(Type::Fragment(_)) => Action::Splat(SHARE as usize),
             Op::Splat(ty) => Action::Splat(ty.member_count() as usize),
             &Op::Extract(index) => Action::Extract(result(), member_leaves(first(), index)),
             &Op::Insert(index) => Action::Insert(member_leaves(first(), index)),
@@ -288,6 +310,13 @@ impl Layout {
                 Action::Store(place(access), self.leaves(stored))
             }
             Op::Atomic(op, access) => Action::Atomic(place(access), *op, self.leaves(&result())),
+            Op::Lane => Action::Lane,
+            Op::Subgroup => Action::Subgroup,
+            &Op::Exchange(exchange) => Action::Exchange(exchange),
+            Op::LoadFragment(access, layout) | Op::StoreFragment(access, layout) => {
+                Action::Transfer(Transfer::new(access, *layout, first(), inst.op.writes()).into())
+            }
+            Op::MultiplyFragments => Action::MultiplyFragments,
             Op::Check(check) => Action::Check(check.clone()),
             Op::Print(pieces) => Action::Print(pieces.clone()),
             arithmetic => Action::Arithmetic(arithmetic.clone()),

@@ -14,7 +14,7 @@ pub(super) type Shape = SmallVec<[u32; 4]>;
 #[derive(Clone)]
 pub(super) enum Datum {
     Scalar(Constant),
-    /// The scalars of a vector, a struct or an array, in order.
+    /// The scalars of a vector, a struct, an array or a share of a fragment, in order.
     Aggregate(Rc<[Constant]>),
     /// A view or a buffer.
     View(Rc<View>),

@@ -1,7 +1,8 @@
-//! Runs one work-item, up to a barrier or to its end.
+//! Runs one work-item, until it must wait for others or it ends.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{AtomicOp, Axis, Builtin, Check, Constant, Count, Name, Op, Type, eval};
 
 use super::Trap;
@@ -10,6 +11,7 @@ use super::datum::{Datum, View, item_of, shape_of};
 use super::memory::{Address, Memory, Origin};
 use super::place::Place;
 use super::sanitizer::{Event, Sanitizer};
+use super::subgroups::Transfer;
 use crate::sites::format_line;
 use crate::{Cause, Error, Fault, Report, Touch};
 
@@ -68,7 +70,7 @@ impl<'c> Machine<'c> {
         self.position.next = self.code.main.entry;
     }
 
-    /// Runs on. Gives the barrier at which it waits, or nothing if it has ended.
+    /// Runs on. Gives the step at which it waits, or nothing if it has ended.
     pub(super) fn run(&mut self, world: &mut World) -> Result<Option<&'c Step>, Error> {
         loop {
             let step = &self.code.steps[self.position.next];
@@ -93,11 +95,11 @@ impl<'c> Machine<'c> {
         }
     }
 
-    fn get(&self, step: &Step, operand: usize) -> &Datum {
+    pub(super) fn get(&self, step: &Step, operand: usize) -> &Datum {
         &self.registers[step.operands[operand] as usize]
     }
 
-    fn scalar(&self, step: &Step, operand: usize) -> Constant {
+    pub(super) fn scalar(&self, step: &Step, operand: usize) -> Constant {
         self.get(step, operand).as_scalar()
     }
 
@@ -109,7 +111,7 @@ impl<'c> Machine<'c> {
         self.all(registers).map(Datum::as_scalar).collect()
     }
 
-    fn set(&mut self, step: &Step, result: Datum) {
+    pub(super) fn set(&mut self, step: &Step, result: Datum) {
         self.registers[step.results[0] as usize] = result;
     }
 
@@ -151,7 +153,10 @@ impl<'c> Machine<'c> {
                 Some(next) => self.position.next = next,
                 None => return Ok(Flow::End),
             },
-            Action::Barrier => return Ok(Flow::Wait),
+            Action::Barrier | Action::Exchange(_) | Action::MultiplyFragments => {
+                return Ok(Flow::Wait);
+            }
+            Action::Transfer(transfer) => self.transfer(step, transfer, world)?,
             Action::Store(place, leaves) => {
                 let address = self.address(step, place, world)?;
                 let values = self.get(step, place.operand_count()).leaves();
@@ -197,6 +202,8 @@ impl<'c> Machine<'c> {
             }
             Action::Unspecified(ty) => Datum::unspecified(ty),
             &Action::Context(builtin, axis) => int(self.context(builtin, axis, world)),
+            Action::Lane => int(self.in_group(world) % LANES),
+            Action::Subgroup => int(self.in_group(world) / LANES),
             Action::Shared(name, ty) => self.shared(name, ty, world),
             Action::Private(name, ty) => self.private(name, ty, world),
             Action::View(focus) => focus.apply(first().as_view()).into(),
@@ -253,6 +260,41 @@ impl<'c> Machine<'c> {
             }
         }
         Ok(())
+    }
+
+    /// Loads or stores the work-item's share of a fragment.
+    fn transfer(
+        &mut self,
+        step: &Step,
+        transfer: &Transfer,
+        world: &mut World,
+    ) -> Result<(), Trap> {
+        let (count, ty, lane) =
+            (transfer.operand_count(), transfer.lane, self.in_group(world) % LANES);
+        let numbers: Vec<_> =
+            (1..count).map(|operand| self.scalar(step, operand).as_int()).collect();
+        let addresses =
+            transfer.addresses(self.get(step, 0).as_view(), &numbers, lane, &world.memory)?;
+        if let Some(sanitizer) = &mut world.sanitizer {
+            let (item, step, needs_value) = (self.item, self.position.next - 1, !transfer.stores);
+            let touch = if transfer.stores { Touch::Write } else { Touch::Read };
+            for &address in &addresses {
+                sanitizer.observe(Event { item, step, touch, address, ty, needs_value });
+            }
+        }
+        if transfer.stores {
+            let mut stores = addresses.into_iter().zip(self.get(step, count).leaves());
+            return stores.try_for_each(|(address, &value)| world.memory.store(address, value));
+        }
+        let loaded = addresses.into_iter().map(|address| world.memory.load(address, ty));
+        self.set(step, Datum::Aggregate(loaded.collect::<Result<_, _>>()?));
+        Ok(())
+    }
+
+    /// The work-item's position in its group, with x fastest.
+    fn in_group(&self, world: &World) -> u32 {
+        let axes = self.item.iter().zip(world.group).rev();
+        axes.fold(0, |position, (item, size)| position * size + item % size)
     }
 
     fn copy(&mut self, step: &Step) {

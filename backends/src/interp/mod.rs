@@ -2,7 +2,8 @@
 //!
 //! [`code`] lays a kernel's regions and helpers out as one list of steps, and changes nothing
 //! else. A [`machine`] runs those steps for one work-item; its whole state is data, so it can stop
-//! at a barrier without a thread of its own. [`schedule`] runs the work-items in order.
+//! at a barrier without a thread of its own. [`schedule`] runs the work-items in order, and
+//! lets the lanes of a subgroup meet for what [`subgroups`] does.
 //!
 //! It trusts no pass: [`place`] checks every index again, and every access goes through [`memory`].
 //! On request, the [`sanitizer`] sees each access too.
@@ -15,6 +16,7 @@ mod place;
 mod sanitizer;
 mod schedule;
 mod shadow;
+mod subgroups;
 #[cfg(test)]
 mod tests;
 

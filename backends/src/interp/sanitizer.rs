@@ -5,6 +5,9 @@
 //! another, and in a phase so do work-items. So of all earlier reads of a cell, one is enough to
 //! remember: one by an earlier group if there is any, else the first of the latest phase. If any
 //! of them races with an access, that one does. The same goes for writes, and for atomics.
+//!
+//! The lanes of a subgroup take turns within a phase if they meet, so the first reader may come back
+//! and write. In such a kernel, one more access of each sort is remembered, by another work-item.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Name, Scalar, Span};
@@ -34,6 +37,8 @@ struct Watched {
     /// Whether each group has it anew.
     is_shared: bool,
     shadow: Shadow<Cell>,
+    /// The marks of second work-items.
+    seconds: Option<Shadow<Cell>>,
 }
 
 /// An access of a work-item to one scalar.
@@ -70,8 +75,8 @@ impl<'c> Sanitizer<'c> {
         is_shared: bool,
     ) {
         let (name, element_bits) = (name.clone(), element_size * 8);
-        self.watched
-            .insert(origin, Watched { name, element_bits, is_shared, shadow: Shadow::new() });
+        let (shadow, seconds) = (Shadow::new(), self.findings.code.interleaves().then(Shadow::new));
+        self.watched.insert(origin, Watched { name, element_bits, is_shared, shadow, seconds });
     }
 
     /// A work-item of a kernel with no barriers counts as a group.
@@ -93,8 +98,11 @@ impl<'c> Sanitizer<'c> {
         let oldest = if watched.is_shared { this_group } else { 1 };
         let by_other_group = |mark: &Mark| (oldest..this_group).contains(&mark.phase);
 
+        let mut seconds = watched.seconds.iter_mut().flat_map(|marks| marks.cells(start, width));
         for cell in watched.shadow.cells(start, width) {
-            for (other, mark) in TOUCHES.into_iter().zip(&*cell) {
+            let second = seconds.next();
+            let marks = cell.iter().chain(second.iter().flat_map(|second| &**second));
+            for (other, mark) in TOUCHES.into_iter().cycle().zip(marks) {
                 let unordered =
                     by_other_group(mark) || (mark.phase == self.phase && mark.item != item);
                 if unordered && (other != touch || touch == Touch::Write) {
@@ -109,9 +117,14 @@ impl<'c> Sanitizer<'c> {
             {
                 self.findings.unwritten(event, name, element);
             }
-            let mark = &mut cell[touch as usize];
+            let (mark, own) = (
+                &mut cell[touch as usize],
+                Mark { phase: self.phase, item, step: event.step as u32 },
+            );
             if mark.phase != self.phase && !by_other_group(mark) {
-                *mark = Mark { phase: self.phase, item, step: event.step as u32 };
+                *mark = own;
+            } else if let Some(second) = second.filter(|_| mark.item != item) {
+                second[touch as usize] = own;
             }
         }
     }

@@ -1,14 +1,19 @@
 //! Runs the work-items of a launch in order: x fastest, and group by group if they cooperate.
 
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{Diagnostic, Mutability, Type};
 
-use super::code::{Code, Step};
+use super::code::{Action, Code, Step};
 use super::datum::{Datum, Shape, shape_of};
 use super::machine::{Machine, World};
 use super::memory::{Bytes, Memory};
 use super::sanitizer::Sanitizer;
+use super::subgroups;
 use crate::backend::Dispatch;
 use crate::{Buffer, Error, Report};
+
+/// The step at which a work-item waits, unless it has ended.
+type Stop<'c> = Option<&'c Step>;
 
 pub(super) fn run(code: &Code, dispatch: Dispatch, sanitizes: bool) -> Result<Report, Error> {
     let mut world = World {
@@ -120,22 +125,43 @@ fn run_groups(first: &Machine, world: &mut World) -> Result<(), Error> {
 
 /// Runs each work-item of a group to the next barrier. Gives whether there was one.
 fn run_phase(machines: &mut [Machine], world: &mut World) -> Result<bool, Error> {
-    let (leader, others) = machines.split_first_mut().expect("a group is not empty");
-    let barrier = leader.run(world)?;
-    for other in others {
-        match (barrier, other.run(world)?) {
-            (None, None) => {}
-            (Some(_), Some(_)) if other.position == leader.position => {}
-            (Some(barrier), _) => return Err(divergence(barrier, leader, other)),
-            (None, Some(barrier)) => return Err(divergence(barrier, other, leader)),
-        }
+    let mut stops = Vec::with_capacity(machines.len());
+    for lanes in machines.chunks_mut(LANES as usize) {
+        stops.extend(run_subgroup(lanes, world)?);
     }
-    Ok(barrier.is_some())
+    Ok(common_stop(machines, &stops, "work-group reaches this barrier")?.is_some())
 }
 
-fn divergence(barrier: &Step, waiting: &Machine, absent: &Machine) -> Error {
+/// The same for a subgroup. Gives the barrier at which each lane waits, if it has not ended.
+fn run_subgroup<'c>(lanes: &mut [Machine<'c>], world: &mut World) -> Result<Vec<Stop<'c>>, Error> {
+    loop {
+        let stops = lanes.iter_mut().map(|lane| lane.run(world)).collect::<Result<Vec<_>, _>>()?;
+        let Some(step) = stops.iter().flatten().find(|step| step.is_meeting()) else {
+            return Ok(stops);
+        };
+        common_stop(lanes, &stops, "subgroup reaches this operation")?;
+        match step.action {
+            Action::Exchange(exchange) => subgroups::exchange(lanes, step, exchange),
+            _ => subgroups::multiply(lanes, step),
+        }
+    }
+}
+
+/// Where all of `machines` have stopped, or else an error about only part of `what`.
+fn common_stop<'c>(
+    machines: &[Machine],
+    stops: &[Stop<'c>],
+    what: &str,
+) -> Result<Stop<'c>, Error> {
+    let mut all = machines.iter().zip(stops);
+    let Some((waiting, &Some(step))) = all.clone().find(|(_, stop)| stop.is_some()) else {
+        return Ok(None);
+    };
+    let is_absent =
+        |(other, stop): &(&Machine, &Stop)| stop.is_none() || other.position != waiting.position;
+    let Some((absent, _)) = all.find(is_absent) else { return Ok(Some(step)) };
     let name = |[x, y, z]: [u32; 3]| format!("work-item ({x}, {y}, {z})");
-    Diagnostic::new(barrier.span, "only part of a work-group reaches this barrier")
+    Err(Diagnostic::new(step.span, format!("only part of a {what}"))
         .with_help(format!("{} waits here, and {} does not", name(waiting.item), name(absent.item)))
-        .into()
+        .into())
 }

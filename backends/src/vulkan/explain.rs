@@ -41,6 +41,7 @@ fn slowness(function: &Function, variances: &Variances, inst: &InstData) -> Opti
     let Type::Buffer(..) = function.ty(origin) else { return None };
     let name = function.origin_name(origin);
     let (what, scattered) = match inst.op {
+        Op::LoadFragment(..) | Op::StoreFragment(..) => return None,
         Op::Load(_) => (format!("the load of `{name}`"), "gather"),
         Op::Store(_) if access.lens == Lens::Bit => {
             return Some(format!("the store of a bit to `{name}` is an atomic"));

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use rspirv::binary::Disassemble;
 use trilby_ir::{Span, limits};
 use trilby_passes::Compiled;
+use trilby_passes::lower::subgroup_remarks;
 
 use self::codegen::{Core, Profile, Variant, usual_group};
 pub use self::options::{Feature, Options, Reshape};
@@ -50,9 +51,19 @@ pub fn wgsl(kernel: &Compiled) -> Result<String, Error> {
     for_usual_gpu(kernel, Core::wgsl)
 }
 
-/// Remarks on how the kernel runs on a usual GPU. Those on the whole kernel have [`Span::NONE`].
+/// Remarks on how the kernel runs on a usual GPU, and on how each device of this machine does what
+/// its subgroups do together. Those on the whole kernel have [`Span::NONE`].
 pub fn explain(kernel: &Compiled) -> Result<Vec<(Span, String)>, Error> {
-    for_usual_gpu(kernel, |core, _, _| Ok(explain::remarks(&core.kernel)))
+    let mut remarks = for_usual_gpu(kernel, |core, _, _| Ok(explain::remarks(&core.kernel)))?;
+    let function = &kernel.kernel().function;
+    if function.insts().any(|inst| inst.op.is_collective()) {
+        let usual = ("a usual GPU".to_string(), Profile::usual().target);
+        for (device, target) in [usual].into_iter().chain(runtime::targets(&Options::from_env()?)) {
+            let own = subgroup_remarks(function, &target).into_iter();
+            remarks.extend(own.map(|(span, remark)| (span, format!("{remark} on {device}"))));
+        }
+    }
+    Ok(remarks)
 }
 
 fn for_usual_gpu<T: Send>(

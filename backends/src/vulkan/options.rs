@@ -28,10 +28,14 @@ pub enum Feature {
     PromisedFma,
     /// More push constants and groups, and finer buffer offsets, than Vulkan promises.
     HighLimits,
+    /// Full subgroups of 32. Without it, exchanges go through shared memory.
+    Subgroups,
+    /// Products of `f16` matrices with `f32` sums. Without it, fragments are ordinary code.
+    CooperativeMatrices,
 }
 
 /// Each feature, with its name here and in Vulkan.
-const FEATURES: [(Feature, &str, &str); 9] = [
+const FEATURES: [(Feature, &str, &str); 11] = [
     (Feature::Float64, "f64", "shaderFloat64"),
     (Feature::Int64, "i64", "shaderInt64"),
     (Feature::Int64Atomics, "i64-atomics", "shaderBufferInt64Atomics"),
@@ -41,6 +45,8 @@ const FEATURES: [(Feature, &str, &str); 9] = [
     (Feature::FloatAtomics, "f32-atomics", "shaderBufferFloat32AtomicAdd"),
     (Feature::PromisedFma, "promised-fma", "shaderFmaFloat32"),
     (Feature::HighLimits, "high-limits", "VkPhysicalDeviceLimits"),
+    (Feature::Subgroups, "subgroups", "computeFullSubgroups"),
+    (Feature::CooperativeMatrices, "cooperative-matrices", "cooperativeMatrix"),
 ];
 
 impl Feature {

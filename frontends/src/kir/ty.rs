@@ -19,6 +19,8 @@ pub(super) enum Ty {
     Vector(Scalar, u8),
     Struct(Arc<StructType>),
     Array(Rc<Ty>, u32),
+    /// With the type of its lanes.
+    Fragment(Rc<Ty>),
     /// Only stands behind a reference.
     Slice(Rc<Ty>),
     /// With its rank. Only stands behind a reference.
@@ -46,6 +48,7 @@ impl From<&Type> for Ty {
             &Type::Vector(lane, count) => Ty::Vector(lane, count),
             Type::Struct(layout) => Ty::Struct(layout.clone()),
             Type::Array(element, length) => Ty::Array(inner(element), *length),
+            &Type::Fragment(lane) => Ty::Fragment(Ty::Scalar(lane).into()),
             Type::Slice(element) => Ty::Slice(inner(element)),
             Type::View(mutability, target) => {
                 Ty::Reference(Loan::written(*mutability), inner(target))
@@ -79,7 +82,13 @@ impl Ty {
     }
 
     pub(super) fn is_data(&self) -> bool {
-        self.is_scalar() || matches!(self, Ty::Vector(..) | Ty::Struct(_) | Ty::Array(..))
+        self.is_scalar()
+            || matches!(self, Ty::Vector(..) | Ty::Struct(_) | Ty::Array(..) | Ty::Fragment(_))
+    }
+
+    /// Whether it is a fragment, or an array of them at any depth.
+    pub(super) fn holds_fragments(&self) -> bool {
+        self.element().map_or(matches!(self, Ty::Fragment(_)), Ty::holds_fragments)
     }
 
     /// The scalar that this is, or that its lanes are.
@@ -200,7 +209,7 @@ impl Inference {
             (Ty::Struct(a), Ty::Struct(b)) => Arc::ptr_eq(a, b),
             (Ty::Array(a, m), Ty::Array(b, n)) => m == n && self.unify(a, b),
             (Ty::Buffer(m, a), Ty::Buffer(n, b)) => m == n && self.unify(a, b),
-            (Ty::Slice(a), Ty::Slice(b)) => self.unify(a, b),
+            (Ty::Slice(a), Ty::Slice(b)) | (Ty::Fragment(a), Ty::Fragment(b)) => self.unify(a, b),
             _ => self.unify_scalars(a, b).is_some(),
         }
     }
@@ -230,6 +239,7 @@ impl Inference {
             &Ty::Vector(lane, count) => Type::Vector(lane, count),
             Ty::Struct(layout) => Type::Struct(layout.clone()),
             Ty::Array(element, length) => Type::array(self.resolve(element)?, *length),
+            Ty::Fragment(lane) => Type::Fragment(self.scalar(lane)?),
             Ty::Slice(element) => Type::slice(self.resolve(element)?),
             Ty::Buffer(rank, element) => Type::buffer(*rank, self.resolve(element)?),
             Ty::Reference(loan, target) => {

@@ -88,6 +88,8 @@ pub(super) enum Kind {
     /// Evaluates the place first.
     Set(Place, Box<Expr>),
     Atomic(AtomicOp, Place, Vec<Expr>),
+    LoadFragment(Box<Corner>),
+    StoreFragment(Box<Expr>, Box<Corner>),
     /// A view, a start and an end, and whether the end belongs to the range.
     Slice(Box<Expr>, [Option<Box<Expr>>; 2], bool),
 
@@ -121,6 +123,14 @@ pub(super) struct Place {
     pub(super) steps: Vec<Step>,
     pub(super) ty: Ty,
     pub(super) span: Span,
+}
+
+/// Where a fragment lies in memory.
+pub(super) struct Corner {
+    /// Its first element.
+    pub(super) place: Place,
+    pub(super) stride: Option<Expr>,
+    pub(super) transposed: bool,
 }
 
 pub(super) enum Root {

@@ -1,6 +1,7 @@
 //! The builder and the text give the same IR.
 
 use trilby_frontends::builder::{Builder, Val};
+use trilby_ir::subgroup::Exchange;
 use trilby_ir::{Scalar, Type};
 
 use crate::dump;
@@ -82,6 +83,26 @@ fn parallel_rows() {
         b.parallel(&[b.range(0, g.height()), b.range(0, 4)], |at, _| {
             g.at(at[0].named("y")).view().named("row").set(at[1].named("x"), 1);
         });
+    });
+}
+
+#[test]
+fn subgroups() {
+    let text = "#[kernel] fn test(kc: KernelContext, a: &Array<f16>, c: &mut Array2<f32>) {
+        let (a, c) = (a.array_view(), c.array_view());
+        let start = kc.subgroup_broadcast(kc.subgroup_shuffle(kc.subgroup_scan(kc.lane), 1), 2);
+        let factor = Fragment::load_transposed(a, start, 16);
+        factor.mul_add(factor, Fragment::splat(0.5)).store(c, kc.subgroup, 0);
+    }";
+    same(text, |b| {
+        let kc = b.context("kc");
+        let a = b.param("a", Type::buffer(1, Scalar::F16));
+        let c = b.param("c", Type::buffer_mut(2, Scalar::F32));
+        let (a, c) = (a.array_view().named("a"), c.array_view().named("c"));
+        let start = kc.broadcast(kc.shuffle(kc.exchange(Exchange::Scan, kc.lane()), 1), 2);
+        let factor = a.at(start.named("start")).load_fragment(Some(b.value(16)), true);
+        let sum = factor.named("factor").mul_add(factor, b.fragment(0.5f32));
+        c.at(kc.subgroup()).at(0).store_fragment(None, false, sum);
     });
 }
 

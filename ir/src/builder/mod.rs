@@ -27,6 +27,7 @@ mod control;
 mod flags;
 mod operators;
 mod place;
+mod subgroups;
 mod value;
 
 use std::cell::RefCell;

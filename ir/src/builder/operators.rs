@@ -31,9 +31,13 @@ impl<'b> Val<'b> {
         self.builder.op(Op::Compare(op), &[self, self.like(right)])
     }
 
-    /// `self * factor + addend`, with one rounding.
+    /// `self * factor + addend`: of numbers with one rounding, or of fragments as matrices.
     #[track_caller]
     pub fn mul_add(self, factor: impl Operand<'b>, addend: impl Operand<'b>) -> Val<'b> {
+        if let Type::Fragment(_) = self.ty() {
+            let [factor, addend] = [self.builder.value(factor), self.builder.value(addend)];
+            return self.builder.op(Op::MultiplyFragments, &[self, factor, addend]);
+        }
         self.lanewise(Op::MulAdd, [self, self.like(factor), self.like(addend)])
     }
 

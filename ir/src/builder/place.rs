@@ -7,9 +7,9 @@ use crate::{Access, AtomicOp, Lens, Op, Scalar, Step, Type};
 /// [`get`](Place::get) is a load and each [`set`](Place::set) a store.
 #[derive(Clone)]
 pub struct Place<'b> {
-    access: Access,
+    pub(super) access: Access,
     /// The base, then the indices.
-    operands: Vec<Val<'b>>,
+    pub(super) operands: Vec<Val<'b>>,
 }
 
 impl<'b> Place<'b> {

@@ -82,7 +82,7 @@ impl Printer<'_> {
             Op::Binary(op) if is_method(op.name()) => self.method(op, operands),
             Op::Binary(op) => format!("{} {op} {}", operand(0), operand(1)),
             Op::Compare(op) => format!("{} {op} {}", operand(0), operand(1)),
-            Op::MulAdd => self.method("mul_add", operands),
+            Op::MulAdd | Op::MultiplyFragments => self.method("mul_add", operands),
             Op::Clamp => self.method("clamp", operands),
             Op::Cast(ty) => format!("{} as {ty}", self.receiver(operands[0])),
             Op::Bitcast(ty) if ty.is_float() => format!("{ty}::from_bits({})", operand(0)),
@@ -91,6 +91,7 @@ impl Printer<'_> {
 
             Op::Construct(ty) => aggregate(ty, (0..operands.len()).map(operand)),
             Op::Splat(Type::Array(_, length)) => format!("[{}; {length}]", operand(0)),
+            Op::Splat(Type::Fragment(lane)) => format!("Fragment::<{lane}>::splat({})", operand(0)),
             Op::Splat(ty) => format!("{ty}::splat({})", operand(0)),
             &Op::Extract(index) => match function.ty(operands[0]).member_name(index) {
                 Some(name) => format!("{}.{}", operand(0), spelled(name)),
@@ -151,6 +152,18 @@ impl Printer<'_> {
                 self.place(access, operands),
                 self.list(&operands[1 + access.index_count()..])
             ),
+
+            Op::Lane => format!("{kc}.lane"),
+            Op::Subgroup => format!("{kc}.subgroup"),
+            Op::Exchange(exchange) => format!("{kc}.{exchange}({})", self.list(operands)),
+            Op::LoadFragment(access, layout) => {
+                format!("Fragment::{}({})", layout.spelled("load"), self.corner(access, operands))
+            }
+            Op::StoreFragment(access, layout) => {
+                let last = operands.len() - 1;
+                let corner = self.corner(access, &operands[..last]);
+                format!("{}.{}({corner})", operand(last), layout.spelled("store"))
+            }
 
             Op::Check(Check::Index(origin)) => {
                 format!("check_index({origin:?}, {})", self.list(operands))
@@ -228,6 +241,12 @@ impl Printer<'_> {
             ty = ty.and_then(|ty| step.apply(&ty));
         }
         text
+    }
+
+    /// The place of a fragment's first corner, and any stride.
+    fn corner(&self, access: &Access, operands: &[Value]) -> String {
+        let stride = operands.get(1 + access.index_count()).map(|&stride| self.operand(stride));
+        joined([self.place(access, operands)].into_iter().chain(stride))
     }
 
     /// The place on its own. Tables and proxies stand for their contents; other views need a `*`.

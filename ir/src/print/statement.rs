@@ -66,6 +66,8 @@ impl Printer<'_> {
         let hint = function.name(value).cloned().or_else(|| match function.producer(value)?.op {
             Op::Context(Builtin::Item, axis) => Some(axis.name().into()),
             Op::Context(builtin, axis) => Some(format!("{builtin}{axis}").into()),
+            Op::Lane => Some("lane".into()),
+            Op::Subgroup => Some("subgroup".into()),
             _ => None,
         });
         let name = Name::from(spelled(&self.names.fresh(hint.as_ref())));

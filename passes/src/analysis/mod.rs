@@ -6,5 +6,6 @@ pub mod explain;
 pub(crate) mod flow;
 pub mod interval;
 pub(crate) mod origins;
+pub mod roles;
 pub mod usage;
 pub mod variance;

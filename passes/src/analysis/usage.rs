@@ -20,6 +20,8 @@ pub struct BufferUsage {
     pub writes: bool,
     /// The lenses through which it is reached or measured.
     pub lenses: BTreeSet<Lens>,
+    /// Whether a fragment is loaded from it or stored to it.
+    pub has_fragments: bool,
 }
 
 impl BufferUsage {
@@ -37,8 +39,10 @@ impl BufferUsage {
 pub struct Usage {
     /// The buffer parameters, in order.
     pub buffers: Vec<BufferUsage>,
-    /// Whether it has a barrier or shared memory, so that it needs whole groups.
+    /// Whether it has a barrier, shared memory or subgroups, so that it needs whole groups.
     pub cooperates: bool,
+    /// Whether its groups must be made of whole subgroups.
+    pub has_subgroups: bool,
     /// Whether its results may depend on the size of a group.
     pub sees_groups: bool,
     /// Bytes of shared memory in one group.
@@ -61,13 +65,15 @@ impl Usage {
                     reads: false,
                     writes: false,
                     lenses: BTreeSet::new(),
+                    has_fragments: false,
                 });
             }
         }
         for inst in function.insts() {
+            usage.has_subgroups |= inst.op.needs_subgroups();
             let (lens, reads, writes) = match &inst.op {
-                Op::Load(access) => (access.lens, true, false),
-                Op::Store(access) => (access.lens, false, true),
+                Op::Load(access) | Op::LoadFragment(access, _) => (access.lens, true, false),
+                Op::Store(access) | Op::StoreFragment(access, _) => (access.lens, false, true),
                 Op::Atomic(_, access) => (access.lens, true, true),
                 Op::Length(lens, _) => (*lens, false, false),
                 other => {
@@ -80,8 +86,10 @@ impl Usage {
                 buffer.reads |= reads;
                 buffer.writes |= writes;
                 buffer.lenses.insert(lens);
+                buffer.has_fragments |= inst.op.is_on_fragments();
             }
         }
+        usage.cooperates |= usage.has_subgroups;
         usage.sees_groups |= usage.cooperates;
         usage
     }

@@ -43,7 +43,7 @@ fn region(cursor: &mut Cursor, outer: Region, replaced: &mut Substitution) -> Ch
                 changes.has_barrier |= inside.has_barrier;
             }
             changes.has_barrier |= data.op == Op::Barrier;
-            if matches!(data.op, Op::Store(_) | Op::Atomic(..)) {
+            if data.op.writes() {
                 changes.origins.insert(data.operands[0]);
             }
             if moved.is_empty() {

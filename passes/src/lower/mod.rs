@@ -16,6 +16,10 @@
 //!   those. A buffer is taken by one leading index. Every index is an `i32`, and is in bounds unless a `Check` has failed.
 //! - Any `Check` may remain, and so may `Barrier` and `Print`. Nothing else faults: an integer
 //!   divisor is never 0 in a work-item that reaches the division.
+//! - Only a target with subgroups has `Lane`, `Subgroup` and `Exchange`: a `Shuffle` or a `Broadcast`
+//!   of a `u32` from a lane below 32, a `Ballot`, or a reduction or a scan of 32-bit integers.
+//! - Only a target with fragments has those. In a buffer, their accesses are strided. After a failed
+//!   check, such an access may be out of bounds.
 //! - Control is `If`, `While`, and `For` upwards over `start..end` in constant steps of 1.
 //! - Arithmetic, with the meaning that [`trilby_ir::eval`] gives it:
 //!
@@ -40,8 +44,10 @@ mod invariants;
 mod memory;
 mod numbers;
 mod signature;
+mod subgroups;
 mod target;
 
+pub use subgroups::subgroup_remarks;
 pub use target::Target;
 use trilby_ir::{Diagnostic, Function, Kernel, verify};
 
@@ -54,8 +60,10 @@ pub fn lower(kernel: &Kernel, target: &Target) -> Result<Kernel, Diagnostic> {
         options: kernel.options,
         file: kernel.file.clone(),
     };
+    subgroups::lower_fragments(&mut core.function, target)?;
     control::lower(&mut core.function, kernel.options.group);
     memory::lower(&mut core.function, target.bit_loads);
+    subgroups::lower_exchanges(&mut core.function, kernel.options.group, target);
     invariants::hoist(&mut core.function);
     // Arithmetic is lowered better where its operands are known.
     tidy(&mut core.function);

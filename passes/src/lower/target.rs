@@ -16,6 +16,10 @@ pub struct Target {
     pub divides_by_constants: bool,
     /// Whether it loads single bits. If so, the core keeps a `Load` through `Lens::Bit`.
     pub bit_loads: bool,
+    /// Whether it has subgroups of 32. If so, the core keeps a few forms of `Exchange`.
+    pub subgroups: bool,
+    /// Whether it multiplies matrices. If so, the core keeps fragments.
+    pub fragments: bool,
 }
 
 impl Target {
@@ -25,6 +29,8 @@ impl Target {
         fused_mul_add: true,
         approximations: false,
         divides_by_constants: false,
+        subgroups: false,
+        fragments: false,
         bit_loads: false,
     };
     /// A usual GPU.
@@ -33,6 +39,8 @@ impl Target {
         fused_mul_add: true,
         approximations: true,
         divides_by_constants: true,
+        subgroups: true,
+        fragments: true,
         bit_loads: false,
     };
 }

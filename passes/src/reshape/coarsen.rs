@@ -37,6 +37,7 @@ pub fn coarsen(core: &Function, axis: Axis, factor: u32) -> Option<Function> {
 pub(super) fn needs_identity(core: &Function) -> bool {
     core.insts().any(|inst| match inst.op {
         Op::Context(builtin, _) => !matches!(builtin, Builtin::Item | Builtin::Range),
+        _ if inst.op.needs_subgroups() => true,
         _ => matches!(inst.op, Op::Check(_) | Op::Print(_) | Op::Barrier | Op::Shared(_)),
     })
 }

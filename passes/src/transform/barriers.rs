@@ -1,57 +1,149 @@
-//! Refuses a barrier that only part of a group can reach.
+//! Refuses a barrier that only part of a group can reach, and likewise what a subgroup does together.
 
-use trilby_ir::{Diagnostic, Function, Inst, Kernel, Op, Span};
+use trilby_ir::subgroup::{Exchange, LANES};
+use trilby_ir::{Diagnostic, Function, Inst, InstData, Kernel, Op, Span, Value};
 
 use crate::analysis::variance::{Scope, Variances};
 
+/// Work-items that must all reach some operations, and how an error speaks of them.
+struct Party {
+    scope: Scope,
+    meets_at: fn(&Op) -> bool,
+    name: &'static str,
+    short_name: &'static str,
+    operation: &'static str,
+    help: &'static str,
+}
+
+const GROUP: Party = Party {
+    scope: Scope::Group,
+    meets_at: |op| *op == Op::Barrier,
+    name: "work-group",
+    short_name: "group",
+    operation: "barrier",
+    help: "a barrier may depend only on constants, scalar arguments, lengths, sizes, group ids \
+           and read-only data; move it out of the branch or loop, and ahead of any early `return`",
+};
+
+const SUBGROUP: Party = Party {
+    scope: Scope::Subgroup,
+    meets_at: Op::is_collective,
+    name: "subgroup",
+    short_name: "subgroup",
+    operation: "operation",
+    help: "it may depend only on `kc.subgroup`, on results that all lanes share, such as that of \
+           `subgroup_broadcast`, and on what a barrier may depend on",
+};
+
 pub(crate) fn run(kernel: &Kernel) -> Result<(), Diagnostic> {
     let function = &kernel.function;
-    if !function.insts().any(|inst| inst.op == Op::Barrier) {
-        return Ok(());
+    if let Some(first) = function.insts().find(|inst| inst.op.needs_subgroups()) {
+        judge_group(kernel, first.span)?;
     }
-    let variances = Variances::of(function, Scope::Group);
-    let mut regions = vec![function.body()];
-    while let Some(region) = regions.pop() {
-        for &inst in &function[region].insts {
-            let inner = function[inst].op.regions();
-            if !variances.diverges(inst) {
-                regions.extend(inner);
-                continue;
-            }
-            let mut inside = inner.into_iter().flat_map(|region| function.walk(region));
-            if let Some(barrier) = inside.find(|&inst| function[inst].op == Op::Barrier) {
-                return Err(refusal(function, &variances, inst, function[barrier].span));
-            }
+    for party in [GROUP, SUBGROUP] {
+        if function.insts().any(|inst| (party.meets_at)(&inst.op)) {
+            let variances = Variances::of(function, party.scope);
+            party.judge_control(function, &variances)?;
+            let mut meetings = function.insts().filter(|inst| (party.meets_at)(&inst.op));
+            meetings.try_for_each(|inst| judge_operands(function, &variances, inst))?;
         }
     }
     Ok(())
 }
 
-fn refusal(function: &Function, variances: &Variances, fork: Inst, barrier: Span) -> Diagnostic {
-    let data = &function[fork];
-    let (deciders, label) = match data.op {
-        Op::For { body, .. } => (
-            [&data.operands[..3], &function[body].yields[..1]].concat(),
-            "so work-items may leave the loop in different turns",
-        ),
-        Op::While { header, .. } => (
-            function[header].yields.to_vec(),
-            "so work-items may leave the loop in different turns",
-        ),
-        _ => (data.operands.to_vec(), "and decides whether a work-item reaches the barrier"),
+fn judge_group(kernel: &Kernel, span: Span) -> Result<(), Diagnostic> {
+    if kernel.parallel_nest().is_some() {
+        return Err(Diagnostic::new(
+            span,
+            "`#[parallel]` loops have no subgroups to hold a fragment",
+        )
+        .with_help("give the kernel a `KernelContext`"));
+    }
+    let items = kernel.options.group.map(|group| group.map(u128::from).iter().product::<u128>());
+    match items.filter(|items| !items.is_multiple_of(LANES.into())) {
+        Some(items) => {
+            let message = format!("this needs whole subgroups, but a group has {items} work-items");
+            Err(Diagnostic::new(span, message)
+                .with_help(format!("make the group's size a multiple of {LANES}")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn judge_operands(
+    function: &Function,
+    variances: &Variances,
+    inst: &InstData,
+) -> Result<(), Diagnostic> {
+    let (common, what) = match &inst.op {
+        Op::Exchange(Exchange::Broadcast) => (&inst.operands[1..], "the lane of a broadcast"),
+        Op::Splat(_) => (&inst.operands[..], "the value that fills a fragment"),
+        Op::LoadFragment(..) => (&inst.operands[1..], "the place of a fragment"),
+        Op::StoreFragment(..) => {
+            (&inst.operands[1..inst.operands.len() - 1], "the place of a fragment")
+        }
+        _ => return Ok(()),
     };
-    let varying = deciders.into_iter().find(|&value| !variances.is_uniform(value));
-    // One `kc.x` stands for all, so its place says nothing of this use.
-    let condition = varying
-        .and_then(|value| function.producer(value))
-        .filter(|inst| !matches!(inst.op, Op::Context(..)) && inst.span != Span::NONE);
-    Diagnostic::new(barrier, "only part of a work-group may reach this barrier")
-        .with_label(
-            condition.map_or(data.span, |inst| inst.span),
-            format!("this can differ within a group, {label}"),
-        )
-        .with_help(
-            "a barrier may depend only on constants, scalar arguments, lengths, sizes, group ids \
-             and read-only data; move it out of the branch or loop, and ahead of any early `return`",
-        )
+    let Some(&varying) = common.iter().find(|&&value| !variances.is_uniform(value)) else {
+        return Ok(());
+    };
+    let error = Diagnostic::new(inst.span, format!("{what} must be the same in a whole subgroup"))
+        .with_help(SUBGROUP.help);
+    Err(match source(function, varying).filter(|&span| span != inst.span) {
+        Some(span) => error.with_label(span, "this can differ within a subgroup"),
+        None => error,
+    })
+}
+
+/// Where `value` is computed. One `kc.x` stands for all, so its place says nothing of a use.
+fn source(function: &Function, value: Value) -> Option<Span> {
+    let inst = function.producer(value)?;
+    let is_id = matches!(inst.op, Op::Context(..) | Op::Lane | Op::Subgroup);
+    (!is_id && inst.span != Span::NONE).then_some(inst.span)
+}
+
+impl Party {
+    fn judge_control(&self, function: &Function, variances: &Variances) -> Result<(), Diagnostic> {
+        let mut regions = vec![function.body()];
+        while let Some(region) = regions.pop() {
+            for &inst in &function[region].insts {
+                let inner = function[inst].op.regions();
+                if !variances.diverges(inst) {
+                    regions.extend(inner);
+                    continue;
+                }
+                let mut inside = inner.into_iter().flat_map(|region| function.walk(region));
+                if let Some(meeting) = inside.find(|&inst| (self.meets_at)(&function[inst].op)) {
+                    return Err(self.refusal(function, variances, inst, function[meeting].span));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn refusal(
+        &self,
+        function: &Function,
+        variances: &Variances,
+        fork: Inst,
+        meeting: Span,
+    ) -> Diagnostic {
+        let (Party { name, short_name, operation, .. }, data) = (self, &function[fork]);
+        let deciders = match data.op {
+            Op::For { body, .. } => [&data.operands[..3], &function[body].yields[..1]].concat(),
+            Op::While { header, .. } => function[header].yields.to_vec(),
+            _ => data.operands.to_vec(),
+        };
+        let effect = match data.op {
+            Op::If { .. } => format!("and decides whether a work-item reaches the {operation}"),
+            _ => "so work-items may leave the loop in different turns".into(),
+        };
+        let varying = deciders.into_iter().find(|&value| !variances.is_uniform(value));
+        Diagnostic::new(meeting, format!("only part of a {name} may reach this {operation}"))
+            .with_label(
+                varying.and_then(|value| source(function, value)).unwrap_or(data.span),
+                format!("this can differ within a {short_name}, {effect}"),
+            )
+            .with_help(self.help)
+    }
 }

@@ -1,10 +1,13 @@
-//! Makes every way to fault explicit: indices, divisors, steps and the bounds of `clamp`.
+//! Makes every way to fault explicit: indices, divisors, steps, the bounds of `clamp`, and the
+//! rows of fragments.
 //!
 //! From here on only a `Check` faults. It gives back the value that it guards, so no later pass
 //! can move an access above its check. Source text cannot skip this: a check that is written out
 //! counts only if it is the very one that would be added.
 
 use trilby_ir::{Access, Check, Cursor, Function, Inst, Op, Scalar, Step, Type, Value, rewrite};
+
+use super::fragments::Footprint;
 
 pub(crate) fn run(function: &mut Function) {
     rewrite(function, |cursor, inst| {
@@ -18,6 +21,11 @@ fn guard(cursor: &mut Cursor, inst: Inst) {
     match cursor[inst].op.clone() {
         Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
             check_indices(cursor, operands[0], &access, &mut operands[1..=access.index_count()]);
+        }
+        Op::LoadFragment(..) | Op::StoreFragment(..) => {
+            let footprint =
+                Footprint::of(cursor, &cursor[inst]).expect("it is a fragment's access");
+            footprint.check(cursor, operands[0], &mut operands[1..]);
         }
         Op::Binary(op) if op.divides(cursor.scalar(operands[0])) => {
             let divisors = lanes(cursor, operands[1]).into_iter();

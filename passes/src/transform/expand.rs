@@ -10,7 +10,7 @@ use trilby_ir::{
 
 use crate::analysis::flow::Carried;
 
-pub(super) trait Expansion {
+pub(crate) trait Expansion {
     /// The types of the parts of `value`, where it is a merge; nothing if it stays whole.
     fn part_types(&self, function: &Function, value: Value) -> Option<Vec<Type>>;
 
@@ -26,7 +26,7 @@ pub(super) trait Expansion {
 }
 
 /// Rewrites the rest of the cursor's function, `insts`, and appends it.
-pub(super) fn expand(
+pub(crate) fn expand(
     cursor: &mut Cursor,
     insts: Vec<Inst>,
     expansion: &mut impl Expansion,

@@ -36,7 +36,7 @@ struct Numbering {
 
 fn change(inst: &InstData) -> Option<Change> {
     match inst.op {
-        Op::Store(_) | Op::Atomic(..) => Some(Some(inst.operands[0])),
+        _ if inst.op.writes() => Some(Some(inst.operands[0])),
         Op::Barrier => Some(None),
         _ => None,
     }
@@ -105,13 +105,13 @@ impl Numbering {
                 );
             }
             &Op::Binary(op) if op.commutes(function.scalar(operands[0])) => operands.sort(),
-            Op::Load(_) | Op::Check(_) => {}
+            Op::Load(_) | Op::LoadFragment(..) | Op::Check(_) => {}
             // A vector is put together for its one store.
             Op::Construct(_) => return None,
             other if other.is_pure() => {}
             _ => return None,
         }
-        let epoch = if let Op::Load(_) = op { self.epoch(function, operands[0]) } else { 0 };
+        let epoch = if op.access().is_some() { self.epoch(function, operands[0]) } else { 0 };
         Some((Key { op, operands, epoch }, values))
     }
 

@@ -8,7 +8,7 @@ use trilby_ir::{
     Access, Diagnostic, Function, InstData, Op, Step, Type, Value, Values, limits, rewrite, ssa,
 };
 
-use super::tidy;
+use super::{fragments, tidy};
 
 /// No device has registers for more scalars than this.
 const MOST_SCALARS: usize = 256;
@@ -39,6 +39,7 @@ pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {
         ssa::promote(function, variables.into_values().collect::<FxHashSet<_>>());
         tidy(function);
     }
+    fragments::judge_arrays(function)?;
     check_size(function)
 }
 

@@ -3,14 +3,14 @@
 //! The devices run many work-items side by side, so nothing is gained by keeping the lanes of one
 //! together, and unused lanes can now be dropped. A vector stays whole only on its way to or from
 //! a buffer or shared memory, where that makes one wide access. A long array is filled or copied
-//! by a loop.
+//! by a loop. A fragment counts as a scalar.
 
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
-    Access, Constant, Cursor, Diagnostic, Function, InstData, Name, Op, Region, Scalar, Step, Type,
-    Value, Values,
+    Access, Constant, Cursor, Diagnostic, Function, InstData, Name, Op, Region, Step, Type, Value,
+    Values,
 };
 
 use super::expand::{Expansion, expand};
@@ -55,6 +55,13 @@ fn is_aggregate(ty: &Type) -> bool {
     ty.member_count() > 0
 }
 
+fn leaf_types(ty: &Type) -> Vec<Type> {
+    match is_aggregate(ty) {
+        true => ty.members().flat_map(|(member, _)| leaf_types(&member)).collect(),
+        false => vec![ty.clone()],
+    }
+}
+
 fn is_long(ty: &Type) -> bool {
     matches!(ty, Type::Array(..)) && ty.leaf_count() > LONG
 }
@@ -91,7 +98,7 @@ fn copies(function: &Function, region: Region) -> impl Iterator<Item = Value> {
 impl Expansion for Scalars {
     fn part_types(&self, function: &Function, value: Value) -> Option<Vec<Type>> {
         let ty = function.ty(value);
-        is_aggregate(ty).then(|| ty.leaves().into_iter().map(|(leaf, _)| leaf.into()).collect())
+        is_aggregate(ty).then(|| leaf_types(ty))
     }
 
     fn parts(&mut self, cursor: &mut Cursor, value: Value, _: Value) -> Values {
@@ -103,7 +110,7 @@ impl Expansion for Scalars {
     fn define(&mut self, cursor: &mut Cursor, value: Value, parts: &[Value]) {
         let mut parts = parts.iter().copied();
         let tree =
-            Tree::grow(cursor.ty(value), &mut |_| parts.next().expect("each leaf has a part"));
+            Tree::grow(cursor.ty(value), &mut || parts.next().expect("each leaf has a part"));
         self.bind(cursor, value, tree);
     }
 
@@ -186,17 +193,22 @@ fn take_apart(cursor: &mut Cursor, value: Value) -> Tree {
     }
 }
 
-fn zeros(function: &mut Function, ty: &Type) -> Tree {
+fn zeros(cursor: &mut Cursor, ty: &Type) -> Tree {
     match ty {
-        Type::Array(element, _) => Tree::Repeated(zeros(function, element).into()),
-        _ => Tree::grow(ty, &mut |leaf| function.constant(Constant::zero(leaf))),
+        Type::Array(element, _) => Tree::Repeated(zeros(cursor, element).into()),
+        &Type::Scalar(scalar) => Tree::Leaf(cursor.constant(Constant::zero(scalar))),
+        &Type::Fragment(lane) => {
+            let zero = cursor.constant(Constant::zero(lane));
+            Tree::Leaf(cursor.value(Op::Splat(ty.clone()), &[zero]))
+        }
+        _ => Tree::Members(ty.members().map(|(member, _)| zeros(cursor, &member)).collect()),
     }
 }
 
 impl Tree {
-    fn grow(ty: &Type, leaf: &mut dyn FnMut(Scalar) -> Value) -> Tree {
-        match *ty {
-            Type::Scalar(scalar) => Tree::Leaf(leaf(scalar)),
+    fn grow(ty: &Type, leaf: &mut dyn FnMut() -> Value) -> Tree {
+        match ty.member_count() {
+            0 => Tree::Leaf(leaf()),
             _ => Tree::Members(ty.members().map(|(member, _)| Tree::grow(&member, leaf)).collect()),
         }
     }

@@ -2,7 +2,7 @@
 //! and the private arrays that they index can be promoted.
 
 use rustc_hash::FxHashSet;
-use trilby_ir::{Cursor, Function, Inst, Op, Region, Substitution, Values};
+use trilby_ir::{Cursor, Function, Inst, Op, Region, Substitution, Type, Values};
 
 use super::tidy;
 use crate::counting::{Counting, constant_turns};
@@ -11,13 +11,17 @@ use crate::counting::{Counting, constant_turns};
 const SHORT: (usize, usize) = (16, 400);
 /// The same for a loop that indexes a private array, which has more to gain.
 const SHORT_WITH_ARRAY: (usize, usize) = (64, 2000);
+/// The same for a loop that indexes fragments, which cannot stay in memory.
+const WITH_FRAGMENTS: (usize, usize) = (256, BUDGET_WITH_FRAGMENTS);
 /// Operations that one kernel may gain.
 const BUDGET: usize = 20_000;
+const BUDGET_WITH_FRAGMENTS: usize = 200_000;
 /// An inner loop's bounds may become constant only once the outer one is written out.
 const ROUNDS: usize = 3;
 
 pub(crate) fn run(function: &mut Function) {
-    let mut budget = BUDGET;
+    let has_fragments = function.insts().any(|inst| inst.op.is_on_fragments());
+    let mut budget = if has_fragments { BUDGET_WITH_FRAGMENTS } else { BUDGET };
     for _ in 0..ROUNDS {
         let mut unroller = Unroller { budget, ..Unroller::default() };
         let body = function.body();
@@ -67,7 +71,9 @@ impl Unroller {
         let total = turns.checked_mul(size)?;
         let within =
             |(most_turns, most_operations)| turns <= most_turns && total <= most_operations;
-        let is_short = within(SHORT) || (within(SHORT_WITH_ARRAY) && indexes_private(cursor, body));
+        let is_short = within(SHORT)
+            || (within(SHORT_WITH_ARRAY) && indexes_private(cursor, body, |_| true))
+            || (within(WITH_FRAGMENTS) && indexes_private(cursor, body, Type::holds_fragments));
         let runs_through = cursor.as_int(cursor[body].yields[0]) == Some(0);
         self.budget = self.budget.checked_sub(total).filter(|_| is_short && runs_through)?;
 
@@ -84,8 +90,8 @@ impl Unroller {
     }
 }
 
-/// Whether an index into a private array comes from the counter of `body`.
-fn indexes_private(function: &Function, body: Region) -> bool {
+/// Whether an index into a private array whose type `is_wanted` comes from the counter of `body`.
+fn indexes_private(function: &Function, body: Region, is_wanted: fn(&Type) -> bool) -> bool {
     let mut derived = FxHashSet::from_iter([function[body].params[0]]);
     function.walk(body).map(|inst| &function[inst]).any(|inst| {
         let Some(access) = inst.op.access() else {
@@ -96,7 +102,7 @@ fn indexes_private(function: &Function, body: Region) -> bool {
         };
         let is_private = function
             .producer(inst.operands[0])
-            .is_some_and(|origin| matches!(origin.op, Op::Private(_)));
+            .is_some_and(|origin| matches!(&origin.op, Op::Private(ty) if is_wanted(ty)));
         is_private
             && inst.operands[1..=access.index_count()].iter().any(|index| derived.contains(index))
     })

@@ -21,6 +21,7 @@ use trilby_ir::{
 
 use super::checks::{check_indices, length};
 use super::expand::{Expansion, expand};
+use super::fragments::{self, Footprint};
 use crate::analysis::origins::{self, Place, Shape};
 
 pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {
@@ -33,7 +34,8 @@ pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {
     let mut cursor = Cursor::new(function);
     let (body, insts) = (cursor.region, cursor.take_insts());
     cursor[body].insts = shared;
-    expand(&mut cursor, insts, &mut views)
+    expand(&mut cursor, insts, &mut views)?;
+    fragments::judge_places(function)
 }
 
 /// A view as the kernel holds it.
@@ -114,7 +116,11 @@ impl Expansion for Views {
         };
         let (view, operands) = (self.view(cursor, base), &inst.operands[1..]);
         let made = match &inst.op {
-            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => {
+            Op::Load(_)
+            | Op::Store(_)
+            | Op::Atomic(..)
+            | Op::LoadFragment(..)
+            | Op::StoreFragment(..) => {
                 return Some(self.access(cursor, &view, inst));
             }
             &Op::Length(lens, axis) => {
@@ -185,7 +191,7 @@ impl Views {
         search(cursor, selector, &places, &mut |cursor, place| arm(self, cursor, place))
     }
 
-    /// A load, a store or an atomic.
+    /// A load or a store, of data or of a fragment; or an atomic.
     fn access(&mut self, cursor: &mut Cursor, view: &View, inst: &InstData) -> Values {
         if view.shape.places.is_empty() {
             return cursor
@@ -198,6 +204,13 @@ impl Views {
             let mut op = inst.op.clone();
             let access = op.access_mut().expect("the operation is an access");
             let rest = view.enter(cursor, place, access, &inst.operands[1..]);
+            if let Some(footprint) = Footprint::of(cursor, inst)
+                && view.window.is_some()
+                && footprint.first_axis() == 0
+            {
+                let last = footprint.last_index(cursor, &inst.operands[1..]);
+                view.enter(cursor, place, access, &[last]);
+            }
             *access = place.join(cursor, access).access;
             let own = &view.indices[view.indices.len() - place.access.index_count()..];
             cursor.emit(op, &[&[place.origin], own, &rest].concat())

@@ -143,7 +143,7 @@ impl Selector<'_> {
     ) -> SmallVec<[Pack; 1]> {
         let lane = scalar_type(ty);
         let places: Vec<Pointer> = (0..self.lanes).map(|lane| place(self, lane)).collect();
-        if members == register(lane).lane_count() {
+        if is_square(lane, members) {
             let mut packs: SmallVec<[Pack; 1]> = smallvec![Pack::new(); members as usize];
             for square in places.chunks(members as usize) {
                 let rows = square.iter().map(|&at| self.load(register(lane), at)).collect();
@@ -166,7 +166,7 @@ impl Selector<'_> {
         let width = register(lane).lane_count();
         if is_consecutive
             && members.len() > 1
-            && members.len() as u32 != width
+            && !is_square(lane, members.len() as u32)
             && self.lanes >= width
         {
             let flat = self.interleave(members);
@@ -226,7 +226,7 @@ impl Selector<'_> {
         let count = self.lanes_per_register(lane);
         for (position, base) in (0..self.lanes).step_by(count as usize).enumerate() {
             let columns: Pack = members.iter().map(|pack| pack[position]).collect();
-            if members.len() as u32 == register(lane).lane_count() {
+            if is_square(lane, members.len() as u32) {
                 for (row, at) in self.transpose(columns).into_iter().zip(base..) {
                     let at = place(self, at);
                     self.store(row, at);
@@ -261,4 +261,9 @@ impl Selector<'_> {
         let (upper, lower) = (interleave(types::I32, a, b), interleave(types::I32, c, d));
         (0..2).flat_map(|half| interleave(types::I64, upper[half], lower[half])).collect()
     }
+}
+
+/// Whether vectors of so many `lane`s fill a register each, and can be transposed.
+fn is_square(lane: Type, members: u32) -> bool {
+    members == register(lane).lane_count() && members <= 4
 }

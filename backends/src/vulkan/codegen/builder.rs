@@ -13,7 +13,7 @@ pub(super) const U32: naga::Scalar = naga::Scalar::U32;
 pub(super) type Expr = Handle<Expression>;
 pub(super) type Terms = SmallVec<[Term; 4]>;
 
-/// A scalar expression, or a pointer to a scalar, with the scalar's type.
+/// A scalar expression, a cooperative matrix or a pointer to either, with the scalar's type.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Term {
     pub(super) expr: Expr,
@@ -86,8 +86,13 @@ impl Builder {
 
     /// Evaluates `expression` here.
     pub(super) fn append(&mut self, expression: Expression) -> Expr {
-        let implicit =
-            expression.needs_pre_emit() || matches!(expression, Expression::AtomicResult { .. });
+        let implicit = expression.needs_pre_emit()
+            || matches!(
+                expression,
+                Expression::AtomicResult { .. }
+                    | Expression::SubgroupOperationResult { .. }
+                    | Expression::SubgroupBallotResult
+            );
         let expr = self.function.expressions.append(expression, Span::UNDEFINED);
         if !implicit {
             self.push(Statement::Emit(naga::Range::new_from_bounds(expr, expr)));

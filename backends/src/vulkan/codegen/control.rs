@@ -34,25 +34,27 @@ impl Emitter<'_> {
         self.push(Statement::Loop { body, continuing: Block::new(), break_if: None });
     }
 
-    fn variables_for(&mut self, values: &[Value]) -> Terms {
+    fn variables_for(&mut self, values: &[Value]) -> Vec<Terms> {
         let source = self.source;
-        let variable = |&value: &Value| {
-            self.variable(source.name(value).map(|name| &**name), held(source.scalar(value)))
+        let variables = |&value: &Value| match source.ty(value).as_scalar() {
+            Some(ty) => smallvec![self.variable(source.name(value).map(|name| &**name), held(ty))],
+            None => self.fragment_variables(value),
         };
-        values.iter().map(variable).collect()
+        values.iter().map(variables).collect()
     }
 
-    fn assign(&mut self, variables: &[Term], values: &[Value]) {
-        for (&variable, &value) in variables.iter().zip(values) {
-            let term = self.get(value);
-            self.store(variable, term);
+    fn assign(&mut self, variables: &[Terms], values: &[Value]) {
+        for (variables, &value) in variables.iter().zip(values) {
+            for (&variable, term) in variables.iter().zip(self.lanes(value)) {
+                self.store(variable, term);
+            }
         }
     }
 
-    fn define_from(&mut self, values: &[Value], variables: &[Term]) {
-        for (&value, &variable) in values.iter().zip(variables) {
-            let term = self.load(variable);
-            self.define(value, smallvec![term]);
+    fn define_from(&mut self, values: &[Value], variables: &[Terms]) {
+        for (&value, variables) in values.iter().zip(variables) {
+            let terms = variables.iter().map(|&variable| self.load(variable)).collect();
+            self.define(value, terms);
         }
     }
 
@@ -78,7 +80,7 @@ impl Emitter<'_> {
         let (source, escape) = (self.source, self.loops.escape(inst));
         let (params, yields) = (&source[body].params, &source[body].yields);
         let variables = self.variables_for(params);
-        let (counter, carried) = (variables[0], &variables[1..]);
+        let (counter, carried) = (variables[0][0], &variables[1..]);
         let [start, mut end] = [0, 1].map(|position| self.get(data.operands[position]));
         if escape == Escape::Skip {
             let faulted = self.has_faulted();

@@ -8,6 +8,7 @@ use smallvec::smallvec;
 use trilby_ir::{
     BinaryOp, Builtin, Constant, Function, Inst, InstData, Op, Region, Scalar, Type, Value,
 };
+use trilby_passes::analysis::roles::Roles;
 
 use super::arithmetic::Operation;
 use super::builder::{Builder, Built, Term, Terms, U32, held};
@@ -23,6 +24,9 @@ const BUILT_INS: [(&str, BuiltIn); 3] = [
     ("local", BuiltIn::LocalInvocationId),
     ("group", BuiltIn::WorkGroupId),
 ];
+/// What a shader that uses subgroups takes in place of the first two.
+const SUBGROUP_BUILT_INS: [(&str, BuiltIn); 2] =
+    [("subgroup", BuiltIn::SubgroupId), ("lane", BuiltIn::SubgroupInvocationId)];
 
 /// The state of the walk. It also stands for its builder.
 pub(super) struct Emitter<'a> {
@@ -35,12 +39,15 @@ pub(super) struct Emitter<'a> {
     pub(super) variables: Variables,
     pub(super) origins: Origins,
     pub(super) loops: Loops,
+    pub(super) roles: Roles,
     /// A kernel without checks has none.
     pub(super) faults: Option<FaultState>,
     /// The scalar parameters.
     pub(super) scalars: Vec<Value>,
     narrow_loads: bool,
-    /// The lanes of each value.
+    /// The words of each vector that was loaded as whole words.
+    pub(super) loaded_words: FxHashMap<Value, Terms>,
+    /// The lanes of each value, or the blocks of a fragment.
     values: FxHashMap<Value, Terms>,
 }
 
@@ -71,11 +78,16 @@ impl Emitter<'_> {
             profile,
             variant,
             builder: Builder::default(),
-            interface: Interface::default(),
+            interface: Interface {
+                has_subgroups: core.usage.has_subgroups,
+                ..Interface::default()
+            },
             variables: Variables::default(),
             origins: Origins::of(core),
             loops: Loops::of(source),
+            roles: Roles::of(source),
             faults: None,
+            loaded_words: FxHashMap::default(),
             scalars: source.params().iter().copied().filter(is_scalar).collect(),
             narrow_loads: source.insts().any(is_narrow_load),
             values: FxHashMap::default(),
@@ -83,19 +95,29 @@ impl Emitter<'_> {
         emitter.enter();
         emitter.read_scalars();
         emitter.prepare_for_faults();
+        emitter.mention_fragment_buffers();
         emitter.region(source.body());
         emitter.report_fault();
         emitter.finish_push_constants();
-        (emitter.builder.finish(variant.group), emitter.interface)
+        let row = [variant.group.iter().product(), 1, 1];
+        let group = if emitter.interface.has_subgroups { row } else { variant.group };
+        (emitter.builder.finish(group), emitter.interface)
     }
 
     /// Declares the built-in values, and turns away the work-items beyond the range.
     fn enter(&mut self) {
         let ty = self.ty(TypeInner::Vector { size: VectorSize::Tri, scalar: U32 });
-        self.function.arguments.extend(BUILT_INS.map(|(name, built_in)| naga::FunctionArgument {
-            name: Some(name.into()),
-            ty,
-            binding: Some(naga::Binding::BuiltIn(built_in)),
+        let mut arguments = BUILT_INS.map(|built_in| (built_in, ty));
+        if self.interface.has_subgroups {
+            let word = self.ty(TypeInner::Scalar(U32));
+            arguments[..2].copy_from_slice(&SUBGROUP_BUILT_INS.map(|built_in| (built_in, word)));
+        }
+        self.function.arguments.extend(arguments.map(|((name, built_in), ty)| {
+            naga::FunctionArgument {
+                name: Some(name.into()),
+                ty,
+                binding: Some(naga::Binding::BuiltIn(built_in)),
+            }
         }));
         if self.variant.split {
             // Asking first puts them among the push constants.
@@ -133,6 +155,16 @@ impl Emitter<'_> {
     pub(super) fn context(&mut self, builtin: Builtin, axis: usize) -> Term {
         let (argument, per_group) = match builtin {
             Builtin::Range => return self.argument(Argument::Range(axis)),
+            Builtin::Local if self.interface.has_subgroups => {
+                return self.local_from_subgroup(axis);
+            }
+            Builtin::Item if self.interface.has_subgroups => {
+                let [group, local] =
+                    [Builtin::Group, Builtin::Local].map(|b| self.context(b, axis));
+                let size = self.variant.group[axis];
+                let first = self.binary_with(Binary::Multiply, group, size.into());
+                return self.binary(Binary::Add, first, local);
+            }
             Builtin::Item => (0, self.variant.group[axis]),
             Builtin::Local => (1, 0),
             Builtin::Group => (2, 1),
@@ -198,6 +230,15 @@ impl Emitter<'_> {
             Op::Store(access) => return self.write(data, access),
             Op::Load(access) => self.read(data, access),
             Op::Atomic(op, access) => self.update(data, *op, access),
+            Op::Lane | Op::Subgroup => {
+                let word = if data.op == Op::Lane { self.lane() } else { self.subgroup_id() };
+                smallvec![self.bitcast(word, naga::Scalar::I32)]
+            }
+            &Op::Exchange(exchange) => smallvec![self.exchange(data, exchange)],
+            Op::Splat(_) => self.fill(data),
+            Op::LoadFragment(access, layout) => self.transfer(data, access, *layout),
+            Op::StoreFragment(access, layout) => return drop(self.transfer(data, access, *layout)),
+            Op::MultiplyFragments => smallvec![self.multiply(data)],
             Op::Construct(_) => self.get_all(&data.operands),
             &Op::Extract(lane) => smallvec![self.lanes(data.operands[0])[lane as usize]],
             Op::Unspecified(_) => self.zeros(data.results[0]),

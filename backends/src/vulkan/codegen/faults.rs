@@ -80,6 +80,16 @@ impl Emitter<'_> {
         self.binary_with(Binary::NotEqual, state, 0)
     }
 
+    /// Whether any lane of the hardware's subgroup has faulted. If so, all count as faulted: what the
+    /// others would go on to report may be its effect.
+    pub(super) fn share_fault(&mut self) -> Term {
+        let (state, faulted) = (self.fault_state().state, self.has_faulted());
+        let any = self.any(faulted);
+        let infected = self.binary(Binary::NotEqual, any, faulted);
+        self.when(infected, |this| this.store_word(state, ABANDONED));
+        any
+    }
+
     pub(super) fn check(&mut self, inst: Inst, data: &InstData, check: &Check) {
         let FaultState { state, operands: kept, .. } = self.fault_state();
         let operands = self.get_all(&data.operands);
@@ -216,6 +226,12 @@ impl Emitter<'_> {
             Escape::Watch => {
                 self.watch();
                 self.has_faulted()
+            }
+            Escape::InSubgroups { watches } => {
+                if watches {
+                    self.watch();
+                }
+                self.share_fault()
             }
             Escape::Together => self.vote(),
         };

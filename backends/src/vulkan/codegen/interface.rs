@@ -46,6 +46,8 @@ pub(in crate::vulkan) struct Interface {
     /// The bytes of all constant tables.
     pub(in crate::vulkan) tables: Vec<u8>,
     pub(in crate::vulkan) shared_bytes: u64,
+    /// Whether its subgroups must be full, and as wide as the profile says.
+    pub(in crate::vulkan) has_subgroups: bool,
     /// The features for which there is no fallback.
     pub(in crate::vulkan) needs: BTreeSet<Feature>,
 }

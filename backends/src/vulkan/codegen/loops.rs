@@ -3,6 +3,7 @@
 //! A work-item runs on after a fault, with wrong values that could keep a loop going for ever. It
 //! may leave most loops alone. But the group must stay in step in a loop that holds a barrier, and
 //! in one whose results decide which barriers are reached. Those loops *steer* the group.
+//! Likewise, a subgroup stays in step round what it does together.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Function, Inst, Op, Region};
@@ -27,6 +28,8 @@ pub(super) enum Escape {
     Alone,
     /// Likewise; and others look for that fault, as they may be waiting for its work.
     Watch,
+    /// A subgroup leaves it when any of its lanes has faulted, or has seen a fault if it watches.
+    InSubgroups { watches: bool },
     /// The group votes to leave it.
     Together,
 }
@@ -38,6 +41,7 @@ struct Contents {
     work: u64,
     checks: bool,
     barriers: bool,
+    collectives: bool,
     atomics: bool,
     /// Whether a loop remains after unrolling.
     loops: bool,
@@ -49,6 +53,7 @@ impl Contents {
             work: self.work.saturating_add(other.work),
             checks: self.checks || other.checks,
             barriers: self.barriers || other.barriers,
+            collectives: self.collectives || other.collectives,
             atomics: self.atomics || other.atomics,
             loops: self.loops || other.loops,
         }
@@ -72,6 +77,8 @@ pub(super) struct Loops {
     loops: FxHashMap<Inst, Loop>,
     /// The loops and branches that steer.
     steering: FxHashSet<Inst>,
+    /// Those that steer a subgroup.
+    steering_subgroups: FxHashSet<Inst>,
 }
 
 impl Loops {
@@ -81,6 +88,7 @@ impl Loops {
         (loops.checks, loops.barriers, loops.atomics) = (all.checks, all.barriers, all.atomics);
         if all.checks {
             loops.steering = steering::spread(function, &loops.steering);
+            loops.steering_subgroups = steering::spread(function, &loops.steering_subgroups);
         }
         loops
     }
@@ -90,11 +98,13 @@ impl Loops {
     }
 
     pub(super) fn escape(&self, inst: Inst) -> Escape {
+        let watches = !self.loops[&inst].counted && (self.barriers || self.atomics);
         match self.loops[&inst] {
             Loop { brief, .. } if brief || !self.checks => Escape::None,
             _ if self.steering.contains(&inst) => Escape::Together,
+            _ if self.steering_subgroups.contains(&inst) => Escape::InSubgroups { watches },
             Loop { counted: true, checks: false, .. } => Escape::Skip,
-            Loop { counted: false, .. } if self.barriers || self.atomics => Escape::Watch,
+            _ if watches => Escape::Watch,
             _ => Escape::Alone,
         }
     }
@@ -115,6 +125,7 @@ impl Loops {
             work: 1,
             checks: matches!(op, Op::Check(_)),
             barriers: matches!(op, Op::Barrier),
+            collectives: op.is_collective(),
             atomics: matches!(op, Op::Atomic(..)),
             loops: false,
         };
@@ -122,6 +133,9 @@ impl Loops {
             contents = contents.and(self.region(function, region));
             if contents.barriers {
                 self.steering.insert(inst);
+            }
+            if contents.collectives {
+                self.steering_subgroups.insert(inst);
             }
         }
         if matches!(op, Op::For { .. } | Op::While { .. }) {
@@ -142,7 +156,8 @@ impl Loops {
         let brief = work.filter(|&work| work <= BRIEF);
         // Some drivers take the hint to mean all turns, however many, whenever they know the count.
         let whole = work.is_some_and(|work| work <= UNROLLED) && !turn.loops;
-        let simple = turn.work <= SIMPLE && !(stops || turn.loops || turn.barriers || turn.checks);
+        let simple = turn.work <= SIMPLE
+            && !(stops || turn.loops || turn.barriers || turn.collectives || turn.checks);
         let unroll = whole || (simple && turns.is_none());
         let entry = Loop { counted, brief: brief.is_some(), unroll, checks: turn.checks };
         self.loops.insert(inst, entry);

@@ -7,12 +7,14 @@ mod casts;
 mod control;
 mod emitter;
 mod faults;
+mod fragments;
 mod interface;
 mod loops;
 mod memory;
 mod patch;
 mod places;
 mod steering;
+mod subgroups;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use std::sync::Arc;
 use naga::back::{spv, wgsl};
 use naga::valid::{ModuleInfo, ValidationFlags, Validator};
 use rspirv::spirv::ExecutionMode;
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{Axis, Builtin, Function, InstData, Kernel, Lens, Op};
 use trilby_passes::analysis::usage::Usage;
 use trilby_passes::lower::{Target, lower};
@@ -42,6 +45,8 @@ const MAX_IDS: u32 = 4_194_303;
 pub(super) struct Profile {
     pub(super) features: BTreeSet<Feature>,
     pub(super) target: Target,
+    /// The invocations in the hardware's subgroups, if the target uses those: 32, or else 8.
+    pub(super) subgroup_width: u32,
     /// The modes that make floats of a width behave as IEEE asks.
     pub(super) float_modes: Vec<(ExecutionMode, u32)>,
     /// The words of arguments that fit in push constants.
@@ -53,6 +58,7 @@ impl Profile {
         Profile {
             features: Feature::all().filter(|&feature| feature != Feature::PromisedFma).collect(),
             target: Target::GPU,
+            subgroup_width: LANES,
             float_modes: [32, 64]
                 .map(|width| (ExecutionMode::SignedZeroInfNanPreserve, width))
                 .into(),
@@ -82,13 +88,21 @@ pub(super) struct Variant {
     /// Whether the range may take several dispatches.
     pub(super) split: bool,
     pub(super) skew: Skew,
+    /// Whether a buffer of fragments starts where cooperative matrices cannot reach its rows.
+    pub(super) misaligns_fragments: bool,
     /// The lenses that show nothing of a buffer. Not even index 0 is safe, so their accesses go.
     pub(super) vacant: Vec<(usize, Lens)>,
 }
 
 impl Variant {
     pub(super) fn usual(group: [u32; 3]) -> Variant {
-        Variant { group, split: false, skew: Skew::None, vacant: Vec::new() }
+        Variant {
+            group,
+            split: false,
+            skew: Skew::None,
+            misaligns_fragments: false,
+            vacant: Vec::new(),
+        }
     }
 }
 
@@ -96,28 +110,40 @@ impl Variant {
 pub(super) struct Shader {
     pub(super) words: Vec<u32>,
     pub(super) interface: Interface,
+    pub(super) log: Arc<Log>,
 }
 
 /// A kernel in the core IR.
 pub(super) struct Core {
     pub(super) kernel: Kernel,
     pub(super) usage: Usage,
-    pub(super) log: Arc<Log>,
+    log: Arc<Log>,
     /// Whether its group must be as it says. Lowering hides that.
     pub(super) sees_groups: bool,
     /// The buffer behind each parameter that tiling has added.
     aliases: Vec<usize>,
+    /// The kernel before lowering, if a launch may need it without cooperative matrices.
+    source: Option<Arc<Kernel>>,
 }
 
 impl Core {
     pub(super) fn new(kernel: Kernel) -> Core {
         let (usage, log) = (Usage::of(&kernel), Arc::new(Log::of(&kernel)));
-        Core { sees_groups: usage.sees_groups, usage, log, kernel, aliases: Vec::new() }
+        Core {
+            sees_groups: usage.sees_groups,
+            usage,
+            log,
+            kernel,
+            aliases: Vec::new(),
+            source: None,
+        }
     }
 
     pub(super) fn lower(kernel: &Kernel, profile: &Profile) -> Result<Core, Error> {
         let core = Core::new(lower(kernel, &profile.target)?);
-        Ok(Core { sees_groups: Usage::of(kernel).sees_groups, ..core })
+        let has_fragments = core.usage.buffers.iter().any(|buffer| buffer.has_fragments);
+        let source = has_fragments.then(|| Arc::new(kernel.clone()));
+        Ok(Core { sees_groups: Usage::of(kernel).sees_groups, source, ..core })
     }
 
     /// The same kernel, as `function` computes it.
@@ -127,7 +153,12 @@ impl Core {
             options: self.kernel.options,
             file: self.kernel.file.clone(),
         });
-        Core { usage: self.usage.clone(), sees_groups: self.sees_groups, ..core }
+        Core {
+            usage: self.usage.clone(),
+            sees_groups: self.sees_groups,
+            source: self.source.clone(),
+            ..core
+        }
     }
 
     pub(super) fn tiled(&self, tiled: Tiled) -> Core {
@@ -138,6 +169,14 @@ impl Core {
 
     /// It needs a deep stack.
     pub(super) fn shader(&self, profile: &Profile, variant: &Variant) -> Result<Shader, Error> {
+        let is_vacant = |&(buffer, _): &(usize, Lens)| self.usage.buffers[buffer].has_fragments;
+        if let Some(source) = &self.source
+            && (variant.misaligns_fragments || variant.vacant.iter().any(is_vacant))
+        {
+            let target = Target { fragments: false, ..profile.target };
+            return Core::lower(source, &Profile { target, ..profile.clone() })?
+                .shader(profile, variant);
+        }
         let (built, mut interface) = Emitter::run(self, profile, variant);
         let options = spv::Options {
             lang_version: (1, 5),
@@ -159,7 +198,11 @@ impl Core {
         }
         patch::apply(&mut module, profile, self.kernel.options.fast_math, &built.unroll);
         interface.needs.extend(patch::needs(&module));
-        Ok(Shader { words: rspirv::binary::Assemble::assemble(&module), interface })
+        Ok(Shader {
+            words: rspirv::binary::Assemble::assemble(&module),
+            interface,
+            log: self.log.clone(),
+        })
     }
 
     /// It needs a deep stack.

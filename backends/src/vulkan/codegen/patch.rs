@@ -2,7 +2,8 @@
 
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{
-    Capability, Decoration, ExecutionMode, GlslStd450Op, LoopControl, Op, StorageClass, Word,
+    Capability, Decoration, ExecutionMode, GlslStd450Op, LoopControl, MemoryAccess, Op,
+    StorageClass, Word,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,6 +27,11 @@ pub(super) fn apply(module: &mut Module, profile: &Profile, fast_math: bool, unr
     forbid_contraction(module);
     if profile.has(Feature::PromisedFma) {
         promise_fma(module);
+    }
+    if declares(module, Capability::CooperativeMatrixKHR) {
+        point_matrices(module);
+        fill_matrices(module);
+        publish_accesses(module);
     }
 }
 
@@ -167,6 +173,63 @@ fn promise_fma(module: &mut Module) {
             None,
             vec!["SPV_KHR_fma".into()],
         ));
+    }
+}
+
+/// Gives each load or store of a matrix the pointer of the load before it, and drops that load.
+fn point_matrices(module: &mut Module) {
+    for block in module.functions.iter_mut().flat_map(|function| &mut function.blocks) {
+        for mut inst in std::mem::take(&mut block.instructions) {
+            if matches!(
+                inst.class.opcode,
+                Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR
+            ) {
+                let mut load = block.instructions.pop().expect("a load stands before it");
+                inst.operands[0] = load.operands.swap_remove(0);
+            }
+            block.instructions.push(inst);
+        }
+    }
+}
+
+/// Turns a matrix times a scalar, which only stands in, into a matrix that is full of the scalar.
+fn fill_matrices(module: &mut Module) {
+    for inst in code(module, Op::MatrixTimesScalar) {
+        let scalar = inst.operands.split_off(1);
+        *inst = Instruction::new(Op::CompositeConstruct, inst.result_type, inst.result_id, scalar);
+    }
+}
+
+/// Cooperative matrices need Vulkan's memory model. It has no coherent variables: a barrier orders
+/// only those accesses that themselves say so.
+fn publish_accesses(module: &mut Module) {
+    require(module, Capability::VulkanMemoryModelDeviceScope);
+    let Some(scope) = code(module, Op::ControlBarrier).next().map(|inst| inst.operands[0].clone())
+    else {
+        return;
+    };
+    let is_shared = |inst: &Instruction| inst.operands[0] == StorageClass::Workgroup.into();
+    let mut common = declared(module, Op::Variable, is_shared);
+    module.annotations.retain(|inst| {
+        decorated(inst, Decoration::Coherent)
+            .inspect(|&variable| _ = common.insert(variable))
+            .is_none()
+    });
+    for inst in module.functions.iter_mut().flat_map(|function| function.all_inst_iter_mut()) {
+        if !matches!(inst.operands.first(), Some(Operand::IdRef(base)) if common.contains(base)) {
+            continue;
+        }
+        let publishing = match inst.class.opcode {
+            Op::Load | Op::CooperativeMatrixLoadKHR => MemoryAccess::MAKE_POINTER_VISIBLE,
+            Op::Store | Op::CooperativeMatrixStoreKHR => MemoryAccess::MAKE_POINTER_AVAILABLE,
+            Op::AccessChain => {
+                common.extend(inst.result_id);
+                continue;
+            }
+            _ => continue,
+        };
+        inst.operands
+            .extend([(publishing | MemoryAccess::NON_PRIVATE_POINTER).into(), scope.clone()]);
     }
 }
 

@@ -2,13 +2,15 @@
 //!
 //! A buffer is untyped: each access sees it as an array of the widest cells that its alignment
 //! allows. Tables lie together in one more buffer. Shared and private memory cannot be seen in two
-//! ways, and need not be, so each scalar field of theirs is an array of its own: a *column*.
+//! ways, and need not be, so each scalar field of theirs is an array of its own: a *column*. A shared
+//! column of vectors that are only taken whole has a cell for each.
 
 use std::num::NonZeroU32;
 
 use naga::{AddressSpace, ArraySize, BinaryOperator as Binary, Handle, TypeInner};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
+use trilby_ir::subgroup::{Layout, ROW_ALIGNMENT};
 use trilby_ir::{Access, Def, Function, InstData, Lens, Op, Path, Scalar, Step, Type, Value};
 
 use super::builder::{Builder, Expr, Term, U32, held, words_type};
@@ -22,6 +24,9 @@ const BYTE: naga::Scalar = naga::Scalar::I16;
 
 /// A private array with more scalars than this does not stay in registers.
 const REGISTER_SCALARS: u64 = 128;
+
+/// How fragments see a buffer. Each of their rows starts at such a cell.
+pub(super) const FRAGMENT_CELL: Cell = Cell::Plain(ROW_ALIGNMENT as u32);
 
 /// An element of an array in the shader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +74,15 @@ struct Units {
     bits: u32,
 }
 
+/// Where the rows of a fragment are, counted in cells.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub(super) array: Expr,
+    pub(super) cell: Cell,
+    pub(super) first: Term,
+    pub(super) stride: Term,
+}
+
 /// The part of shared or private memory that an access goes to.
 struct Column {
     /// The origin, and the path without any step to a lane.
@@ -108,6 +122,8 @@ pub(super) struct Origins {
     tables: FxHashMap<Value, u64>,
     columns: FxHashMap<(Value, Path), Units>,
     atomic_columns: FxHashSet<(Value, Path)>,
+    /// Those of which single lanes are taken.
+    split_columns: FxHashSet<(Value, Path)>,
 }
 
 impl Origins {
@@ -121,7 +137,12 @@ impl Origins {
             _ => None,
         };
         let atomic_columns = function.insts().filter_map(atomic_column).collect();
-        Origins { buffers, atomic_columns, ..Origins::default() }
+        let split_column = |data: &InstData| {
+            let column = Column::of(function, *data.operands.first()?, data.op.access()?);
+            (column.lanes != (0..column.width)).then_some(column.key)
+        };
+        let split_columns = function.insts().filter_map(split_column).collect();
+        Origins { buffers, atomic_columns, split_columns, ..Origins::default() }
     }
 }
 
@@ -191,6 +212,39 @@ impl Emitter<'_> {
         }
     }
 
+    /// The rows of a fragment's access.
+    pub(super) fn rows(&mut self, data: &InstData, access: &Access, layout: Layout) -> Rows {
+        let (source, origin, count) = (self.source, data.operands[0], access.index_count());
+        let column = Column::of(source, origin, access);
+        let indices = self.get_all(&data.operands[1..=count]);
+        let (units, first) = match self.origins.buffers.get(&origin) {
+            Some(&buffer) => {
+                let (to, cell) = (Resource::Buffer(buffer), FRAGMENT_CELL);
+                let units = Units { array: self.view(to, cell), cell, bits: 8 * cell.size() };
+                let first = self.in_units(indices[0], &column, units);
+                (units, self.skewed(to, first, units.bits))
+            }
+            None => self.find_in_column(&column, &indices),
+        };
+        let stride = match layout.strided {
+            true => self.get(data.operands[1 + count]),
+            false => self.word(column.lengths[count - 1]),
+        };
+        let stride = self.in_units(stride, &column, units);
+        Rows { array: units.array, cell: units.cell, first, stride }
+    }
+
+    /// So many `elements` of `column`, as a number of `units`.
+    fn in_units(&mut self, elements: Term, column: &Column, units: Units) -> Term {
+        let (elements, bits) = (self.bitcast(elements, U32), column.width * column.lane.bits());
+        match bits >= units.bits {
+            true => self.binary_with(Binary::Multiply, elements, (bits / units.bits).into()),
+            false => {
+                self.binary_with(Binary::ShiftRight, elements, (units.bits / bits).ilog2().into())
+            }
+        }
+    }
+
     /// The cell that holds a unit of `size` bytes. A word that neighbours share is atomic if they
     /// may write it meanwhile.
     fn cell_for(&self, size: u32, contended: bool) -> Cell {
@@ -250,7 +304,21 @@ impl Emitter<'_> {
     }
 
     fn in_column(&mut self, column: Column, indices: &[Term]) -> Slots {
-        let mut count = u64::from(column.width);
+        let (units, index) = self.find_in_column(&column, indices);
+        let lanes = column.lanes.clone().step_by(self.lanes_per_unit(&column) as usize);
+        lanes.map(|lane| self.slot(units, index, lane.into())).collect()
+    }
+
+    fn lanes_per_unit(&self, column: &Column) -> u32 {
+        let is_whole = !is_private(self.source, column.key.0)
+            && !self.origins.split_columns.contains(&column.key)
+            && matches!(column.width * column.lane.size(), 4 | 8 | 16);
+        if is_whole { column.width } else { 1 }
+    }
+
+    /// The units of `column`, and the first of the element at `indices`.
+    fn find_in_column(&mut self, column: &Column, indices: &[Term]) -> (Units, Term) {
+        let mut count = u64::from(column.width / self.lanes_per_unit(column));
         let mut stride = |&length: &u32| {
             let stride = count;
             count = count.saturating_mul(length.into());
@@ -259,7 +327,7 @@ impl Emitter<'_> {
         let strides: SmallVec<[u64; 2]> = column.lengths.iter().rev().map(&mut stride).collect();
         let units = match self.origins.columns.get(&column.key) {
             Some(&units) => units,
-            None => self.declare(&column, count),
+            None => self.declare(column, count),
         };
         let mut index = self.weigh(indices.iter().copied().zip(strides.into_iter().rev()));
         // NVIDIA's compiler may drop the top bits of an index that is scaled, and then undo the
@@ -268,12 +336,13 @@ impl Emitter<'_> {
             let last = self.literal(U32, count - u64::from(column.width));
             index = self.math(naga::MathFunction::Min, &[index, last]);
         }
-        column.lanes.map(|lane| self.slot(units, index, lane.into())).collect()
+        (units, index)
     }
 
-    /// Makes the array for a column of `count` scalars.
+    /// Makes the array for a column of `count` units.
     fn declare(&mut self, column: &Column, count: u64) -> Units {
-        let (source, origin, size) = (self.source, column.key.0, column.lane.size());
+        let (source, origin, size) =
+            (self.source, column.key.0, column.lane.size() * self.lanes_per_unit(column));
         let shared = !is_private(source, origin);
         // Nobody else can see private memory, so its atomics are plain loads and stores.
         let cell = match shared && self.origins.atomic_columns.contains(&column.key) {

@@ -2,7 +2,8 @@
 //!
 //! It follows the values that decide each branch or loop round a barrier back to their sources,
 //! through private memory too. Those values are uniform, or the kernel would have been refused. So
-//! the whole group is in step in each branch and loop that is met on the way.
+//! the whole group is in step in each branch and loop that is met on the way. The same goes for a
+//! subgroup, and what it does together.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Def, Function, Inst, Op, Region, Value};
@@ -73,6 +74,8 @@ impl Tracer {
             Op::For { body, .. } | Op::While { body, .. } => {
                 [&data.operands, &function[body].yields]
             }
+            // Lanes share their faults here, and may differ in what they bring.
+            Op::Exchange(_) => return,
             Op::Private(_) => return self.follow_writers(function, value),
             _ => return self.pending.extend(&data.operands),
         };

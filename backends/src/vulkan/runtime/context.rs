@@ -157,6 +157,9 @@ fn create_device(physical: &Physical, family: u32) -> VkResult<Logical> {
         .storage_buffer16_bit_access(has(Feature::Storage16));
     let mut two = vk::PhysicalDeviceVulkan12Features::default()
         .timeline_semaphore(true)
+        .shader_float16(has(Feature::CooperativeMatrices))
+        .vulkan_memory_model(has(Feature::CooperativeMatrices))
+        .vulkan_memory_model_device_scope(has(Feature::CooperativeMatrices))
         .shader_int8(has(Feature::Storage8))
         .storage_buffer8_bit_access(has(Feature::Storage8))
         .shader_buffer_int64_atomics(has(Feature::Int64Atomics))
@@ -164,6 +167,11 @@ fn create_device(physical: &Physical, family: u32) -> VkResult<Logical> {
     let mut atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default()
         .shader_buffer_float32_atomic_add(true);
     let mut fma = FmaFeatures::new(true, has(Feature::Float64));
+    let mut subgroups = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
+        .subgroup_size_control(true)
+        .compute_full_subgroups(true);
+    let mut matrices =
+        vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(true);
     let queues =
         [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
 
@@ -177,6 +185,14 @@ fn create_device(physical: &Physical, family: u32) -> VkResult<Logical> {
     if has(Feature::PromisedFma) {
         extensions.push(FmaFeatures::EXTENSION.as_ptr());
         info = info.push_next(&mut fma);
+    }
+    if physical.subgroups.is_some() {
+        extensions.push(ext::subgroup_size_control::NAME.as_ptr());
+        info = info.push_next(&mut subgroups);
+    }
+    if has(Feature::CooperativeMatrices) {
+        extensions.push(khr::cooperative_matrix::NAME.as_ptr());
+        info = info.push_next(&mut matrices);
     }
     if lists(&physical.extensions, khr::portability_subset::NAME) {
         extensions.push(khr::portability_subset::NAME.as_ptr());

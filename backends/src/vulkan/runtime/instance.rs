@@ -13,9 +13,15 @@ const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 static COMPLAINT: OnceLock<String> = OnceLock::new();
 
 /// It is never destroyed: an instance is slow to make, and some drivers cannot be unloaded.
+static INSTANCE: LazyLock<Result<(ash::Entry, ash::Instance), Error>> = LazyLock::new(create);
+
 pub(super) fn instance() -> Result<&'static ash::Instance, Error> {
-    static INSTANCE: LazyLock<Result<(ash::Entry, ash::Instance), Error>> = LazyLock::new(create);
     INSTANCE.as_ref().map(|(_, instance)| instance).map_err(Error::clone)
+}
+
+/// The loader, which finds the functions of extensions.
+pub(super) fn entry() -> Option<&'static ash::Entry> {
+    INSTANCE.as_ref().ok().map(|(entry, _)| entry)
 }
 
 /// Fails from the validation layer's first message on.

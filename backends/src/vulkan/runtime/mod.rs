@@ -20,6 +20,7 @@ mod recording;
 mod results;
 mod shape;
 mod stream;
+mod subgroups;
 mod tiers;
 mod transfer;
 mod tuning;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 
 use rspirv::spirv::ExecutionMode;
 use trilby_ir::Kernel;
+use trilby_passes::lower::Target;
 
 use self::context::Context;
 use self::feeder::Feeder;
@@ -47,6 +49,14 @@ use crate::{Allocation, DeviceInfo, DeviceKind, Error};
 
 pub(super) fn devices() -> Result<Vec<DeviceInfo>, Error> {
     Ok(Physical::all()?.iter().map(|physical| physical.info.clone()).collect())
+}
+
+/// Each device that there is, and what kernels are lowered to for it.
+pub(super) fn targets(options: &Options) -> impl Iterator<Item = (String, Target)> {
+    let all = Physical::all().unwrap_or_default().into_iter().filter(Physical::is_recent);
+    all.map(|physical| {
+        (physical.info.to_string(), physical.without(&options.without).profile().target)
+    })
 }
 
 /// An open device.

@@ -5,9 +5,11 @@ use std::ffi::{CStr, c_void};
 
 use ash::{ext, khr, vk};
 use rspirv::spirv::ExecutionMode;
+use trilby_ir::subgroup::LANES;
 use trilby_passes::lower::Target;
 
 use super::instance::{instance, lists, unavailable};
+use super::subgroups::Subgroups;
 use crate::vulkan::Feature;
 use crate::vulkan::codegen::{Profile, WIDEST_ACCESS};
 use crate::{DeviceInfo, DeviceKind, Error};
@@ -49,6 +51,7 @@ pub(super) struct Physical {
     pub(super) properties: vk::PhysicalDeviceProperties,
     pub(super) extensions: Vec<vk::ExtensionProperties>,
     pub(super) features: BTreeSet<Feature>,
+    pub(super) subgroups: Option<Subgroups>,
     /// The bytes in one allocation.
     pub(super) max_allocation: u64,
     float_modes: Vec<(ExecutionMode, u32)>,
@@ -102,6 +105,7 @@ impl Physical {
             properties,
             extensions,
             features,
+            subgroups: None,
             max_allocation,
             float_modes,
         };
@@ -157,6 +161,9 @@ impl Physical {
         // SAFETY: the device has the version or the extension behind each structure.
         unsafe { self.instance.get_physical_device_features2(self.handle, &mut all) };
         let core = all.features;
+        self.subgroups = Subgroups::of(self);
+        let has_lanes = self.subgroups.is_some_and(|subgroups| subgroups.width == LANES);
+        let multiplies = self.subgroups.is_some_and(|subgroups| subgroups.multiply(self));
         let offered = [
             (Feature::Float64, core.shader_float64),
             (Feature::Int64, core.shader_int64),
@@ -166,6 +173,8 @@ impl Physical {
             (Feature::Storage16, one.storage_buffer16_bit_access & core.shader_int16),
             (Feature::FloatAtomics, atomics.shader_buffer_float32_atomic_add),
             (Feature::PromisedFma, fma.float32 & (fma.float64 | !core.shader_float64)),
+            (Feature::Subgroups, has_lanes.into()),
+            (Feature::CooperativeMatrices, multiplies.into()),
         ];
         self.features = offered.iter().filter(|row| row.1 != vk::FALSE).map(|row| row.0).collect();
     }
@@ -191,9 +200,12 @@ impl Physical {
     }
 
     pub(super) fn profile(&self) -> Profile {
+        let has = |feature| self.features.contains(&feature);
+        let fragments = has(Feature::CooperativeMatrices) && has(Feature::Storage16);
         Profile {
             features: self.features.clone(),
-            target: Target::GPU,
+            target: Target { subgroups: has(Feature::Subgroups), fragments, ..Target::GPU },
+            subgroup_width: self.subgroups.map_or(LANES, |subgroups| subgroups.width),
             float_modes: self.float_modes.clone(),
             push_words: self.limits().max_push_constants_size as usize / 4,
         }

@@ -22,7 +22,7 @@ pub(super) struct Pipeline {
 impl Pipeline {
     /// The shader's group is within the device's limits.
     pub(super) fn new(context: &Arc<Context>, name: &str, shader: Shader) -> Result<Self, Error> {
-        let Shader { words, interface } = shader;
+        let Shader { words, interface, .. } = shader;
         check_limits(&context.physical, name, &interface)?;
         let room = context.physical.limits().max_push_constants_size as usize / 4;
         let pushed = interface.arguments.len().min(room);
@@ -51,7 +51,7 @@ impl Pipeline {
             let created = context.device.create_pipeline_layout(&info, None);
             context.own("lay out a pipeline", created, ash::Device::destroy_pipeline_layout)?
         };
-        let pipeline = compile(context, name, &words, layout.handle)?;
+        let pipeline = compile(context, name, &words, interface.has_subgroups, layout.handle)?;
         Ok(Pipeline { pipeline, layout, set_layout, interface, pushed })
     }
 }
@@ -83,6 +83,7 @@ fn compile(
     context: &Arc<Context>,
     name: &str,
     words: &[u32],
+    has_subgroups: bool,
     layout: vk::PipelineLayout,
 ) -> Result<Owned<vk::Pipeline>, Error> {
     let (device, action) = (&context.device, format!("compile kernel `{name}`"));
@@ -100,10 +101,18 @@ fn compile(
     };
     validated()?;
 
-    let stage = vk::PipelineShaderStageCreateInfo::default()
+    let mut stage = vk::PipelineShaderStageCreateInfo::default()
         .stage(vk::ShaderStageFlags::COMPUTE)
         .module(module.handle)
         .name(c"main");
+    let mut width = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+    if let Some(subgroups) = context.physical.subgroups.filter(|_| has_subgroups) {
+        stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+        if subgroups.is_choice {
+            width.required_subgroup_size = subgroups.width;
+            stage = stage.push_next(&mut width);
+        }
+    }
     let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
     // SAFETY: the layout was made from the shader's interface. Batches keep their pipelines.
     let pipeline = unsafe {

@@ -17,6 +17,7 @@ use crate::backend::Dispatch;
 use crate::vulkan::codegen::{
     Argument, Core, Profile, Resource, Skew, Variant, WIDEST_ACCESS, usual_group,
 };
+use crate::vulkan::log::Log;
 use crate::{Error, Memory};
 
 /// A buffer argument.
@@ -52,6 +53,7 @@ impl Request<'_> {
 struct Loaded {
     pipeline: Arc<Pipeline>,
     tables: Option<Arc<Buffer>>,
+    log: Arc<Log>,
 }
 
 /// The usual variant is compiled at once, and any other when a launch first needs it.
@@ -98,13 +100,14 @@ impl Variants {
 
     fn load(&self, variant: &Variant) -> Result<Loaded, Error> {
         let (context, shader) = (&self.stream.context, self.core.shader(&self.profile, variant)?);
+        let log = shader.log.clone();
         let pipeline = Arc::new(Pipeline::new(context, self.core.kernel.name(), shader)?);
         let (bytes, mut tables) = (&pipeline.interface.tables, None);
         if !bytes.is_empty() {
             let buffer = tables.insert(Buffer::on_device(context, bytes.len() as u64)?);
             transfer::queue_upload(&self.stream, buffer, 0, bytes)?;
         }
-        Ok(Loaded { pipeline, tables })
+        Ok(Loaded { pipeline, tables, log })
     }
 
     fn loaded(&self, variant: Variant) -> Result<Loaded, Error> {
@@ -119,7 +122,7 @@ impl Variants {
     pub(super) fn bind(&self, request: &Request) -> Result<Call, Error> {
         let (Request { range, scalars, operands }, variant) = (*request, self.variant(request));
         let counts = shape::counts(range, variant.group);
-        let Loaded { pipeline, tables } = self.loaded(variant)?;
+        let Loaded { pipeline, tables, log } = self.loaded(variant)?;
         let word = |&argument| match argument {
             Argument::Range(axis) => range[axis],
             Argument::FirstGroup(_) => 0,
@@ -131,7 +134,7 @@ impl Variants {
             pipeline.interface.arguments.iter().map(word).collect();
         let binding = |&resource| match resource {
             Resource::Buffer(position) => self.binding(position, &operands[position]),
-            Resource::Log => Ok(Binding::Log(self.core.log.clone())),
+            Resource::Log => Ok(Binding::Log(log.clone())),
             Resource::Tables => Ok(Binding::Read(Span::whole(tables.as_ref().expect("tables")))),
             Resource::Spill => {
                 let spilled = bytemuck::cast_slice(&words[pipeline.pushed..]);
@@ -162,6 +165,8 @@ impl Variants {
                 bytes if bytes % WIDEST_ACCESS == 0 => Skew::Wide,
                 _ => Skew::Narrow,
             });
+            variant.misaligns_fragments |=
+                usage.has_fragments && !self.skew(operand).is_multiple_of(WIDEST_ACCESS);
             let (element, shape) = (usage.element(), operand.shape);
             let vacant = usage.lenses.iter().filter(|lens| {
                 shape.contains(&0) || element.size() == 0 || lens.length(element, shape, 0) == 0

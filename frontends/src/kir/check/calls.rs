@@ -6,6 +6,7 @@ use trilby_ir::{Check, Mutability, Op, Scalar, Span, Type};
 use super::Checker;
 use super::items::Signature;
 use super::names::without_crate;
+use super::subgroups::FRAGMENT;
 use crate::kir::errors::{counted, error};
 use crate::kir::loans::{Facts, Owner};
 use crate::kir::syntax::tree::{self, ExprKind, Ident};
@@ -85,6 +86,7 @@ impl Checker<'_> {
         let call =
             &mut Call { name, generics: &path.generics, arguments: self.values(written), span };
         let result = match (owner, origin) {
+            (Some(owner), _) if &*owner.text == FRAGMENT => self.fragment_function(call),
             (Some(owner), _) => self.associated(owner, call),
             (None, Some(origin)) if &*name.text == "check_index" => {
                 self.check(Check::Index(origin), call)
@@ -234,7 +236,10 @@ impl Checker<'_> {
     /// The type that `private` or `shared` holds, and that of the view which it gives.
     pub(super) fn memory(&mut self, call: &mut Call, owner: Option<Owner>) -> Option<(Type, Ty)> {
         let written = self.generic(call)?;
-        let ty = self.data_type(written, "memory");
+        let ty = match owner {
+            Some(_) => self.data_type(written, "memory"),
+            None => self.plain_type(written, "memory"),
+        };
         let loan =
             self.inference.loans.add(Mutability::Mutable, Facts { owner, ..Facts::default() });
         Some((self.inference.resolve(&ty)?, Ty::Reference(loan, ty.into())))

@@ -69,7 +69,8 @@ impl Globals {
         };
         let kind = match &item.kind {
             ItemKind::Alias(_) => {
-                Exported::Alias(resolve(&self.types[name]).filter(Type::is_data)?)
+                let is_plain = |ty: &Type| ty.is_data() && !ty.holds_fragments();
+                Exported::Alias(resolve(&self.types[name]).filter(is_plain)?)
             }
             ItemKind::Constant(..) => match self.constants[name] {
                 Value::Scalar(constant) => Exported::Constant(constant),
@@ -168,7 +169,7 @@ impl Checker<'_> {
                 let message = format!("two fields are called `{}`", field.text);
                 self.fail(field.span, message, "rename or remove one");
             }
-            let ty = self.data_type(ty, "a struct");
+            let ty = self.plain_type(ty, "a struct");
             resolved.extend(self.inference.resolve(&ty).map(|ty| (field.text.clone(), ty)));
         }
         let depth = 1 + resolved.iter().map(|(_, ty)| self.globals.depth(ty)).max()?;
@@ -191,7 +192,7 @@ impl Checker<'_> {
         value: &tree::Expr,
         is_defined: bool,
     ) -> Option<(Type, Vec<u8>)> {
-        let ty = self.data_type(written, "a constant");
+        let ty = self.plain_type(written, "a constant");
         let size = self.inference.resolve(&ty).map_or(0, |ty| ty.size());
         if self.globals.constant_bytes.saturating_add(size) > limits::TABLE_BYTES {
             let limit = limits::TABLE_BYTES >> 20;
@@ -286,6 +287,7 @@ impl Checker<'_> {
                 "take a buffer, such as `&Array<f32>`, and call `.array_view()` on it"
             }
             Ty::Reference(_, target) if target.is_data() => "take it by value, or in a buffer",
+            _ if ty.holds_fragments() => "take a buffer, and use `Fragment::load`",
             Ty::Tuple(_) => "take its parts one by one, or as a struct",
             _ => return,
         };

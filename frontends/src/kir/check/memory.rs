@@ -3,11 +3,13 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
+use trilby_ir::subgroup::Exchange;
 use trilby_ir::{AtomicOp, Lens, Op, Type};
 
 use super::Checker;
 use super::calls::Call;
 use super::places::on_context;
+use super::subgroups;
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Expr, Kind, Place, Root};
 
@@ -43,10 +45,14 @@ pub(super) fn is_atomic(call: &Call) -> bool {
     AtomicOp::from_name(&call.name.text).is_some()
 }
 
-/// The methods of the context, a buffer, an array or a slice, the commonest first.
+/// The methods of the context, a fragment, a buffer, an array or a slice, the commonest first.
 pub(super) fn method_names(ty: &Type) -> Vec<String> {
     let mut names: Vec<String> = match ty {
-        Type::Context => return vec!["barrier".into(), "shared".into()],
+        Type::Context => {
+            let exchanges = Exchange::ALL.iter().map(|exchange| exchange.name());
+            return ["barrier", "shared"].into_iter().chain(exchanges).map(String::from).collect();
+        }
+        Type::Fragment(_) => return subgroups::METHODS.map(String::from).into(),
         Type::Array(..) | Type::Slice(_) => ["len", "get", "set", "at"].map(String::from).into(),
         &Type::Buffer(_, rank, _) => {
             let fitting = LENSED.iter().filter(|(_, (_, lens))| lens.target(ty).is_some());
@@ -76,6 +82,9 @@ impl Checker<'_> {
         let (name, span) = (&*call.name.text, call.span);
         if let Some(op) = AtomicOp::from_name(name) {
             return self.atomic(op, place, call);
+        }
+        if let (Ty::Context, Some(exchange)) = (&place.ty, Exchange::from_name(name)) {
+            return self.exchange(place.into(), exchange, call);
         }
         let extent = EXTENTS.iter().position(|&extent| extent == name);
         match (place.ty.clone(), LENSED.get(name).copied(), extent) {

@@ -25,6 +25,7 @@ impl Checker<'_> {
         let place = self.followed(receiver);
         let result = match place.ty {
             Ty::Error => None,
+            Ty::Fragment(_) => self.fragment_method(place.into(), call),
             _ if memory::is_atomic(call) || place.ty.lane().is_none() => {
                 self.memory_method(place, call)
             }

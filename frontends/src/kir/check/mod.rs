@@ -12,6 +12,7 @@ mod methods;
 mod names;
 mod operators;
 mod places;
+mod subgroups;
 mod types;
 
 use std::collections::BTreeSet;
@@ -187,6 +188,9 @@ impl<'a> Checker<'a> {
             }
             (_, Ty::Vector(..), _) if found.is_scalar() => {
                 format!("fill every lane with `{}::splat`", self.show(wanted))
+            }
+            (Ty::Fragment(_), Ty::Fragment(_), _) => {
+                "factors are `Fragment<f16>`, sums are `Fragment<f32>`, and neither converts".into()
             }
             _ if wanted.is_unit() => "no value is wanted here; drop it with a `;`".into(),
             _ if found.is_unit() => "this gives no value; is there a `;` too many?".into(),

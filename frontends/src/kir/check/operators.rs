@@ -51,6 +51,7 @@ impl Checker<'_> {
             (_, Some(scalar)) if scalar.is_int() => "this is for floats; convert with `as f32`",
             (_, Some(_)) if operation == "pow" => "floats have `powi` and `powf`",
             (_, Some(_)) => "this is for integers; convert with `as i32`, or use `to_bits()`",
+            (Ty::Fragment(_), _) => "`store` it to shared memory, and work on its numbers there",
             (Ty::Vector(..), _) => "work on its lanes, such as `.x`",
             _ => "work on the numbers in it",
         };

@@ -1,5 +1,6 @@
 //! Checks places: fields, elements, borrowing and assignment.
 
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{Access, Axis, BinaryOp, Builtin, Lens, Mutability, Name, Op, Span, Type};
 
 use super::Checker;
@@ -9,6 +10,9 @@ use crate::kir::loans::{Cause, Facts, Loan, Owner, Reason};
 use crate::kir::syntax::tree::{self, ExprKind, Ident};
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Expr, Kind, LocalKind, Place, Root, Step, Target};
+
+/// The fields of the context that have no axis.
+const SUBGROUP_FIELDS: [&str; 3] = ["lane", "subgroup", "subgroup_size"];
 
 /// An operation that needs the work-item's context, and takes no operand for it.
 pub(super) fn on_context(context: Expr, op: Op, ty: Ty, span: Span) -> Expr {
@@ -97,9 +101,20 @@ impl Checker<'_> {
         if let Some((builtin, axis)) = fields.find(is_named) {
             return on_context(context, Op::Context(builtin, axis), Ty::I32, span);
         }
-        let help = self.errors.suggest(&name.text, names.clone());
-        let help = help
-            .unwrap_or(format!("it has {}, and the same for y and z", listed(names.step_by(3))));
+        match &*name.text {
+            "lane" => return on_context(context, Op::Lane, Ty::I32, span),
+            "subgroup" => return on_context(context, Op::Subgroup, Ty::I32, span),
+            "subgroup_size" => {
+                let size = Expr::constant(LANES as i32, span);
+                return Expr::new(Kind::Sequence(vec![context, size]), Ty::I32, span);
+            }
+            _ => {}
+        }
+        let all = names.clone().chain(SUBGROUP_FIELDS.map(String::from));
+        let help = self.errors.suggest(&name.text, all).unwrap_or_else(|| {
+            let (along_x, others) = (listed(names.step_by(3)), listed(SUBGROUP_FIELDS));
+            format!("it has {along_x}, the same for y and z, and {others}")
+        });
         self.fail(name.span, format!("`KernelContext` has no field `{}`", name.text), help)
     }
 

@@ -3,6 +3,7 @@
 use trilby_ir::{Scalar, Span, Type};
 
 use super::Checker;
+use super::subgroups::FRAGMENT;
 use crate::kir::limits;
 use crate::kir::loans::Loan;
 use crate::kir::syntax::tree::{self, Ident, TypeKind};
@@ -13,7 +14,9 @@ const BUFFERS: [&str; 3] = ["Array", "Array2", "Array3"];
 const CONTEXT: &str = "KernelContext";
 
 pub(super) fn is_built_in(name: &str) -> bool {
-    name == CONTEXT || BUFFERS.contains(&name) || Type::from_name(name).is_some()
+    [CONTEXT, FRAGMENT].contains(&name)
+        || BUFFERS.contains(&name)
+        || Type::from_name(name).is_some()
 }
 
 impl Checker<'_> {
@@ -37,6 +40,16 @@ impl Checker<'_> {
     pub(super) fn data_type(&mut self, written: &tree::Type, holder: &str) -> Ty {
         let ty = self.any_type(written);
         self.as_data(ty, holder, written.span)
+    }
+
+    /// The same, for memory that is not the work-item's own.
+    pub(super) fn plain_type(&mut self, written: &tree::Type, holder: &str) -> Ty {
+        let ty = self.data_type(written, holder);
+        if !ty.holds_fragments() {
+            return ty;
+        }
+        let help = "only variables and their arrays can; `store` writes one out as numbers";
+        self.fail_type(written.span, format!("{holder} cannot hold a fragment"), help)
     }
 
     pub(super) fn as_data(&mut self, ty: Ty, holder: &str, span: Span) -> Ty {
@@ -92,6 +105,7 @@ impl Checker<'_> {
     pub(super) fn named_type(&mut self, name: &Ident, generics: &[tree::Type], span: Span) -> Ty {
         let rank = BUFFERS.iter().position(|buffer| **buffer == *name.text);
         match (rank, self.find_type(&name.text), generics) {
+            _ if &*name.text == FRAGMENT => self.fragment_type(generics, span),
             (Some(rank), _, [element]) => self.buffer(rank as u8 + 1, element),
             (Some(_), ..) => {
                 let help = format!("write `{}<f32>`, for example", name.text);
@@ -115,7 +129,7 @@ impl Checker<'_> {
             "Option" | "Result" => "there are no enums; use a tuple with a `bool`",
             _ => {
                 let fixed = Scalar::ALL.iter().map(|scalar| scalar.name()).chain(BUFFERS);
-                let names = (fixed.chain([CONTEXT]).map(String::from))
+                let names = (fixed.chain([CONTEXT, FRAGMENT]).map(String::from))
                     .chain(Type::vectors().map(|vector| vector.to_string()))
                     .chain(self.globals.types.keys().map(|name| name.to_string()));
                 let help = self.errors.suggest(&name.text, names);

@@ -148,6 +148,16 @@ impl<'b> Lowering<'_, 'b> {
             Kind::Atomic(op, place, operands) => {
                 self.single(place)?.atomic(*op, self.operands(operands, span)?)
             }
+            Kind::LoadFragment(corner) => {
+                let (place, stride) = self.corner(corner, span)?;
+                place.load_fragment(stride, corner.transposed)
+            }
+            Kind::StoreFragment(fragment, corner) => {
+                let (fragment, (place, stride)) =
+                    (self.value(fragment)?, self.corner(corner, span)?);
+                place.store_fragment(stride, corner.transposed, fragment);
+                return Ok(Vec::new());
+            }
             Kind::Slice(view, bounds, inclusive) => self.slice(view, bounds, *inclusive, span)?,
             Kind::Assign(targets, value) => return self.assign(targets, value).map(|()| vec![]),
             Kind::Update(op, place, value) => {

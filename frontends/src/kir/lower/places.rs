@@ -4,7 +4,7 @@ use trilby_ir::builder::{Place, Val};
 use trilby_ir::{BinaryOp, Scalar, Span, Type};
 
 use super::{Diverged, Lowered, Lowering, binary};
-use crate::kir::typed::{self, Binding, Expr, LocalKind, Root, Step, Target};
+use crate::kir::typed::{self, Binding, Corner, Expr, LocalKind, Root, Step, Target};
 
 /// One IR value's worth of a place.
 #[derive(Clone)]
@@ -89,6 +89,16 @@ impl<'b> Lowering<'_, 'b> {
         let place = self.single(place)?;
         self.at(span);
         Ok(place.float_view().base())
+    }
+
+    /// The first element of a fragment and any stride, with the builder set to `span`.
+    pub(super) fn corner(
+        &self,
+        corner: &Corner,
+        span: Span,
+    ) -> Lowered<(Place<'b>, Option<Val<'b>>)> {
+        let place = self.single(&corner.place)?;
+        Ok((place, self.operands(corner.stride.as_slice(), span)?.pop()))
     }
 
     pub(super) fn length(&self, place: &typed::Place, span: Span) -> Lowered<Val<'b>> {

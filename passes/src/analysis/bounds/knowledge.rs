@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use trilby_ir::{BinaryOp, CompareOp, Function, InstData, Op, UnaryOp, Value};
 
+use super::multiples::Multiples;
 use crate::analysis::interval::{self, Interval};
 
 /// How many operations back a question looks, and how many it visits in all.
@@ -22,6 +23,7 @@ pub(super) struct Knowledge<'f> {
     /// Comparisons that hold, each also with its operands exchanged.
     relations: FxHashSet<(CompareOp, Value, Value)>,
     nonzero: FxHashSet<Value>,
+    multiples: Multiples,
     /// How to forget what has been assumed, oldest first.
     trail: Vec<Undo>,
     effort: u32,
@@ -48,6 +50,7 @@ impl<'f> Knowledge<'f> {
             bounds: SecondaryMap::new(),
             relations,
             nonzero,
+            multiples: Multiples::default(),
             trail: Vec::new(),
             effort: 0,
         }
@@ -60,13 +63,33 @@ impl<'f> Knowledge<'f> {
 
     pub(super) fn define(&mut self, value: Value, bounds: Interval) {
         self.bounds[value] = Some(bounds);
+        if let Some(known) = bounds.as_point() {
+            self.multiples.define(value, known.trailing_zeros() as u8);
+        }
+    }
+
+    /// Notes that `counter` goes up from `start` in steps of `step`.
+    pub(super) fn step_from(&mut self, counter: Value, start: Value, step: Value) {
+        let [start, step] = [start, step].map(|value| self.multiples.zeros(self.function, value));
+        self.multiples.define(counter, start.min(step));
+    }
+
+    /// Works out what the result of `inst` is a multiple of.
+    pub(super) fn factor(&mut self, inst: &InstData) {
+        if inst.results.iter().any(|&result| self.tracks(result)) {
+            self.multiples.compute(self.function, inst);
+        }
     }
 
     /// Gives the result of a scalar operation its bounds.
     pub(super) fn compute(&mut self, inst: &InstData) {
         self.effort = EFFORT;
         let depth = if inst.op == Op::Select { DEPTH } else { 0 };
-        self.bounds[inst.results[0]] = self.evaluate(inst, depth);
+        let cleared = self.multiples.clears(self.function, inst).then_some(Interval::point(0));
+        if let Some(bounds) = cleared.or_else(|| self.evaluate(inst, depth)) {
+            self.define(inst.results[0], bounds);
+            self.factor(inst);
+        }
     }
 
     /// The bounds of `value` here.

@@ -9,6 +9,7 @@
 //! end of a loop.
 
 mod knowledge;
+mod multiples;
 mod prover;
 
 use rustc_hash::FxHashSet;

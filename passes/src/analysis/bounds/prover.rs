@@ -4,6 +4,7 @@
 //! widened, and the whole function is walked again, until every guess holds.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{
     BinaryOp, Builtin, Check, CompareOp, Count, Function, Inst, InstData, Lens, Op, Region, Type,
     Value, limits,
@@ -104,6 +105,10 @@ impl Prover<'_> {
                 Op::Context(builtin, axis) => {
                     self.known.define(data.results[0], self.context(builtin, axis as usize))
                 }
+                Op::Lane => {
+                    self.known.define(data.results[0], Interval::new(0, (LANES - 1).into()))
+                }
+                Op::Subgroup => self.known.define(data.results[0], self.subgroups()),
                 Op::Length(lens, axis) => {
                     self.known.define(data.results[0], self.length(data.operands[0], lens, axis))
                 }
@@ -131,6 +136,12 @@ impl Prover<'_> {
             Builtin::GroupSize => group,
             Builtin::GroupCount => last_group.plus(Interval::point(1)),
         }
+    }
+
+    fn subgroups(&self) -> Interval {
+        let group = self.launch.and_then(|launch| launch.group);
+        let items = group.map_or(LENGTHS.high, |group| group.map(i128::from).iter().product());
+        Interval::new(0, (items - 1) / i128::from(LANES))
     }
 
     fn length(&self, buffer: Value, lens: Lens, axis: u8) -> Interval {
@@ -185,6 +196,7 @@ impl Prover<'_> {
             Check::Assert(_) => (first.low == 1, first),
         };
         data.results.iter().for_each(|&value| self.known.define(value, result));
+        self.known.factor(data);
         if !holds {
             self.doubts.insert(inst);
         }
@@ -256,6 +268,9 @@ impl Prover<'_> {
             _ => {}
         }
         self.known.define(counter, bounds);
+        if !count.reverse {
+            self.known.step_from(counter, operands[0], operands[2]);
+        }
         self.known.assume_order(CompareOp::Ge, counter, operands[0])?;
         self.known.assume_order(
             if count.inclusive { CompareOp::Le } else { CompareOp::Lt },

@@ -64,6 +64,7 @@ impl History {
                 }
                 Source::Float => "kept: it depends on a float".into(),
                 Source::Carried => "kept: it depends on a value that changes round a loop".into(),
+                Source::Exchanged => "kept: it depends on other lanes of the subgroup".into(),
                 Source::Data(origin) => {
                     format!("kept: it depends on data in `{}`", last.origin_name(origin))
                 }
@@ -86,6 +87,7 @@ enum Source {
     Launch,
     Float,
     Carried,
+    Exchanged,
     /// The contents of this origin.
     Data(Value),
 }
@@ -107,6 +109,7 @@ fn trace(function: &Function, region: Region, sources: &mut SecondaryMap<Value, 
     for inst in function[region].insts.iter().map(|&inst| &function[inst]) {
         let source = match inst.op {
             Op::Load(_) | Op::Atomic(..) => Source::Data(inst.operands[0]),
+            Op::Exchange(_) => Source::Exchanged,
             Op::If { .. } => Source::Launch,
             Op::For { .. } => computed(function, &inst.operands[..3], sources),
             _ => computed(function, &inst.operands, sources),

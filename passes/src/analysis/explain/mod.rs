@@ -45,8 +45,8 @@ fn buffers(function: &Function) -> Remarks {
     let mut lines = FxHashMap::<_, [BTreeSet<u32>; 3]>::default();
     for inst in function.insts() {
         let verb = match inst.op {
-            Op::Load(_) => 0,
-            Op::Store(_) => 1,
+            Op::Load(_) | Op::LoadFragment(..) => 0,
+            Op::Store(_) | Op::StoreFragment(..) => 1,
             Op::Atomic(..) => 2,
             _ => continue,
         };

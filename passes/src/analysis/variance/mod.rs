@@ -59,6 +59,8 @@ pub enum Scope {
     /// clamped, and stays in one row when it is divided. Whoever runs it must test each
     /// [guard](Variances::is_guarded), and start the gang again in other code if one fails.
     GuardedGang(Axis),
+    /// A subgroup, which keeps in step only where it does something together.
+    Subgroup,
     /// A whole work-group, which keeps in step only at barriers.
     Group,
 }

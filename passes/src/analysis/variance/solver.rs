@@ -75,7 +75,7 @@ impl<'f> Solver<'f> {
             forks: Vec::new(),
             ruled: Vec::new(),
         };
-        let writes = function.insts().filter(|i| matches!(i.op, Op::Store(_) | Op::Atomic(..)));
+        let writes = function.insts().filter(|inst| inst.op.writes());
         solver.written.extend(writes.map(|inst| inst.operands[0]));
         if matches!(scope, Scope::GuardedGang(_)) {
             let mut restartable = Vec::new();
@@ -149,7 +149,13 @@ impl<'f> Solver<'f> {
         let Some(result) = data.results.first().map(|result| result.index()) else { return };
         match data.op {
             Op::Context(builtin, axis) => self.raise(result, self.context(builtin, axis)),
-            Op::Atomic(..) => self.raise(result, Varying),
+            Op::Subgroup if self.scope == Scope::Subgroup => self.raise(result, Uniform),
+            Op::Exchange(exchange) if exchange.is_uniform() && self.scope == Scope::Subgroup => {
+                self.raise(result, Uniform)
+            }
+            Op::Atomic(..) | Op::Lane | Op::Subgroup | Op::Exchange(_) => {
+                self.raise(result, Varying)
+            }
             Op::Load(_) if self.may_change_between_items(data.operands[0]) => {
                 self.raise(result, Varying)
             }
@@ -163,7 +169,7 @@ impl<'f> Solver<'f> {
 
     fn context(&self, builtin: Builtin, axis: Axis) -> Variance {
         match (builtin, self.scope) {
-            (Builtin::Item | Builtin::Local, Scope::Group) => Varying,
+            (Builtin::Item | Builtin::Local, Scope::Group | Scope::Subgroup) => Varying,
             (Builtin::Item | Builtin::Local, Scope::Gang(along) | Scope::GuardedGang(along))
                 if along == axis =>
             {
@@ -177,7 +183,8 @@ impl<'f> Solver<'f> {
         let is_shared =
             self.function.producer(origin).is_some_and(|i| matches!(i.op, Op::Shared(_)));
         let is_buffer = matches!(self.function.ty(origin), Type::Buffer(..));
-        self.scope == Scope::Group && (is_shared || (is_buffer && self.written.contains(origin)))
+        matches!(self.scope, Scope::Group | Scope::Subgroup)
+            && (is_shared || (is_buffer && self.written.contains(origin)))
     }
 
     fn control(&mut self, inst: Inst, reach: Node) {

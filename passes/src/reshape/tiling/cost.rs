@@ -51,6 +51,7 @@ impl Model<'_> {
             Op::If { .. } => inside(),
             Op::For { .. } | Op::While { .. } => self.repetitions(inst) * inside(),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => 2.0 * SIMPLE + self.lines(inst),
+            Op::MultiplyFragments | Op::LoadFragment(..) | Op::StoreFragment(..) => DIVISION,
             Op::Bitcast(_) | Op::Extract(_) | Op::Construct(_) | Op::Context(..) => 0.0,
             Op::Cast(to) if to.is_float() || ty().is_float() => SPECIAL,
             Op::Cast(to) if to.size() >= ty().size() => 0.0,
@@ -74,7 +75,8 @@ impl Model<'_> {
             (Op::For { .. }, None) => UNKNOWN_TURNS[0],
             _ => UNKNOWN_TURNS[1],
         };
-        let carried: u32 = inst.results.iter().map(|&result| words(function.scalar(result))).sum();
+        let carried: u32 =
+            inst.results.iter().map(|&result| function.ty(result).size().div_ceil(4) as u32).sum();
         turns * (f64::from(carried) / f64::from(MAX_CARRIED_WORDS)).max(1.0)
     }
 

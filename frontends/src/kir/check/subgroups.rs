@@ -1,0 +1,171 @@
+//! Checks what a subgroup does together: exchanges, and the making and using of fragments.
+
+use trilby_ir::subgroup::{Exchange, Layout};
+use trilby_ir::{Op, Scalar, Span};
+
+use super::Checker;
+use super::calls::Call;
+use crate::kir::syntax::tree;
+use crate::kir::ty::Ty;
+use crate::kir::typed::{Corner, Expr, Kind, Place, Step};
+
+/// The name of the type.
+pub(super) const FRAGMENT: &str = "Fragment";
+pub(super) const METHODS: [&str; 3] = ["mul_add", "store", "store_transposed"];
+const FUNCTIONS: [&str; 3] = ["load", "load_transposed", "splat"];
+
+fn is_lane(scalar: Scalar) -> bool {
+    matches!(scalar, Scalar::F16 | Scalar::F32)
+}
+
+fn fragment(lane: Scalar) -> Ty {
+    Ty::Fragment(Ty::from(lane).into())
+}
+
+impl Checker<'_> {
+    /// `kc.subgroup_sum(x)` and its like.
+    pub(super) fn exchange(
+        &mut self,
+        context: Expr,
+        exchange: Exchange,
+        call: &mut Call,
+    ) -> Option<Expr> {
+        let names = if exchange.names_a_lane() { &["value", "lane"][..] } else { &["value"] };
+        self.takes(call, names.len(), &names.join(", ")).then_some(())?;
+        let (operands, span) = (std::mem::take(&mut call.arguments), call.span);
+        operands[1..].iter().for_each(|lane| self.expect(lane, &Ty::I32));
+        let ty = match &operands[0].ty {
+            _ if exchange == Exchange::Ballot => {
+                self.expect(&operands[0], &Ty::BOOL);
+                Scalar::U32.into()
+            }
+            ty if ty.is_scalar() => {
+                let takes = move |scalar| exchange.result(scalar).is_some();
+                self.demand(exchange.name(), ty, span, takes).then(|| ty.clone())?
+            }
+            ty => {
+                self.refuse_operand(exchange.name(), ty, span);
+                return None;
+            }
+        };
+        let op = Expr::new(Kind::Op(Op::Exchange(exchange), operands), ty.clone(), span);
+        Some(Expr::new(Kind::Sequence(vec![context, op]), ty, span))
+    }
+
+    /// `Fragment<T>`.
+    pub(super) fn fragment_type(&mut self, generics: &[tree::Type], span: Span) -> Ty {
+        let lane = if let [lane] = generics { self.any_type(lane) } else { Ty::unit() };
+        match lane {
+            Ty::Error => Ty::Error,
+            Ty::Scalar(lane) if is_lane(lane) => fragment(lane),
+            _ => {
+                let help = "write `Fragment<f16>` for a factor, or `Fragment<f32>` for a sum";
+                self.fail(span, "a fragment holds `f16` or `f32`", help).ty
+            }
+        }
+    }
+
+    /// `Fragment::load(..)`, `Fragment::<f16>::splat(x)` and their like.
+    pub(super) fn fragment_function(&mut self, call: &mut Call) -> Option<Expr> {
+        let (name, span) = (&*call.name.text, call.span);
+        let generics = std::mem::take(&mut call.generics);
+        let wanted = (!generics.is_empty()).then(|| self.fragment_type(generics, span));
+        let made = match name {
+            _ if self.result.is_none() => {
+                self.fail(span, "a constant cannot make a fragment", "make it in the kernel")
+            }
+            "splat" => {
+                let [value] = self.arguments(call, ["value"])?;
+                if !value.ty.is_scalar() {
+                    self.expect(&value, &Scalar::F32.into());
+                    return None;
+                }
+                self.demand("Fragment::splat", &value.ty, span, is_lane).then_some(())?;
+                let ty = Ty::Fragment(value.ty.clone().into());
+                Expr::new(Kind::Splat(value.into()), ty, span)
+            }
+            "load" | "load_transposed" => {
+                let (corner, lane) = self.corner(call, name != "load")?;
+                Expr::new(Kind::LoadFragment(corner.into()), fragment(lane), span)
+            }
+            _ => {
+                let help = self.errors.suggest(name, FUNCTIONS);
+                let help = help.unwrap_or("it has `load`, `load_transposed` and `splat`".into());
+                self.fail(call.name.span, format!("`Fragment` has no function `{name}`"), help)
+            }
+        };
+        wanted.inspect(|wanted| self.expect(&made, wanted));
+        Some(made)
+    }
+
+    pub(super) fn fragment_method(&mut self, receiver: Expr, call: &mut Call) -> Option<Expr> {
+        let (name, span) = (&*call.name.text, call.span);
+        let (factor, sum) = (fragment(Scalar::F16), fragment(Scalar::F32));
+        match name {
+            "mul_add" => {
+                let [right, addend] = self.arguments(call, ["right", "sum"])?;
+                [&receiver, &right].into_iter().for_each(|operand| self.expect(operand, &factor));
+                self.expect(&addend, &sum);
+                let product = Kind::Op(Op::MultiplyFragments, vec![receiver, right, addend]);
+                Some(Expr::new(product, sum, span))
+            }
+            "store" | "store_transposed" => {
+                let (corner, lane) = self.corner(call, name != "store")?;
+                if lane != Scalar::F32 || !self.inference.unify(&receiver.ty, &sum) {
+                    let help = "store a sum to shared `f32`s, and convert it after a barrier";
+                    let message = "only a `Fragment<f32>` can be stored, and only as `f32`";
+                    return Some(self.fail(span, message, help));
+                }
+                self.store_to(&corner.place);
+                let store = Kind::StoreFragment(receiver.into(), corner.into());
+                Some(Expr::new(store, Ty::unit(), span))
+            }
+            _ => self.unknown_method(&receiver.ty, call),
+        }
+    }
+
+    /// Where the arguments of `call` say that a fragment lies, and the type of its lanes.
+    fn corner(&mut self, call: &mut Call, transposed: bool) -> Option<(Corner, Scalar)> {
+        if call.arguments.iter().any(|argument| argument.ty.is_error()) {
+            return None;
+        }
+        let is_accessor = call.arguments.first().is_some_and(|first| first.ty.lane().is_some());
+        let (place, stride) = if is_accessor && call.arguments.len() < 3 {
+            let mut arguments = call.arguments.drain(..);
+            (Place::from(arguments.next()?), arguments.next())
+        } else {
+            self.corner_in_view(call)?
+        };
+
+        let layout = Layout { strided: stride.is_some(), transposed };
+        let indices: Vec<_> = (place.steps.iter().rev())
+            .map_while(|step| if let Step::Index(index) = step { Some(index) } else { None })
+            .collect();
+        indices.iter().copied().chain(&stride).for_each(|number| self.expect(number, &Ty::I32));
+        let row = self.inference.resolve(&place.ty).and_then(|element| Layout::row(&element));
+        let Some((lane, _)) = row.filter(|_| indices.len() >= layout.axes()) else {
+            self.refuse_corner(&place);
+            return None;
+        };
+        Some((Corner { place, stride, transposed }, lane))
+    }
+
+    /// The first corner and any stride, from a view and two numbers.
+    fn corner_in_view(&mut self, call: &mut Call) -> Option<(Place, Option<Expr>)> {
+        let [view, first, second] = self.arguments(call, ["view", "y or start", "x or stride"])?;
+        let view = self.followed(view);
+        let row = self.element(view, first, call.span);
+        match row.ty {
+            Ty::Error => None,
+            Ty::Array(..) | Ty::Slice(_) => Some((self.element(row, second, call.span), None)),
+            _ => Some((row, Some(second))),
+        }
+    }
+
+    fn refuse_corner(&mut self, place: &Place) {
+        let message = format!("a fragment cannot start at this `{}`", self.show(&place.ty));
+        let help = "give a view with one or two axes of `f16` or `f32`, or of vectors of 2, 4 or 8 \
+                    of them, and two numbers";
+        self.fail(place.span, message, help);
+    }
+}

@@ -1,0 +1,90 @@
+//! Lowers what a subgroup does together, for devices with and without instructions for it.
+//!
+//! [`exchanges`] writes every exchange with shuffles, so that floats meet in the same order on all
+//! devices. Where there are no shuffles either, [`shuffles`] passes values through shared memory.
+//! Where there are no matrix instructions, [`fragments`] gives each work-item a block of each sum.
+
+mod exchanges;
+mod fragments;
+mod shuffles;
+
+use trilby_ir::subgroup::LANES;
+use trilby_ir::{
+    Axis, BinaryOp, Builtin, Cursor, Diagnostic, Function, Op, Span, Type, Value, Values, rewrite,
+};
+
+use super::Target;
+use crate::transform::fragments::Footprint;
+
+/// The part that comes first, while accesses still have an index for each axis.
+pub(super) fn lower_fragments(function: &mut Function, target: &Target) -> Result<(), Diagnostic> {
+    if !function.insts().any(|inst| inst.op.is_on_fragments()) {
+        return Ok(());
+    }
+    if !target.fragments {
+        return fragments::lower(function, target.fused_mul_add);
+    }
+    rewrite(function, |cursor, inst| {
+        let data = cursor[inst].clone();
+        let footprint = Footprint::of(cursor, &data).filter(|found| !found.layout.strided)?;
+        // A buffer is about to lose its axes.
+        matches!(cursor.ty(data.operands[0]), Type::Buffer(..)).then_some(())?;
+        let stride = footprint.stride(cursor, data.operands[0], &data.operands[1..]);
+        cursor[inst].operands.insert(1 + footprint.access.path.len(), stride);
+        if let Op::LoadFragment(_, layout) | Op::StoreFragment(_, layout) = &mut cursor[inst].op {
+            layout.strided = true;
+        }
+        None
+    });
+    Ok(())
+}
+
+/// The rest, once loops and memory are as the core has them.
+pub(super) fn lower_exchanges(function: &mut Function, group: Option<[u32; 3]>, target: &Target) {
+    if !function.insts().any(|inst| inst.op.needs_subgroups()) {
+        return;
+    }
+    exchanges::lower(function, target.subgroups);
+    if target.subgroups {
+        return;
+    }
+    let group = group.expect("a kernel that has subgroups is given its group");
+    shuffles::lower(function, group.iter().product());
+    rewrite(function, |cursor, inst| {
+        let (op, by) = match cursor[inst].op {
+            Op::Lane => (BinaryOp::And, LANES - 1),
+            Op::Subgroup => (BinaryOp::Shr, LANES.ilog2()),
+            _ => return None,
+        };
+        let position = position(cursor, group);
+        Some(Values::from_elem(cursor.binary_int(op, position, by.into()), 1))
+    });
+}
+
+/// The work-item's position in its group, with x fastest.
+fn position(cursor: &mut Cursor, group: [u32; 3]) -> Value {
+    let mut position = cursor.constant(0);
+    for (&axis, size) in Axis::ALL.iter().zip(group).rev().filter(|&(_, size)| size > 1) {
+        let local = cursor.value(Op::Context(Builtin::Local, axis), &[]);
+        let before = cursor.binary_int(BinaryOp::Mul, position, size.into());
+        position = cursor.binary(BinaryOp::Add, before, local);
+    }
+    position
+}
+
+/// A sentence on how `target` does each exchange and each product of fragments in `function`,
+/// which has not been lowered.
+pub fn subgroup_remarks(function: &Function, target: &Target) -> Vec<(Span, String)> {
+    let remark = |op: &Op| match op {
+        Op::MultiplyFragments if target.fragments => {
+            Some("the product uses cooperative matrices".into())
+        }
+        Op::MultiplyFragments => Some("the product is ordinary code".into()),
+        Op::Exchange(exchange) if target.subgroups => {
+            Some(format!("`{exchange}` uses subgroup instructions"))
+        }
+        Op::Exchange(exchange) => Some(format!("`{exchange}` uses shared memory and barriers")),
+        _ => None,
+    };
+    function.insts().filter_map(|inst| Some((inst.span, remark(&inst.op)?))).collect()
+}
