@@ -26,6 +26,8 @@ pub(crate) fn trials() -> Vec<Trial> {
         ("floats_are_strict", floats_are_strict),
         ("only_simple_loops_are_unrolled", only_simple_loops_are_unrolled),
         ("only_steering_loops_vote", only_steering_loops_vote),
+        ("barriers_order_only_what_precedes_them", barriers_order_only_what_precedes_them),
+        ("halves_go_round_loops_in_words", halves_go_round_loops_in_words),
         ("subgroups_use_their_instructions", subgroups_use_their_instructions),
         ("fragments_are_cooperative_matrices", fragments_are_cooperative_matrices),
     ];
@@ -162,7 +164,8 @@ fn fragments_are_cooperative_matrices() -> Outcome {
         tile[kc.local_x] = from.get(kc.x) as f16;
         kc.barrier();
         let factor = Fragment::load(tile, 0, 16);
-        factor.mul_add(factor, Fragment::splat(0.0)).store(to.array_view(), 0, 16);",
+        factor.mul_add(factor, Fragment::splat(0.0)).store(to.array_view(), 0, 16);
+        kc.barrier();",
     )?;
     let lines = |op: &str, flag: &str| {
         text.lines().filter(|line| line.contains(op) && line.contains(flag)).count()
@@ -171,5 +174,26 @@ fn fragments_are_cooperative_matrices() -> Outcome {
     assert_eq!(lines("OpCooperativeMatrixLoadKHR", "MakePointerVisible"), 2, "{text}");
     assert_eq!(lines("OpCooperativeMatrixStoreKHR", "MakePointerAvailable"), 1, "{text}");
     assert_eq!(lines("OpStore", "MakePointerAvailable"), 1, "{text}");
+    Ok(())
+}
+
+fn barriers_order_only_what_precedes_them() -> Outcome {
+    let coherent = |body| text_of(body).map(|text| count(&text, &["Coherent"]));
+    assert_eq!(coherent("kc.barrier(); if kc.x < to.len() { to.set(kc.x, 1.0); }")?, 0);
+    assert_eq!(coherent("if kc.x < to.len() { to.set(kc.x, 1.0); } kc.barrier();")?, 1);
+    let looped = "for _ in 0..n { kc.barrier(); if kc.x < to.len() { to.set(kc.x, 1.0); } }";
+    assert_eq!(coherent(looped)?, 1);
+    Ok(())
+}
+
+fn halves_go_round_loops_in_words() -> Outcome {
+    let text = "#[kernel] fn k(kc: KernelContext, a: &mut Array<half8>) {
+        let mut last = half8::splat(0.0);
+        for i in 0..a.len() { let next = a.get(i); a.set(i, last); last = next; }
+    }";
+    let text = spirv_text(&compile_all(text)[0])?;
+    let variables =
+        text.lines().filter(|line| line.contains("OpVariable") && line.contains("Function"));
+    assert_eq!(variables.count(), 5, "a counter and four words: {text}");
     Ok(())
 }

@@ -55,6 +55,8 @@ pub(super) struct Builder {
     /// Where statements go.
     pub(super) block: Block,
     pub(super) unroll: Vec<bool>,
+    /// For each narrow lane that was unpacked, its word and its first byte there.
+    pub(super) parts: FxHashMap<Expr, (Expr, u32)>,
     literals: FxHashMap<(naga::Scalar, u64), Expr>,
 }
 

@@ -2,11 +2,41 @@
 
 use naga::{Barrier, BinaryOperator as Binary, Block, Statement};
 use smallvec::smallvec;
-use trilby_ir::{Inst, InstData, Region, Value};
+use trilby_ir::{Function, Inst, InstData, Op, Region, Scalar, Value};
 
-use super::builder::{Term, Terms, held};
+use super::builder::{Term, Terms, U32, held};
 use super::emitter::Emitter;
 use super::loops::Escape;
+
+/// The variables through which values leave a region or go round a loop.
+enum Carrier {
+    /// Those of a scalar or a fragment.
+    One(Terms),
+    /// A word for two `f16`s that were loaded as one. A vector that waits for a later turn then takes
+    /// half the registers, and nothing needs its load before that turn.
+    Pair(Term),
+}
+
+impl Carrier {
+    /// Takes its own from the front of `values`.
+    fn take<'v>(&self, values: &mut &'v [Value]) -> &'v [Value] {
+        let count = if let Carrier::Pair(_) = self { 2 } else { 1 };
+        values.split_off(..count).expect("each carrier has its values")
+    }
+}
+
+/// Whether the first two `values` are the `f16` lanes of one word of a vector.
+fn starts_with_pair(function: &Function, values: &[Value]) -> bool {
+    let lane = |at: usize| match function.producer(*values.get(at)?)? {
+        InstData { op: Op::Extract(lane), operands, .. } => Some((operands[0], *lane)),
+        _ => None,
+    };
+    lane(0).is_some_and(|(vector, first)| {
+        function.scalar(vector) == Scalar::F16
+            && first % 2 == 0
+            && lane(1) == Some((vector, first + 1))
+    })
+}
 
 impl Emitter<'_> {
     /// The statements that `fill` appends.
@@ -34,27 +64,53 @@ impl Emitter<'_> {
         self.push(Statement::Loop { body, continuing: Block::new(), break_if: None });
     }
 
-    fn variables_for(&mut self, values: &[Value]) -> Vec<Terms> {
-        let source = self.source;
-        let variables = |&value: &Value| match source.ty(value).as_scalar() {
-            Some(ty) => smallvec![self.variable(source.name(value).map(|name| &**name), held(ty))],
-            None => self.fragment_variables(value),
-        };
-        values.iter().map(variables).collect()
+    /// Variables for `values`, which get what each of `sources` lists.
+    fn variables_for(&mut self, values: &[Value], sources: &[&[Value]]) -> Vec<Carrier> {
+        let (source, mut carriers) = (self.source, Vec::new());
+        let mut values = values.iter().enumerate();
+        while let Some((at, &value)) = values.next() {
+            let is_pair = sources.iter().any(|list| starts_with_pair(source, &list[at..]));
+            let name = source.name(value).map(|name| &**name);
+            carriers.push(match source.ty(value).as_scalar() {
+                Some(_) if is_pair => {
+                    values.next();
+                    Carrier::Pair(self.variable(name, U32))
+                }
+                Some(ty) => Carrier::One(smallvec![self.variable(name, held(ty))]),
+                None => Carrier::One(self.fragment_variables(value)),
+            });
+        }
+        carriers
     }
 
-    fn assign(&mut self, variables: &[Terms], values: &[Value]) {
-        for (variables, &value) in variables.iter().zip(values) {
-            for (&variable, term) in variables.iter().zip(self.lanes(value)) {
-                self.store(variable, term);
-            }
+    fn assign(&mut self, carriers: &[Carrier], mut values: &[Value]) {
+        for carrier in carriers {
+            let (variables, terms) = match (carrier, carrier.take(&mut values)) {
+                (Carrier::One(variables), own) => (&variables[..], self.lanes(own[0])),
+                (Carrier::Pair(word), own) => {
+                    let lanes = self.get_all(own);
+                    (std::slice::from_ref(word), self.pack(&lanes, Scalar::F16))
+                }
+            };
+            variables.iter().zip(terms).for_each(|(&variable, term)| self.store(variable, term));
         }
     }
 
-    fn define_from(&mut self, values: &[Value], variables: &[Terms]) {
-        for (&value, variables) in values.iter().zip(variables) {
-            let terms = variables.iter().map(|&variable| self.load(variable)).collect();
-            self.define(value, terms);
+    fn define_from(&mut self, mut values: &[Value], carriers: &[Carrier]) {
+        for carrier in carriers {
+            match (carrier, carrier.take(&mut values)) {
+                (Carrier::One(variables), own) => {
+                    let terms = variables.iter().map(|&variable| self.load(variable)).collect();
+                    self.define(own[0], terms);
+                }
+                (&Carrier::Pair(word), own) => {
+                    let word = self.load(word);
+                    for (&value, lane) in own.iter().zip(0..) {
+                        let term = self.unpack(&[word], Scalar::F16, lane);
+                        self.define(value, smallvec![term]);
+                    }
+                }
+            }
         }
     }
 
@@ -66,7 +122,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn branch(&mut self, data: &InstData, then: Region, otherwise: Region) {
-        let (source, results) = (self.source, self.variables_for(&data.results));
+        let source = self.source;
+        let results =
+            self.variables_for(&data.results, &[&source[then].yields, &source[otherwise].yields]);
         let condition = self.get(data.operands[0]);
         self.either(condition, |this, taken| {
             let arm = if taken { then } else { otherwise };
@@ -79,8 +137,9 @@ impl Emitter<'_> {
     pub(super) fn counted_loop(&mut self, inst: Inst, data: &InstData, body: Region) {
         let (source, escape) = (self.source, self.loops.escape(inst));
         let (params, yields) = (&source[body].params, &source[body].yields);
-        let variables = self.variables_for(params);
-        let (counter, carried) = (variables[0][0], &variables[1..]);
+        let name = source.name(params[0]).map(|name| &**name);
+        let counter = self.variable(name, held(source.scalar(params[0])));
+        let carried = &self.variables_for(&params[1..], &[&yields[1..]]);
         let [start, mut end] = [0, 1].map(|position| self.get(data.operands[position]));
         if escape == Escape::Skip {
             let faulted = self.has_faulted();
@@ -89,8 +148,9 @@ impl Emitter<'_> {
         self.store(counter, start);
         self.assign(carried, &data.operands[3..]);
         self.repeat(self.loops.unrolls(inst), |this| {
-            this.define_from(params, &variables);
-            let count = this.get(params[0]);
+            let count = this.load(counter);
+            this.define(params[0], smallvec![count]);
+            this.define_from(&params[1..], carried);
             let done = this.binary(Binary::GreaterEqual, count, end);
             this.exit_if(done, Statement::Break);
             this.break_after_fault(escape);
@@ -105,7 +165,7 @@ impl Emitter<'_> {
 
     pub(super) fn open_loop(&mut self, inst: Inst, data: &InstData, header: Region, body: Region) {
         let (source, escape) = (self.source, self.loops.escape(inst));
-        let carried = self.variables_for(&source[header].params);
+        let carried = self.variables_for(&source[header].params, &[&source[body].yields]);
         self.assign(&carried, &data.operands);
         self.repeat(false, |this| {
             this.define_from(&source[header].params, &carried);
@@ -122,7 +182,7 @@ impl Emitter<'_> {
         // What a faulted work-item publishes may make others fault, so its own fault goes first.
         self.report_fault();
         let mut ordered = Barrier::WORK_GROUP;
-        ordered.set(Barrier::STORAGE, self.core.usage.buffers.iter().any(|buffer| buffer.writes));
+        ordered.set(Barrier::STORAGE, !self.origins.ordered.is_empty());
         self.push(Statement::ControlBarrier(ordered));
     }
 }

@@ -45,8 +45,6 @@ pub(super) struct Emitter<'a> {
     /// The scalar parameters.
     pub(super) scalars: Vec<Value>,
     narrow_loads: bool,
-    /// The words of each vector that was loaded as whole words.
-    pub(super) loaded_words: FxHashMap<Value, Terms>,
     /// The lanes of each value, or the blocks of a fragment.
     values: FxHashMap<Value, Terms>,
 }
@@ -87,7 +85,6 @@ impl Emitter<'_> {
             loops: Loops::of(source),
             roles: Roles::of(source),
             faults: None,
-            loaded_words: FxHashMap::default(),
             scalars: source.params().iter().copied().filter(is_scalar).collect(),
             narrow_loads: source.insts().any(is_narrow_load),
             values: FxHashMap::default(),

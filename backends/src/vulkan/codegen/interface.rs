@@ -138,12 +138,14 @@ impl Emitter<'_> {
             if written { StorageAccess::LOAD | StorageAccess::STORE } else { StorageAccess::LOAD };
         let ty = self.array_of(cell, naga::ArraySize::Dynamic);
         let (variable, pointer) = self.global(name, AddressSpace::Storage { access }, ty);
+        let is_ordered = match resource {
+            Resource::Buffer(position) => self.origins.ordered.contains(&position),
+            _ => written && self.loops.barriers,
+        };
         let variable = &mut self.builder.module.global_variables[variable];
         variable.binding = Some(naga::ResourceBinding { group: 0, binding });
         // A barrier publishes only what is written through a coherent variable.
-        variable
-            .memory_decorations
-            .set(MemoryDecorations::COHERENT, written && self.loops.barriers);
+        variable.memory_decorations.set(MemoryDecorations::COHERENT, is_ordered);
         self.variables.views.insert((resource, cell), pointer);
         pointer
     }

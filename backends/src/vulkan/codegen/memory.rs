@@ -1,7 +1,7 @@
 //! Loads and stores: between the lanes of a value and the cells of memory.
 
 use naga::{AtomicFunction, BinaryOperator as Binary, Expression, Statement};
-use trilby_ir::{Access, InstData, Lens, Op, Scalar, Value};
+use trilby_ir::{Access, InstData, Lens, Scalar};
 
 use super::builder::{Builder, Term, Terms, U32, held};
 use super::emitter::Emitter;
@@ -21,11 +21,17 @@ impl Builder {
             return self.binary_with(Binary::NotEqual, byte, 0);
         }
         let low = self.bitcast(low, held(ty));
-        self.wrap(low, ty)
+        let lane = self.wrap(low, ty);
+        self.parts.insert(lane.expr, (words[0].expr, start % 4));
+        lane
     }
 
     /// The words that hold `lanes` of type `ty`. Above a lone signed lane, they hold its sign.
-    fn pack(&mut self, lanes: &[Term], ty: Scalar) -> Terms {
+    pub(super) fn pack(&mut self, lanes: &[Term], ty: Scalar) -> Terms {
+        let per_word = lanes.chunks(4usize.div_ceil(ty.size() as usize));
+        if let Some(words) = per_word.map(|lanes| self.unpacked_from(lanes, ty)).collect() {
+            return words;
+        }
         let mut words = Terms::new();
         for (&lane, start) in lanes.iter().zip((0..).step_by(ty.size() as usize)) {
             let bits = self.split(lane);
@@ -38,6 +44,14 @@ impl Builder {
             }
         }
         words
+    }
+
+    /// The word that `lanes` came from, if they are all of it in order.
+    fn unpacked_from(&self, lanes: &[Term], ty: Scalar) -> Option<Term> {
+        let &(expr, _) = self.parts.get(&lanes[0].expr)?;
+        let wanted = (0..4).step_by(ty.size() as usize).map(|byte| Some((expr, byte)));
+        let found = lanes.iter().map(|lane| self.parts.get(&lane.expr).copied());
+        (ty.is_small_float() && found.eq(wanted)).then_some(Term { expr, ty: U32 })
     }
 
     pub(super) fn load_cell(&mut self, slot: Slot) -> Terms {
@@ -84,12 +98,8 @@ impl Emitter<'_> {
         }
         let per_slot = self.source.ty(result).member_count().max(1) / slots.len() as u32;
         let (ty, mut lanes) = (self.source.scalar(result), Terms::new());
-        let is_in_words = per_slot > 1 && slots[0].shift.is_none();
         for slot in slots {
             let mut words = self.load_cell(slot);
-            if is_in_words {
-                self.loaded_words.entry(result).or_default().extend_from_slice(&words);
-            }
             if let Some(shift) = slot.shift {
                 words[0] = self.binary(Binary::ShiftRight, words[0], shift);
             }
@@ -103,12 +113,6 @@ impl Emitter<'_> {
         if slots.is_empty() {
             return;
         }
-        if let Some(words) = self.copied_words(value).filter(|_| slots[0].shift.is_none())
-            && slots[0].cell.size() >= 4
-        {
-            let cells = slots.iter().zip(words.chunks(words.len() / slots.len()));
-            return cells.for_each(|(&slot, words)| self.store_cell(slot, words));
-        }
         let (ty, lanes) = (self.source.scalar(value), self.lanes(value));
         for (&slot, lanes) in slots.iter().zip(lanes.chunks(lanes.len() / slots.len())) {
             if let (Some(shift), Lens::Bit) = (slot.shift, access.lens) {
@@ -120,23 +124,6 @@ impl Emitter<'_> {
                 None => self.store_cell(slot, &words),
             }
         }
-    }
-
-    /// The words of `vector`, if it is just what was loaded. Narrow lanes then need no packing.
-    fn copied_words(&self, vector: Value) -> Option<Terms> {
-        let source = self.source;
-        let lanes =
-            &source.producer(vector).filter(|made| matches!(made.op, Op::Construct(_)))?.operands;
-        let from = *source.producer(lanes[0])?.operands.first()?;
-        let is_copy = (0..).zip(lanes).all(|(at, &lane)| {
-            source
-                .producer(lane)
-                .is_some_and(|made| made.op == Op::Extract(at) && made.operands[0] == from)
-        });
-        self.loaded_words
-            .get(&from)
-            .filter(|_| is_copy && source.ty(from) == source.ty(vector))
-            .cloned()
     }
 
     fn store_bit(&mut self, slot: Slot, shift: Term, value: Term) {

@@ -11,7 +11,7 @@ use naga::{AddressSpace, ArraySize, BinaryOperator as Binary, Handle, TypeInner}
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::subgroup::{Layout, ROW_ALIGNMENT};
-use trilby_ir::{Access, Def, Function, InstData, Lens, Op, Path, Scalar, Step, Type, Value};
+use trilby_ir::{Access, Def, Function, Inst, InstData, Lens, Op, Path, Scalar, Step, Type, Value};
 
 use super::builder::{Builder, Expr, Term, U32, held, words_type};
 use super::emitter::Emitter;
@@ -118,6 +118,8 @@ impl Column {
 pub(super) struct Origins {
     /// The position of each buffer parameter.
     pub(super) buffers: FxHashMap<Value, usize>,
+    /// The positions of those whose accesses a barrier must order.
+    pub(super) ordered: FxHashSet<usize>,
     /// Where each table starts.
     tables: FxHashMap<Value, u64>,
     columns: FxHashMap<(Value, Path), Units>,
@@ -131,7 +133,11 @@ impl Origins {
         let function = &core.kernel.function;
         let positions = (0..core.usage.buffers.len()).chain(core.aliases.iter().copied());
         let params = function.params().iter().copied();
-        let buffers = params.filter(|&param| function.is_origin(param)).zip(positions).collect();
+        let buffers: FxHashMap<_, _> =
+            params.filter(|&param| function.is_origin(param)).zip(positions).collect();
+        let early = before_last_barrier(function).filter(|data| data.op.access().is_some());
+        let early = early.filter_map(|data| buffers.get(&data.operands[0]).copied());
+        let ordered = early.filter(|&position| core.usage.buffers[position].writes).collect();
         let atomic_column = |data: &InstData| match &data.op {
             Op::Atomic(_, access) => Some(Column::of(function, data.operands[0], access).key),
             _ => None,
@@ -142,7 +148,7 @@ impl Origins {
             (column.lanes != (0..column.width)).then_some(column.key)
         };
         let split_columns = function.insts().filter_map(split_column).collect();
-        Origins { buffers, atomic_columns, split_columns, ..Origins::default() }
+        Origins { buffers, ordered, atomic_columns, split_columns, ..Origins::default() }
     }
 }
 
@@ -367,6 +373,16 @@ impl Emitter<'_> {
         self.origins.columns.insert(column.key.clone(), units);
         units
     }
+}
+
+/// At least every operation that a barrier may follow.
+fn before_last_barrier(function: &Function) -> impl Iterator<Item = &InstData> {
+    let whole = |&inst: &Inst| {
+        let inside = function[inst].op.regions().into_iter().flat_map(|inner| function.walk(inner));
+        inside.chain([inst]).map(|inst| &function[inst])
+    };
+    let steps = function[function.body()].insts.iter().rev();
+    steps.skip_while(move |inst| whole(inst).all(|data| data.op != Op::Barrier)).flat_map(whole)
 }
 
 fn is_private(function: &Function, origin: Value) -> bool {
