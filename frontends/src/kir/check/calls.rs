@@ -73,6 +73,8 @@ impl Checker<'_> {
     ) -> Expr {
         let (owner, name) = match without_crate(path) {
             [name] => (None, name),
+            // `std::cmp::min` then gets the hint for a bare `min`.
+            [module, name] if &*module.text == "cmp" => (None, name),
             [owner, name] => (Some(owner), name),
             _ => return self.unknown_path(span),
         };
@@ -208,6 +210,7 @@ impl Checker<'_> {
                 self.expect(&bits, &float.unsigned().into());
                 Some(Expr::new(Kind::Op(Op::Bitcast(float), vec![bits]), ty, span))
             }
+            (&Ty::Scalar(to), "from") => self.widen(to, call),
             (Ty::Scalar(_) | Ty::Vector(..), name)
                 if !call.arguments.is_empty()
                     && self.method_names(&ty).iter().any(|known| known == name) =>
@@ -229,6 +232,24 @@ impl Checker<'_> {
                     format!("`{}` has no function `{name}`", owner.text),
                     help,
                 ))
+            }
+        }
+    }
+
+    /// `T::from(x)`, which is `x as T` where that loses nothing.
+    fn widen(&mut self, to: Scalar, call: &mut Call) -> Option<Expr> {
+        let [value] = self.arguments(call, ["value"])?;
+        match self.inference.scalar(&value.ty) {
+            Some(from) if is_lossless(from, to) => {
+                // Only this type has been judged, so it cannot stay open.
+                self.inference.unify(&value.ty, &from.into());
+                Some(Expr::new(Kind::Op(Op::Cast(to), vec![value]), to.into(), call.span))
+            }
+            _ if value.ty.is_error() => None,
+            _ => {
+                let message = format!("`{to}::from` does not take `{}`", self.show(&value.ty));
+                let help = self.conversion(&value.ty, &to.into());
+                Some(self.fail(call.span, message, help))
             }
         }
     }
@@ -288,5 +309,14 @@ impl Checker<'_> {
             }
         };
         Some(Expr::new(Kind::Op(Op::Check(check), operands), ty, call.span))
+    }
+}
+
+/// Whether `to` has every value of `from`.
+fn is_lossless(from: Scalar, to: Scalar) -> bool {
+    match (from.is_float(), to.is_float()) {
+        (false, false) => to.range().0 <= from.range().0 && from.range().1 <= to.range().1,
+        (true, false) => false,
+        _ => from == to || (from != Scalar::Bool && from.size() < to.size()),
     }
 }

@@ -6,7 +6,7 @@ use super::Checker;
 use super::calls::Call;
 use super::memory;
 use crate::kir::errors::listed;
-use crate::kir::syntax::tree;
+use crate::kir::syntax::tree::{self, ExprKind};
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Expr, Kind, Recipe};
 
@@ -17,8 +17,14 @@ const WRAPPING: [(&str, BinaryOp); 3] = [
     ("wrapping_mul", BinaryOp::Mul),
 ];
 
+/// Methods with which Rust goes through a slice.
+const ITERATORS: [&str; 6] = ["iter", "iter_mut", "into_iter", "chunks", "windows", "fill"];
+
 impl Checker<'_> {
     pub(super) fn method(&mut self, method: &tree::Method, span: Span) -> Expr {
+        if let (ExprKind::Range(range), "contains") = (&method.receiver.kind, &*method.name.text) {
+            return self.contains(range, method, span);
+        }
         let receiver = self.expr(&method.receiver);
         let arguments = self.values(&method.arguments);
         let call = &mut Call { name: &method.name, generics: &method.generics, arguments, span };
@@ -32,6 +38,26 @@ impl Checker<'_> {
             _ => self.arithmetic(place.into(), call),
         };
         self.complete(call, result)
+    }
+
+    /// `(start..end).contains(&x)`.
+    fn contains(&mut self, range: &tree::Range, method: &tree::Method, span: Span) -> Expr {
+        let (Some(start), Some(end), [x], []) =
+            (&range.start, &range.end, &method.arguments[..], &method.generics[..])
+        else {
+            let help = "write `(a..b).contains(&x)`, or compare with `<` and `>=`";
+            return self.fail(span, "`contains` takes two bounds and one number", help);
+        };
+        // A borrow would move the variable to memory for nothing.
+        let x = if let ExprKind::Borrow(_, x) = &x.kind { x } else { x };
+        let operands = [&**start, end, x].map(|operand| self.operand(operand));
+        self.scalar_pair("contains", &operands[0], &operands[1], Scalar::is_arithmetic);
+        self.expect(&operands[2], &operands[0].ty);
+        let recipe: Recipe = match range.inclusive {
+            true => |x| x[2].ge(x[0]) & x[2].le(x[1]),
+            false => |x| x[2].ge(x[0]) & x[2].lt(x[1]),
+        };
+        Expr::new(Kind::Recipe(recipe, operands.into()), Ty::BOOL, span)
     }
 
     /// The methods of `ty`, which is not a reference.
@@ -66,6 +92,9 @@ impl Checker<'_> {
         let help = match self.errors.suggest(name, &names) {
             _ if is_field => "it is a field; remove the `()`".into(),
             _ if &**name == "clone" => "every value is copied; remove the call".into(),
+            _ if ITERATORS.contains(&&**name) && ty.element().is_some() => {
+                "there are no iterators; write `for i in 0..v.len()`, and index with `i`".into()
+            }
             Some(nearest) => nearest,
             None if name.ends_with("_view") && ty.element().is_some() => {
                 "only a buffer has this; call it on the buffer".into()
