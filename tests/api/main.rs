@@ -9,6 +9,7 @@ mod faults;
 mod graphs;
 mod launches;
 mod modules;
+mod programs;
 mod soak;
 #[path = "../support/mod.rs"]
 mod support;
@@ -25,6 +26,7 @@ fn main() -> std::process::ExitCode {
             graphs::trials,
             launches::trials,
             modules::trials,
+            programs::trials,
             transfers::trials,
         ];
         support::run(groups.iter().flat_map(|trials| trials()).collect())
