@@ -1,7 +1,6 @@
 //! The builder and the text give the same IR.
 
 use trilby_frontends::builder::{Builder, Val};
-use trilby_ir::subgroup::Exchange;
 use trilby_ir::{Scalar, Type};
 
 use crate::dump;
@@ -99,7 +98,7 @@ fn subgroups() {
         let a = b.param("a", Type::buffer(1, Scalar::F16));
         let c = b.param("c", Type::buffer_mut(2, Scalar::F32));
         let (a, c) = (a.array_view().named("a"), c.array_view().named("c"));
-        let start = kc.broadcast(kc.shuffle(kc.exchange(Exchange::Scan, kc.lane()), 1), 2);
+        let start = kc.subgroup_broadcast(kc.subgroup_shuffle(kc.subgroup_scan(kc.lane()), 1), 2);
         let factor = a.at(start.named("start")).load_fragment(Some(b.value(16)), true);
         let sum = factor.named("factor").mul_add(factor, b.fragment(0.5f32));
         c.at(kc.subgroup()).at(0).store_fragment(None, false, sum);

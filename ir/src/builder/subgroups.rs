@@ -4,6 +4,17 @@ use super::{Builder, Context, Operand, Place, Val};
 use crate::subgroup::{Exchange, Layout};
 use crate::{Op, Type};
 
+macro_rules! exchanges {
+    ($($name:ident($($lane:ident)?) = $exchange:ident,)*) => {$(
+        #[doc = concat!("`kc.", stringify!($name), "(x", $(", ", stringify!($lane),)? ")`.")]
+        #[track_caller]
+        pub fn $name(self, x: Val<'b> $(, $lane: impl Operand<'b>)?) -> Val<'b> {
+            let builder = self.val().builder;
+            builder.op(Op::Exchange(Exchange::$exchange), &[x $(, builder.value($lane))?])
+        }
+    )*};
+}
+
 impl<'b> Context<'b> {
     /// `kc.lane`.
     #[track_caller]
@@ -17,24 +28,14 @@ impl<'b> Context<'b> {
         self.val().builder.op(Op::Subgroup, &[])
     }
 
-    /// `kc.subgroup_sum(x)`, or any other exchange that names no lane.
-    #[track_caller]
-    pub fn exchange(self, exchange: Exchange, x: Val<'b>) -> Val<'b> {
-        self.val().builder.op(Op::Exchange(exchange), &[x])
-    }
-
-    /// `kc.subgroup_broadcast(x, lane)`.
-    #[track_caller]
-    pub fn broadcast(self, x: Val<'b>, lane: impl Operand<'b>) -> Val<'b> {
-        let builder = self.val().builder;
-        builder.op(Op::Exchange(Exchange::Broadcast), &[x, builder.value(lane)])
-    }
-
-    /// `kc.subgroup_shuffle(x, lane)`.
-    #[track_caller]
-    pub fn shuffle(self, x: Val<'b>, lane: impl Operand<'b>) -> Val<'b> {
-        let builder = self.val().builder;
-        builder.op(Op::Exchange(Exchange::Shuffle), &[x, builder.value(lane)])
+    exchanges! {
+        subgroup_sum() = Sum,
+        subgroup_min() = Min,
+        subgroup_max() = Max,
+        subgroup_scan() = Scan,
+        subgroup_ballot() = Ballot,
+        subgroup_broadcast(lane) = Broadcast,
+        subgroup_shuffle(lane) = Shuffle,
     }
 }
 
