@@ -12,7 +12,8 @@ use crate::kernel::{CodeKey, WeakKernel};
 use crate::profile::Log;
 use crate::queue::{Queue, lock};
 use crate::run::{Mode, Step};
-use crate::{Call, Error, Profile, Result, Traffic};
+use crate::task::Kind;
+use crate::{Call, Error, Profile, Result, Task, Traffic};
 
 /// The environment variable that says what `auto` means.
 const DEVICE_VARIABLE: &str = "TRILBY_DEVICE";
@@ -105,24 +106,33 @@ impl Accelerator {
         self.queue().device.info()
     }
 
-    /// Runs `call`. A GPU queues it, and this returns at once.
+    /// Runs a kernel's call, or a library task. A GPU queues it, and this returns at once.
     ///
     /// A fault is the error of this launch or, on a GPU, of whichever comes first: a later launch
     /// from this thread, a use of an array that depends on this one, or [`finish`](Self::finish).
-    pub fn launch(&self, call: Call<'_>) -> Result<()> {
-        Step::new(self, call.kernel.name(), &call).run(Mode::Queue, &mut Log::default())
+    pub fn launch<'a>(&self, task: impl Into<Task<'a>>) -> Result<()> {
+        self.run(&task.into(), Mode::Queue, &mut Log::default())
     }
 
-    /// Makes the code for `call` and moves its arrays to the device, without running it.
-    pub fn prepare(&self, call: Call<'_>) -> Result<()> {
-        Step::new(self, call.kernel.name(), &call).run(Mode::Prepare, &mut Log::default())
+    /// Makes the code for `task` and moves its arrays to the device, without running it.
+    pub fn prepare<'a>(&self, task: impl Into<Task<'a>>) -> Result<()> {
+        self.run(&task.into(), Mode::Prepare, &mut Log::default())
     }
 
-    /// Runs `call`, waits for it, and says where the time went.
-    pub fn profile(&self, call: Call<'_>) -> Result<Profile> {
+    /// Runs `task`, waits for it, and says where the time went.
+    pub fn profile<'a>(&self, task: impl Into<Task<'a>>) -> Result<Profile> {
         let mut log = Log::on();
-        Step::new(self, call.kernel.name(), &call).run(Mode::Wait, &mut log)?;
+        self.run(&task.into(), Mode::Wait, &mut log)?;
         Ok(log.finish())
+    }
+
+    fn run(&self, task: &Task, mode: Mode, log: &mut Log) -> Result<()> {
+        let routine = match &task.0 {
+            Kind::Call(call) => return Step::new(self, call.kernel.name(), call).run(mode, log),
+            Kind::Routine(routine) => routine.as_ref().map_err(Error::clone)?,
+        };
+        let launches = routine.launches(routine.name, self.info())?;
+        launches.iter().try_for_each(|one| Step::new(self, &one.name, &one.call()).run(mode, log))
     }
 
     /// Waits for every launch so far. Gives a fault that this thread launched and has not heard

@@ -23,6 +23,7 @@
 //! - An [`Array`] holds [`Element`]s, and moves to a device and back when it must.
 //! - A macro, or a [`Module`] made at run time, gives a [`Call`]: a kernel with its arguments.
 //! - An [`Accelerator`] launches calls. A [`TaskGraph`] records them, to execute many times.
+//! - Both take the [`library`]'s tuned tasks as well: matrix products, reductions and prefix sums.
 
 mod accelerator;
 mod array;
@@ -34,12 +35,14 @@ mod fill;
 mod graph;
 mod inspect;
 mod kernel;
+pub mod library;
 mod module;
 pub mod npy;
 mod profile;
 mod queue;
 mod run;
 mod storage;
+mod task;
 
 pub use accelerator::{Accelerator, Options};
 pub use array::{
@@ -60,6 +63,7 @@ pub use kernel::{Dump, Emit, Kernel, Param};
 pub use module::{Module, Source};
 pub use profile::{Event, EventKind, Profile, Reason, Traffic};
 pub use storage::{Ref, RefMut};
+pub use task::Task;
 pub use trilby_backends::{Cause, Conflict, DeviceInfo, DeviceKind, Fault, Selector, Touch};
 pub use trilby_ir::{Constant, Scalar, Type, builder};
 pub use trilby_macros::{include_kernels, kernels};
@@ -84,6 +88,10 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust-api.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -41,6 +41,8 @@ pub struct DeviceInfo {
     pub max_group_items: u32,
     /// Bytes of shared memory in one group.
     pub max_shared_bytes: u64,
+    /// Whether it multiplies fragments as cooperative matrices, and not by ordinary code.
+    pub has_matrix_units: bool,
 }
 
 impl DeviceInfo {
@@ -56,6 +58,7 @@ impl DeviceInfo {
             max_buffer_bytes,
             max_group_items,
             max_shared_bytes,
+            has_matrix_units: false,
         }
     }
 }

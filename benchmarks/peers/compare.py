@@ -11,13 +11,14 @@ from pathlib import Path
 
 from harness.comparison import Comparison
 from harness.cpu_peers import Ispc, Numba, Rust, Taichi
+from harness.cublas import Cublas
 from harness.cuda_driver import gpu
-from harness.gpu_peers import Cublas, Cuda, CudaDefault, copy_bandwidth
+from harness.gpu_peers import Cuda, CudaDefault, copy_bandwidth
 from harness.measure import Peer
 from harness.ours import Trilby, build
 from harness.programs import MissingError, ProgramError
-from harness.tasks import Settings
-from harness.workloads import WORKLOADS, Size
+from harness.tasks import Settings, Size
+from harness.workloads import WORKLOADS
 
 CORES = len(os.sched_getaffinity(0))
 

@@ -7,9 +7,11 @@ use trilby::{AnyArray, Array, Constant, Element, Module, Result};
 pub(crate) struct Problem {
     pub(crate) buffers: Vec<Buffer>,
     tasks: Vec<Task>,
+    library: Option<Box<Library>>,
     baseline: Box<Baseline>,
 }
 
+type Library = dyn FnMut(&mut Execution) -> Result<()>;
 type Baseline = dyn Fn(Vec<&mut [u8]>);
 
 pub(crate) struct Buffer {
@@ -76,6 +78,13 @@ impl Buffer {
     pub(crate) fn checked(self, tolerance: Tolerance) -> Buffer {
         Buffer { tolerance: Some(tolerance), ..self }
     }
+
+    /// The same buffer, and a view of it for a library task.
+    pub(crate) fn typed<T: Element, const N: usize>(self) -> Result<(Buffer, Array<T, N>)> {
+        let array = Array::<T, N>::try_from(self.array)?;
+        let view = array.slice(0, array.shape()[0])?;
+        Ok((Buffer { array: array.into(), ..self }, view))
+    }
 }
 
 impl Problem {
@@ -87,7 +96,12 @@ impl Problem {
         let baseline = move |bytes: Vec<&mut [u8]>| {
             baseline(bytes.try_into().expect("there are bytes for each buffer"))
         };
-        Problem { buffers: buffers.into(), tasks: Vec::new(), baseline: Box::new(baseline) }
+        Problem {
+            buffers: buffers.into(),
+            tasks: Vec::new(),
+            library: None,
+            baseline: Box::new(baseline),
+        }
     }
 
     /// Adds a launch on all the buffers, in their order.
@@ -114,6 +128,14 @@ impl Problem {
         self
     }
 
+    /// Adds the launch of a library task.
+    pub(crate) fn library(
+        self,
+        launch: impl FnMut(&mut Execution) -> Result<()> + 'static,
+    ) -> Problem {
+        Problem { library: Some(Box::new(launch)), ..self }
+    }
+
     pub(crate) fn run_baseline(&mut self) -> Result<()> {
         let guards = self.buffers.iter_mut().map(|buffer| buffer.array.bytes_mut());
         let mut guards = guards.collect::<Result<Vec<_>>>()?;
@@ -130,6 +152,7 @@ impl Problem {
         for task in &self.tasks {
             task.launch(module, &mut self.buffers, execution)?;
         }
+        self.library.iter_mut().try_for_each(|launch| launch(execution))?;
         for buffer in self.buffers.iter().filter(|buffer| transfers && buffer.tolerance.is_some()) {
             buffer.array.bytes()?;
         }

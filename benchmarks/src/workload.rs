@@ -29,8 +29,8 @@ pub struct Workload {
     pub(crate) iterations: usize,
     /// The side of its filter, if it has one.
     pub(crate) filter: Option<usize>,
-    /// The name and the text of its `.kir` file.
-    pub(crate) source: (&'static str, &'static str),
+    /// The name and the text of its `.kir` file. A library task has none.
+    pub(crate) source: Option<(&'static str, &'static str)>,
     pub(crate) problem: fn(usize) -> Result<Problem>,
 }
 
@@ -53,13 +53,14 @@ impl Workload {
 
     /// The workload with this name, in any case, and with or without `-` and `_` between words.
     pub fn named(name: &str) -> Option<&'static Workload> {
-        let name = name.replace(['-', '_'], "");
-        WORKLOADS.iter().find(|workload| workload.name.eq_ignore_ascii_case(&name))
+        let plain = |name: &str| name.replace(['-', '_'], "").to_ascii_lowercase();
+        WORKLOADS.iter().find(|workload| plain(workload.name) == plain(name))
     }
 
-    /// Compiles its kernels.
+    /// Compiles its own kernels.
     pub fn module(&self) -> Result<Module> {
-        Module::parse(self.source.0, self.source.1)
+        self.source
+            .map_or_else(|| Module::from_kernels([]), |(file, text)| Module::parse(file, text))
     }
 
     /// Its sizes in `sweep`, from the least.

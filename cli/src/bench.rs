@@ -94,7 +94,7 @@ impl Bench {
     pub(crate) fn execute(&self, out: &mut dyn Write) -> Outcome {
         if self.print_benchmarks {
             for Workload { name, size, summary, .. } in self.chosen() {
-                writeln!(out, "{name:<14}{size:>9}  {summary}")?;
+                writeln!(out, "{name:<19}{size:>9}  {summary}")?;
             }
             return Ok(());
         }

@@ -6,6 +6,7 @@ mod failure;
 mod run;
 mod show;
 mod source;
+mod task;
 mod value;
 
 use std::io::{self, BufWriter, Write};
@@ -34,6 +35,8 @@ enum Command {
     Check(SourceFile),
     /// Run a kernel
     Run(run::Run),
+    /// Run a task of the library on .npy files
+    Task(task::Task),
     /// Show a kernel between passes, or the code that is made for it
     Dump(dump::Dump),
     /// Time and validate the benchmark suite
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
         Command::Devices => devices(&mut out),
         Command::Check(file) => check(&file, &mut out),
         Command::Run(run) => run.execute(&mut out),
+        Command::Task(task) => task.execute(&mut out),
         Command::Dump(dump) => dump.execute(&mut out),
         Command::Bench(bench) => bench.execute(&mut out),
         Command::Completions { shell } => completions(shell, &mut out),

@@ -66,7 +66,7 @@ fn extent(text: &str) -> Result<[usize; 3], String> {
 }
 
 /// Opens a device, and says which if that was not spelt out.
-fn open(selector: Selector, threads: Option<NonZeroUsize>) -> Outcome<Accelerator> {
+pub(crate) fn open(selector: Selector, threads: Option<NonZeroUsize>) -> Outcome<Accelerator> {
     let accelerator = options(selector, threads).open()?;
     if selector == Selector::Auto {
         note(format!("running on {}", accelerator.info()));
@@ -106,7 +106,7 @@ impl Run {
             }
         }
         if let Some(file) = &profile {
-            let json = profile_json(kernel, &accelerator, passes_time, &launches);
+            let json = profile_json(kernel.name(), &accelerator, passes_time, &launches);
             staged.push(file.stage(|file| writeln!(file, "{json:#}"))?);
         }
         staged.into_iter().try_for_each(npy::Staged::commit)?;
@@ -202,8 +202,8 @@ fn print_written(kernel: &Kernel, arguments: &[Argument], out: &mut dyn Write) -
     Ok(())
 }
 
-fn profile_json(
-    kernel: &Kernel,
+pub(crate) fn profile_json(
+    kernel: &str,
     accelerator: &Accelerator,
     passes_time: Duration,
     launches: &[Profile],
@@ -212,7 +212,7 @@ fn profile_json(
     let code_time: Duration = launches.iter().map(Profile::compile_time).sum();
     let kernel_times = launches.iter().map(|launch| nanoseconds(launch.kernel_time()));
     serde_json::json!({
-        "kernel": kernel.name(),
+        "kernel": kernel,
         "device": accelerator.info().id,
         "device_name": accelerator.info().name,
         "compile_ns": nanoseconds(passes_time + code_time),

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 pub use compare::{Tolerance, Verdict, compare};
 pub use measurement::Measurement;
 
-use crate::{Accelerator, Call, DeviceKind, Result};
+use crate::{Accelerator, DeviceKind, Result, Task};
 
 /// A computation that runs on a device, and as plain Rust.
 ///
@@ -58,11 +58,11 @@ pub struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    /// Launches a kernel.
-    pub fn launch(&mut self, call: Call) -> Result<()> {
+    /// Launches a kernel's call, or a library task.
+    pub fn launch<'a>(&mut self, task: impl Into<Task<'a>>) -> Result<()> {
         match self.timing {
-            Timing::Execution => self.accelerator.launch(call)?,
-            Timing::Kernels => self.kernel_time += self.accelerator.profile(call)?.kernel_time(),
+            Timing::Execution => self.accelerator.launch(task)?,
+            Timing::Kernels => self.kernel_time += self.accelerator.profile(task)?.kernel_time(),
         }
         Ok(())
     }

@@ -5,15 +5,16 @@ use std::ops::Range;
 use trilby_ir::Constant;
 
 use super::elementwise::{Chunked, Extra, chunked};
-use super::{Task, in_task};
+use super::in_task;
 use crate::call::Settings;
 use crate::profile::Log;
 use crate::run::{Mode, Step};
 use crate::storage::{Access, Claimed, Window};
+use crate::task::Launch;
 use crate::{Accelerator, Call, Error, Kernel, Reason, Result};
 
 pub(super) struct Batch {
-    task: Task,
+    task: Launch,
     /// The task's kernel, rewritten for chunks. The next three are as in [`Chunked`].
     kernel: Kernel,
     axis: usize,
@@ -25,7 +26,7 @@ pub(super) struct Batch {
 
 impl Batch {
     /// No array of a chunk has more than `limit` bytes.
-    pub(super) fn new(task: &Task, limit: u64) -> Result<Batch> {
+    pub(super) fn new(task: &Launch, limit: u64) -> Result<Batch> {
         let refuse = |reason| {
             Error::Limit(format!(
                 "an array has more than {limit} bytes, and the task cannot run in batches: {reason}"

@@ -4,7 +4,7 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
-use super::Task;
+use super::Node;
 use crate::storage::Window;
 
 /// Why one task waits for another.
@@ -19,11 +19,11 @@ pub(super) struct Hazard {
 pub(super) struct Dependencies(DiGraph<(), Hazard>);
 
 impl Dependencies {
-    pub(super) fn of(tasks: &[Task]) -> Dependencies {
+    pub(super) fn of(tasks: &[Node]) -> Dependencies {
         let mut graph = DiGraph::new();
         let (mut reads, mut writes): (Vec<(&Window, NodeIndex)>, Vec<_>) = Default::default();
         for task in tasks {
-            let (node, arrays) = (graph.add_node(()), task.call().arrays);
+            let (node, arrays) = (graph.add_node(()), task.arrays());
             for array in &arrays {
                 let readers = if array.writes() { &reads[..] } else { &[] };
                 for (earlier, carries_data) in [(&writes[..], true), (readers, false)] {

@@ -1,6 +1,6 @@
 //! A plan as Graphviz text.
 
-use super::{Download, Frozen, Upload};
+use super::{Download, Frozen, Node, Upload};
 use crate::Accelerator;
 use crate::storage::Window;
 
@@ -8,7 +8,7 @@ use crate::storage::Window;
 pub(super) fn render(Frozen { graph, dependencies }: &Frozen, devices: &[Accelerator]) -> String {
     let mut lines = vec![format!("label={}; labelloc=t; node [shape=box]", label(&[&graph.name]))];
     for (number, (task, device)) in graph.tasks.iter().zip(devices).enumerate() {
-        let detail = format!("{} on {}", task.kernel.name(), device.info().id);
+        let detail = format!("{} on {}", task.title(), device.info().id);
         lines.push(format!("task{number} [label={}]", label(&[&task.name, &detail])));
     }
     for (before, after, hazard) in dependencies.edges() {
@@ -17,11 +17,11 @@ pub(super) fn render(Frozen { graph, dependencies }: &Frozen, devices: &[Acceler
         lines.push(format!("task{before} -> task{after} [label={name}, style={style}]"));
     }
 
-    let calls: Vec<_> = graph.tasks.iter().map(|task| task.call()).collect();
+    let uses: Vec<_> = graph.tasks.iter().map(Node::arrays).collect();
     let users = |window: &Window| -> Vec<_> {
-        let arrays = calls.iter().enumerate();
+        let arrays = uses.iter().enumerate();
         let arrays =
-            arrays.flat_map(|(task, call)| call.arrays.iter().map(move |array| (task, array)));
+            arrays.flat_map(|(task, arrays)| arrays.iter().map(move |array| (task, array)));
         arrays.filter(|(_, array)| array.window.overlaps(window)).collect()
     };
     for (number, (window, when)) in graph.uploads.iter().enumerate() {

@@ -4,6 +4,7 @@ mod batch;
 mod dependencies;
 mod dot;
 mod elementwise;
+mod node;
 mod plan;
 mod stage;
 
@@ -11,12 +12,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use dependencies::Dependencies;
+use node::Node;
 pub use plan::ExecutionPlan;
-use trilby_ir::Constant;
 
-use crate::call::Settings;
-use crate::storage::{Access, Window, check_overlap};
-use crate::{Accelerator, AnyArray, Call, Error, Kernel, Result};
+use crate::storage::Window;
+use crate::{Accelerator, AnyArray, Error, Result, Task};
 
 /// When a plan copies an array to its device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,21 +50,11 @@ pub enum Download {
 #[must_use]
 pub struct TaskGraph {
     name: String,
-    tasks: Vec<Task>,
+    tasks: Vec<Node>,
     uploads: Vec<(Window, Upload)>,
     downloads: Vec<(Window, Download)>,
     /// The first mistake.
     error: Option<Error>,
-}
-
-/// A call that owns its arguments.
-#[derive(Clone)]
-struct Task {
-    name: String,
-    kernel: Kernel,
-    arrays: Vec<(Window, Access)>,
-    scalars: Vec<Constant>,
-    settings: Settings,
 }
 
 /// A task graph that is checked, and can no longer change.
@@ -89,20 +79,10 @@ impl TaskGraph {
         self
     }
 
-    /// Adds a task. Its scalar arguments are the same in every execution.
-    pub fn task(mut self, name: &str, call: Call<'_>) -> TaskGraph {
-        match call.check().and_then(|()| check_overlap(&call.arrays)) {
-            Ok(()) => self.tasks.push(Task {
-                name: name.into(),
-                kernel: call.kernel.clone(),
-                arrays: call
-                    .arrays
-                    .iter()
-                    .map(|array| (array.window.clone(), array.access))
-                    .collect(),
-                scalars: call.scalars.to_vec(),
-                settings: call.settings,
-            }),
+    /// Adds a kernel's call, or a library task. Its scalar arguments are the same in every execution.
+    pub fn task<'a>(mut self, name: &str, task: impl Into<Task<'a>>) -> TaskGraph {
+        match Node::of(name, task.into()) {
+            Ok(node) => self.tasks.push(node),
             Err(error) => _ = self.error.get_or_insert(in_task(name, error)),
         }
         self
@@ -118,7 +98,7 @@ impl TaskGraph {
     pub fn snapshot(&self) -> Result<Snapshot> {
         self.error.clone().map_or(Ok(()), Err)?;
         let mut names = HashSet::new();
-        if let Some(Task { name, .. }) = self.tasks.iter().find(|task| !names.insert(&task.name)) {
+        if let Some(Node { name, .. }) = self.tasks.iter().find(|task| !names.insert(&task.name)) {
             return Err(Error::Argument(format!("two tasks are called `{name}`")));
         }
         let dependencies = Dependencies::of(&self.tasks);
@@ -130,13 +110,6 @@ impl Snapshot {
     /// A plan that runs every task on `accelerator`.
     pub fn plan(&self, accelerator: &Accelerator) -> ExecutionPlan {
         ExecutionPlan::new(self.0.clone(), accelerator)
-    }
-}
-
-impl Task {
-    fn call(&self) -> Call<'_> {
-        let arrays = self.arrays.iter().map(|(window, access)| (window, *access));
-        Call::checked(&self.kernel, arrays, &self.scalars, self.settings)
     }
 }
 
@@ -154,7 +127,7 @@ fn in_task(name: &str, error: Error) -> Error {
 impl std::fmt::Debug for TaskGraph {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "TaskGraph({:?}) ", self.name)?;
-        f.debug_map().entries(self.tasks.iter().map(|task| (&task.name, &task.kernel))).finish()
+        f.debug_map().entries(self.tasks.iter().map(|task| (&task.name, task.title()))).finish()
     }
 }
 

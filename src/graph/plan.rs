@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::stage::Stage;
-use super::{Download, Frozen, Upload, dot};
+use super::{Download, Frozen, Node, Upload, dot};
 use crate::profile::Log;
 use crate::run::Mode;
 use crate::storage::Window;
@@ -87,8 +87,8 @@ impl ExecutionPlan {
     /// Memory that another plan has recorded lasts until that plan executes, frees it or is dropped.
     pub fn free_device_memory(&mut self) -> Result<()> {
         self.stages = None;
-        let mut arrays = self.frozen.graph.tasks.iter().flat_map(|task| &task.arrays);
-        arrays.try_for_each(|(window, _)| window.evict(&mut Log::default()))
+        let mut arrays = self.frozen.graph.tasks.iter().flat_map(Node::arrays);
+        arrays.try_for_each(|array| array.window.evict(&mut Log::default()))
     }
 
     /// The barriers between its recorded launches, once it has warmed up or executed.
@@ -132,7 +132,7 @@ impl ExecutionPlan {
     fn name_after_writer(&self, array: &Window, log: &mut Log) {
         let graph = &self.frozen.graph;
         let writer = graph.tasks.iter().rev().find_map(|task| {
-            let mut arrays = task.call().arrays.into_iter();
+            let mut arrays = task.arrays().into_iter();
             Some((&task.name, arrays.find(|one| one.writes() && one.window.overlaps(array))?.name))
         });
         log.about(

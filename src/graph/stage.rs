@@ -3,10 +3,11 @@
 use trilby_backends::Recording;
 
 use super::batch::Batch;
-use super::{Frozen, Task, in_task};
+use super::{Frozen, in_task};
 use crate::profile::Log;
 use crate::run::{Mode, Places, Step, wait};
 use crate::storage::{Access, Locked, Window};
+use crate::task::Launch;
 use crate::{Accelerator, Error, Result};
 
 pub(super) struct Stage {
@@ -16,7 +17,7 @@ pub(super) struct Stage {
 
 enum Kind {
     /// A task that is launched anew each time.
-    Launched(Task),
+    Launched(Launch),
     Batched(Batch),
     Replayed(Sequence),
 }
@@ -24,7 +25,7 @@ enum Kind {
 /// Neighbouring tasks on a device with its own memory.
 #[derive(Default)]
 struct Sequence {
-    tasks: Vec<Task>,
+    tasks: Vec<Launch>,
     /// What they have wholly overwritten so far.
     overwritten: Vec<Window>,
     /// The recording without timestamps, and the one with them.
@@ -47,8 +48,14 @@ impl Stage {
         batch_bytes: u64,
     ) -> Result<Vec<Stage>> {
         let mut stages: Vec<Stage> = Vec::new();
+        let mut launches = Vec::new();
         for number in frozen.dependencies.schedule() {
-            let (task, accelerator) = (frozen.graph.tasks[number].clone(), &devices[number]);
+            let (task, accelerator) = (&frozen.graph.tasks[number], &devices[number]);
+            let made = task.launches(accelerator.info(), batch_bytes);
+            let made = made.map_err(|error| in_task(&task.name, error))?;
+            launches.extend(made.into_iter().map(|launch| (launch, accelerator)));
+        }
+        for (task, accelerator) in launches {
             let largest = accelerator.info().max_buffer_bytes;
             let limit = largest.min(batch_bytes);
             let windows = || task.arrays.iter().map(|(window, _)| window);
@@ -94,7 +101,7 @@ impl Stage {
 }
 
 impl Sequence {
-    fn push(&mut self, mut task: Task) {
+    fn push(&mut self, mut task: Launch) {
         // All arrays are placed before any task runs, so this one must not ask for an upload of
         // what an earlier one will have replaced.
         for (window, access) in &mut task.arrays {
@@ -108,7 +115,7 @@ impl Sequence {
     }
 
     fn run(&mut self, accelerator: &Accelerator, mode: Mode, log: &mut Log) -> Result<()> {
-        let calls: Vec<_> = self.tasks.iter().map(Task::call).collect();
+        let calls: Vec<_> = self.tasks.iter().map(Launch::call).collect();
         let steps = self.tasks.iter().zip(&calls);
         let steps: Vec<_> =
             steps.map(|(task, call)| Step::new(accelerator, &task.name, call)).collect();

@@ -9,8 +9,10 @@ mod faults;
 mod graphs;
 mod launches;
 mod modules;
+mod products;
 mod programs;
 mod soak;
+mod sums;
 #[path = "../support/mod.rs"]
 mod support;
 mod transfers;
@@ -27,6 +29,8 @@ fn main() -> std::process::ExitCode {
             launches::trials,
             modules::trials,
             programs::trials,
+            products::trials,
+            sums::trials,
             transfers::trials,
         ];
         support::run(groups.iter().flat_map(|trials| trials()).collect())

@@ -2,6 +2,7 @@
 
 mod life;
 mod nbody;
+mod network;
 mod patterns;
 #[path = "../../examples/picture/mod.rs"]
 mod picture;
@@ -12,7 +13,7 @@ mod support;
 
 fn main() -> std::process::ExitCode {
     support::run(
-        [life::trials(), nbody::trials(), patterns::trials(), short::trials()]
+        [life::trials(), nbody::trials(), network::trials(), patterns::trials(), short::trials()]
             .into_iter()
             .flatten()
             .collect(),

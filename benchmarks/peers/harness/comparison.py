@@ -13,8 +13,8 @@ from pathlib import Path
 from . import report
 from .measure import Contender, Peer, Result, measure
 from .programs import MissingError, ProgramError
-from .tasks import Settings
-from .workloads import WORKLOADS, Data, Size
+from .tasks import Data, Settings, Size
+from .workloads import WORKLOADS
 
 
 def work(

@@ -1,13 +1,11 @@
-"""CUDA C++ and cuBLAS, timed by events on the device."""
+"""CUDA C++, timed by events on the device."""
 
-import ctypes
 import math
 import statistics
-import sysconfig
 from collections.abc import Callable
-from ctypes import byref, c_void_p
+from ctypes import c_void_p
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +80,8 @@ class Cuda:
         return self._variants(task, folder, ["-fmad=false" if task.strict else "--use_fast_math"])
 
     def _variants(self, task: Task, folder: Path, maths: list[str]) -> list[Variant]:
+        if task.command:
+            return []
         source, cubin = PEER_KERNELS / f"cuda/{task.theirs.file}.cu", folder / "kernel.cubin"
         options = ["-O3", f"-arch={self.architecture}", *maths]
         programs.output("nvcc", *options, "-cubin", source, "-o", cubin)
@@ -111,51 +111,3 @@ class CudaDefault(Cuda):
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
         return self._variants(task, folder, []) if task.strict else []
-
-
-def cublas_path() -> Path:
-    """The library of nvcc's own toolkit, or else the one from NVIDIA's Python package."""
-    toolkit = programs.find("nvcc").resolve().parents[1]
-    packages = Path(sysconfig.get_path("purelib"))
-    found = [*toolkit.glob("lib*/libcublas.so.*"), *packages.glob("nvidia/*/lib/libcublas.so.*")]
-    if not found:
-        raise programs.MissingError(f"neither {toolkit} nor {packages} has libcublas")
-    return found[0]
-
-
-@dataclass(frozen=True)
-class Cublas:
-    """The matrix products by NVIDIA's library, in its default mode: f32 is not cut to TF32."""
-
-    name: str = "cublas"
-
-    def version(self) -> str:
-        return cublas_path().resolve().name
-
-    def prepare(self, task: Task, folder: Path) -> list[Variant]:
-        del folder  # Nothing is compiled.
-        if task.theirs.file != "gemm":
-            return []
-        library, resident = ctypes.CDLL(str(cublas_path())), Resident(task)
-        function = f"cublas{task.theirs.function.capitalize()}_v2"
-        number = np.ctypeslib.as_ctypes_type(task.buffers["product"].dtype)
-        one, zero = byref(number(1)), byref(number(0))
-        columns, _, inner = task.sizes
-
-        def call(name: str, *arguments: object) -> None:
-            if status := library[name](*arguments):
-                raise programs.ProgramError(f"{name}: status {status}")
-
-        @cache
-        def handle() -> c_void_p:
-            created = c_void_p()
-            call("cublasCreate_v2", byref(created))
-            return created
-
-        def launch() -> None:
-            # cuBLAS is column-major, so it is asked for the transpose: right times left.
-            left, right, product = resident.memory.values()
-            factors = (right, columns, left, inner)
-            call(function, handle(), 0, 0, *task.sizes, one, *factors, zero, product, columns)
-
-        return [Variant("default", partial(resident.run, launch))]

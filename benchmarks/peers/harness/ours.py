@@ -1,4 +1,4 @@
-"""Runs a task with `trilby run`, as a user would: with no tuning, and with bounds checks."""
+"""Runs a task with `trilby run` or `trilby task`: with no tuning, and with bounds checks."""
 
 import json
 import sys
@@ -54,25 +54,24 @@ class Trilby:
         """The device that the settings choose. Raises if it cannot run a kernel."""
         saxpy = ROOT / "benchmarks/kernels/saxpy.kir"
         profile = self.settings.scratch / "device.json"
-        self._run(saxpy, "alpha=2", "xs=iota:4", "ys=iota:4", "--profile", profile)
+        self._run("run", saxpy, "alpha=2", "xs=iota:4", "ys=iota:4", "--profile", profile)
         return str(json.loads(profile.read_text())["device_name"])
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
         """Saves the task's data, for each run to load."""
+        if task.command and self.options:
+            return []  # `trilby task` has none of them.
         profile = folder / "profile.json"
         files = {name: folder / f"{name}.out.npy" for name in task.expected}
-        command: list[str | Path] = [ROOT / task.ours.file, "--kernel", task.ours.function]
-        command += ["--range", ",".join(map(str, task.range)), "--profile", profile]
-        for name, value in task.arguments.items():
-            if isinstance(value, np.ndarray):
-                command.append(f"{name}={spell(value, len(task.range), folder / f'{name}.npy')}")
-            else:
-                command.append(f"{name}={value}")
+        command = library_command(task, folder) if task.command else kernel_command(task, folder)
 
         def run(launches: int, keep: bool) -> Run:
             kept = files if keep else {}
-            saves = (f"--out={name}={file}" for name, file in kept.items())
-            self._run(*command, "--repeat", str(launches), *saves)
+            saves = (
+                f"--out={file}" if task.command else f"--out={name}={file}"
+                for name, file in kept.items()
+            )
+            self._run(*command, "--profile", profile, "--repeat", str(launches), *saves)
             times = json.loads(profile.read_text())
             outputs = {name: plain(np.load(file, "r")) for name, file in kept.items()}
             return Run(times["kernel_ns"], times["compile_ns"], outputs)
@@ -82,8 +81,29 @@ class Trilby:
     def _run(self, *arguments: str | Path) -> None:
         settings = self.settings
         device = ("--device", settings.device, "--threads", str(settings.threads))
-        command = (settings.trilby, "run", *arguments, *self.options, *device)
+        command = (settings.trilby, *arguments, *self.options, *device)
         programs.output(*command, timeout=settings.timeout, variables=self.variables)
+
+
+def kernel_command(task: Task, folder: Path) -> list[str]:
+    """The arguments that run a kernel, whose data is saved in `folder`."""
+    command = ["run", str(ROOT / task.ours.file), "--kernel", task.ours.function]
+    command += ["--range", ",".join(map(str, task.range))]
+    for name, value in task.arguments.items():
+        if isinstance(value, np.ndarray):
+            command.append(f"{name}={spell(value, len(task.range), folder / f'{name}.npy')}")
+        else:
+            command.append(f"{name}={value}")
+    return command
+
+
+def library_command(task: Task, folder: Path) -> list[str]:
+    """The same for a library task."""
+    files = {name: folder / f"{name}.npy" for name in task.buffers if name not in task.expected}
+    for name, file in files.items():
+        np.save(file, task.buffers[name])
+    words = (word.format_map({**task.arguments, **files}) for word in task.command)
+    return ["task", task.ours.function, *words]
 
 
 def spell(array: Array, rank: int, file: Path) -> str:

@@ -122,3 +122,16 @@ def render_track(outcomes: Array) -> Array:
     palette = np.full((256, 3), (255, 128, 128), np.uint8)
     palette[list(TRACK_COLOURS)] = list(TRACK_COLOURS.values())
     return palette.take(outcomes.astype(np.int8), axis=0)
+
+
+def gelu(x: Array) -> Array:
+    """GELU, in its approximation by tanh."""
+    activated: Array = x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
+    return activated
+
+
+def e4m3_values() -> Array:
+    """The number that each byte stands for as an E4M3 float."""
+    exponent, fraction = np.divmod(np.arange(127), 8)
+    sizes = np.where(exponent == 0, fraction, 8 + fraction) * 2.0 ** (exponent.clip(1) - 10)
+    return np.concatenate([sizes, [np.nan], -sizes, [np.nan]])

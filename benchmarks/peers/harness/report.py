@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from .measure import Result
-from .workloads import Size
+from .tasks import Size
 
 
 @dataclass(frozen=True)

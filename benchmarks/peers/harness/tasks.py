@@ -15,6 +15,31 @@ Argument = Array | np.float32 | np.int32
 
 
 @dataclass(frozen=True)
+class Size:
+    """The length of each axis, and how many launches in a row make one run."""
+
+    side: int
+    launches: int
+
+
+class Data:
+    """Makes the same arrays in every run."""
+
+    def __init__(self, size: Size) -> None:
+        self.side, self.launches = size.side, size.launches
+        self.random = np.random.default_rng(0)
+
+    def uniform(self, *shape: int, low: float = 0.0, high: float = 1.0) -> Array:
+        """Random f32 values."""
+        return self.random.random(shape, np.float32) * (high - low) + low
+
+    def sample(self, length: int, count: int) -> Array:
+        """The first and last of `length` positions, and `count` more at random."""
+        chosen = self.random.choice(length, min(count, length), replace=False)
+        return np.union1d(chosen, [0, length - 1])
+
+
+@dataclass(frozen=True)
 class Kernel:
     """A function in a file. A peer's file is named without its folder and suffix."""
 
@@ -33,6 +58,8 @@ class Task:
     sizes: tuple[int, ...]
     expected: Mapping[str, Expected]
     strict: bool = False
+    # For a library task, the words after its name in `trilby task`, with arguments in braces.
+    command: tuple[str, ...] = ()
 
     @property
     def buffers(self) -> dict[str, Array]:

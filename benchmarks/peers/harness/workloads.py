@@ -1,40 +1,15 @@
-"""The sixteen workloads: their seeded data, their sizes and the results they must give."""
+"""The workloads: their seeded data, their sizes and the results they must give."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from . import references
-from .tasks import Argument, Kernel, Task
+from . import library_tasks, references
+from .tasks import Argument, Data, Kernel, Size, Task
 from .validation import Array, Expected
 
 EPSILON = float(np.finfo(np.float32).eps)
-
-
-@dataclass(frozen=True)
-class Size:
-    """The length of each axis, and how many launches in a row make one run."""
-
-    side: int
-    launches: int
-
-
-class Data:
-    """Makes the same arrays in every run."""
-
-    def __init__(self, size: Size) -> None:
-        self.side, self.launches = size.side, size.launches
-        self.random = np.random.default_rng(0)
-
-    def uniform(self, *shape: int, low: float = 0.0, high: float = 1.0) -> Array:
-        """Random f32 values."""
-        return self.random.random(shape, np.float32) * (high - low) + low
-
-    def sample(self, length: int, count: int) -> Array:
-        """The first and last of `length` positions, and `count` more at random."""
-        chosen = self.random.choice(length, min(count, length), replace=False)
-        return np.union1d(chosen, [0, length - 1])
 
 
 def task(
@@ -242,4 +217,9 @@ WORKLOADS = {
     "euler": Workload(euler, 145, Size(145, 9)),
     "renderTrack": Workload(render_track, 131, Size(7168, 90)),
     "life": Workload(life, 131, Size(2**14, 60), Size(2048, 150)),
+    "gemm-f32": Workload(library_tasks.gemm_f32, 131, Size(4096, 30)),
+    "gemm-f16": Workload(library_tasks.gemm_f16, 136, Size(4096, 90)),
+    "gemm-f16-bias-gelu": Workload(library_tasks.gemm_f16_bias_gelu, 136, Size(4096, 90)),
+    "gemm-fp8": Workload(library_tasks.gemm_fp8, 144, Size(4096, 90)),
+    "reduce": Workload(library_tasks.reduce, 10_007, Size(2**28, 90)),
 }

@@ -17,8 +17,8 @@ from harness import report
 from harness.comparison import Comparison
 from harness.measure import Result, measure
 from harness.programs import MissingError
-from harness.tasks import Run, Settings, Task, Variant
-from harness.workloads import WORKLOADS, Data, Size
+from harness.tasks import Data, Run, Settings, Size, Task, Variant
+from harness.workloads import WORKLOADS
 
 SIZE = Size(8, 3)
 
@@ -108,7 +108,7 @@ class Comparing(Case):
 
 class CommandLine(Case):
     def test_the_suites_have_their_workloads(self) -> None:
-        self.assertEqual(len(compare.parse(["gpu"]).sizes), 16)
+        self.assertEqual(len(compare.parse(["gpu"]).sizes), 21)
         on_cpu = {"saxpy", "nbody", "mandelbrot", "life", "sgemm", "blackscholes"}
         self.assertEqual(set(compare.parse(["cpu"]).sizes), on_cpu)
         self.assertEqual(list(compare.parse(["cpu", "--rounds", "1", "life"]).sizes), ["life"])

@@ -5,8 +5,9 @@ import unittest
 import numpy as np
 
 from harness import references
+from harness.tasks import Data, Size
 from harness.validation import Array, Expected, WrongResultError, validate
-from harness.workloads import WORKLOADS, Data, Size
+from harness.workloads import WORKLOADS
 
 
 def right_output(blank: Array, expected: Expected) -> Array:
@@ -28,7 +29,8 @@ class Workloads(unittest.TestCase):
                     right = {key: right_output(blanks[key], expected[key]) for key in expected}
                     validate(expected, right)
                     for key, output in right.items():
-                        for wrong in (blanks[key], np.roll(output, 1), *self.spoilt(output)):
+                        shifted = [np.roll(output, 1)] if output.size > 1 else []
+                        for wrong in (blanks[key], *shifted, *self.spoilt(output)):
                             with self.assertRaisesRegex(WrongResultError, rf"^{key}\["):
                                 validate(expected, right | {key: wrong})
 

@@ -1,8 +1,9 @@
-//! The sixteen workloads. Each has a function that makes its [`Problem`](crate::problem::Problem),
+//! The workloads. Each has a function that makes its [`Problem`](crate::problem::Problem),
 //! and under that its baseline: the loops that a Rust programmer would write first.
 
 mod grids;
 mod images;
+mod library;
 mod linear;
 mod numeric;
 
@@ -14,12 +15,12 @@ const SIDE: usize = LENGTH.isqrt();
 
 macro_rules! source {
     ($file:literal) => {
-        ($file, include_str!(concat!("../../../", $file)))
+        Some(($file, include_str!(concat!("../../../", $file))))
     };
 }
 
 /// The suite, in the order in which it runs.
-pub static WORKLOADS: [Workload; 16] = [
+pub static WORKLOADS: [Workload; 22] = [
     Workload {
         name: "saxpy",
         summary: "y += 2 x, in f32",
@@ -227,5 +228,83 @@ pub static WORKLOADS: [Workload; 16] = [
         filter: None,
         source: source!("examples/kernels/life.kir"),
         problem: grids::life,
+    },
+    Workload {
+        name: "gemm-f32",
+        summary: "the library's matrix product, in f32",
+        size: 1024,
+        small: 13,
+        limits: 1..=SIDE,
+        largest: (2, 4),
+        order: 3,
+        iterations: 11,
+        filter: None,
+        source: None,
+        problem: library::gemm_f32,
+    },
+    Workload {
+        name: "gemm-f16",
+        summary: "the same in f16, with sums in f32",
+        size: 1024,
+        small: 13,
+        limits: 1..=SIDE,
+        largest: (2, 2),
+        order: 3,
+        iterations: 11,
+        filter: None,
+        source: None,
+        problem: library::gemm_f16,
+    },
+    Workload {
+        name: "gemm-f16-bias-gelu",
+        summary: "the same, with a bias and GELU",
+        size: 1024,
+        small: 13,
+        limits: 1..=SIDE,
+        largest: (2, 2),
+        order: 3,
+        iterations: 11,
+        filter: None,
+        source: None,
+        problem: library::gemm_f16_bias_gelu,
+    },
+    Workload {
+        name: "gemm-fp8",
+        summary: "the same from scaled 8-bit floats",
+        size: 1024,
+        small: 13,
+        limits: 1..=SIDE,
+        largest: (2, 2),
+        order: 3,
+        iterations: 11,
+        filter: None,
+        source: None,
+        problem: library::gemm_fp8,
+    },
+    Workload {
+        name: "reduce",
+        summary: "the library's sum, in f32",
+        size: 1 << 24,
+        small: 3001,
+        limits: 1..=LENGTH,
+        largest: (1, 4),
+        order: 1,
+        iterations: 51,
+        filter: None,
+        source: None,
+        problem: library::reduce,
+    },
+    Workload {
+        name: "scan",
+        summary: "the library's prefix sum, in i32",
+        size: 1 << 24,
+        small: 1003,
+        limits: 1..=LENGTH,
+        largest: (1, 4),
+        order: 1,
+        iterations: 51,
+        filter: None,
+        source: None,
+        problem: library::scan,
     },
 ];

@@ -3,6 +3,7 @@
 mod bench;
 mod dump;
 mod run;
+mod task;
 mod tutorial;
 
 use std::fs;

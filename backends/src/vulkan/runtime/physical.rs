@@ -96,6 +96,7 @@ impl Physical {
             max_buffer_bytes: u64::from(limits.max_storage_buffer_range) & !3,
             max_group_items: limits.max_compute_work_group_invocations,
             max_shared_bytes: limits.max_compute_shared_memory_size.into(),
+            has_matrix_units: false,
         };
         let (features, float_modes, max_allocation) = Default::default();
         let mut physical = Physical {
@@ -176,11 +177,17 @@ impl Physical {
             (Feature::Subgroups, has_lanes.into()),
             (Feature::CooperativeMatrices, multiplies.into()),
         ];
-        self.features = offered.iter().filter(|row| row.1 != vk::FALSE).map(|row| row.0).collect();
+        self.offer(offered.iter().filter(|row| row.1 != vk::FALSE).map(|row| row.0).collect());
+    }
+
+    fn offer(&mut self, features: BTreeSet<Feature>) {
+        let needed = [Feature::CooperativeMatrices, Feature::Storage16];
+        self.info.has_matrix_units = needed.iter().all(|feature| features.contains(feature));
+        self.features = features;
     }
 
     pub(super) fn without(mut self, features: &BTreeSet<Feature>) -> Physical {
-        self.features = &self.features - features;
+        self.offer(&self.features - features);
         if features.contains(&Feature::HighLimits) {
             let limits = &mut self.properties.limits;
             limits.max_push_constants_size = 128;
@@ -201,7 +208,7 @@ impl Physical {
 
     pub(super) fn profile(&self) -> Profile {
         let has = |feature| self.features.contains(&feature);
-        let fragments = has(Feature::CooperativeMatrices) && has(Feature::Storage16);
+        let fragments = self.info.has_matrix_units;
         Profile {
             features: self.features.clone(),
             target: Target { subgroups: has(Feature::Subgroups), fragments, ..Target::GPU },

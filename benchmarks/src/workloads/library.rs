@@ -1,0 +1,150 @@
+//! The library's tasks.
+
+use std::f32::consts::FRAC_2_PI;
+
+use bytemuck::cast_slice_mut as cast;
+use fastrand::Rng;
+use trilby::benchmark::Tolerance;
+use trilby::{Result, f8e4m3, f16, library};
+
+use crate::problem::{Buffer, Problem};
+
+/// The greatest `f8e4m3`.
+const FP8_RANGE: f32 = 448.0;
+
+fn signed(rng: &mut Rng) -> f32 {
+    2.0 * rng.f32() - 1.0
+}
+
+/// The size of the right factor's elements that keeps those of the product near 1.
+fn weight(n: usize) -> f32 {
+    (n as f32).sqrt().recip()
+}
+
+/// Sums cancel, so their error is absolute. An `f16` may then round the other way.
+fn tolerance(n: usize, is_half: bool) -> Tolerance {
+    Tolerance { absolute: 1e-6 * (n as f64).sqrt(), relative: if is_half { 1e-3 } else { 0.0 } }
+}
+
+pub(super) fn gemm_f32(n: usize) -> Result<Problem> {
+    let (left, a) = Buffer::random("left", [n, n], signed)?.typed::<f32, 2>()?;
+    let (right, b) =
+        Buffer::random("right", [n, n], |rng| weight(n) * signed(rng))?.typed::<f32, 2>()?;
+    let (product, mut c) =
+        Buffer::output::<f32, _>("product", [n, n], tolerance(n, false))?.typed::<f32, 2>()?;
+    let baseline = move |[a, b, c]: [&mut [u8]; 3]| multiply(n, cast(a), cast(b), cast(c));
+    let problem = Problem::new([left, right, product], baseline);
+    Ok(problem.library(move |execution| execution.launch(library::gemm(&a, &b, &mut c))))
+}
+
+/// Each row of the product is a sum of rows of `b`, which Rust does in vector registers.
+fn multiply(n: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
+    for (factors, sums) in a.chunks(n).zip(c.chunks_mut(n)) {
+        sums.fill(0.0);
+        for (factor, terms) in factors.iter().zip(b.chunks(n)) {
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
+        }
+    }
+}
+
+/// The product of widened factors, with each element finished by `finish(sum, column)`.
+fn multiply_to_halves(
+    n: usize,
+    a: &[f32],
+    b: &[f32],
+    c: &mut [u16],
+    finish: impl Fn(f32, usize) -> f32,
+) {
+    let mut sums = vec![0.0; n * n];
+    multiply(n, a, b, &mut sums);
+    for (index, (bits, sum)) in c.iter_mut().zip(sums).enumerate() {
+        *bits = f16::from_f32(finish(sum, index % n)).to_bits();
+    }
+}
+
+fn widen(halves: &mut [u8]) -> Vec<f32> {
+    cast::<u8, u16>(halves).iter().map(|&bits| f16::from_bits(bits).into()).collect()
+}
+
+fn halves<const N: usize>(name: &'static str, shape: [usize; N], size: f32) -> Result<Buffer> {
+    Buffer::random(name, shape, |rng| f16::from_f32(size * signed(rng)))
+}
+
+fn half_product(n: usize) -> Result<Buffer> {
+    Buffer::output::<f16, _>("product", [n, n], tolerance(n, true))
+}
+
+pub(super) fn gemm_f16(n: usize) -> Result<Problem> {
+    let (left, a) = halves("left", [n, n], 1.0)?.typed::<f16, 2>()?;
+    let (right, b) = halves("right", [n, n], weight(n))?.typed::<f16, 2>()?;
+    let (product, mut c) = half_product(n)?.typed::<f16, 2>()?;
+    let problem = Problem::new([left, right, product], move |[a, b, c]| {
+        multiply_to_halves(n, &widen(a), &widen(b), cast(c), |sum, _| sum)
+    });
+    Ok(problem.library(move |execution| execution.launch(library::gemm(&a, &b, &mut c))))
+}
+
+pub(super) fn gemm_f16_bias_gelu(n: usize) -> Result<Problem> {
+    let (left, a) = halves("left", [n, n], 1.0)?.typed::<f16, 2>()?;
+    let (right, b) = halves("right", [n, n], weight(n))?.typed::<f16, 2>()?;
+    let (bias, row) = halves("bias", [n], 1.0)?.typed::<f16, 1>()?;
+    let (product, mut c) = half_product(n)?.typed::<f16, 2>()?;
+    let problem = Problem::new([left, right, bias, product], move |[a, b, bias, c]| {
+        let bias = widen(bias);
+        multiply_to_halves(n, &widen(a), &widen(b), cast(c), |sum, x| gelu(sum + bias[x]))
+    });
+    Ok(problem.library(move |execution| {
+        execution.launch(library::gemm(&a, &b, &mut c).bias(&row).gelu())
+    }))
+}
+
+fn gelu(x: f32) -> f32 {
+    0.5 * x * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
+}
+
+/// The right factor is stored transposed, which is the one form that cuBLAS takes in 8 bits.
+pub(super) fn gemm_fp8(n: usize) -> Result<Problem> {
+    let random = |rng: &mut Rng| f8e4m3::from_f32(FP8_RANGE * signed(rng));
+    let scales = [1.0 / FP8_RANGE, weight(n) / FP8_RANGE];
+    let (left, a) = Buffer::random("left", [n, n], random)?.typed::<f8e4m3, 2>()?;
+    let (right, b) = Buffer::random("right", [n, n], random)?.typed::<f8e4m3, 2>()?;
+    let (product, mut c) = half_product(n)?.typed::<f16, 2>()?;
+    let problem = Problem::new([left, right, product], move |[a, b, c]| {
+        let widen = |bits, scale| scale * f8e4m3::from_bits(bits).to_f32();
+        let a: Vec<_> = a.iter().map(|&bits| widen(bits, scales[0])).collect();
+        let b: Vec<_> = (0..n * n).map(|at| widen(b[at % n * n + at / n], scales[1])).collect();
+        multiply_to_halves(n, &a, &b, cast(c), |sum, _| sum)
+    });
+    Ok(problem.library(move |execution| {
+        execution.launch(library::gemm(&a, &b, &mut c).transpose_b().scales(scales[0], scales[1]))
+    }))
+}
+
+pub(super) fn reduce(n: usize) -> Result<Problem> {
+    let (numbers, from) = Buffer::random("numbers", [n], Rng::f32)?.typed::<f32, 1>()?;
+    let (sum, mut to) = Buffer::output::<f32, _>("sum", [1], Tolerance::relative(2e-6))?.typed()?;
+    let problem =
+        Problem::new([numbers, sum], |[numbers, sum]| cast(sum)[0] = add_up(cast(numbers)));
+    Ok(problem.library(move |execution| execution.launch(library::sum(&from, &mut to))))
+}
+
+/// A running sum in `f32` would stop growing at 2^24.
+fn add_up(numbers: &[f32]) -> f32 {
+    numbers.iter().copied().map(f64::from).sum::<f64>() as f32
+}
+
+pub(super) fn scan(n: usize) -> Result<Problem> {
+    let (numbers, from) = Buffer::random("numbers", [n], |rng| rng.i32(..))?.typed::<i32, 1>()?;
+    let (sums, mut to) = Buffer::output::<i32, _>("sums", [n], Tolerance::EXACT)?.typed()?;
+    let problem =
+        Problem::new([numbers, sums], |[numbers, sums]| run_up(cast(numbers), cast(sums)));
+    Ok(problem.library(move |execution| execution.launch(library::prefix_sum(&from, &mut to))))
+}
+
+fn run_up(numbers: &[i32], sums: &mut [i32]) {
+    let mut sum = 0i32;
+    for (number, slot) in numbers.iter().zip(sums) {
+        sum = sum.wrapping_add(*number);
+        *slot = sum;
+    }
+}

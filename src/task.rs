@@ -1,0 +1,99 @@
+//! What an accelerator launches and a graph records: one call, or a routine of several.
+
+use std::sync::Arc;
+
+use trilby_backends::DeviceInfo;
+use trilby_ir::Constant;
+
+use crate::call::Settings;
+use crate::storage::{Access, Use, Window, check_overlap};
+use crate::{Call, Error, Kernel, Result};
+
+/// A kernel's [`Call`], or a task of the [`library`](crate::library). Either converts to it.
+#[must_use = "a task does nothing until it is launched"]
+pub struct Task<'a>(pub(crate) Kind<'a>);
+
+#[expect(clippy::large_enum_variant, reason = "a call's launch allocates nothing")]
+pub(crate) enum Kind<'a> {
+    Call(Call<'a>),
+    Routine(Result<Routine>),
+}
+
+impl<'a> From<Call<'a>> for Task<'a> {
+    fn from(call: Call<'a>) -> Task<'a> {
+        Task(Kind::Call(call))
+    }
+}
+
+/// A call that owns its arguments.
+#[derive(Clone)]
+pub(crate) struct Launch {
+    pub(crate) name: String,
+    pub(crate) kernel: Kernel,
+    pub(crate) arrays: Vec<(Window, Access)>,
+    pub(crate) scalars: Vec<Constant>,
+    pub(crate) settings: Settings,
+}
+
+impl Launch {
+    pub(crate) fn of(name: &str, call: &Call) -> Result<Launch> {
+        call.check()?;
+        check_overlap(&call.arrays)?;
+        Ok(Launch {
+            name: name.into(),
+            kernel: call.kernel.clone(),
+            arrays: call.arrays.iter().map(|array| (array.window.clone(), array.access)).collect(),
+            scalars: call.scalars.to_vec(),
+            settings: call.settings,
+        })
+    }
+
+    pub(crate) fn call(&self) -> Call<'_> {
+        let arrays = self.arrays.iter().map(|(window, access)| (window, *access));
+        Call::checked(&self.kernel, arrays, &self.scalars, self.settings)
+    }
+}
+
+/// Work whose launches depend on the device. Its other arrays are scratch, made with the launches.
+#[derive(Clone)]
+pub(crate) struct Routine {
+    pub(crate) name: &'static str,
+    arrays: Vec<(&'static str, Window, Access)>,
+    /// Through this pointer alone, a program links only the kernels that it may use.
+    plan: Arc<Plan>,
+}
+
+type Plan = dyn Fn(&DeviceInfo) -> Result<Vec<Launch>> + Send + Sync;
+
+impl Routine {
+    pub(crate) fn new(
+        name: &'static str,
+        arrays: Vec<(&'static str, Window, Access)>,
+        plan: impl Fn(&DeviceInfo) -> Result<Vec<Launch>> + Send + Sync + 'static,
+    ) -> Result<Routine> {
+        let routine = Routine { name, arrays, plan: Arc::new(plan) };
+        check_overlap(&routine.arrays().collect::<Vec<_>>())?;
+        Ok(routine)
+    }
+
+    pub(crate) fn arrays(&self) -> impl Iterator<Item = Use<'_>> {
+        let arrays = self.arrays.iter();
+        arrays
+            .map(|(name, window, access)| Use::new(window, name, *access != Access::Read, *access))
+    }
+
+    /// Its launches in order, each named after `task` and its kernel.
+    pub(crate) fn launches(&self, task: &str, device: &DeviceInfo) -> Result<Vec<Launch>> {
+        let limit = device.max_buffer_bytes;
+        if let Some(array) = self.arrays().find(|array| array.window.byte_size() as u64 > limit) {
+            return Err(Error::Limit(format!(
+                "`{}` of `{}` has more than the {limit} bytes that a buffer may have on {device}, \
+                 and a library task cannot run in batches",
+                array.name, self.name
+            )));
+        }
+        let mut launches = (self.plan)(device)?;
+        launches.iter_mut().for_each(|launch| launch.name = format!("{task}/{}", launch.name));
+        Ok(launches)
+    }
+}
