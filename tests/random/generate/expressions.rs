@@ -210,7 +210,7 @@ impl Generator<'_> {
     }
 
     /// `value`, or 0 if it is so small that later arithmetic might reach the subnormals.
-    fn tamed(&mut self, ty: Scalar, value: &str) -> String {
+    pub(super) fn tamed(&mut self, ty: Scalar, value: &str) -> String {
         let helper = self.item(format!("tame_{ty}"), |name| {
             format!("fn {name}(x: {ty}) -> {ty} {{ if x.abs() < 0.001 {{ 0.0 }} else {{ x }} }}")
         });

@@ -10,6 +10,9 @@ const LOCAL_ID: &str = "(kc.local_z * kc.group_size_y + kc.local_y) * kc.group_s
 
 impl Generator<'_> {
     pub(super) fn cooperate(&mut self, nests: bool) {
+        if self.plan.has_subgroups && !self.one_in(3) {
+            return self.in_subgroups(0);
+        }
         match self.below(7) {
             0 if nests => {
                 let condition = self.uniform_condition();

@@ -19,6 +19,7 @@ mod expressions;
 mod groups;
 mod hazards;
 mod statements;
+mod subgroups;
 mod views;
 
 use std::collections::{BTreeMap, HashSet};
@@ -94,6 +95,8 @@ struct Plan {
     /// Whether it is written by [`affine`].
     is_affine: bool,
     has_probes: bool,
+    /// Whether its groups are made of whole subgroups, which exchange values.
+    has_subgroups: bool,
 }
 
 impl Plan {
@@ -107,18 +110,25 @@ impl Plan {
             // Only such groups hold whole gangs.
             group[0] = group[0].next_multiple_of(4 << rng.u32(..2));
         }
+        let is_affine = rng.u8(..3) == 0;
+        let has_subgroups = form == Form::Groups && !is_affine && rng.bool();
+        if has_subgroups {
+            group = [[64, 1, 1], [24, 4, 1], [8, 4, 2]][axes - 1];
+        }
         let range = match form {
+            Form::Groups if has_subgroups => [group[0] * rng.u32(1..=2), group[1], group[2]],
             Form::Groups => {
                 std::array::from_fn(|axis| group[axis] * rng.u32(1..=most[axis].min(2)))
             }
             _ => most.map(|most| rng.u32(1..=most)),
         };
-        let (is_affine, ints) = (rng.u8(..3) == 0, &Scalar::ALL[1..=8]);
+        let ints = &Scalar::ALL[1..=8];
         let palette = match is_affine {
             true => vec![Type::I32, ints[rng.usize(..4)].into(), ints[rng.usize(..8)].into()],
             false => data::palette(rng),
         };
-        Plan { form, axes, range, group, palette, is_affine, has_probes: is_affine && rng.bool() }
+        let has_probes = is_affine && rng.bool();
+        Plan { form, axes, range, group, palette, is_affine, has_probes, has_subgroups }
     }
 
     fn work_items(&self) -> u32 {
