@@ -140,9 +140,11 @@ impl Product {
     fn fragments(&self, device: &DeviceInfo) -> Method {
         let ([m, n, _], Product { a, b, .. }) = (self.sizes(), self);
         let large = Tile { height: 128, width: 128, depth: 32, block: [4, 4] };
-        let small = Tile { height: 64, width: 64, depth: 32, block: [2, 2] };
-        let has_room = device.max_shared_bytes >= LARGE_SHARED_BYTES;
-        let tile = if has_room && large.is_filled(m, n) { large } else { small };
+        let medium = Tile { height: 64, width: 64, depth: 32, block: [2, 2] };
+        let small = Tile { height: 32, width: 32, depth: 32, block: [1, 1] };
+        let large = (device.max_shared_bytes >= LARGE_SHARED_BYTES).then_some(large);
+        let mut tiles = large.into_iter().chain([medium]);
+        let tile = tiles.find(|tile| tile.is_filled(m, n)).unwrap_or(small);
         // The kernel reads either direction, so a copy keeps the one that there is.
         let layout = |factor: &Factor, [down, across]: [usize; 2]| match factor.transposed {
             true => factor.transpose().in_vectors(Scalar::F16, 8, [across, down]),

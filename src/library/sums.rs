@@ -129,17 +129,21 @@ fn scan(exclusive: bool, staged: bool, numbers: &Window, sums: &Window) -> Resul
     const GROUP: usize = 128;
     let (ty, runs) = (scalar(numbers), numbers.shape()[0].div_ceil(RUN));
     let program = program!("scan.kir").define("T", ty).define("RUN", RUN).define("GROUP", GROUP);
-    let program = program.define("EXCLUSIVE", exclusive).define("STAGED", staged);
-    let (range, mut launches) = ([runs.next_multiple_of(GROUP), 1, 1], Vec::new());
+    let program = program.define("EXCLUSIVE", exclusive);
+    let (first, last, items) = match staged {
+        true => ("staged_totals", "staged_sums", runs.next_multiple_of(GROUP)),
+        false => ("totals", "sums", runs),
+    };
+    let (range, mut launches) = ([items, 1, 1], Vec::new());
 
     let before = Window::zeroed(ty.into(), &[if runs > 1 { runs } else { 0 }])?;
     if runs > 1 {
         let totals = Window::zeroed(ty.into(), &[runs])?;
         let arrays = [(numbers, Read), (&totals, Overwrite)];
-        launches.push(program.launch("totals", range, &arrays, &[])?);
+        launches.push(program.launch(first, range, &arrays, &[])?);
         launches.extend(scan(true, staged, &totals, &before)?);
     }
     let arrays = [(numbers, Read), (&before, Read), (sums, Overwrite)];
-    launches.push(program.launch("sums", range, &arrays, &[])?);
+    launches.push(program.launch(last, range, &arrays, &[])?);
     Ok(launches)
 }

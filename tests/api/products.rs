@@ -152,13 +152,11 @@ fn narrow_factors_are_right(accelerator: &Accelerator) -> Outcome {
 
 /// A device with many cores gets other tiles once there are enough of them.
 fn large_tiles_are_right(accelerator: &Accelerator) -> Outcome {
-    let (size, extras) = ([1030, 2050, 9], Extras::default());
+    let (size, extras) = ([1030, 2050, 3], Extras::default());
     check::<f32, f32, f32>(accelerator, size, extras, [SINGLE, 0.0])?;
-    // A software device has too little shared memory for the large tile of fragments.
-    if accelerator.info().kind == DeviceKind::Gpu {
-        check::<f16, f16, f32>(accelerator, size, extras, [SINGLE, 0.0])?;
-    }
-    Ok(())
+    // With room for both, these are the large and the medium tile of fragments.
+    check::<f16, f16, f32>(accelerator, size, extras, [SINGLE, 0.0])?;
+    check::<f16, f16, f32>(accelerator, [520, 1030, 70], extras, [SINGLE, 0.0])
 }
 
 /// The greatest number and a tiny one meet their reciprocals, so each term of a sum counts.

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use trilby::library::{self, Number};
-use trilby::{Accelerator, Array, Array2, DeviceKind, Task, TaskGraph};
+use trilby::{Accelerator, Array, Array2, DeviceKind, Module, Task, TaskGraph};
 
 use crate::common::{Outcome, if_copied, iota, refused, trials};
 
@@ -118,5 +118,12 @@ fn misfits_are_errors() -> Outcome {
 
 fn no_kernel_has_a_race() -> Outcome {
     assert_eq!(run(&Accelerator::sanitizer(), library::sum, &[1u32; 8200], 1, 7), [8200]);
+    // Only a GPU gets this one.
+    let module = Module::parse("scan.kir", include_str!("../../src/library/kernels/scan.kir"))?;
+    let [ones, before, mut sums] =
+        [vec![1f32; 32], vec![0.0, 16.0], vec![0.0; 32]].map(Array::from);
+    let call = module.kernel("staged_sums")?.call().arg(&ones).arg(&before).arg(&mut sums);
+    Accelerator::sanitizer().launch(call.range(128))?;
+    assert_eq!(sums.to_vec()?, (1..=32u8).map(f32::from).collect::<Vec<_>>());
     Ok(())
 }
