@@ -184,8 +184,7 @@ def life(data: Data) -> list[Task]:
     n = data.side
     board = data.random.integers(0, 2, (n, n), np.uint8)
     arguments = {"board": board, "next": np.zeros_like(board)}
-    ours = task("life", arguments, (n, n), {"next": Expected(references.life(board))})
-    return [replace(ours, ours=Kernel("examples/kernels/life.kir", "views"))]
+    return [task("life", arguments, (n, n), {"next": Expected(references.life(board))})]
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ pub(super) fn life(n: usize) -> Result<Problem> {
         Buffer::random("board", [n, n], |rng| rng.u8(..2))?,
         Buffer::output::<u8, _>("next", [n, n], Tolerance::EXACT)?,
     ];
-    Ok(Problem::new(buffers, move |[old, new]| generation(n, old, new)).task("views", &[], &[n, n]))
+    Ok(Problem::new(buffers, move |[old, new]| generation(n, old, new)).task("life", &[], &[n, n]))
 }
 
 fn generation(n: usize, old: &[u8], new: &mut [u8]) {

@@ -15,7 +15,10 @@ const SIDE: usize = LENGTH.isqrt();
 
 macro_rules! source {
     ($file:literal) => {
-        Some(($file, include_str!(concat!("../../../", $file))))
+        Some((
+            concat!("benchmarks/kernels/", $file),
+            include_str!(concat!("../../kernels/", $file)),
+        ))
     };
 }
 
@@ -31,7 +34,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 1,
         iterations: Workload::ITERATIONS,
         filter: None,
-        source: source!("benchmarks/kernels/saxpy.kir"),
+        source: source!("saxpy.kir"),
         problem: linear::saxpy,
     },
     Workload {
@@ -44,7 +47,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: Workload::ITERATIONS,
         filter: None,
-        source: source!("benchmarks/kernels/add_image.kir"),
+        source: source!("add_image.kir"),
         problem: images::add_image,
     },
     Workload {
@@ -57,7 +60,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 3,
         iterations: 51,
         filter: None,
-        source: source!("benchmarks/kernels/stencil.kir"),
+        source: source!("stencil.kir"),
         problem: grids::stencil,
     },
     Workload {
@@ -70,7 +73,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: 31,
         filter: Some(images::TAPS),
-        source: source!("benchmarks/kernels/convolve_array.kir"),
+        source: source!("convolve_array.kir"),
         problem: images::convolve_array,
     },
     Workload {
@@ -83,7 +86,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: 31,
         filter: Some(images::TAPS),
-        source: source!("benchmarks/kernels/convolve_image.kir"),
+        source: source!("convolve_image.kir"),
         problem: images::convolve_image,
     },
     Workload {
@@ -96,7 +99,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 1,
         iterations: 51,
         filter: None,
-        source: source!("benchmarks/kernels/black_scholes.kir"),
+        source: source!("black_scholes.kir"),
         problem: numeric::black_scholes,
     },
     Workload {
@@ -109,7 +112,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 1,
         iterations: 5,
         filter: None,
-        source: source!("benchmarks/kernels/monte_carlo.kir"),
+        source: source!("monte_carlo.kir"),
         problem: numeric::monte_carlo,
     },
     Workload {
@@ -122,7 +125,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: 5,
         filter: Some(images::BLUR_TAPS),
-        source: source!("benchmarks/kernels/blur_filter.kir"),
+        source: source!("blur_filter.kir"),
         problem: images::blur_filter,
     },
     Workload {
@@ -135,7 +138,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: 5,
         filter: None,
-        source: source!("benchmarks/kernels/nbody.kir"),
+        source: source!("nbody.kir"),
         problem: numeric::nbody,
     },
     Workload {
@@ -148,7 +151,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 3,
         iterations: 21,
         filter: None,
-        source: source!("benchmarks/kernels/sgemm.kir"),
+        source: source!("sgemm.kir"),
         problem: linear::sgemm,
     },
     Workload {
@@ -161,7 +164,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 3,
         iterations: 21,
         filter: None,
-        source: source!("benchmarks/kernels/dgemm.kir"),
+        source: source!("dgemm.kir"),
         problem: linear::dgemm,
     },
     Workload {
@@ -174,7 +177,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: 3,
         filter: None,
-        source: source!("benchmarks/kernels/mandelbrot.kir"),
+        source: source!("mandelbrot.kir"),
         problem: numeric::mandelbrot,
     },
     Workload {
@@ -187,7 +190,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: 5,
         filter: None,
-        source: source!("benchmarks/kernels/dft.kir"),
+        source: source!("dft.kir"),
         problem: linear::dft,
     },
     Workload {
@@ -200,7 +203,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 5,
         iterations: 3,
         filter: None,
-        source: source!("benchmarks/kernels/euler.kir"),
+        source: source!("euler.kir"),
         problem: numeric::euler,
     },
     Workload {
@@ -213,7 +216,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: 21,
         filter: None,
-        source: source!("benchmarks/kernels/render_track.kir"),
+        source: source!("render_track.kir"),
         problem: images::render_track,
     },
     Workload {
@@ -226,7 +229,7 @@ pub static WORKLOADS: [Workload; 22] = [
         order: 2,
         iterations: Workload::ITERATIONS,
         filter: None,
-        source: source!("examples/kernels/life.kir"),
+        source: source!("life.kir"),
         problem: grids::life,
     },
     Workload {
