@@ -16,6 +16,7 @@ pub(crate) fn trials() -> Vec<Trial> {
         trial("limits::missing_features", missing_features),
         trial("limits::groups", groups),
         trial("limits::all_of_shared_memory", all_of_shared_memory),
+        trial("limits::padding_of_shared_memory", padding_of_shared_memory),
         trial("limits::memory", memory),
         trial("limits::device_numbers", device_numbers),
         Trial::test("limits::no_driver", no_driver),
@@ -152,6 +153,22 @@ fn all_of_shared_memory(device: &Device) -> Outcome {
     let most = device.info().max_shared_bytes;
     assert_eq!(run(most)?, [8, 7]);
     assert!(limit(run(most + 1)).contains(&most.to_string()));
+    Ok(())
+}
+
+/// The arrays fit if packed, but not with the words between the two bytes.
+fn padding_of_shared_memory(device: &Device) -> Outcome {
+    let words = device.info().max_shared_bytes / 4 - 1;
+    let text = format!(
+        "#[kernel(group = [1])] fn k(kc: KernelContext, out: &mut Array<i32>) {{
+            let (a, b, c) = (kc.shared::<[u8; 1]>(), kc.shared::<[i32; {words}]>(), kc.shared::<[u8; 1]>());
+            (a[0], b[0], c[0]) = (1, 2, 3);
+            kc.barrier();
+            out.set(0, a[0] as i32 + b[0] + c[0] as i32);
+        }}"
+    );
+    let message = limit(launch(&load(device, &text), 1, &[], &[&Array::new(device, &[0])?]));
+    assert!(message.contains("maxComputeSharedMemorySize"), "{message}");
     Ok(())
 }
 

@@ -59,7 +59,7 @@ impl Emitter<'_> {
     fn prepare_vote(&mut self) -> Vote {
         let ty = self.ty(TypeInner::Atomic(U32));
         let ballot = Term { expr: self.global("ballot", AddressSpace::WorkGroup, ty).1, ty: U32 };
-        self.interface.shared_bytes += 4;
+        self.interface.shared.push((4, 4));
         self.store_word(ballot, 0);
         self.push(Statement::ControlBarrier(Barrier::WORK_GROUP));
         let turns = self.variable(Some("steered_turns"), U32);

@@ -45,11 +45,20 @@ pub(in crate::vulkan) struct Interface {
     pub(in crate::vulkan) resources: Vec<Resource>,
     /// The bytes of all constant tables.
     pub(in crate::vulkan) tables: Vec<u8>,
-    pub(in crate::vulkan) shared_bytes: u64,
     /// Whether its subgroups must be full, and as wide as the profile says.
     pub(in crate::vulkan) has_subgroups: bool,
+    /// The bytes and the alignment of each shared variable.
+    pub(super) shared: Vec<(u64, u32)>,
     /// The features for which there is no fallback.
     pub(in crate::vulkan) needs: BTreeSet<Feature>,
+}
+
+impl Interface {
+    /// The most shared memory that a driver may take. It may lay the variables out in any order.
+    pub(in crate::vulkan) fn shared_bytes(&self) -> u64 {
+        let widest = self.shared.iter().map(|&(_, alignment)| alignment).max().unwrap_or(1);
+        self.shared.iter().map(|(bytes, _)| bytes.next_multiple_of(widest.into())).sum()
+    }
 }
 
 /// The variables behind an [`Interface`].

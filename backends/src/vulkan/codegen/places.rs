@@ -364,7 +364,8 @@ impl Emitter<'_> {
         let (name, ty) =
             (source.origin_name(origin), self.array_of(cell, ArraySize::Constant(length)));
         let array = if shared {
-            self.interface.shared_bytes += u64::from(length.get()) * u64::from(cell.size());
+            let bytes = u64::from(length.get()) * u64::from(cell.size());
+            self.interface.shared.push((bytes, cell.size()));
             self.global(&name, AddressSpace::WorkGroup, ty).1
         } else {
             self.local(Some(&name), ty)

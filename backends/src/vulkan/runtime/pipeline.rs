@@ -73,8 +73,8 @@ fn check_limits(physical: &Physical, name: &str, interface: &Interface) -> Resul
     };
     let buffers = format!("buffers, {own} of them for its tables, arguments and faults");
     check(bindings, &buffers, most_bindings.into(), "maxPerStageDescriptorStorageBuffers")?;
-    let shared = "bytes of shared memory, with any to agree on a fault";
-    check(interface.shared_bytes, shared, info.max_shared_bytes, "maxComputeSharedMemorySize")?;
+    let shared = "bytes of shared memory, with padding and any to agree on a fault";
+    check(interface.shared_bytes(), shared, info.max_shared_bytes, "maxComputeSharedMemorySize")?;
     let tables = interface.tables.len() as u64;
     check(tables, "bytes of tables", info.max_buffer_bytes, "maxStorageBufferRange")
 }
