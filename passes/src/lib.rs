@@ -8,6 +8,7 @@
 
 pub mod analysis;
 mod counting;
+pub mod explain;
 pub mod lower;
 mod pipeline;
 mod range;

@@ -17,6 +17,18 @@ pub struct Pass {
     /// What it does, in one line.
     pub description: &'static str,
     action: Action,
+    pub(crate) shows: Option<Insight>,
+}
+
+/// What an explanation learns from the kernel as a pass leaves it.
+#[derive(Clone, Copy)]
+pub(crate) enum Insight {
+    /// Where each view comes from.
+    Views,
+    /// What is done to each buffer.
+    Buffers,
+    /// That the checks which have gone went for this reason.
+    Removal(&'static str),
 }
 
 enum Action {
@@ -32,25 +44,37 @@ enum Action {
 }
 
 const fn pass(name: &'static str, action: Action, description: &'static str) -> Pass {
-    Pass { name, description, action }
+    Pass { name, description, action, shows: None }
+}
+
+impl Pass {
+    const fn showing(self, insight: Insight) -> Pass {
+        Pass { shows: Some(insight), ..self }
+    }
 }
 
 /// Every pass, in order.
 #[rustfmt::skip]
 pub const PASSES: &[Pass] = &[
     pass("lifetimes", Action::Judge(lifetimes::run), "refuse a view that outlives its private array"),
-    pass("inline", Action::Expand(inline::run), "replace each call by the helper's body"),
+    pass("inline", Action::Expand(inline::run), "replace each call by the helper's body")
+        .showing(Insight::Views),
     pass("views", Action::Expand(views::run), "track views and proxies to their origins, and use accessors"),
-    pass("access", Action::Infer, "infer which buffers are read and which are written"),
+    pass("access", Action::Infer, "infer which buffers are read and which are written")
+        .showing(Insight::Buffers),
     pass("checks", Action::Rewrite(checks::run), "check each index, divisor and step"),
     pass("scalars", Action::Expand(scalars::run), "split vectors, structs and arrays into scalars"),
-    pass("fold", Action::Rewrite(fold::run), "work out constants, identities and certain branches"),
-    pass("unroll", Action::Rewrite(unroll::run), "write out short loops with constant bounds"),
+    pass("fold", Action::Rewrite(fold::run), "work out constants, identities and certain branches")
+        .showing(Insight::Removal("constants decide it")),
+    pass("unroll", Action::Rewrite(unroll::run), "write out short loops with constant bounds")
+        .showing(Insight::Removal("constants decide it once the loop is written out")),
     pass("promote", Action::Expand(promote::run), "keep private arrays with constant indices in values"),
     pass("select", Action::Rewrite(select::run), "turn short branches into selects"),
     pass("hoist", Action::Rewrite(hoist::run), "move what does not change out of loops"),
-    pass("number", Action::Rewrite(number::run), "do each operation, check and load only once"),
-    pass("bounds", Action::Rewrite(bounds::run), "remove the checks that always hold"),
+    pass("number", Action::Rewrite(number::run), "do each operation, check and load only once")
+        .showing(Insight::Removal("an earlier check is the same")),
+    pass("bounds", Action::Rewrite(bounds::run), "remove the checks that always hold")
+        .showing(Insight::Removal("it holds in every launch")),
     pass("prune", Action::Rewrite(prune::run), "remove what nothing needs"),
     pass("barriers", Action::Judge(barriers::run), "refuse a barrier or a subgroup operation that only some can reach"),
 ];

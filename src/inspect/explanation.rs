@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use trilby_ir::Span;
-use trilby_passes::analysis::explain::{Findings, Remarks};
+use trilby_passes::explain::{Findings, Remarks};
 
 use crate::Kernel;
 
@@ -51,7 +51,7 @@ impl Kernel {
 
     pub(super) fn findings(&self) -> Findings {
         let mut findings = Findings::default();
-        let observe = |pass: &'static crate::Pass, kernel: &_| findings.observe(pass.name, kernel);
+        let observe = |pass, kernel: &_| findings.observe(pass, kernel);
         trilby_passes::compile_observed(self.compiled().source().clone(), observe)
             .expect("it compiled before");
         findings

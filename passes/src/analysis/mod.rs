@@ -2,7 +2,6 @@
 
 pub mod bounds;
 pub(crate) mod cost;
-pub mod explain;
 pub(crate) mod flow;
 pub mod interval;
 pub(crate) mod origins;

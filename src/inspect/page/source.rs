@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use trilby_ir::Span;
-use trilby_passes::analysis::explain::Views;
+use trilby_passes::explain::Views;
 
 use super::markup::{code, is_in_word, prose};
 

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use trilby_ir::{Function, Kernel, Mutability, Op, Span, Type};
 
-pub use views::{View, Views};
+pub use self::views::{View, Views};
+use crate::pipeline::{Insight, Pass};
 
 /// Sentences, each about a place in the source.
 pub type Remarks = Vec<(Span, String)>;
@@ -24,14 +25,16 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Takes in `kernel` as the pass called `pass` has left it.
-    pub fn observe(&mut self, pass: &'static str, kernel: &Kernel) {
-        match pass {
-            "inline" => self.views = Views::of(&kernel.function),
-            "access" => self.buffers = buffers(&kernel.function),
-            _ => {}
+    /// Takes in `kernel` as `pass` has left it.
+    pub fn observe(&mut self, pass: &Pass, kernel: &Kernel) {
+        let mut reason = "nothing needs what it guards";
+        match pass.shows {
+            Some(Insight::Views) => self.views = Views::of(&kernel.function),
+            Some(Insight::Buffers) => self.buffers = buffers(&kernel.function),
+            Some(Insight::Removal(own)) => reason = own,
+            None => {}
         }
-        self.checks.observe(pass, &kernel.function);
+        self.checks.observe(pass.name, reason, &kernel.function);
     }
 
     /// What became of each check, given the kernel after the last pass.

@@ -34,16 +34,9 @@ pub(super) struct History {
 }
 
 impl History {
-    pub(super) fn observe(&mut self, pass: &str, function: &Function) {
+    pub(super) fn observe(&mut self, pass: &str, reason: &str, function: &Function) {
         let mut counts = BTreeMap::new();
         function.insts().filter_map(kind).for_each(|kind| *counts.entry(kind).or_default() += 1);
-        let reason = match pass {
-            "fold" => "constants decide it",
-            "unroll" => "constants decide it once the loop is written out",
-            "number" => "an earlier check is the same",
-            "bounds" => "it holds in every launch",
-            _ => "nothing needs what it guards",
-        };
         for (kind, before) in std::mem::replace(&mut self.counts, counts) {
             let removed = before.saturating_sub(self.counts.get(&kind).copied().unwrap_or(0));
             if removed > 0 {
