@@ -128,11 +128,11 @@ impl Accelerator {
 
     fn run(&self, task: &Task, mode: Mode, log: &mut Log) -> Result<()> {
         let routine = match &task.0 {
-            Kind::Call(call) => return Step::new(self, call.kernel.name(), call).run(mode, log),
+            Kind::Call(call) => return self.step(call.kernel.name(), call).run(mode, log),
             Kind::Routine(routine) => routine.as_ref().map_err(Error::clone)?,
         };
         let launches = routine.launches(routine.name, self.info())?;
-        launches.iter().try_for_each(|one| Step::new(self, &one.name, &one.call()).run(mode, log))
+        launches.iter().try_for_each(|one| self.step(&one.name, &one.call()).run(mode, log))
     }
 
     /// Waits for every launch so far. Gives a fault that this thread launched and has not heard
@@ -157,8 +157,13 @@ impl Accelerator {
         &self.0.queue
     }
 
+    /// `call`, on its way here under the name that errors and profiles give it.
+    pub(crate) fn step<'a, 'c>(&'a self, name: &'a str, call: &'a Call<'c>) -> Step<'a, 'c> {
+        Step { queue: self.queue(), executable: self.executable(call), name, call }
+    }
+
     /// The code that `call` runs here.
-    pub(crate) fn executable(&self, call: &Call) -> Arc<Executable> {
+    fn executable(&self, call: &Call) -> Arc<Executable> {
         let (kernel, bounds_checks) = (call.kernel, call.settings.bounds_checks);
         kernel.code(CodeKey { accelerator: self.0.number, bounds_checks }, || {
             let mut loaded = lock(&self.0.loaded);

@@ -9,7 +9,7 @@ use trilby_backends::{Allocation, Buffer, Completion, Executable, Memory, Report
 use crate::profile::Log;
 use crate::queue::{self, Queue, Work};
 use crate::storage::{Buffers, Claimed, Locked, Use, check_overlap};
-use crate::{Accelerator, Call, Error, EventKind, Result};
+use crate::{Call, Error, EventKind, Result};
 
 /// How far to take a launch.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,17 +27,13 @@ pub(crate) type Places = SmallVec<[(Allocation, u64); 4]>;
 
 /// A call on its way to an accelerator.
 pub(crate) struct Step<'a, 'c> {
-    queue: &'a Arc<Queue>,
+    pub(crate) queue: &'a Arc<Queue>,
     pub(crate) executable: Arc<Executable>,
     pub(crate) name: &'a str,
     pub(crate) call: &'a Call<'c>,
 }
 
 impl<'a, 'c> Step<'a, 'c> {
-    pub(crate) fn new(accelerator: &'a Accelerator, name: &'a str, call: &'a Call<'c>) -> Self {
-        Step { queue: accelerator.queue(), executable: accelerator.executable(call), name, call }
-    }
-
     pub(crate) fn run(&self, mode: Mode, log: &mut Log) -> Result<()> {
         self.call.check()?;
         match self.queue.device.has_own_memory() {

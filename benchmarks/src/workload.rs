@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 
 use trilby::{Module, Result};
 
-use crate::WORKLOADS;
 use crate::problem::Problem;
 
 /// One benchmark of the suite. Its size is a length, or the side of a square or a cube.
@@ -50,12 +49,6 @@ pub enum Sweep {
 impl Workload {
     /// The iterations of a quick workload.
     pub(crate) const ITERATIONS: usize = 131;
-
-    /// The workload with this name, in any case, and with or without `-` and `_` between words.
-    pub fn named(name: &str) -> Option<&'static Workload> {
-        let plain = |name: &str| name.replace(['-', '_'], "").to_ascii_lowercase();
-        WORKLOADS.iter().find(|workload| plain(workload.name) == plain(name))
-    }
 
     /// Compiles its own kernels.
     pub fn module(&self) -> Result<Module> {

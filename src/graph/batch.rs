@@ -8,7 +8,7 @@ use super::elementwise::{Chunked, Extra, chunked};
 use super::in_task;
 use crate::call::Settings;
 use crate::profile::Log;
-use crate::run::{Mode, Step};
+use crate::run::Mode;
 use crate::storage::{Access, Claimed, Window};
 use crate::task::Launch;
 use crate::{Accelerator, Call, Error, Kernel, Reason, Result};
@@ -69,7 +69,7 @@ impl Batch {
         let (call, interpreter) = (self.task.call(), Accelerator::reference());
         let mut claimed = Claimed::new(&self.task.name, &call.arrays, log)?;
         let mut buffers = claimed.buffers();
-        Step::new(&interpreter, &self.task.name, &call).prepare(&mut buffers, &mut Log::default())
+        interpreter.step(&self.task.name, &call).prepare(&mut buffers, &mut Log::default())
     }
 
     fn run_chunk(
@@ -95,7 +95,7 @@ impl Batch {
         let arrays = arrays.iter().map(|(window, access)| (window, *access));
         let mut call = Call::checked(&self.kernel, arrays, &scalars, settings);
         call.origin[self.axis] = chunk.start as u32;
-        let result = Step::new(accelerator, &task.name, &call).run(mode, log);
+        let result = accelerator.step(&task.name, &call).run(mode, log);
         for (array, _) in call.arrays.iter().zip(&self.split).filter(|(_, split)| **split) {
             log.about(&task.name, Some(array.name));
             array.window.evict(log)?;

@@ -86,7 +86,8 @@ impl Stage {
     pub(super) fn run(&mut self, mode: Mode, log: &mut Log) -> Result<()> {
         let accelerator = &self.accelerator;
         match &mut self.work {
-            Kind::Launched(task) => Step::new(accelerator, &task.name, &task.call())
+            Kind::Launched(task) => accelerator
+                .step(&task.name, &task.call())
                 .run(mode, log)
                 .map_err(|error| in_task(&task.name, error)),
             Kind::Batched(batch) => batch.run(accelerator, mode, log),
@@ -117,8 +118,7 @@ impl Sequence {
     fn run(&mut self, accelerator: &Accelerator, mode: Mode, log: &mut Log) -> Result<()> {
         let calls: Vec<_> = self.tasks.iter().map(Launch::call).collect();
         let steps = self.tasks.iter().zip(&calls);
-        let steps: Vec<_> =
-            steps.map(|(task, call)| Step::new(accelerator, &task.name, call)).collect();
+        let steps: Vec<_> = steps.map(|(task, call)| accelerator.step(&task.name, call)).collect();
         accelerator.queue().poll()?;
 
         let arrays = calls.iter().flat_map(|call| &call.arrays);

@@ -22,6 +22,14 @@ macro_rules! source {
     };
 }
 
+impl Workload {
+    /// The workload with this name, in any case, and with or without `-` and `_` between words.
+    pub fn named(name: &str) -> Option<&'static Workload> {
+        let plain = |name: &str| name.replace(['-', '_'], "").to_ascii_lowercase();
+        WORKLOADS.iter().find(|workload| plain(workload.name) == plain(name))
+    }
+}
+
 /// The suite, in the order in which it runs.
 pub static WORKLOADS: [Workload; 22] = [
     Workload {
