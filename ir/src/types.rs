@@ -179,6 +179,11 @@ impl Type {
             || self.holds_fragments()
     }
 
+    /// Whether it is data that means the same to every work-item, and to the host.
+    pub fn is_plain(&self) -> bool {
+        self.is_data() && !self.holds_fragments()
+    }
+
     /// Whether it is a fragment, or an array of them at any depth.
     pub fn holds_fragments(&self) -> bool {
         match self {

@@ -45,7 +45,7 @@ pub fn verify(kernel: &Kernel) -> Verdict {
         require(names.insert(name.clone()), span, || {
             format!("two parameters are called `{name}`")
         })?;
-        let allowed = is_plain(ty)
+        let allowed = ty.is_plain()
             || matches!(ty, Type::Buffer(..))
             || (position == 0 && *ty == Type::Context);
         require(allowed, span, || format!("a kernel cannot take `{name}: {ty}` here"))?;
@@ -95,7 +95,7 @@ fn verify_types(function: &Function, inst: &InstData) -> Verdict {
     let declared = results.iter().map(|&result| function.ty(result));
     require(declared.eq(&types), *span, || format!("{op:?} has results of the wrong types"))?;
     if let Op::Private(ty) | Op::Shared(ty) = op {
-        let fits = if let Op::Private(_) = op { ty.is_data() } else { is_plain(ty) };
+        let fits = if let Op::Private(_) = op { ty.is_data() } else { ty.is_plain() };
         require(fits, *span, || format!("memory cannot hold a `{ty}`"))?;
     }
     types.iter().try_for_each(|ty| verify_type(ty, *span))
@@ -197,11 +197,6 @@ pub(crate) fn too_deep() -> String {
     format!("branches, loops and early exits nest deeper than the limit of {}", limits::NESTING)
 }
 
-/// Whether it is data that means the same to every work-item, and to the host.
-fn is_plain(ty: &Type) -> bool {
-    ty.is_data() && !ty.holds_fragments()
-}
-
 fn is_well_formed(ty: &Type) -> bool {
     let data = |ty: &Type| ty.is_data() && is_well_formed(ty);
     match ty {
@@ -209,7 +204,7 @@ fn is_well_formed(ty: &Type) -> bool {
         Type::Vector(..) => Type::vectors().any(|vector| vector == *ty),
         Type::Fragment(lane) => matches!(lane, Scalar::F16 | Scalar::F32),
         Type::Struct(layout) => {
-            let sound = |field: &crate::Field| is_plain(&field.ty) && is_identifier(&field.name);
+            let sound = |field: &crate::Field| field.ty.is_plain() && is_identifier(&field.name);
             is_identifier(layout.name())
                 && (1..=limits::PRIVATE_BYTES).contains(&ty.size())
                 && layout.fields().iter().all(sound)
@@ -226,7 +221,7 @@ fn is_well_formed(ty: &Type) -> bool {
         Type::Buffer(_, rank, element) => {
             (1..=3).contains(rank)
                 && data(element)
-                && is_plain(element)
+                && element.is_plain()
                 && element.element().is_none()
                 && **element != Scalar::Bool.into()
         }

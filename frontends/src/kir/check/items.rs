@@ -69,8 +69,7 @@ impl Globals {
         };
         let kind = match &item.kind {
             ItemKind::Alias(_) => {
-                let is_plain = |ty: &Type| ty.is_data() && !ty.holds_fragments();
-                Exported::Alias(resolve(&self.types[name]).filter(is_plain)?)
+                Exported::Alias(resolve(&self.types[name]).filter(Type::is_plain)?)
             }
             ItemKind::Constant(..) => match self.constants[name] {
                 Value::Scalar(constant) => Exported::Constant(constant),
