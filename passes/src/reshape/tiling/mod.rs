@@ -143,7 +143,6 @@ impl<'a> Tiler<'a> {
         }
         let cost = if threads < 2 * MIN_THREADS { cost * UNHIDDEN } else { cost };
         let cost = if items > CROWDED.0 { cost * CROWDED.1 } else { cost };
-        unroll::open_loops(&mut function);
         Some(Tiled {
             function: layout.assemble(self.general, function),
             aliases,

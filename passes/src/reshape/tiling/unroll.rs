@@ -1,8 +1,6 @@
 //! Writes out turns of the innermost counted loops, so that their accesses can be shared and joined.
 
-use trilby_ir::{
-    BinaryOp, Cursor, Function, Inst, Op, Region, Substitution, Value, Values, rewrite,
-};
+use trilby_ir::{BinaryOp, Cursor, Function, Inst, Op, Region, Substitution, Value, Values};
 
 use crate::transform::tidy;
 
@@ -10,48 +8,12 @@ use crate::transform::tidy;
 const WHOLE: (i128, usize) = (32, 512);
 /// For a longer loop: how many turns become one, if those are within so many operations in a tile.
 const PARTS: [(i128, usize); 3] = [(8, 1024), (4, 2048), (2, 512)];
-/// The same two numbers for a loop whose bounds are not constants.
-const OPEN: (i128, usize) = (4, 256);
 
 /// `items` is the size of the tile that will multiply the code.
 pub(super) fn run(function: &mut Function, items: usize) {
     let body = function.body();
     Unroller { items, ..Unroller::default() }.region(&mut Cursor::new(function), body);
     tidy(function);
-}
-
-/// Gives each short loop that loads, and whose bounds are not constants, a twin that takes several
-/// turns at once, so that their loads overlap. The loop itself keeps the turns that are left over.
-pub(super) fn open_loops(function: &mut Function) {
-    let ((part, most), mut unroller) = (OPEN, Unroller::default());
-    rewrite(function, |cursor, inst| {
-        let data = cursor[inst].clone();
-        let (&Op::For { body, .. }, &[start, end, ..]) = (&data.op, &data.operands[..]) else {
-            return None;
-        };
-        let is_open = cursor.as_int(start).is_none() || cursor.as_int(end).is_none();
-        let loads = cursor.walk(body).any(|inst| matches!(cursor[inst].op, Op::Load(_)));
-        simple_size(cursor, body)
-            .filter(|size| is_open && loads && part as usize * size <= most)?;
-
-        // The number of turns may not fit the counter's type, but a quarter of it does.
-        let (ty, end) = (cursor.scalar(start), cursor.binary(BinaryOp::Max, start, end));
-        let turns = cursor.binary(BinaryOp::Sub, end, start);
-        let turns = cursor.cast(turns, ty.unsigned());
-        let rounds = cursor.binary_int(BinaryOp::Shr, turns, part.ilog2().into());
-        let (zero, rounds) = (cursor.int(ty, 0), cursor.cast(rounds, ty));
-        let first_of = |cursor: &mut Cursor, round| {
-            let before = cursor.binary_int(BinaryOp::Mul, round, part);
-            cursor.binary(BinaryOp::Add, start, before)
-        };
-        let carried = cursor.repeat(zero, rounds, &data.operands[3..], |cursor, round, carried| {
-            let first = first_of(cursor, round);
-            unroller.turns(cursor, body, first, 0..part, carried)
-        });
-        cursor[inst].operands[0] = first_of(cursor, rounds);
-        cursor[inst].operands[3..].copy_from_slice(&carried);
-        None
-    });
 }
 
 #[derive(Default)]
@@ -91,27 +53,28 @@ impl Unroller {
             let [zero, rounds] = [0, turns / part].map(|bound| cursor.int(ty, bound));
             carried = cursor.repeat(zero, rounds, &carried, |cursor, round, carried| {
                 let first = cursor.binary_int(BinaryOp::Mul, round, part);
-                self.turns(cursor, body, first, start..start + part, carried)
+                (0..part).fold(carried.into(), |carried, turn| {
+                    let counter = cursor.binary_int(BinaryOp::Add, first, start + turn);
+                    self.turn(cursor, body, counter, carried)
+                })
             });
             done = turns / part * part;
         }
-        let zero = cursor.int(ty, 0);
-        Some(self.turns(cursor, body, zero, start + done..start + turns, &carried))
+        Some((done..turns).fold(carried, |carried, turn| {
+            let counter = cursor.int(ty, start + turn);
+            self.turn(cursor, body, counter, carried)
+        }))
     }
 
-    /// Writes out `body` with its counter at `first` plus each of `offsets`.
-    fn turns(
+    fn turn(
         &mut self,
         cursor: &mut Cursor,
         body: Region,
-        first: Value,
-        offsets: std::ops::Range<i128>,
-        carried: &[Value],
+        counter: Value,
+        mut carried: Values,
     ) -> Values {
-        offsets.fold(carried.into(), |mut carried: Values, offset| {
-            carried.insert(0, cursor.binary_int(BinaryOp::Add, first, offset));
-            cursor.duplicate(body, &carried, &mut self.copies)[1..].into()
-        })
+        carried.insert(0, counter);
+        cursor.duplicate(body, &carried, &mut self.copies)[1..].into()
     }
 }
 
