@@ -61,7 +61,11 @@ fn items_of(target: &Type) -> (&Type, usize) {
 /// A work-item's share of a one-axis buffer. Lanes make whole vectors of every width; other
 /// elements are an odd number, so that neighbours share words.
 fn share(element: &Type) -> u32 {
-    if element.as_scalar().is_some_and(|lane| lane.vector_stem().is_some()) { 12 } else { 3 }
+    match element.as_scalar() {
+        Some(Scalar::F16) => 24,
+        Some(lane) if lane.vector_stem().is_some() => 12,
+        _ => 3,
+    }
 }
 
 impl Generator<'_> {
