@@ -89,6 +89,9 @@ pub(crate) fn hard(case: &Case, rng: &mut Rng) -> Option<Row> {
     let reach = 1.0 - Constant::from_bits(ty, 1).as_float().log2();
     Some(match case.op {
         Op::Cast(to) if to.is_float() => vec![near_tie(random(to, rng), ty, steps)],
+        Op::Binary(op) if op.divides(ty) && y.as_int() != 0 => {
+            vec![step(Constant::int(ty, x.as_int() / y.as_int() * y.as_int()), steps), y]
+        }
         _ if !ty.is_float() => return None,
         Op::Cast(to) => vec![step(
             Constant::int(ty, if rng.bool() { to.range().0 } else { to.range().1 }),

@@ -39,9 +39,11 @@ pub(crate) fn trials() -> Vec<Trial> {
     ];
     for guise in GUISES {
         let in_sample = |ty| ty == Scalar::F32 || (ty != Scalar::F16 && guise.skew < 0);
-        for &ty in
-            Scalar::ALL.iter().filter(|&&ty| ty.is_real() && (crate::is_long() || in_sample(ty)))
-        {
+        let reals =
+            Scalar::ALL.iter().filter(|&&ty| ty.is_real() && (crate::is_long() || in_sample(ty)));
+        // Its division starts from an estimate too.
+        let long = (!guise.target.long_division).then_some(&Scalar::U64);
+        for &ty in reals.chain(long) {
             trials.push(
                 guise.trial(&format!("loaded::{ty}"), move |machine| crate::loaded(machine, ty)),
             );
@@ -125,9 +127,10 @@ fn is_core(op: &Op, types: &[Scalar], target: Target) -> bool {
     let (int, real) = (types[0].is_int(), matches!(types[0], Scalar::F32 | Scalar::F64));
     match op {
         Op::Unary(Neg | Abs) | Op::Binary(Add | Sub | Mul | Min | Max) => int || real,
-        Op::Binary(Div) | Op::Unary(Sqrt) => int || (real && target.exact_division),
+        Op::Binary(Div | Rem) if int => types[0].bits() < 64 || target.long_division,
+        Op::Binary(Div) | Op::Unary(Sqrt) => real && target.exact_division,
         Op::Unary(RecipEstimate | RsqrtEstimate) => real && !target.exact_division,
-        Op::Binary(Rem | Shl | Shr) => int && types[1] == types[0],
+        Op::Binary(Shl | Shr) => int && types[1] == types[0],
         Op::Unary(Not) | Op::Binary(And | Or | Xor) => true,
         Op::Unary(CountOnes | LeadingZeros | TrailingZeros) => types[0] == Scalar::U32,
         Op::Unary(Floor | Ceil | Trunc) => real,

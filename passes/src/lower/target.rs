@@ -14,6 +14,9 @@ pub struct Target {
     /// Whether its own compiler makes integer division by a constant cheap. If not, the core
     /// multiplies instead, and uses `u64` to divide 32-bit integers.
     pub divides_by_constants: bool,
+    /// Whether it can be trusted to divide 64-bit integers. If not, the core never does. A GPU has
+    /// only a routine for it, and NVIDIA's compiler mixes up the results of several calls.
+    pub long_division: bool,
     /// Whether it loads single bits. If so, the core keeps a `Load` through `Lens::Bit`.
     pub bit_loads: bool,
     /// Whether it has subgroups of 32. If so, the core keeps a few forms of `Exchange`.
@@ -29,6 +32,7 @@ impl Target {
         fused_mul_add: true,
         approximations: false,
         divides_by_constants: false,
+        long_division: true,
         subgroups: false,
         fragments: false,
         bit_loads: false,
@@ -39,6 +43,7 @@ impl Target {
         fused_mul_add: true,
         approximations: true,
         divides_by_constants: true,
+        long_division: false,
         subgroups: true,
         fragments: true,
         bit_loads: false,

@@ -253,29 +253,6 @@ impl Emitter<'_> {
         self.define(data.results[0], lanes);
     }
 
-    /// A GPU's 64-bit division is a long routine, which small operands need not run. The branch also
-    /// keeps its calls apart: NVIDIA's compiler may give several in a row the result of the last.
-    fn divide_long(&mut self, op: BinaryOp, operands: [Term; 2], operation: Operation) -> Term {
-        let ([a, b], result) = (operands, self.variable(None, operands[0].ty));
-        let [left, right] = operands.map(|term| self.split(term));
-        let high = self.binary(Binary::InclusiveOr, left[1], right[1]);
-        let small = self.binary_with(Binary::Equal, high, 0);
-        self.either(small, |this, small| {
-            let value = match small {
-                true => this.binary_op(
-                    op,
-                    left[0],
-                    right[0],
-                    Operation { ty: Scalar::U32, ..operation },
-                ),
-                false => this.binary_op(op, a, b, operation),
-            };
-            let value = this.resize(value, a.ty);
-            this.store(result, value);
-        });
-        self.load(result)
-    }
-
     /// Whether `value` is an integer that a mask or a shift has brought within `u32`.
     fn fits_a_word(&self, value: Value) -> bool {
         let (ty, Some(data)) = (self.source.scalar(value), self.source.producer(value)) else {
@@ -297,11 +274,6 @@ impl Emitter<'_> {
         };
         match (&data.op, &self.get_all(&data.operands)[..]) {
             (&Op::Unary(op), &[x]) => self.unary_op(op, x, operation),
-            (&Op::Binary(op), &[a, b])
-                if op.divides(operation.ty) && a.ty.width == 8 && operation.right.is_none() =>
-            {
-                self.divide_long(op, [a, b], operation)
-            }
             (&Op::Binary(op), &[a, b]) => self.binary_op(op, a, b, operation),
             (&Op::Compare(op), &[a, b]) => self.compare(op, a, b),
             (Op::MulAdd, operands) => self.math(naga::MathFunction::Fma, operands),

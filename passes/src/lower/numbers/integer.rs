@@ -49,6 +49,16 @@ pub(super) fn binary<'b>(op: BinaryOp, a: Val<'b>, b: Val<'b>) -> Val<'b> {
         // Shift counts wrap, so `0 - b` is the rest of the width.
         BinaryOp::RotateLeft => (unsigned(a) << b | unsigned(a) >> (0 - b)).cast(ty),
         BinaryOp::RotateRight => (unsigned(a) >> b | unsigned(a) << (0 - b)).cast(ty),
+        BinaryOp::Div if signed => {
+            let negative = sign_fill(a ^ b);
+            ((unsigned(a.abs()) / unsigned(b.abs())).cast(ty) ^ negative) - negative
+        }
+        BinaryOp::Div => {
+            let [low_a, low_b] = [a, b].map(|x| x.cast(Scalar::U32));
+            let are_words = ((a | b) >> 32).eq(0);
+            a.builder().if_else(are_words, || (low_a / low_b).cast(ty), || long_quotient(a, b))
+        }
+        BinaryOp::Rem => a - a / b * b,
         BinaryOp::DivEuclid if signed => {
             let quotient = a / b;
             quotient - (sign_fill(a - quotient * b) & b.signum())
@@ -71,6 +81,25 @@ pub(super) fn binary<'b>(op: BinaryOp, a: Val<'b>, b: Val<'b>) -> Val<'b> {
         BinaryOp::SaturatingSub => a.max(b) - b,
         _ => unreachable!("`{op}` has no routine on integers"),
     }
+}
+
+/// Divides two `u64` by taking away estimates of the quotient, in `f32`.
+///
+/// An estimate's own error is under 2^-19, so the margin keeps it below the truth, by less than
+/// 2^-18. Four of them therefore leave a quotient of 0 or 1.
+fn long_quotient<'b>(a: Val<'b>, b: Val<'b>) -> Val<'b> {
+    const MARGIN: f64 = 1.0 - 1.0 / (1 << 19) as f64;
+    let roughly = |x: Val<'b>| {
+        let [high, low] = [x >> 32, x].map(|word| word.cast(Scalar::U32).cast(Scalar::F32));
+        high * (1u64 << 32) as f64 + low
+    };
+    let scale = roughly(b).unary(UnaryOp::RecipEstimate) * MARGIN;
+    let (mut quotient, mut rest) = (like(a, 0), a);
+    for _ in 0..4 {
+        let part = (roughly(rest) * scale).cast(Scalar::U64);
+        (quotient, rest) = (quotient + part, rest - part * b);
+    }
+    quotient + rest.ge(b).cast(Scalar::U64)
 }
 
 /// An integer or a float to the power of a `u32`, by repeated squaring.
@@ -98,7 +127,7 @@ pub(super) fn high_product<'b>(a: Val<'b>, b: Val<'b>) -> Val<'b> {
     a_high * b_high + carry + ((a_low * b_high + middle) >> half)
 }
 
-/// Any of the four divisions. `/` and `%` take a power of two, or a type of at most 32 bits.
+/// Any of the four divisions.
 pub(super) fn divide_by_constant(op: BinaryOp, x: Val<'_>, divisor: Constant) -> Val<'_> {
     let value = divisor.as_int();
     let shifts = value > 0 && value.count_ones() == 1;
@@ -129,13 +158,17 @@ fn unsigned_quotient(x: Val<'_>, divisor: i128) -> Val<'_> {
         return x >> divisor.ilog2();
     }
     let ty = scalar(x);
+    let (log, divisor) = (divisor.ilog2(), divisor.unsigned_abs());
+    let power = 1u128 << (ty.bits() + log);
+    let rounds_up = divisor - power % divisor <= 1 << log;
+    let factor = (power / divisor) as i128 + i128::from(rounds_up);
+    if ty == Scalar::U64 {
+        // A divisor of the greatest `u64` rounds up. Any other gives it the quotient of the one before.
+        let x = if rounds_up { x } else { x.min(like(x, -2)) + 1 };
+        return high_product(x, like(x, factor)) >> log;
+    }
     let wide = x.cast(if ty == Scalar::U32 { Scalar::U64 } else { Scalar::U32 });
-    let shift = ty.bits() + divisor.ilog2();
-    let below = (1 << shift) / divisor;
-    let product = if (below + 1) * divisor - (1 << shift) <= 1 << divisor.ilog2() {
-        wide * like(wide, below + 1)
-    } else {
-        wide * like(wide, below) + like(wide, below)
-    };
-    (product >> shift).cast(ty)
+    let product = wide * like(wide, factor);
+    let product = if rounds_up { product } else { product + like(wide, factor) };
+    (product >> (ty.bits() + log)).cast(ty)
 }

@@ -68,9 +68,9 @@ impl Mode {
             }
             Op::Unary(CountOnes | LeadingZeros | TrailingZeros) => ty == Scalar::U32,
             Op::Unary(Exp2 | Log2) => self.approximates(ty),
-            Op::Unary(Sqrt) | Op::Binary(Div) => ty.is_int() || self.keeps_division(),
+            Op::Binary(Div | Rem) if ty.is_int() => ty.bits() < 64 || self.target.long_division,
+            Op::Unary(Sqrt) | Op::Binary(Div) => self.keeps_division(),
             Op::Binary(Add | Sub | Mul | Min | Max | And | Or | Xor | Shl | Shr) => true,
-            Op::Binary(Rem) => ty.is_int(),
             _ => false,
         }
     }

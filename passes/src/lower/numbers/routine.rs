@@ -8,7 +8,7 @@ use trilby_ir::builder::{Builder, Val};
 use trilby_ir::{BinaryOp, CompareOp, Constant, Function, Op, Scalar, UnaryOp};
 
 use super::real::{Real, scalar};
-use super::{Mode, division, float, integer, lower_function, maths, mul_add, small};
+use super::{Mode, Target, division, float, integer, lower_function, maths, mul_add, small};
 
 /// A piece of arithmetic that is written in simpler arithmetic.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -134,7 +134,9 @@ pub(super) fn gains_from(op: BinaryOp, ty: Scalar, right: Constant, mode: Mode) 
         }
         _ if op.divides(ty) => {
             let divisor = right.as_int().unsigned_abs();
-            let multiplies = divisor != 0 && ty.bits() <= 32 && !mode.target.divides_by_constants;
+            let Target { divides_by_constants, long_division, .. } = mode.target;
+            let is_cheap = if ty.bits() == 64 { long_division } else { divides_by_constants };
+            let multiplies = divisor != 0 && !is_cheap;
             let euclidean = matches!(op, BinaryOp::DivEuclid | BinaryOp::RemEuclid);
             divisor.is_power_of_two() || multiplies || euclidean
         }
