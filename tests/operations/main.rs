@@ -49,8 +49,11 @@ fn main() -> std::process::ExitCode {
     for (form, test, takes) in forms {
         for &ty in Scalar::ALL.iter().filter(|&&ty| takes(ty)) {
             let name = format!("{form}::{ty}");
-            let in_sample =
-                is_long() || matches!(form, "loaded" | "every_code") || ty == Scalar::I32;
+            let in_sample = is_long()
+                || matches!(
+                    (form, ty),
+                    ("loaded" | "every_code", _) | (_, Scalar::I32) | ("constant", Scalar::U64)
+                );
             for device in support::DEVICES {
                 if in_sample || !support::device(device).as_ref().is_ok_and(is_software) {
                     trials.push(support::on(device, &name, move |device| {
