@@ -46,7 +46,7 @@ const MANY_TILES: usize = 128;
 const GROUP_ITEMS: u32 = 256;
 const SHARED_BYTES: u64 = 32 << 10;
 /// What the large tile of `fragments.kir` needs.
-const LARGE_SHARED_BYTES: u64 = 48 << 10;
+const LARGE_SHARED_BYTES: u64 = 40 << 10;
 /// The bytes of A that the CPU works on at once, which any second-level cache holds.
 const CACHED_BYTES: usize = 256 << 10;
 
@@ -124,7 +124,7 @@ impl Product {
 
     fn tiles(&self) -> Method {
         let ([m, n, _], sum) = (self.sizes(), self.sum());
-        let large = Tile { height: 128, width: 128, depth: 8, block: [2, 2] };
+        let large = Tile { height: 64, width: 128, depth: 8, block: [2, 2] };
         let small = Tile { height: 64, width: 64, depth: 16, block: [1, 1] };
         let tile = if sum == Scalar::F32 && large.is_filled(m, n) { large } else { small };
         let layout = |factor: Factor| factor.in_vectors(sum, 4, [tile.depth, 1]);
@@ -139,7 +139,7 @@ impl Product {
 
     fn fragments(&self, device: &DeviceInfo) -> Method {
         let ([m, n, _], Product { a, b, .. }) = (self.sizes(), self);
-        let large = Tile { height: 128, width: 128, depth: 32, block: [4, 4] };
+        let large = Tile { height: 128, width: 128, depth: 64, block: [4, 4] };
         let medium = Tile { height: 64, width: 64, depth: 32, block: [2, 2] };
         let small = Tile { height: 32, width: 32, depth: 32, block: [1, 1] };
         let large = (device.max_shared_bytes >= LARGE_SHARED_BYTES).then_some(large);

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use trilby::library::{Real, gemm};
 use trilby::{Accelerator, Array, Array2, Constant, DeviceKind, EventKind, TaskGraph};
-use trilby::{Element, Source, bf16, f8e4m3, f8e5m2, f16, float4, half8};
+use trilby::{Dump, Element, Source, bf16, f8e4m3, f8e5m2, f16, float4, half8};
 
 use crate::common::{Outcome, if_copied, refused, trials};
 
@@ -11,7 +11,8 @@ trials! {
     everywhere: singles_have_the_bits_of_a_plain_loop, doubles_are_right, halves_are_right,
         narrow_factors_are_right, small_floats_keep_their_range, zero_weights_read_nothing, slices_lie_anywhere;
     vulkan: a_plan_moves_between_devices, large_tiles_are_right;
-    host: the_kernels_for_a_gpu_have_no_race, misfits_are_errors;
+    host: a_layer_keeps_its_sums_in_registers,
+        the_kernels_for_a_gpu_have_no_race, misfits_are_errors;
 }
 
 fn matrix<T: Element, const N: usize>(
@@ -230,6 +231,27 @@ fn a_plan_moves_between_devices(accelerator: &Accelerator) -> Outcome {
     Ok(())
 }
 
+const TILES: &str = include_str!("../../src/library/kernels/tiles.kir");
+const FRAGMENTS: &str = include_str!("../../src/library/kernels/fragments.kir");
+
+/// A kernel for a GPU, with its large tile.
+fn source(name: &str, text: &str) -> Source {
+    let result = include_str!("../../src/library/kernels/result.kir");
+    let slabs = include_str!("../../src/library/kernels/slabs.kir");
+    Source::new(name, &[result, slabs, text].concat())
+}
+
+/// A sum that passes through memory on its way out costs more than GELU does.
+fn a_layer_keeps_its_sums_in_registers() -> Outcome {
+    let source = source("fragments", FRAGMENTS).define("Out", "f16");
+    let module = source.define("HAS_BIAS", true).define("GELU", true).compile()?;
+    let dumps = module.kernel("fragments")?.dumps();
+    let has_arrays =
+        |dump: &Dump| dump.listing.lines.iter().any(|line| line.0.contains("private::<"));
+    assert!(dumps.iter().any(has_arrays) && !dumps.last().is_some_and(has_arrays));
+    Ok(())
+}
+
 /// No launch of the library takes these kernels to the sanitizer. Three slabs use a place twice.
 fn the_kernels_for_a_gpu_have_no_race() -> Outcome {
     fn sanitize<V: Element>(
@@ -238,10 +260,8 @@ fn the_kernels_for_a_gpu_have_no_race() -> Outcome {
         shapes: [[usize; 2]; 2],
         group: usize,
     ) -> Outcome {
-        let result = include_str!("../../src/library/kernels/result.kir");
-        let slabs = include_str!("../../src/library/kernels/slabs.kir");
-        let source = Source::new(name, &[result, slabs, text].concat());
-        let source = source.define("HEIGHT", "32").define("WIDTH", "32").define("DEPTH", "16");
+        let source =
+            source(name, text).define("HEIGHT", "32").define("WIDTH", "32").define("DEPTH", "16");
         let module = source.define("BLOCK_Y", "2").define("BLOCK_X", "1").compile()?;
         let (a, b) = (Array2::<V>::new(shapes[0])?, Array2::<V>::new(shapes[1])?);
         let (bias, mut c) = (Array::<f32>::new(0)?, matrix::<f32, 2>([30, 30], || 1.0));
@@ -250,10 +270,8 @@ fn the_kernels_for_a_gpu_have_no_race() -> Outcome {
         assert_eq!(c.to_vec()?, [0.0; 30 * 30]);
         Ok(())
     }
-    let tiles = include_str!("../../src/library/kernels/tiles.kir");
-    sanitize::<float4>("tiles", tiles, [[48, 8]; 2], 32)?;
-    let fragments = include_str!("../../src/library/kernels/fragments.kir");
-    sanitize::<half8>("fragments", fragments, [[32, 6], [48, 4]], 64)
+    sanitize::<float4>("tiles", TILES, [[48, 8]; 2], 32)?;
+    sanitize::<half8>("fragments", FRAGMENTS, [[32, 6], [48, 4]], 64)
 }
 
 fn misfits_are_errors() -> Outcome {

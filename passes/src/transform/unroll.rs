@@ -11,6 +11,8 @@ use crate::counting::{Counting, constant_turns};
 const SHORT: (usize, usize) = (16, 400);
 /// The same for a loop that indexes a private array, which has more to gain.
 const SHORT_WITH_ARRAY: (usize, usize) = (64, 2000);
+/// The same in a kernel with fragments, which finishes each number of a large block of sums.
+const BESIDE_FRAGMENTS: (usize, usize) = (64, 8000);
 /// The same for a loop that indexes fragments, which cannot stay in memory.
 const WITH_FRAGMENTS: (usize, usize) = (256, BUDGET_WITH_FRAGMENTS);
 /// Operations that one kernel may gain.
@@ -21,9 +23,12 @@ const ROUNDS: usize = 3;
 
 pub(crate) fn run(function: &mut Function) {
     let has_fragments = function.insts().any(|inst| inst.op.is_on_fragments());
-    let mut budget = if has_fragments { BUDGET_WITH_FRAGMENTS } else { BUDGET };
+    let (mut budget, with_array) = match has_fragments {
+        true => (BUDGET_WITH_FRAGMENTS, BESIDE_FRAGMENTS),
+        false => (BUDGET, SHORT_WITH_ARRAY),
+    };
     for _ in 0..ROUNDS {
-        let mut unroller = Unroller { budget, ..Unroller::default() };
+        let mut unroller = Unroller { budget, with_array, ..Unroller::default() };
         let body = function.body();
         unroller.region(&mut Cursor::new(function), body);
         if unroller.budget == budget {
@@ -37,6 +42,8 @@ pub(crate) fn run(function: &mut Function) {
 #[derive(Default)]
 struct Unroller {
     budget: usize,
+    /// The limits of a loop that indexes a private array.
+    with_array: (usize, usize),
     replaced: Substitution,
     copies: Substitution,
 }
@@ -72,7 +79,7 @@ impl Unroller {
         let within =
             |(most_turns, most_operations)| turns <= most_turns && total <= most_operations;
         let is_short = within(SHORT)
-            || (within(SHORT_WITH_ARRAY) && indexes_private(cursor, body, |_| true))
+            || (within(self.with_array) && indexes_private(cursor, body, |_| true))
             || (within(WITH_FRAGMENTS) && indexes_private(cursor, body, Type::holds_fragments));
         let runs_through = cursor.as_int(cursor[body].yields[0]) == Some(0);
         self.budget = self.budget.checked_sub(total).filter(|_| is_short && runs_through)?;
