@@ -1,7 +1,12 @@
 //! Launches a kernel on any device, with guard bytes round each buffer.
 
+#[path = "fenced.rs"]
+mod fenced;
+
 use trilby_backends::{Allocation, Buffer, Error, Executable, Launch, Memory, Report};
 use trilby_ir::{Constant, Mutability, Name, Scalar, Type};
+
+use self::fenced::Fenced;
 
 /// What stands before and after each buffer, and in the padding of structs.
 const GUARD: u8 = 0x5A;
@@ -68,28 +73,33 @@ pub(crate) fn same_value(a: Constant, b: Constant) -> bool {
 
 /// An array between its guards.
 struct Guarded {
-    /// Words, so that the bytes are aligned for any element.
-    words: Vec<u64>,
+    pages: Fenced,
     inside: std::ops::Range<usize>,
     allocation: Option<Allocation>,
 }
 
 impl Guarded {
     fn new(array: &Array, skew: usize, executable: &Executable) -> Result<Guarded, Error> {
-        let start = GUARD_BYTES + skew * array.element.align() as usize;
-        let inside = start..start + array.bytes.len();
-        let mut words = vec![u64::from_le_bytes([GUARD; 8]); (inside.end + GUARD_BYTES) / 8];
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
+        let (device, length) = (executable.device(), array.bytes.len());
+        let skewed = GUARD_BYTES + skew * array.element.align() as usize;
+        let mut pages = Fenced::new(skewed + length + GUARD_BYTES, GUARD);
+        let bytes = pages.bytes();
+        // Guards show no stray read, so on the host most arrays touch a fence.
+        let start = match (device.has_own_memory(), skew) {
+            (false, 0) => 0,
+            (false, 1 | 2) => bytes.len() - length,
+            _ => skewed,
+        };
+        let inside = start..start + length;
         bytes[inside.clone()].copy_from_slice(&array.bytes);
-        let device = executable.device();
         let allocation = device.has_own_memory().then(|| device.allocate(bytes.len() as u64));
         let allocation = allocation.transpose()?;
         allocation.iter().try_for_each(|allocation| allocation.upload(0, bytes))?;
-        Ok(Guarded { words, inside, allocation })
+        Ok(Guarded { pages, inside, allocation })
     }
 
     fn lend<'m>(&'m mut self, array: &'m Array) -> Buffer<'m> {
-        let bytes = &mut bytemuck::cast_slice_mut(&mut self.words)[self.inside.clone()];
+        let bytes = &mut self.pages.bytes()[self.inside.clone()];
         let memory = match (&self.allocation, array.mutability) {
             (Some(allocation), _) => Memory::Device(allocation, self.inside.start as u64),
             (None, Mutability::ReadOnly) => Memory::Read(bytes),
@@ -100,7 +110,7 @@ impl Guarded {
 
     /// What has become of `array`, if the launch kept to what it may write.
     fn finish(mut self, array: &Array) -> Result<Array, String> {
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.words);
+        let bytes = self.pages.bytes();
         if let Some(allocation) = &self.allocation {
             allocation.download(0, bytes).map_err(|error| error.to_string())?;
         }
