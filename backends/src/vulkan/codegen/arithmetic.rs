@@ -31,6 +31,15 @@ impl Builder {
         }
     }
 
+    /// `-x` or `abs` of an `i8` or an `i16`. It does not [`wrap`](Self::wrap), since NVIDIA's compiler
+    /// may drop the wrap of a negation. The one value that needs it is its own result.
+    pub(super) fn narrow_sign(&mut self, op: UnaryOp, x: Term, ty: Scalar) -> Term {
+        let changed = if op == UnaryOp::Neg { self.negate(x) } else { self.math(Math::Abs, &[x]) };
+        let least = self.constant(Constant::int(ty, ty.range().0));
+        let is_least = self.binary(Binary::Equal, x, least);
+        self.select(is_least, least, changed)
+    }
+
     pub(super) fn unary_op(&mut self, op: UnaryOp, x: Term, operation: Operation) -> Term {
         let Operation { ty, fast_math, .. } = operation;
         let sign = 1 << (ty.bits() - 1);
