@@ -23,21 +23,14 @@ impl Builder {
         match 32u32.saturating_sub(ty.bits()) {
             0 => x,
             _ if ty == Scalar::Bool => x,
-            spare if ty.is_signed() => {
-                let raised = self.binary_with(Binary::ShiftLeft, x, spare.into());
-                self.binary_with(Binary::ShiftRight, raised, spare.into())
+            // NVIDIA's compiler takes two shifts as leave to compute in `ty`, and then gets the
+            // negation of the least value wrong.
+            _ if ty.is_signed() => {
+                let (first, count) = (self.word(0), self.word(ty.bits()));
+                self.math(Math::ExtractBits, &[x, first, count])
             }
             spare => self.binary_with(Binary::And, x, (u32::MAX >> spare).into()),
         }
-    }
-
-    /// `-x` or `abs` of an `i8` or an `i16`. It does not [`wrap`](Self::wrap), since NVIDIA's compiler
-    /// may drop the wrap of a negation. The one value that needs it is its own result.
-    pub(super) fn narrow_sign(&mut self, op: UnaryOp, x: Term, ty: Scalar) -> Term {
-        let changed = if op == UnaryOp::Neg { self.negate(x) } else { self.math(Math::Abs, &[x]) };
-        let least = self.constant(Constant::int(ty, ty.range().0));
-        let is_least = self.binary(Binary::Equal, x, least);
-        self.select(is_least, least, changed)
     }
 
     pub(super) fn unary_op(&mut self, op: UnaryOp, x: Term, operation: Operation) -> Term {

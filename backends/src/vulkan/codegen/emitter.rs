@@ -6,7 +6,7 @@ use naga::{BinaryOperator as Binary, BuiltIn, Expression, Statement, TypeInner, 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use trilby_ir::{
-    BinaryOp, Builtin, Constant, Function, Inst, InstData, Op, Region, Scalar, Type, UnaryOp, Value,
+    BinaryOp, Builtin, Constant, Function, Inst, InstData, Op, Region, Scalar, Type, Value,
 };
 use trilby_passes::analysis::roles::Roles;
 
@@ -265,19 +265,6 @@ impl Emitter<'_> {
         }
     }
 
-    /// The `Neg` or `Abs` that an operation on integers comes to, and its operand.
-    fn change_of_sign(&self, data: &InstData) -> Option<(UnaryOp, Value)> {
-        let is = |value, wanted| self.source.as_int(value) == Some(wanted);
-        match (&data.op, &data.operands[..]) {
-            (&Op::Unary(op @ (UnaryOp::Neg | UnaryOp::Abs)), &[x]) => Some((op, x)),
-            (Op::Binary(BinaryOp::Sub), &[left, x]) if is(left, 0) => Some((UnaryOp::Neg, x)),
-            (Op::Binary(BinaryOp::Mul | BinaryOp::Div), &[x, right]) if is(right, -1) => {
-                Some((UnaryOp::Neg, x))
-            }
-            _ => None,
-        }
-    }
-
     fn compute(&mut self, data: &InstData) -> Term {
         let operation = Operation {
             ty: self.source.scalar(data.operands[0]),
@@ -285,13 +272,6 @@ impl Emitter<'_> {
             fast_math: self.core.kernel.options.fast_math,
             narrow_loads: self.narrow_loads,
         };
-        if operation.ty.is_signed()
-            && operation.ty.bits() < 32
-            && let Some((op, x)) = self.change_of_sign(data)
-        {
-            let x = self.lanes(x)[0];
-            return self.narrow_sign(op, x, operation.ty);
-        }
         match (&data.op, &self.get_all(&data.operands)[..]) {
             (&Op::Unary(op), &[x]) => self.unary_op(op, x, operation),
             (&Op::Binary(op), &[a, b]) => self.binary_op(op, a, b, operation),
