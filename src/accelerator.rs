@@ -153,6 +153,12 @@ impl Accelerator {
         self.queue().device.allocated_bytes()
     }
 
+    /// The bytes of host memory that are locked in place, so that the device can reach the arrays
+    /// that move often.
+    pub fn pinned_bytes(&self) -> u64 {
+        self.queue().device.pinned_bytes()
+    }
+
     pub(crate) fn queue(&self) -> &Arc<Queue> {
         &self.0.queue
     }

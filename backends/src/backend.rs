@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use trilby_ir::{Constant, Kernel};
 
-use crate::{Allocation, Buffer, Completion, DeviceInfo, Error, Report};
+use crate::allocation::Heap;
+use crate::{Buffer, Completion, DeviceInfo, Error};
 
 /// One device. Any thread may call it at any time.
 pub(crate) trait Backend: Send + Sync {
@@ -17,11 +18,6 @@ pub(crate) trait Backend: Send + Sync {
     /// will have proved. Its options give the group if its results may depend on that; otherwise
     /// a group is a hint. The interpreter takes any valid kernel.
     fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error>;
-
-    /// The device's own memory and queue. Without one, kernels work on host memory in place.
-    fn queue(&self) -> Option<&dyn Queue> {
-        None
-    }
 }
 
 /// A launch that has been checked against its kernel and its device.
@@ -43,24 +39,11 @@ pub(crate) trait Program: Any + Send + Sync {
     fn launch(&self, dispatch: Dispatch) -> Result<Completion, Error>;
 }
 
-/// The memory of a device that does not share the host's. Transfers and launches take effect in
-/// the order of their calls. Offsets and lengths are in bounds, and need not be aligned.
-pub(crate) trait Queue {
-    /// Memory with unspecified contents. It is freed once it is dropped and no work needs it.
-    fn allocate(&self, bytes: u64) -> Result<Arc<dyn Any + Send + Sync>, Error>;
-
-    /// Copies from the host. `bytes` is not read after this returns.
-    fn upload(&self, to: &Allocation, offset: u64, bytes: &[u8]) -> Result<(), Error>;
-
-    /// Copies to the host, and waits for that. A launch's fault is its ticket's to report.
-    fn download(&self, from: &Allocation, offset: u64, bytes: &mut [u8]) -> Result<(), Error>;
-
+/// A device with its own memory. Transfers and launches take effect in the order of their calls.
+pub(crate) trait Queue: Heap {
     /// Records launches of this device's programs, with barriers only between those that conflict.
     fn record(&self, launches: Vec<(Arc<dyn Program>, Dispatch)>)
     -> Result<Box<dyn Replay>, Error>;
-
-    /// Bytes that live allocations hold.
-    fn allocated_bytes(&self) -> u64;
 }
 
 /// Recorded launches. They keep their programs and their memory alive.
@@ -70,13 +53,4 @@ pub(crate) trait Replay: Send + Sync {
 
     /// How many barriers stand between them.
     fn barriers(&self) -> usize;
-}
-
-/// Work in a queue.
-pub(crate) trait Ticket: Send + Sync {
-    /// Whether `wait` would return at once. It is cheap, and never waits.
-    fn is_done(&self) -> bool;
-
-    /// Waits for the work. Every call gives the same answer.
-    fn wait(&self) -> Result<Report, Error>;
 }

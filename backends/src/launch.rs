@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use trilby_ir::Constant;
 
-use crate::backend::Ticket;
 use crate::{Allocation, Error};
 
 /// Where a buffer's elements are.
@@ -58,6 +57,15 @@ pub struct Report {
 impl Report {
     /// The lines that one launch keeps.
     pub const PRINTED_LINES: usize = 1 << 14;
+}
+
+/// Work in a queue.
+pub(crate) trait Ticket: Send + Sync {
+    /// Whether `wait` would return at once. It is cheap, and never waits.
+    fn is_done(&self) -> bool;
+
+    /// Waits for the work. Every call gives the same answer.
+    fn wait(&self) -> Result<Report, Error>;
 }
 
 /// Work that has finished, or is in a device's queue.

@@ -11,6 +11,7 @@
     allow(dead_code, reason = "each back end uses a part of what they share")
 )]
 
+mod allocation;
 mod backend;
 #[cfg(feature = "cpu")]
 pub mod cpu;
@@ -18,6 +19,7 @@ mod device;
 mod error;
 mod executable;
 mod fault;
+mod info;
 mod interp;
 mod launch;
 mod select;
@@ -25,9 +27,11 @@ mod sites;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
-pub use device::{Allocation, Device, DeviceInfo, DeviceKind, Recording};
+pub use allocation::{Allocation, Pinned};
+pub use device::Device;
 pub use error::Error;
-pub use executable::{Compilation, Executable};
+pub use executable::{Compilation, Executable, Recording};
 pub use fault::{Cause, Conflict, Fault, Touch};
+pub use info::{DeviceInfo, DeviceKind};
 pub use launch::{Buffer, Completion, Launch, Memory, Report};
 pub use select::Selector;

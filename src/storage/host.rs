@@ -1,7 +1,9 @@
 //! An array's memory on the host, with the header before it.
 
 use std::ptr::NonNull;
+use std::sync::Arc;
 
+use trilby_backends::{Device, Pinned};
 use trilby_ir::Type;
 
 use super::Bytes;
@@ -15,6 +17,8 @@ const ALIGNMENT: usize = 64;
 pub(super) struct HostMemory {
     data: NonNull<u8>,
     pub(super) len: usize,
+    /// Whether it is from the allocator. A user's memory may be a mapped file.
+    is_ours: bool,
     /// A leaked box, because moving a live one would invalidate `data`.
     owner: NonNull<dyn Send>,
 }
@@ -35,12 +39,16 @@ impl HostMemory {
         // Aligning by hand lets the system give untouched pages, which cost nothing until used.
         let room = len.saturating_add(HEADER_BYTES + ALIGNMENT);
         let owner = bytemuck::try_zeroed_slice_box::<u8>(room).map_err(|()| lack())?;
-        HostMemory::adopt(owner, |bytes| {
+        let mut memory = HostMemory::adopt(owner, |bytes| {
+            #[cfg(target_os = "linux")]
+            ask_for_huge_pages(bytes);
             let data = (bytes.as_ptr().addr() + HEADER_BYTES).next_multiple_of(ALIGNMENT);
             let start = data - bytes.as_ptr().addr();
             bytes[start - HEADER_BYTES..start].copy_from_slice(&header(element, count));
             Ok(start..start + len)
-        })
+        })?;
+        memory.is_ours = true;
+        Ok(memory)
     }
 
     /// The elements in `owner`, which starts with a header.
@@ -57,7 +65,7 @@ impl HostMemory {
     ) -> Result<HostMemory> {
         let mut owner = NonNull::from(Box::leak(Box::new(owner)));
         // From here on, an error or a panic frees the owner.
-        let mut memory = HostMemory { data: NonNull::dangling(), len: 0, owner };
+        let mut memory = HostMemory { data: NonNull::dangling(), len: 0, is_ours: false, owner };
         // SAFETY: the box is ours alone, and is not used again until `memory` drops.
         let bytes = unsafe { owner.as_mut() }.as_mut();
         let data = locate(bytes)?;
@@ -66,6 +74,14 @@ impl HostMemory {
         memory.data = unsafe { NonNull::from(bytes).cast::<u8>().add(data.start) };
         memory.len = data.len();
         Ok(memory)
+    }
+
+    /// Lets `device` reach `bytes` by itself, if it can.
+    pub(super) fn pin(self: &Arc<HostMemory>, bytes: &Bytes, device: &Device) -> Option<Pinned> {
+        assert!(bytes.end <= self.len);
+        let start = NonNull::new(self.at(bytes.start)).filter(|_| self.is_ours)?;
+        // SAFETY: the bytes are from the allocator, and only dropping `self` frees them.
+        unsafe { device.pin(NonNull::slice_from_raw_parts(start, bytes.len()), self.clone()) }
     }
 
     /// The address of the byte at `offset`.
@@ -94,6 +110,18 @@ impl Drop for HostMemory {
     fn drop(&mut self) {
         // SAFETY: the pointer came from a box, and nothing refers to its bytes any more.
         drop(unsafe { Box::from_raw(self.owner.as_ptr()) });
+    }
+}
+
+/// Huge pages make a large array quicker to touch for the first time, to stream and to pin.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(bytes: &mut [u8]) {
+    const PAGE: usize = 2 << 20;
+    let (_, aligned) = bytes.split_at_mut(bytes.as_ptr().align_offset(PAGE).min(bytes.len()));
+    let length = aligned.len() / PAGE * PAGE;
+    if length > 0 {
+        // SAFETY: the pages are ours, and the advice changes no byte. It is no loss if it is refused.
+        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), length, libc::MADV_HUGEPAGE) };
     }
 }
 

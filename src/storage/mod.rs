@@ -34,7 +34,7 @@ use crate::queue::lock;
 use crate::{Element, Error, Reason, Result};
 
 struct Storage {
-    host: HostMemory,
+    host: Arc<HostMemory>,
     record: Mutex<Record>,
     claim_ended: Condvar,
 }
@@ -90,8 +90,11 @@ impl Window {
 
     fn of(host: HostMemory, element: Type, shape: &[usize]) -> Window {
         let (bytes, padded) = (0..host.len, is_padded(&element));
-        let storage =
-            Arc::new(Storage { host, record: Mutex::default(), claim_ended: Condvar::new() });
+        let storage = Arc::new(Storage {
+            host: Arc::new(host),
+            record: Mutex::default(),
+            claim_ended: Condvar::new(),
+        });
         Window {
             storage,
             bytes,

@@ -3,13 +3,18 @@
 use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
-use trilby_backends::Allocation;
+use trilby_backends::{Allocation, Pinned};
 
 use super::host::HostMemory;
 use super::ranges::{Bytes, Ranges, covers, overlap};
 use crate::profile::Log;
 use crate::queue::{Queue, Work};
 use crate::{Error, EventKind, Reason, Result};
+
+/// A mirror's host memory is pinned once it has been moved this many times, which cost about as much.
+const MOVES_TO_PIN: usize = 4;
+/// A smaller one is never pinned.
+const LEAST_PINNED_BYTES: usize = 4 << 20;
 
 /// The host has the latest of every byte that no mirror is ahead in. No loan overlaps such a byte.
 #[derive(Default)]
@@ -35,6 +40,9 @@ struct Mirror {
     ahead: Ranges,
     /// Why it lacks the rest.
     reason: Reason,
+    /// The bytes that have been moved in either direction.
+    moved: usize,
+    pinned: Option<Pinned>,
 }
 
 /// Host bytes that are in use outside the lock.
@@ -69,7 +77,7 @@ pub(crate) enum Access {
 
 /// A storage under its lock. No running kernel conflicts with the bytes that it was taken for.
 pub(super) struct Held<'a> {
-    pub(super) host: &'a HostMemory,
+    pub(super) host: &'a Arc<HostMemory>,
     pub(super) record: MutexGuard<'a, Record>,
 }
 
@@ -160,6 +168,7 @@ impl Held<'_> {
                 let host = unsafe { self.host.bytes_mut(&part) };
                 mirror.allocation.download(mirror.offset(&part), host).map_err(Error::device)?;
                 mirror.ahead.remove(&part);
+                mirror.note_move(self.host, part.len());
                 mirror.queue.downloads.count(part.len());
                 let transfer = Some((part.len(), reason));
                 log.record(EventKind::Download, &mirror.queue.device, start.elapsed(), transfer);
@@ -216,6 +225,8 @@ impl Held<'_> {
             current,
             ahead,
             reason: Reason::FirstUse,
+            moved: 0,
+            pinned: None,
         });
         Ok(mirrors.len() - 1)
     }
@@ -232,6 +243,7 @@ impl Held<'_> {
         let host = unsafe { self.host.bytes(bytes) };
         mirror.allocation.upload(mirror.offset(bytes), host).map_err(Error::device)?;
         mirror.current.insert(bytes);
+        mirror.note_move(self.host, bytes.len());
         mirror.queue.uploads.count(bytes.len());
         let transfer = Some((bytes.len(), reason));
         log.record(EventKind::Upload, &mirror.queue.device, start.elapsed(), transfer);
@@ -240,6 +252,14 @@ impl Held<'_> {
 }
 
 impl Mirror {
+    fn note_move(&mut self, host: &Arc<HostMemory>, bytes: usize) {
+        let (before, due) = (self.moved, self.bytes.len().saturating_mul(MOVES_TO_PIN));
+        self.moved = before.saturating_add(bytes);
+        if before < due && due <= self.moved && self.bytes.len() >= LEAST_PINNED_BYTES {
+            self.pinned = host.pin(&self.bytes, &self.queue.device);
+        }
+    }
+
     fn offset(&self, bytes: &Bytes) -> u64 {
         (bytes.start - self.bytes.start) as u64
     }

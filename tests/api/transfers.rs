@@ -8,6 +8,7 @@ trials! {
     everywhere: life_uploads_once_and_downloads_once, only_changes_move, unwritten_elements_survive,
         one_device_fills_and_another_multiplies, arrays_outlive_their_accelerator,
         device_memory_is_freed, any_order_of_accesses_matches_a_model;
+    vulkan: an_array_that_moves_often_is_pinned;
 }
 
 fn life_uploads_once_and_downloads_once(accelerator: &Accelerator) -> Outcome {
@@ -88,6 +89,23 @@ fn device_memory_is_freed(accelerator: &Accelerator) -> Outcome {
     kept.free_device_memory()?;
     accelerator.finish()?;
     assert_eq!((accelerator.allocated_bytes(), kept.get(999)?), (before, 1000));
+    Ok(())
+}
+
+fn an_array_that_moves_often_is_pinned(accelerator: &Accelerator) -> Outcome {
+    const LENGTH: usize = 9 << 20;
+    let (mut numbers, mut pinned) = (IntArray::new(LENGTH)?, Vec::new());
+    for round in 1..=4 {
+        numbers.write()?[LENGTH / 2] += 10;
+        accelerator.launch(add(&mut numbers, 1))?;
+        let read = numbers.read()?;
+        let samples = [0, 2000, LENGTH / 2, LENGTH - 2000, LENGTH - 1].map(|at| read[at]);
+        assert_eq!(samples, [1, 1, 11, 1, 1].map(|step| step * round));
+        pinned.push(accelerator.pinned_bytes() > 0);
+    }
+    assert_eq!(pinned, [false, true, true, true]);
+    drop(numbers);
+    assert_eq!(accelerator.pinned_bytes(), 0);
     Ok(())
 }
 

@@ -1,7 +1,10 @@
 //! Transfers, launches and replays take effect in order, and hold no more memory than they need.
 
+use std::ptr::NonNull;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use trilby_backends::vulkan::Feature;
 use trilby_backends::{Cause, Device, Error, Executable, Launch, Recording};
 
 use crate::faults::fault;
@@ -16,6 +19,7 @@ fn step(kc: KernelContext, from: &Array<u32>, to: &mut Array<u32>) {
 pub(crate) fn trials() -> Vec<Trial> {
     vec![
         trial("queue::transfers", transfers),
+        trial("queue::pinned_transfers", pinned_transfers),
         trial("queue::uploads_keep_their_place", uploads_keep_their_place),
         trial("queue::polling_ends", polling_ends),
         trial("queue::times", times),
@@ -43,6 +47,35 @@ fn transfers(device: &Device) -> Outcome {
         assert!(read == host[start - 1..][..length + 2], "{length} bytes from {start}");
     }
     assert!(array.read::<u8>()? == host);
+    Ok(())
+}
+
+/// Only the middle of the host's memory is pinned, and nothing starts or ends at a page.
+#[allow(unsafe_code)]
+fn pinned_transfers(_: &Device) -> Outcome {
+    let mut block = vec![0; 65_521];
+    fastrand::Rng::with_seed(3).fill(&mut block);
+    let (expected, owner) = (block.repeat(700), Arc::new(()));
+    let mut host = expected.clone();
+    let [device, lesser] = [without(&[])?, without(&[Feature::PinnedMemory])?];
+    let middle = NonNull::from(&mut host[1_000_003..44_000_001]);
+    // SAFETY: `host` outlives the devices and the pins.
+    let pin = |device: &Device| unsafe { device.pin(middle, owner.clone()) };
+    assert!(pin(&lesser).is_none());
+    let pinned = pin(&device).ok_or("the device pins nothing")?;
+
+    let array = Array::new(&device, &host[5..])?;
+    assert!(array.read::<u8>()? == expected[5..]);
+    for part in [5..host.len(), 2_000_001..9_000_002, 43_999_000..44_000_900] {
+        host.fill(0);
+        array.allocation.download(part.start as u64 - 5, &mut host[part.clone()])?;
+        assert!(host[part.clone()] == expected[part.clone()], "{part:?}");
+        assert!(
+            host[..part.start].last() == Some(&0) && host.get(part.end).is_none_or(|&b| b == 0)
+        );
+    }
+    drop(pinned);
+    assert_eq!((device.pinned_bytes(), Arc::strong_count(&owner)), (0, 1));
     Ok(())
 }
 

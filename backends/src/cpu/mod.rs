@@ -86,7 +86,7 @@ impl Device {
         );
         let name = format!("{} host", std::env::consts::ARCH);
         let info = DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail);
-        Ok(Device(Arc::new(Cpu { info, machine, pool: Arc::new(pool) })))
+        Ok(Device::on_host(Cpu { info, machine, pool: Arc::new(pool) }))
     }
 }
 

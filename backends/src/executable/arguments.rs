@@ -79,7 +79,7 @@ fn check_place(device: &Device, param: &BufferUsage, buffer: &Buffer) -> Result<
     let refuse = |reason: String| Err(Error::Launch(format!("`{}` {reason}", param.name)));
     let wanted = bytes(param, buffer.shape);
     let (address, found) = match &buffer.memory {
-        Memory::Device(allocation, offset) if allocation.device() == device => {
+        Memory::Device(allocation, offset) if device.holds(allocation) => {
             allocation.holds(*offset, wanted)?;
             (*offset, wanted)
         }

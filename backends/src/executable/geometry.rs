@@ -62,7 +62,7 @@ fn count_turns(
     let mut turns = [1; 3];
     let buffers =
         &mut [Buffer { memory: Memory::Write(bytemuck::bytes_of_mut(&mut turns)), shape: &[3] }];
-    let program = Device::interpreter().0.compile(&loops.kernel)?;
+    let program = Device::interpreter().backend.compile(&loops.kernel)?;
     program.launch(Dispatch { range: [1; 3], scalars: &scalars, buffers, timed: false })?.wait()?;
     Ok(turns)
 }

@@ -2,12 +2,14 @@
 
 mod arguments;
 mod geometry;
+mod recording;
 mod variants;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use trilby_passes::Compiled;
 
+pub use self::recording::Recording;
 pub use self::variants::Compilation;
 use self::variants::{Checking, Variants};
 use crate::backend::{Dispatch, Program};
@@ -24,20 +26,28 @@ pub struct Executable {
 }
 
 /// A launch that may run, and the code for it.
-pub(crate) type Ready<'a, 'm> = (Arc<dyn Program>, Dispatch<'a, 'm>);
+type Ready<'a, 'm> = (Arc<dyn Program>, Dispatch<'a, 'm>);
+
+impl Device {
+    /// Readies a kernel to run here. Code is made at its first launch.
+    pub fn load(&self, kernel: Arc<Compiled>) -> Executable {
+        Executable::new(self.clone(), kernel, Checking::Doubtful)
+    }
+}
 
 impl Executable {
-    pub(crate) fn new(device: Device, compiled: Arc<Compiled>) -> Executable {
-        Executable { device, compiled, variants: Variants::new(Checking::Doubtful).into() }
+    fn new(device: Device, compiled: Arc<Compiled>, checking: Checking) -> Executable {
+        Executable { device, compiled, variants: Variants::new(checking).into() }
     }
 
     /// The kernel as it was before any pass, on the interpreter: what all else is judged by.
-    pub(crate) fn of_source(interpreter: Device, compiled: Arc<Compiled>) -> Executable {
-        Executable {
-            device: interpreter,
-            compiled,
-            variants: Variants::new(Checking::Source).into(),
-        }
+    pub fn reference(compiled: Arc<Compiled>) -> Executable {
+        Executable::new(Device::interpreter(), compiled, Checking::Source)
+    }
+
+    /// The same, but a data race is a fault, and so is a read of shared memory that nothing wrote.
+    pub fn sanitized(compiled: Arc<Compiled>) -> Executable {
+        Executable::new(Device::sanitizer(), compiled, Checking::Source)
     }
 
     /// From now on, leaves out every check of an index or a sub-range.
@@ -83,10 +93,7 @@ impl Executable {
     }
 
     /// Nothing is ready to run if the range is empty.
-    pub(crate) fn dispatch<'a, 'm>(
-        &self,
-        launch: Launch<'a, 'm>,
-    ) -> Result<Option<Ready<'a, 'm>>, Error> {
+    fn dispatch<'a, 'm>(&self, launch: Launch<'a, 'm>) -> Result<Option<Ready<'a, 'm>>, Error> {
         arguments::check_memory(&self.device, &self.compiled, launch.buffers)?;
         let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
         let chosen = variants.choose(&self.device, &self.compiled, &launch)?;

@@ -163,7 +163,7 @@ impl Variants {
                 compiled.variant(&doubts)
             };
             kernel.options.group = facts.group;
-            device.0.compile(&kernel)
+            device.backend.compile(&kernel)
         })?;
         self.compilation.variants += 1;
         self.compilation.time += start.elapsed();

@@ -24,28 +24,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use trilby_ir::Kernel;
-use trilby_passes::Compiled;
 
 use self::code::Code;
 use crate::backend::{Backend, Dispatch, Program};
-use crate::{Cause, Completion, Device, DeviceInfo, DeviceKind, Error, Executable};
+use crate::{Cause, Completion, Device, DeviceInfo, DeviceKind, Error};
 
 impl Device {
     /// The reference interpreter. It runs work-items one after another, on the calling thread.
     pub fn interpreter() -> Device {
         Interpreter::device(false)
     }
-}
 
-impl Executable {
-    /// The kernel as it was before any pass, on the interpreter: what all else is judged by.
-    pub fn reference(compiled: Arc<Compiled>) -> Executable {
-        Executable::of_source(Device::interpreter(), compiled)
-    }
-
-    /// The same, but a data race is a fault, and so is a read of shared memory that nothing wrote.
-    pub fn sanitized(compiled: Arc<Compiled>) -> Executable {
-        Executable::of_source(Interpreter::device(true), compiled)
+    pub(crate) fn sanitizer() -> Device {
+        Interpreter::device(true)
     }
 }
 
@@ -58,7 +49,7 @@ impl Interpreter {
     fn device(sanitizes: bool) -> Device {
         let (name, detail) = ("reference interpreter".into(), "1 thread".into());
         let info = DeviceInfo::host("interp", DeviceKind::Interpreter, name, detail);
-        Device(Arc::new(Interpreter { info, sanitizes }))
+        Device::on_host(Interpreter { info, sanitizes })
     }
 }
 

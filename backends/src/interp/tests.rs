@@ -12,7 +12,7 @@ fn run(body: &str) -> Result<Report, Error> {
     let kernel = &kir::parse("test.kir", &text, &[]).expect("the kernel parses")[0];
     let buffers = &mut [Buffer { memory: Memory::Read(&[0]), shape: &[1] }];
     Device::interpreter()
-        .0
+        .backend
         .compile(kernel)?
         .launch(Dispatch { range: [2, 1, 1], scalars: &[], buffers, timed: true })?
         .wait()

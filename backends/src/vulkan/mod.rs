@@ -8,8 +8,6 @@ mod log;
 mod options;
 mod runtime;
 
-use std::sync::Arc;
-
 use rspirv::binary::Disassemble;
 use trilby_ir::{Span, limits};
 use trilby_passes::Compiled;
@@ -27,7 +25,7 @@ impl Device {
 
     /// The Vulkan device with this number in [`devices`].
     pub fn vulkan_with(number: usize, options: &Options) -> Result<Device, Error> {
-        Ok(Device(Arc::new(runtime::Vulkan::open(number, options)?)))
+        runtime::Vulkan::open(number, options).map(Device::with_queue)
     }
 }
 

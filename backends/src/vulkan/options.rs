@@ -32,10 +32,12 @@ pub enum Feature {
     Subgroups,
     /// Products of `f16` matrices with `f32` sums. Without it, fragments are ordinary code.
     CooperativeMatrices,
+    /// Transfers straight from and to an array. Without it, they are copied once more on the way.
+    PinnedMemory,
 }
 
 /// Each feature, with its name here and in Vulkan.
-const FEATURES: [(Feature, &str, &str); 11] = [
+const FEATURES: [(Feature, &str, &str); 12] = [
     (Feature::Float64, "f64", "shaderFloat64"),
     (Feature::Int64, "i64", "shaderInt64"),
     (Feature::Int64Atomics, "i64-atomics", "shaderBufferInt64Atomics"),
@@ -47,6 +49,7 @@ const FEATURES: [(Feature, &str, &str); 11] = [
     (Feature::HighLimits, "high-limits", "VkPhysicalDeviceLimits"),
     (Feature::Subgroups, "subgroups", "computeFullSubgroups"),
     (Feature::CooperativeMatrices, "cooperative-matrices", "cooperativeMatrix"),
+    (Feature::PinnedMemory, "pinned-memory", "VK_EXT_external_memory_host"),
 ];
 
 impl Feature {

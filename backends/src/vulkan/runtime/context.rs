@@ -11,10 +11,13 @@ use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
 use super::cache::Cache;
-use super::instance::{lists, validated};
+use super::instance::{Adapter, validated};
 use super::physical::{FmaFeatures, Physical};
 use crate::Error;
 use crate::vulkan::Feature;
+
+/// No allocation that the driver is asked for is smaller, unless it pins memory.
+pub(super) const LEAST_BLOCK_BYTES: u64 = 8 << 20;
 
 /// The logical device.
 pub(super) struct Logical(pub(super) ash::Device);
@@ -67,7 +70,7 @@ impl<T: Copy> Drop for Owned<T> {
 
 impl Context {
     pub(super) fn open(physical: Physical, cache: Option<&Path>) -> Result<Arc<Context>, Error> {
-        let (instance, handle) = (physical.instance, physical.handle);
+        let Adapter { instance, handle, .. } = physical.adapter;
         let refusal = |reason: &str| Error::Unavailable(format!("{} {reason}", physical.info));
         if !physical.is_recent() {
             return Err(refusal("is older than Vulkan 1.2"));
@@ -87,7 +90,7 @@ impl Context {
         let device = create_device(&physical, family)
             .map_err(|result| refusal(&format!("cannot be opened ({result:?})")))?;
         // Small first blocks keep a small program quick to start.
-        let sizes = AllocationSizes::new(16 << 20, 8 << 20)
+        let sizes = AllocationSizes::new(2 * LEAST_BLOCK_BYTES, LEAST_BLOCK_BYTES)
             .with_max_device_memblock_size(256 << 20)
             .with_max_host_memblock_size(32 << 20);
         let allocator = Allocator::new(&AllocatorCreateDesc {
@@ -194,10 +197,14 @@ fn create_device(physical: &Physical, family: u32) -> VkResult<Logical> {
         extensions.push(khr::cooperative_matrix::NAME.as_ptr());
         info = info.push_next(&mut matrices);
     }
-    if lists(&physical.extensions, khr::portability_subset::NAME) {
+    if has(Feature::PinnedMemory) {
+        extensions.push(ext::external_memory_host::NAME.as_ptr());
+    }
+    if physical.adapter.has(khr::portability_subset::NAME) {
         extensions.push(khr::portability_subset::NAME.as_ptr());
     }
     info = info.enabled_extension_names(&extensions);
+    let Adapter { instance, handle, .. } = physical.adapter;
     // SAFETY: it asks only for what the device offers, through locals that outlive the call.
-    unsafe { physical.instance.create_device(physical.handle, &info, None) }.map(Logical)
+    unsafe { instance.create_device(handle, &info, None) }.map(Logical)
 }

@@ -68,7 +68,7 @@ fn create() -> Result<(ash::Entry, ash::Instance), Error> {
     Ok((entry, instance))
 }
 
-pub(super) fn lists(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
+fn lists(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
     extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
 }
 
@@ -111,4 +111,17 @@ unsafe extern "system" fn complain(
     eprintln!("Vulkan validation: {text}");
     COMPLAINT.get_or_init(|| text.into_owned());
     vk::FALSE
+}
+
+/// A physical device, as far as is needed to ask it more.
+pub(super) struct Adapter {
+    pub(super) instance: &'static ash::Instance,
+    pub(super) handle: vk::PhysicalDevice,
+    pub(super) extensions: Vec<vk::ExtensionProperties>,
+}
+
+impl Adapter {
+    pub(super) fn has(&self, extension: &CStr) -> bool {
+        lists(&self.extensions, extension)
+    }
 }

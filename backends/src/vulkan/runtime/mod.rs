@@ -14,6 +14,7 @@ mod hazards;
 mod instance;
 mod memory;
 mod physical;
+mod pins;
 mod pipeline;
 mod probe;
 mod recording;
@@ -27,6 +28,7 @@ mod tuning;
 mod variants;
 
 use std::any::Any;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use rspirv::spirv::ExecutionMode;
@@ -44,8 +46,9 @@ use self::transfer::Transfers;
 use self::variants::Variants;
 use super::codegen::{Core, Profile};
 use super::{Options, Reshape};
+use crate::allocation::{Block, Heap};
 use crate::backend::{Backend, Dispatch, Program, Queue, Replay};
-use crate::{Allocation, DeviceInfo, DeviceKind, Error};
+use crate::{DeviceInfo, DeviceKind, Error, Pinned};
 
 pub(super) fn devices() -> Result<Vec<DeviceInfo>, Error> {
     Ok(Physical::all()?.iter().map(|physical| physical.info.clone()).collect())
@@ -126,25 +129,38 @@ impl Backend for Vulkan {
     fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
         Ok(Arc::new(Tiers::new(self.program(Core::lower(kernel, &self.profile)?)?, self.reshape)))
     }
+}
 
-    fn queue(&self) -> Option<&dyn Queue> {
-        Some(self)
+impl Heap for Vulkan {
+    fn allocate(&self, bytes: u64) -> Result<Block, Error> {
+        Ok(self.buffer(bytes)?)
+    }
+
+    fn upload(&self, to: &Block, offset: u64, bytes: &[u8]) -> Result<(), Error> {
+        self.transfers.upload(&self.stream, &Buffer::of(to), offset, bytes)
+    }
+
+    fn download(&self, from: &Block, offset: u64, bytes: &mut [u8]) -> Result<(), Error> {
+        self.transfers.download(&self.stream, &Buffer::of(from), offset, bytes)
+    }
+
+    fn allocated_bytes(&self) -> u64 {
+        self.stream.poll();
+        self.context.array_bytes.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    unsafe fn pin(&self, host: NonNull<[u8]>, owner: Arc<dyn Send + Sync>) -> Option<Pinned> {
+        // SAFETY: by the caller's promise.
+        let buffer = unsafe { self.transfers.pins.pin(&self.context, host, owner) }?;
+        Some(Pinned { _block: buffer })
+    }
+
+    fn pinned_bytes(&self) -> u64 {
+        self.transfers.pins.bytes()
     }
 }
 
 impl Queue for Vulkan {
-    fn allocate(&self, bytes: u64) -> Result<Arc<dyn Any + Send + Sync>, Error> {
-        Ok(self.buffer(bytes)?)
-    }
-
-    fn upload(&self, to: &Allocation, offset: u64, bytes: &[u8]) -> Result<(), Error> {
-        self.transfers.upload(&self.stream, &Buffer::of(to), offset, bytes)
-    }
-
-    fn download(&self, from: &Allocation, offset: u64, bytes: &mut [u8]) -> Result<(), Error> {
-        self.transfers.download(&self.stream, &Buffer::of(from), offset, bytes)
-    }
-
     fn record(
         &self,
         launches: Vec<(Arc<dyn Program>, Dispatch)>,
@@ -157,10 +173,5 @@ impl Queue for Vulkan {
                 .call(dispatch, true)
         });
         Ok(Box::new(Recorded::new(self.stream.clone(), calls.collect::<Result<_, _>>()?)?))
-    }
-
-    fn allocated_bytes(&self) -> u64 {
-        self.stream.poll();
-        self.context.array_bytes.load(std::sync::atomic::Ordering::Relaxed)
     }
 }

@@ -8,7 +8,7 @@ use rspirv::spirv::ExecutionMode;
 use trilby_ir::subgroup::LANES;
 use trilby_passes::lower::Target;
 
-use super::instance::{instance, lists, unavailable};
+use super::instance::{Adapter, instance, unavailable};
 use super::subgroups::Subgroups;
 use crate::vulkan::Feature;
 use crate::vulkan::codegen::{Profile, WIDEST_ACCESS};
@@ -45,15 +45,16 @@ impl FmaFeatures {
 
 /// A device that is not open.
 pub(super) struct Physical {
-    pub(super) instance: &'static ash::Instance,
-    pub(super) handle: vk::PhysicalDevice,
+    pub(super) adapter: Adapter,
     pub(super) info: DeviceInfo,
     pub(super) properties: vk::PhysicalDeviceProperties,
-    pub(super) extensions: Vec<vk::ExtensionProperties>,
     pub(super) features: BTreeSet<Feature>,
     pub(super) subgroups: Option<Subgroups>,
     /// The bytes in one allocation.
     pub(super) max_allocation: u64,
+    /// What the start and the size of pinned memory are multiples of.
+    pub(super) page_bytes: u64,
+    pub(super) memory: vk::PhysicalDeviceMemoryProperties,
     float_modes: Vec<(ExecutionMode, u32)>,
 }
 
@@ -98,16 +99,16 @@ impl Physical {
             max_shared_bytes: limits.max_compute_shared_memory_size.into(),
             has_matrix_units: false,
         };
-        let (features, float_modes, max_allocation) = Default::default();
+        let (features, float_modes, max_allocation, page_bytes, memory) = Default::default();
         let mut physical = Physical {
-            instance,
-            handle,
+            adapter: Adapter { instance, handle, extensions },
             info,
             properties,
-            extensions,
             features,
             subgroups: None,
             max_allocation,
+            page_bytes,
+            memory,
             float_modes,
         };
         if physical.is_recent() {
@@ -126,17 +127,22 @@ impl Physical {
         let mut two = vk::PhysicalDeviceVulkan12Properties::default();
         let mut four =
             vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
+        let mut host = vk::PhysicalDeviceExternalMemoryHostPropertiesEXT::default();
         let mut all =
             vk::PhysicalDeviceProperties2::default().push_next(&mut one).push_next(&mut two);
-        if lists(&self.extensions, khr::maintenance4::NAME) {
+        if self.adapter.has(khr::maintenance4::NAME) {
             all = all.push_next(&mut four);
         }
+        if self.adapter.has(ext::external_memory_host::NAME) {
+            all = all.push_next(&mut host);
+        }
         // SAFETY: the device has the version or the extension behind each structure.
-        let memory = unsafe {
-            self.instance.get_physical_device_properties2(self.handle, &mut all);
-            self.instance.get_physical_device_memory_properties(self.handle)
+        self.memory = unsafe {
+            self.adapter.instance.get_physical_device_properties2(self.adapter.handle, &mut all);
+            self.adapter.instance.get_physical_device_memory_properties(self.adapter.handle)
         };
-        let heap = array_heap_bytes(&memory);
+        self.page_bytes = host.min_imported_host_pointer_alignment;
+        let heap = array_heap_bytes(&self.memory);
         let (driver, version) =
             (text(two.driver_name_as_c_str()), text(two.driver_info_as_c_str()));
         self.info.detail = format!("{}, {driver} {version}", self.info.detail);
@@ -153,18 +159,20 @@ impl Physical {
         let mut fma = FmaFeatures::new(false, false);
         let mut all =
             vk::PhysicalDeviceFeatures2::default().push_next(&mut one).push_next(&mut two);
-        if lists(&self.extensions, ext::shader_atomic_float::NAME) {
+        if self.adapter.has(ext::shader_atomic_float::NAME) {
             all = all.push_next(&mut atomics);
         }
-        if lists(&self.extensions, FmaFeatures::EXTENSION) {
+        if self.adapter.has(FmaFeatures::EXTENSION) {
             all = all.push_next(&mut fma);
         }
         // SAFETY: the device has the version or the extension behind each structure.
-        unsafe { self.instance.get_physical_device_features2(self.handle, &mut all) };
+        unsafe {
+            self.adapter.instance.get_physical_device_features2(self.adapter.handle, &mut all)
+        };
         let core = all.features;
-        self.subgroups = Subgroups::of(self);
+        self.subgroups = Subgroups::of(&self.adapter, self.limits());
         let has_lanes = self.subgroups.is_some_and(|subgroups| subgroups.width == LANES);
-        let multiplies = self.subgroups.is_some_and(|subgroups| subgroups.multiply(self));
+        let multiplies = self.subgroups.is_some_and(|subgroups| subgroups.multiply(&self.adapter));
         let offered = [
             (Feature::Float64, core.shader_float64),
             (Feature::Int64, core.shader_int64),
@@ -176,6 +184,7 @@ impl Physical {
             (Feature::PromisedFma, fma.float32 & (fma.float64 | !core.shader_float64)),
             (Feature::Subgroups, has_lanes.into()),
             (Feature::CooperativeMatrices, multiplies.into()),
+            (Feature::PinnedMemory, (self.page_bytes > 0).into()),
         ];
         self.offer(offered.iter().filter(|row| row.1 != vk::FALSE).map(|row| row.0).collect());
     }
@@ -277,6 +286,15 @@ fn float_modes(properties: &vk::PhysicalDeviceVulkan12Properties) -> Vec<(Execut
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Physical {
+        /// The first device, unless there is none and the tests may do without.
+        pub(crate) fn for_test() -> Option<Physical> {
+            let is_needed = std::env::var_os("TRILBY_TEST_ALL_DEVICES").is_some();
+            let all = Physical::all();
+            (is_needed || all.is_ok()).then(|| all.unwrap().remove(0))
+        }
+    }
 
     #[test]
     fn the_hosts_heap_is_no_room_for_arrays() {

@@ -1,7 +1,7 @@
 //! The queue of a device: work goes into an open batch, and batches are submitted in order.
 //!
-//! A timeline semaphore counts the batches that have finished. Work is submitted at once while the
-//! device is short of it, and gathers in the open batch while it is not.
+//! A timeline semaphore counts the batches that have finished. Work is submitted while the device is
+//! short of it, and gathers in the open batch while it is not, or while it comes in a burst.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -15,16 +15,19 @@ use super::call::Call;
 use super::context::{Context, Owned, lock};
 use super::instance::validated;
 use super::memory::Span;
-use crate::backend::Ticket;
+use crate::launch::Ticket;
 use crate::{Completion, DeviceKind, Error, Report};
 
 /// With fewer batches in flight than this, the device may soon be idle.
 const HUNGRY: usize = 2;
 /// With this many in flight, the next waits. That bounds the memory that queued work holds.
 const MAX_IN_FLIGHT: usize = 6;
+/// The least time between batches that nobody waits for. Submitting costs more than a tiny kernel
+/// takes, so the device would else always be hungry, and each launch would have its own batch.
+const PACE: Duration = Duration::from_micros(50);
 /// How long to poll before sleeping, from which a thread is slow to wake.
 const SPIN: Duration = Duration::from_micros(300);
-/// How often [`Stream::feed`] looks at the device while a batch is open.
+/// How often [`Stream::feed`] looks at a busy device while a batch is open.
 const NAP: Duration = Duration::from_micros(500);
 
 type Outcome = Arc<OnceLock<Result<Report, Error>>>;
@@ -48,7 +51,11 @@ struct State {
     spare: Vec<Batch>,
     /// How many batches have been submitted. Each has its place in that count as its number.
     submitted: u64,
-    /// Whether [`Stream::feed`] is to end.
+    /// When the last was submitted, unless a caller has been held up by the device since.
+    burst: Option<Instant>,
+    /// Whether [`Stream::feed`] will look again without being told.
+    watched: bool,
+    /// Whether it is to end.
     unfed: bool,
 }
 
@@ -73,8 +80,7 @@ pub(super) struct Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: no other thread has the queue. If this fails the device is lost, and so idle.
-        _ = unsafe { self.context.device.queue_wait_idle(self.queue) };
+        self.idle();
     }
 }
 
@@ -110,6 +116,19 @@ impl Stream {
             Ok(())
         });
         queued.map(|((), number)| number)
+    }
+
+    /// Copies from or to memory that is only lent. The device has done with it, even if this fails.
+    pub(super) fn copy_now(&self, from: &Span, to: &Span) -> Result<(), Error> {
+        let copied = self.copy(from, to).and_then(|number| self.wait(number));
+        copied.inspect_err(|_| self.idle())
+    }
+
+    /// Waits for what has been submitted, whatever has failed.
+    fn idle(&self) {
+        let _state = lock(&self.state);
+        // SAFETY: the lock gives us the queue. If this fails the device is lost, and so idle.
+        _ = unsafe { self.context.device.queue_wait_idle(self.queue) };
     }
 
     pub(super) fn launch(self: &Arc<Stream>, call: &Call) -> Result<Completion, Error> {
@@ -152,8 +171,10 @@ impl Stream {
                 self.guarded(|| self.flush(state))?;
             }
         }
+        let is_held_up = self.finished().is_ok_and(|count| count < number);
         self.guarded(|| self.reach(number))?;
         let state = &mut *lock(&self.state);
+        state.burst.take_if(|_| is_held_up);
         let advanced = self.guarded(|| self.advance(state));
         // A failure of later work is not this work's.
         if number <= state.retired() { validated() } else { advanced }
@@ -185,7 +206,10 @@ impl Stream {
                 return;
             }
             // It sleeps outside the driver, so that the process may end at any time.
-            state = self.opened.wait_timeout(state, NAP).unwrap_or_else(PoisonError::into_inner).0;
+            let nap = if state.in_flight.len() < HUNGRY { 2 * PACE } else { NAP };
+            state.watched = true;
+            state = self.opened.wait_timeout(state, nap).unwrap_or_else(PoisonError::into_inner).0;
+            state.watched = false;
             if state.open.is_some() && self.guarded(|| self.advance(&mut state)).is_err() {
                 return;
             }
@@ -214,7 +238,7 @@ impl Stream {
         };
         let (recorded, full, number) = (record(work), work.batch.is_full(), state.submitted + 1);
         self.guarded(|| if full { self.flush(state) } else { self.advance(state) })?;
-        if state.open.is_some() && !was_open {
+        if state.open.is_some() && !was_open && !state.watched {
             self.opened.notify_one();
         }
         Ok((recorded?, number))
@@ -231,7 +255,8 @@ impl Stream {
 
     fn advance(&self, state: &mut State) -> Result<(), Error> {
         self.retire(state)?;
-        if state.in_flight.len() < HUNGRY { self.flush(state) } else { Ok(()) }
+        let is_due = || state.burst.is_none_or(|last| last.elapsed() >= PACE);
+        if state.in_flight.len() < HUNGRY && is_due() { self.flush(state) } else { Ok(()) }
     }
 
     /// Submits the open batch.
@@ -266,6 +291,7 @@ impl Stream {
         // it is kept until the timeline shows its number.
         let submitted =
             unsafe { self.context.device.queue_submit(self.queue, &[info], vk::Fence::null()) };
+        state.burst = Some(Instant::now());
         self.context.check("submit work", submitted)
     }
 
@@ -386,15 +412,8 @@ mod tests {
             (wait::<0>, count::<{ u64::MAX }>),
         ];
         for (wait_semaphores, get_semaphore_counter_value) in answers {
-            let mut context =
-                match Physical::all().and_then(|mut all| Context::open(all.remove(0), None)) {
-                    Err(Error::Unavailable(_))
-                        if std::env::var_os("TRILBY_TEST_ALL_DEVICES").is_none() =>
-                    {
-                        return;
-                    }
-                    opened => opened.unwrap(),
-                };
+            let Some(physical) = Physical::for_test() else { return };
+            let mut context = Context::open(physical, None).unwrap();
             let device = &mut Arc::get_mut(&mut context).unwrap().device.0;
             *device = ash::Device::from_parts_1_3(
                 device.handle(),

@@ -3,8 +3,7 @@
 use ash::{ext, khr, vk};
 use trilby_ir::subgroup::{LANES, SIDE};
 
-use super::instance::{entry, lists};
-use super::physical::Physical;
+use super::instance::{Adapter, entry};
 
 /// The widths of subgroups that the code generator can use, the best first.
 const WIDTHS: [u32; 2] = [LANES, SIDE / 2];
@@ -18,9 +17,9 @@ pub(super) struct Subgroups {
 }
 
 impl Subgroups {
-    /// Those of `physical`, if they have every operation that the code generator uses.
-    pub(super) fn of(physical: &Physical) -> Option<Subgroups> {
-        lists(&physical.extensions, ext::subgroup_size_control::NAME).then_some(())?;
+    /// Those of `adapter`, if they have every operation that the code generator uses.
+    pub(super) fn of(adapter: &Adapter, limits: &vk::PhysicalDeviceLimits) -> Option<Subgroups> {
+        adapter.has(ext::subgroup_size_control::NAME).then_some(())?;
         let mut basics = vk::PhysicalDeviceSubgroupProperties::default();
         let mut sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
         let mut control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
@@ -29,15 +28,15 @@ impl Subgroups {
         let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut control);
         // SAFETY: the device has the version or the extension behind each structure.
         unsafe {
-            physical.instance.get_physical_device_properties2(physical.handle, &mut properties);
-            physical.instance.get_physical_device_features2(physical.handle, &mut features);
+            adapter.instance.get_physical_device_properties2(adapter.handle, &mut properties);
+            adapter.instance.get_physical_device_features2(adapter.handle, &mut features);
         }
 
         use vk::SubgroupFeatureFlags as Flags;
         let offered = sizes.min_subgroup_size..=sizes.max_subgroup_size;
         let width = WIDTHS.into_iter().find(|width| offered.contains(width))?;
         let is_choice = offered.start() != offered.end();
-        let (limits, compute) = (physical.limits(), vk::ShaderStageFlags::COMPUTE);
+        let compute = vk::ShaderStageFlags::COMPUTE;
         let items = limits.max_compute_work_group_invocations;
         let can_choose = sizes.required_subgroup_size_stages.contains(compute)
             && sizes.max_compute_workgroup_subgroups >= items / width;
@@ -52,18 +51,18 @@ impl Subgroups {
     }
 
     /// Whether they multiply square matrices of `f16` into `f32`, of the side that suits their width.
-    pub(super) fn multiply(self, physical: &Physical) -> bool {
-        let is_listed = lists(&physical.extensions, khr::cooperative_matrix::NAME);
+    pub(super) fn multiply(self, adapter: &Adapter) -> bool {
+        let is_listed = adapter.has(khr::cooperative_matrix::NAME);
         let Some(entry) = entry().filter(|_| is_listed) else { return false };
         let mut two = vk::PhysicalDeviceVulkan12Features::default();
         let mut matrices = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default();
         let mut features =
             vk::PhysicalDeviceFeatures2::default().push_next(&mut two).push_next(&mut matrices);
-        let functions = khr::cooperative_matrix::Instance::new(entry, physical.instance);
+        let functions = khr::cooperative_matrix::Instance::new(entry, adapter.instance);
         // SAFETY: the device has the extension.
         let shapes = unsafe {
-            physical.instance.get_physical_device_features2(physical.handle, &mut features);
-            functions.get_physical_device_cooperative_matrix_properties(physical.handle)
+            adapter.instance.get_physical_device_features2(adapter.handle, &mut features);
+            functions.get_physical_device_cooperative_matrix_properties(adapter.handle)
         };
         let needed = [
             matrices.cooperative_matrix,

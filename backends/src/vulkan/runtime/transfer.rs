@@ -1,6 +1,7 @@
-//! Copies between the host and a device, in chunks, so that the host's copying overlaps the device's.
+//! Copies between the host and a device.
 //!
-//! One core copies more slowly than the bus, so several threads share a long transfer.
+//! Pinned memory goes straight. The rest is staged in chunks, so that the host's copying overlaps the
+//! device's. One core copies more slowly than the bus, so several threads share a long transfer.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -9,6 +10,7 @@ use std::thread;
 use super::batch::{STAGING_BYTES, staging_for};
 use super::context::lock;
 use super::memory::{Buffer, Span};
+use super::pins::Pins;
 use super::stream::Stream;
 use crate::Error;
 
@@ -18,6 +20,10 @@ const CHUNKS_AHEAD: usize = 2;
 const MAX_THREADS: usize = 12;
 /// A transfer takes one more thread for each so many bytes.
 const THREAD_BYTES: usize = 4 * CHUNK;
+/// A shorter upload is copied aside, so that it need not wait for the work before it.
+const LONG_UPLOAD_BYTES: usize = 2 * THREAD_BYTES;
+/// Copying a shorter download costs less than the wait for its pinned part.
+const LONG_DOWNLOAD_BYTES: usize = 1 << 20;
 
 /// Copies through the memory of the open batch, and does not wait.
 pub(super) fn queue_upload(
@@ -33,9 +39,12 @@ pub(super) fn queue_upload(
     Ok(())
 }
 
-/// The host memory that downloads and long uploads pass through, when none is using it.
 #[derive(Default)]
-pub(super) struct Transfers(Mutex<Vec<Arc<Buffer>>>);
+pub(super) struct Transfers {
+    pub(super) pins: Pins,
+    /// The host memory that downloads and long uploads pass through, when none is using it.
+    spare: Mutex<Vec<Arc<Buffer>>>,
+}
 
 impl Transfers {
     pub(super) fn upload(
@@ -45,8 +54,14 @@ impl Transfers {
         offset: u64,
         bytes: &[u8],
     ) -> Result<(), Error> {
-        if bytes.len() < 2 * THREAD_BYTES {
+        if bytes.len() < LONG_UPLOAD_BYTES {
             return queue_upload(stream, to, offset, bytes);
+        }
+        if let Some((part, pinned)) = self.pins.find(bytes, LONG_UPLOAD_BYTES / 2) {
+            let [start, end] = [part.start, part.end].map(|at| offset + at as u64);
+            self.upload(stream, to, offset, &bytes[..part.start])?;
+            self.upload(stream, to, end, &bytes[part.end..])?;
+            return stream.copy_now(&pinned, &Span::new(to, start, end - start));
         }
         let start = |chunk: &&[u8], at, staging: &Arc<Buffer>| {
             // SAFETY: the buffer's last copy is over, and no other thread has it.
@@ -66,6 +81,12 @@ impl Transfers {
     ) -> Result<(), Error> {
         if bytes.is_empty() {
             return stream.finish();
+        }
+        if let Some((part, pinned)) = self.pins.find(&raw mut *bytes, LONG_DOWNLOAD_BYTES) {
+            let [start, end] = [part.start, part.end].map(|at| offset + at as u64);
+            stream.copy_now(&Span::new(from, start, end - start), &pinned)?;
+            self.download(stream, from, offset, &mut bytes[..part.start])?;
+            return self.download(stream, from, end, &mut bytes[part.end..]);
         }
         let start = |chunk: &&mut [u8], at, staging: &Arc<Buffer>| {
             let length = chunk.len() as u64;
@@ -130,12 +151,12 @@ impl Transfers {
     }
 
     fn take(&self, stream: &Stream, size: u64) -> Result<Arc<Buffer>, Error> {
-        let spare = lock(&self.0).extract_if(.., |spare| spare.bytes == size).next();
+        let spare = lock(&self.spare).extract_if(.., |spare| spare.bytes == size).next();
         spare.map_or_else(|| Buffer::on_host(&stream.context, size), Ok)
     }
 
     fn give_back(&self, staging: Arc<Buffer>) {
-        let mut spare = lock(&self.0);
+        let mut spare = lock(&self.spare);
         if spare.iter().filter(|other| other.bytes == staging.bytes).count()
             < MAX_THREADS * CHUNKS_AHEAD
         {

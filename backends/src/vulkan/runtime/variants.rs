@@ -40,7 +40,7 @@ impl Request<'_> {
     pub(super) fn operands<'m>(dispatch: &Dispatch<'_, 'm>) -> SmallVec<[Operand<'m>; 6]> {
         let operands = dispatch.buffers.iter().map(|buffer| match buffer.memory {
             Memory::Device(allocation, offset) => {
-                Operand { buffer: Buffer::of(allocation), offset, shape: buffer.shape }
+                Operand { buffer: Buffer::of(&allocation.block), offset, shape: buffer.shape }
             }
             _ => unreachable!("a dispatch is in memory that its device uses"),
         });

@@ -1,0 +1,63 @@
+//! What a device says of itself.
+
+use std::fmt;
+
+/// What sort of thing runs the kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// The reference interpreter.
+    Interpreter,
+    /// Machine code on the host's cores.
+    Cpu,
+    /// A hardware GPU, through Vulkan.
+    Gpu,
+    /// A Vulkan driver that runs on the host's cores.
+    SoftwareGpu,
+}
+
+/// A device's name and limits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// What selects it: `interp`, `cpu` or `vulkan:N`.
+    pub id: String,
+    /// What sort it is.
+    pub kind: DeviceKind,
+    /// The hardware's name.
+    pub name: String,
+    /// Its driver, or its threads and instructions.
+    pub detail: String,
+    /// Bytes in one buffer argument.
+    pub max_buffer_bytes: u64,
+    /// Work-items in one group.
+    pub max_group_items: u32,
+    /// Bytes of shared memory in one group.
+    pub max_shared_bytes: u64,
+    /// Whether it multiplies fragments as cooperative matrices, and not by ordinary code.
+    pub has_matrix_units: bool,
+}
+
+impl DeviceInfo {
+    /// A device that works on host memory. Its limits are above those of any GPU.
+    pub(crate) fn host(id: &str, kind: DeviceKind, name: String, detail: String) -> DeviceInfo {
+        let (max_buffer_bytes, max_group_items, max_shared_bytes) =
+            (isize::MAX as u64, 4096, 16 << 20);
+        DeviceInfo {
+            id: id.into(),
+            kind,
+            name,
+            detail,
+            max_buffer_bytes,
+            max_group_items,
+            max_shared_bytes,
+            has_matrix_units: false,
+        }
+    }
+}
+
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id, self.name)
+    }
+}
