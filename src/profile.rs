@@ -201,6 +201,12 @@ impl Log {
         }
     }
 
+    /// Notes a task's kernel. One without work-items has no time.
+    pub(crate) fn ran(&mut self, task: &str, device: &Device, time: Option<&Duration>) {
+        self.about(task, None);
+        self.record(EventKind::Kernel, device, time.copied().unwrap_or_default(), None);
+    }
+
     pub(crate) fn finish(self) -> Profile {
         self.profile.unwrap_or_default()
     }

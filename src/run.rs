@@ -1,7 +1,6 @@
 //! One launch: its arrays are locked and brought to the device, it runs, and its writes are noted.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use smallvec::SmallVec;
 use trilby_backends::{Allocation, Buffer, Completion, Executable, Memory, Report};
@@ -23,7 +22,7 @@ pub(crate) enum Mode {
 }
 
 /// Where each array of a call is on a device.
-pub(crate) type Places = SmallVec<[(Allocation, u64); 4]>;
+type Places = SmallVec<[(Allocation, u64); 4]>;
 
 /// A call on its way to an accelerator.
 pub(crate) struct Step<'a, 'c> {
@@ -65,7 +64,7 @@ impl<'a, 'c> Step<'a, 'c> {
         claimed.wrote(failed);
         result.map(|report| {
             queue::print(&report);
-            self.log_time(report.times.first(), log);
+            log.ran(self.name, &self.queue.device, report.times.first());
         })
     }
 
@@ -84,10 +83,12 @@ impl<'a, 'c> Step<'a, 'c> {
         let launched = self.executable.launch(self.call.launch(&mut buffers, log.is_on()));
         let completion = launched.map_err(|error| self.call.kernel.error(error))?;
         let work = self.queue.push(completion.clone(), inputs, self.call.origin);
-        self.wrote(&mut locked, &places, &work);
+        for (array, (allocation, _)) in self.call.arrays.iter().zip(&places) {
+            locked.wrote(array, allocation, &work);
+        }
         drop(locked);
         if mode == Mode::Wait {
-            self.log_time(wait(&work, &completion)?.times.first(), log);
+            log.ran(self.name, &self.queue.device, wait(&work, &completion)?.times.first());
         }
         Ok(())
     }
@@ -124,17 +125,6 @@ impl<'a, 'c> Step<'a, 'c> {
             log.record(EventKind::Compile, &self.queue.device, after.time - before.time, None);
         }
         Ok(range)
-    }
-
-    pub(crate) fn wrote(&self, locked: &mut Locked, places: &Places, work: &Arc<Work>) {
-        for (array, (allocation, _)) in self.call.arrays.iter().zip(places) {
-            locked.wrote(array, allocation, work);
-        }
-    }
-
-    pub(crate) fn log_time(&self, time: Option<&Duration>, log: &mut Log) {
-        log.about(self.name, None);
-        log.record(EventKind::Kernel, &self.queue.device, time.copied().unwrap_or_default(), None);
     }
 }
 

@@ -1,12 +1,14 @@
 //! A plan's tasks, in runs that each go to one device at once.
 
-use trilby_backends::Recording;
+use std::collections::HashSet;
+
+use trilby_backends::{Allocation, Recording};
 
 use super::batch::Batch;
 use super::{Frozen, in_task};
 use crate::profile::Log;
-use crate::run::{Mode, Places, Step, wait};
-use crate::storage::{Access, Locked, Window};
+use crate::run::{Mode, Step, wait};
+use crate::storage::{Access, Locked, UseKey, Window};
 use crate::task::Launch;
 use crate::{Accelerator, Error, Result};
 
@@ -28,14 +30,18 @@ struct Sequence {
     tasks: Vec<Launch>,
     /// What they have wholly overwritten so far.
     overwritten: Vec<Window>,
+    /// The task and the position of each argument that is unlike all before it. A replay looks
+    /// only at these, so it costs the host no more for a long chain than for a short one.
+    distinct: Vec<(usize, usize)>,
+    keys: HashSet<UseKey>,
     /// The recording without timestamps, and the one with them.
     recorded: [Option<Recorded>; 2],
 }
 
 struct Recorded {
     recording: Recording,
-    /// Where each task's arrays were. If one has moved since, the recording is out of date.
-    places: Vec<Places>,
+    /// Where the distinct arguments were. If one has moved since, the recording is out of date.
+    places: Vec<(Allocation, u64)>,
     /// Whether each task has work-items. The others are not in the recording.
     runs: Vec<bool>,
 }
@@ -112,52 +118,67 @@ impl Sequence {
                 self.overwritten.push(window.clone());
             }
         }
+        for (position, array) in task.call().arrays.iter().enumerate() {
+            self.distinct
+                .extend(self.keys.insert(array.key()).then_some((self.tasks.len(), position)));
+        }
         self.tasks.push(task);
     }
 
     fn run(&mut self, accelerator: &Accelerator, mode: Mode, log: &mut Log) -> Result<()> {
-        let calls: Vec<_> = self.tasks.iter().map(Launch::call).collect();
-        let steps = self.tasks.iter().zip(&calls);
-        let steps: Vec<_> = steps.map(|(task, call)| accelerator.step(&task.name, call)).collect();
-        accelerator.queue().poll()?;
-
-        let arrays = calls.iter().flat_map(|call| &call.arrays);
-        let (mut locked, mut inputs) = (Locked::new(arrays), Vec::new());
-        let place = |step: &Step| {
-            step.place(&mut locked, &mut inputs, log).map_err(|error| in_task(step.name, error))
+        let queue = accelerator.queue();
+        queue.poll()?;
+        let argument = |&(task, position): &(usize, usize)| {
+            let task = &self.tasks[task];
+            (task.name.as_str(), task.call().arrays[position])
         };
-        let places = steps.iter().map(place).collect::<Result<Vec<_>>>()?;
+        let arguments: Vec<_> = self.distinct.iter().map(argument).collect();
+        let mut locked = Locked::new(arguments.iter().map(|(_, array)| array));
+        let (mut places, mut inputs) = (Vec::new(), Vec::new());
+        for (task, array) in &arguments {
+            log.about(task, Some(array.name));
+            let place = locked.on_device(queue, array, &mut inputs, log);
+            places.push(place.map_err(|error| in_task(task, error))?);
+        }
         self.recorded.iter_mut().for_each(|slot| drop(slot.take_if(|old| old.places != places)));
         let recorded = match &mut self.recorded[usize::from(log.is_on())] {
             Some(recorded) => recorded,
-            none => none.insert(record(accelerator, &steps, places, log)?),
+            none => {
+                let (recording, runs) = record(accelerator, &self.tasks, &mut locked, log)?;
+                none.insert(Recorded { recording, places, runs })
+            }
         };
         if mode == Mode::Prepare {
             return Ok(());
         }
 
         let completion = recorded.recording.replay().map_err(Error::device)?;
-        let work = accelerator.queue().push(completion.clone(), inputs, [0; 3]);
-        steps
-            .iter()
-            .zip(&recorded.places)
-            .for_each(|(step, places)| step.wrote(&mut locked, places, &work));
+        let work = queue.push(completion.clone(), inputs, [0; 3]);
+        for ((_, array), (allocation, _)) in arguments.iter().zip(&recorded.places) {
+            locked.wrote(array, allocation, &work);
+        }
         drop(locked);
         let report = wait(&work, &completion)?;
         let mut times = report.times.iter();
-        for (step, &runs) in steps.iter().zip(&recorded.runs) {
-            step.log_time(if runs { times.next() } else { None }, log);
+        for (task, &runs) in self.tasks.iter().zip(&recorded.runs) {
+            log.ran(&task.name, &queue.device, if runs { times.next() } else { None });
         }
         Ok(())
     }
 }
 
+/// The recording of `tasks`, whose arrays have been placed, and whether each has work-items.
 fn record(
     accelerator: &Accelerator,
-    steps: &[Step],
-    places: Vec<Places>,
+    tasks: &[Launch],
+    locked: &mut Locked,
     log: &mut Log,
-) -> Result<Recorded> {
+) -> Result<(Recording, Vec<bool>)> {
+    let calls: Vec<_> = tasks.iter().map(Launch::call).collect();
+    let steps = tasks.iter().zip(&calls);
+    let steps: Vec<_> = steps.map(|(task, call)| accelerator.step(&task.name, call)).collect();
+    let place = |step: &Step| step.place(locked, &mut Vec::new(), log);
+    let places = steps.iter().map(place).collect::<Result<Vec<_>>>()?;
     let mut buffers: Vec<_> =
         steps.iter().zip(&places).map(|(step, places)| step.buffers(places)).collect();
     let (mut launches, mut runs) = (Vec::new(), Vec::new());
@@ -167,6 +188,5 @@ fn record(
         launches.push((&*step.executable, step.call.launch(buffers, log.is_on())));
     }
     let recording = accelerator.queue().device.record(launches).map_err(Error::device)?;
-    drop(buffers);
-    Ok(Recorded { recording, places, runs })
+    Ok((recording, runs))
 }

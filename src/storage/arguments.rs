@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use trilby_backends::{Allocation, Buffer, Memory};
 
+use super::ranges::Bytes;
 use super::record::{Claim, Held};
 use super::{Access, Window};
 use crate::profile::Log;
@@ -24,6 +25,10 @@ pub(crate) struct Use<'a> {
     pub(crate) access: Access,
 }
 
+/// Equal for arguments that use the same bytes in the same way, while their arrays live.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct UseKey(usize, Bytes, bool, Access);
+
 impl<'a> Use<'a> {
     pub(crate) fn new(window: &'a Window, name: &'a str, mutable: bool, access: Access) -> Use<'a> {
         let shape = std::array::from_fn(|axis| window.shape.get(axis).map_or(1, |&n| n as u32));
@@ -32,6 +37,11 @@ impl<'a> Use<'a> {
 
     pub(crate) fn writes(&self) -> bool {
         self.access != Access::Read
+    }
+
+    pub(crate) fn key(&self) -> UseKey {
+        let Use { window, mutable, access, .. } = *self;
+        UseKey(Arc::as_ptr(&window.storage).addr(), window.bytes.clone(), mutable, access)
     }
 
     fn claim(&self) -> Claim {

@@ -18,7 +18,7 @@ mod record;
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-pub(crate) use arguments::{Buffers, Claimed, Locked, Use, check_overlap};
+pub(crate) use arguments::{Buffers, Claimed, Locked, Use, UseKey, check_overlap};
 use host::HostMemory;
 pub(crate) use loan::Handle;
 pub use loan::{Ref, RefMut};

@@ -12,7 +12,7 @@ use crate::queue::{Queue, Work};
 use crate::{Error, EventKind, Reason, Result};
 
 /// A mirror's host memory is pinned once it has been moved this many times, which cost about as much.
-const MOVES_TO_PIN: usize = 4;
+const MOVES_TO_PIN: usize = 8;
 /// A smaller one is never pinned.
 const LEAST_PINNED_BYTES: usize = 4 << 20;
 
@@ -66,7 +66,7 @@ pub(super) struct Loan {
 }
 
 /// What is done with some bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Access {
     Read,
     /// Some may be read, and some written.

@@ -95,7 +95,7 @@ fn device_memory_is_freed(accelerator: &Accelerator) -> Outcome {
 fn an_array_that_moves_often_is_pinned(accelerator: &Accelerator) -> Outcome {
     const LENGTH: usize = 9 << 20;
     let (mut numbers, mut pinned) = (IntArray::new(LENGTH)?, Vec::new());
-    for round in 1..=4 {
+    for round in 1..=6 {
         numbers.write()?[LENGTH / 2] += 10;
         accelerator.launch(add(&mut numbers, 1))?;
         let read = numbers.read()?;
@@ -103,7 +103,7 @@ fn an_array_that_moves_often_is_pinned(accelerator: &Accelerator) -> Outcome {
         assert_eq!(samples, [1, 1, 11, 1, 1].map(|step| step * round));
         pinned.push(accelerator.pinned_bytes() > 0);
     }
-    assert_eq!(pinned, [false, true, true, true]);
+    assert_eq!(pinned, [false, false, false, true, true, true]);
     drop(numbers);
     assert_eq!(accelerator.pinned_bytes(), 0);
     Ok(())
