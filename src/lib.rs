@@ -70,6 +70,9 @@ pub use trilby_macros::{include_kernels, kernels};
 pub use trilby_passes::{PASSES, Pass};
 
 /// The parts of the IR that the [`builder`], types, dumps and errors name.
+///
+/// These enums grow with the language, as do [`Scalar`] and [`Type`]: end a `match` on one with `_`.
+/// The compiler's own crates must match them in full, so they cannot be `#[non_exhaustive]`.
 pub mod ir {
     pub use trilby_ir::print::Listing;
     pub use trilby_ir::{

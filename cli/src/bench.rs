@@ -11,8 +11,9 @@ use trilby::npy::{Destination, Staged};
 use trilby::{Accelerator, Selector};
 use trilby_benchmarks::{Driver, Row, Sweep, WORKLOADS, Workload};
 
+use crate::device::options;
 use crate::failure::{Outcome, note, say, unknown};
-use crate::run::{distinct, options};
+use crate::outputs::distinct;
 
 /// Past this coefficient of variation, in per cent, an average says little.
 const NOISY: f64 = 15.0;

@@ -1,8 +1,10 @@
 //! The `trilby` command.
 
 mod bench;
+mod device;
 mod dump;
 mod failure;
+mod outputs;
 mod run;
 mod show;
 mod source;

@@ -3,14 +3,16 @@
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::Args;
 use trilby::ir::Mutability;
 use trilby::npy::{self, Destination};
-use trilby::{Accelerator, Call, Kernel, Options, Param, Profile, Selector};
+use trilby::{Accelerator, Call, Kernel, Param, Selector};
 
-use crate::failure::{Outcome, note, unknown};
+use crate::device::open;
+use crate::failure::{Outcome, unknown};
+use crate::outputs::{distinct, profile_json};
 use crate::show;
 use crate::source::{self, SourceFile, assignment};
 use crate::value::{self, Argument};
@@ -63,19 +65,6 @@ fn extent(text: &str) -> Result<[usize; 3], String> {
         Ok(&[x, y, z]) => Ok([x, y, z]),
         _ => Err("expected one to three whole numbers with commas between, such as 640,480".into()),
     }
-}
-
-/// Opens a device, and says which if that was not spelt out.
-pub(crate) fn open(selector: Selector, threads: Option<NonZeroUsize>) -> Outcome<Accelerator> {
-    let accelerator = options(selector, threads).open()?;
-    if selector == Selector::Auto {
-        note(format!("running on {}", accelerator.info()));
-    }
-    Ok(accelerator)
-}
-
-pub(crate) fn options(selector: Selector, threads: Option<NonZeroUsize>) -> Options {
-    threads.into_iter().fold(Options::default().device(selector), Options::threads)
 }
 
 impl Run {
@@ -183,16 +172,6 @@ fn position(kernel: &Kernel, name: &str) -> Result<usize, String> {
     names.iter().position(|&other| other == name).ok_or_else(|| unknown("parameter", name, &names))
 }
 
-/// Refuses files of which one would replace another.
-pub(crate) fn distinct(files: Vec<&Destination>) -> Outcome {
-    for (count, file) in files.iter().enumerate() {
-        if files[..count].iter().any(|earlier| earlier.is_same_file(file)) {
-            return Err(format!("{} is named for two outputs", file.path().display()).into());
-        }
-    }
-    Ok(())
-}
-
 fn print_written(kernel: &Kernel, arguments: &[Argument], out: &mut dyn Write) -> Outcome {
     for (param, argument) in kernel.params().iter().zip(arguments) {
         if let (Argument::Buffer(array), true) = (argument, param.writes) {
@@ -200,23 +179,4 @@ fn print_written(kernel: &Kernel, arguments: &[Argument], out: &mut dyn Write) -
         }
     }
     Ok(())
-}
-
-pub(crate) fn profile_json(
-    kernel: &str,
-    accelerator: &Accelerator,
-    passes_time: Duration,
-    launches: &[Profile],
-) -> serde_json::Value {
-    let nanoseconds = |time: Duration| time.as_nanos() as u64;
-    let code_time: Duration = launches.iter().map(Profile::compile_time).sum();
-    let kernel_times = launches.iter().map(|launch| nanoseconds(launch.kernel_time()));
-    serde_json::json!({
-        "kernel": kernel,
-        "device": accelerator.info().id,
-        "device_name": accelerator.info().name,
-        "compile_ns": nanoseconds(passes_time + code_time),
-        "codegen_ns": nanoseconds(code_time),
-        "kernel_ns": kernel_times.collect::<Vec<_>>(),
-    })
 }

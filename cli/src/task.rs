@@ -10,8 +10,9 @@ use trilby::library::{self, Number, Real};
 use trilby::npy::{self, Destination, Staged};
 use trilby::{Accelerator, AnyArray, Array, Element, Profile, Selector, bf16, f8e4m3, f8e5m2, f16};
 
+use crate::device::open;
 use crate::failure::{Outcome, note};
-use crate::run::{distinct, open, profile_json};
+use crate::outputs::{distinct, profile_json};
 
 #[derive(Args)]
 pub(crate) struct Task {

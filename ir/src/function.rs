@@ -174,6 +174,16 @@ impl Function {
         }
     }
 
+    /// Whether `origin` is memory of the work-item's own.
+    pub fn is_private(&self, origin: Value) -> bool {
+        self.producer(origin).is_some_and(|inst| matches!(inst.op, Op::Private(_)))
+    }
+
+    /// Whether `origin` is the work-group's memory.
+    pub fn is_shared(&self, origin: Value) -> bool {
+        self.producer(origin).is_some_and(|inst| matches!(inst.op, Op::Shared(_)))
+    }
+
     /// The name that source text gave `value`.
     pub fn name(&self, value: Value) -> Option<&Name> {
         self.values[value].name.as_ref()

@@ -21,6 +21,10 @@ pub const PRIVATE_BYTES: u64 = 256 << 10;
 pub const LENGTH: u64 = i32::MAX as u64;
 
 /// Runs `work` on a stack that holds any walk of IR within these limits.
+///
+/// # Panics
+///
+/// If the system cannot start a thread, as [`std::thread::spawn`] does.
 pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     // Only the pages that are touched cost anything.
     const STACK_BYTES: usize = 256 << 20;

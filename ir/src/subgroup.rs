@@ -113,7 +113,7 @@ impl Layout {
     /// The lane type of a fragment in `element`s, and how many of them make a row.
     pub fn row(element: &Type) -> Option<(Scalar, u32)> {
         let lane = element.lane().filter(|lane| matches!(lane, Scalar::F16 | Scalar::F32))?;
-        let lanes = element.member_count().max(1);
+        let lanes = element.lane_count();
         SIDE.is_multiple_of(lanes).then_some((lane, SIDE / lanes))
     }
 

@@ -238,6 +238,11 @@ impl Type {
         }
     }
 
+    /// The scalars of a vector. Any other type counts as one.
+    pub fn lane_count(&self) -> u32 {
+        if let Type::Vector(_, count) = self { (*count).into() } else { 1 }
+    }
+
     /// The type and byte offset of one lane, field or element.
     pub fn member(&self, index: u32) -> Option<(Type, u64)> {
         let packed = |member: Type| {

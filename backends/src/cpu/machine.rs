@@ -12,7 +12,8 @@ use trilby_passes::reshape::{narrow, shorten};
 
 use super::plan::{LANES, Plan, Plans, Registers, Tier};
 use super::select::REGISTER_BYTES;
-use super::{Settings, order, widen};
+use super::settings::Settings;
+use super::{order, widen};
 use crate::Error;
 
 pub(super) struct Machine {

@@ -16,6 +16,7 @@ mod order;
 mod plan;
 mod program;
 mod select;
+mod settings;
 mod turned;
 mod widen;
 mod worker;
@@ -34,24 +35,13 @@ use trilby_passes::lower::{Target, subgroup_remarks};
 use self::machine::{Machine, failure};
 use self::plan::Plans;
 use self::program::CpuProgram;
+pub use self::settings::Settings;
 use self::turned::Turned;
 use crate::backend::{Backend, Program};
 use crate::{Device, DeviceInfo, DeviceKind, Error};
 
 /// Holds the spilled values of the largest kernel. Only the pages that are touched cost anything.
 const STACK_BYTES: usize = 64 << 20;
-
-/// How to open the CPU. Settings change only those results that the language leaves open.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Settings {
-    /// Threads that work on one launch. By default, one for each core.
-    pub threads: Option<NonZeroUsize>,
-    /// Work-items in a gang, whatever it costs: 1, 4, 8, 16 or 32. A group may allow only fewer.
-    /// By default a cost model chooses for each kernel.
-    pub lanes: Option<u32>,
-    /// Extensions of the instruction set to leave unused, by Cranelift's names: `avx`, `fma`.
-    pub without: Vec<String>,
-}
 
 struct Cpu {
     info: DeviceInfo,

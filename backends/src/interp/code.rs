@@ -13,8 +13,8 @@ use trilby_ir::{
     Function, InstData, Kernel, Name, Op, Piece, Region, Scalar, Span, Table, Type, Value,
 };
 
+use super::fragments::Transfer;
 use super::place::{Focus, Place};
-use super::subgroups::Transfer;
 
 pub(super) type Register = u32;
 type Registers = SmallVec<[Register; 4]>;

@@ -5,13 +5,13 @@ use smallvec::SmallVec;
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{AtomicOp, Axis, Builtin, Check, Constant, Count, Name, Op, Type, eval};
 
-use super::Trap;
 use super::code::{Action, Code, Register, Step};
 use super::datum::{Datum, View, item_of, shape_of};
+use super::fragments::Transfer;
 use super::memory::{Address, Memory, Origin};
 use super::place::Place;
 use super::sanitizer::{Event, Sanitizer};
-use super::subgroups::Transfer;
+use super::trap::Trap;
 use crate::sites::format_line;
 use crate::{Cause, Error, Fault, Report, Touch};
 

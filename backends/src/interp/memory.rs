@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use trilby_ir::{Constant, Name, Scalar};
 
-use super::Trap;
+use super::trap::Trap;
 use crate::Cause;
 
 /// What unspecified memory holds. It is not 0, so that a kernel that counts on zeros fails here too.

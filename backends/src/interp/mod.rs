@@ -3,13 +3,14 @@
 //! [`code`] lays a kernel's regions and helpers out as one list of steps, and changes nothing
 //! else. A [`machine`] runs those steps for one work-item; its whole state is data, so it can stop
 //! at a barrier without a thread of its own. [`schedule`] runs the work-items in order, and
-//! lets the lanes of a subgroup meet for what [`subgroups`] does.
+//! lets the lanes of a subgroup meet for what [`subgroups`] and [`fragments`] do.
 //!
 //! It trusts no pass: [`place`] checks every index again, and every access goes through [`memory`].
 //! On request, the [`sanitizer`] sees each access too.
 
 mod code;
 mod datum;
+mod fragments;
 mod machine;
 mod memory;
 mod place;
@@ -19,6 +20,7 @@ mod shadow;
 mod subgroups;
 #[cfg(test)]
 mod tests;
+mod trap;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -27,7 +29,7 @@ use trilby_ir::Kernel;
 
 use self::code::Code;
 use crate::backend::{Backend, Dispatch, Program};
-use crate::{Cause, Completion, Device, DeviceInfo, DeviceKind, Error};
+use crate::{Completion, Device, DeviceInfo, DeviceKind, Error};
 
 impl Device {
     /// The reference interpreter. It runs work-items one after another, on the calling thread.
@@ -74,18 +76,5 @@ impl Program for Interpreted {
         let mut report = schedule::run(&self.code, dispatch, self.sanitizes)?;
         report.times.extend(start.map(|start| start.elapsed()));
         Ok(Completion::done(report))
-    }
-}
-
-/// Why a step could not be taken.
-enum Trap {
-    Fault(Box<Cause>),
-    /// A store to this buffer, which the launch lent only for reading.
-    ReadOnly(trilby_ir::Name),
-}
-
-impl From<Cause> for Trap {
-    fn from(cause: Cause) -> Trap {
-        Trap::Fault(Box::new(cause))
     }
 }

@@ -3,9 +3,9 @@
 use smallvec::smallvec;
 use trilby_ir::{Access, Lens, Step, Type, limits};
 
-use super::Trap;
 use super::datum::{Shape, View, item_of, shape_of};
 use super::memory::{Address, Memory};
+use super::trap::Trap;
 use crate::Cause;
 
 /// A lens, with what it needs to know of its base.

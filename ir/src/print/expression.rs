@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::joined;
 use super::names::spelled;
 use super::statement::Printer;
+use super::text::joined;
 use crate::{Access, Check, Constant, Def, InstData, Lens, Op, Piece, Scalar, Step, Type, Value};
 
 /// A constant without its type's suffix.

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::expression::{aggregate, literal};
 use super::names::{Names, spelled};
 use super::statement::print_function;
-use super::{Listing, joined};
+use super::text::{Listing, joined};
 use crate::{
     Callee, Def, Function, Kernel, KernelOptions, Name, Op, Span, StructType, Table, Type,
 };

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::items::Items;
 use super::names::{Names, spelled};
-use super::{Listing, joined, tuple};
+use super::text::{Listing, joined, tuple};
 use crate::{Builtin, Count, Function, InstData, Name, Op, Region, Span, Type, Value};
 
 pub(super) struct Printer<'a> {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use trilby_ir::{Check, Function, InstData, Op, Region, Span, Value};
 
-use super::Remarks;
+use super::remark::Remarks;
 use crate::analysis::flow::{self, Carried};
 
 /// A line, and the words for its checks of one kind: those before a plural's `s`, and those after.

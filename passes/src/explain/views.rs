@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Def, Function, Lens, Name, Op, Span, Step, Type, Value};
 
-use super::Remarks;
+use super::remark::Remarks;
 use crate::analysis::flow;
 use crate::analysis::origins::{self, Place, Shape};
 

@@ -2,9 +2,9 @@
 //!
 //! In a short loop, all that follows such an operation waits for it in the processor's queue, until
 //! the queue is full and the divider idles. Here each is computed in one turn and carried to the
-//! next, and its operand a turn earlier still. The cheap work that leads up to
-//! it is repeated where a later stage needs that too. Past the end, the last turn is done again,
-//! so nothing is loaded that the loop would not load.
+//! next, and its operand a turn earlier still. The cheap work that leads up to it is repeated where
+//! a later stage needs that too. Past the end, the last turn is done again, so nothing is loaded
+//! that the loop would not load.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{

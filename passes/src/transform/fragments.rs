@@ -6,7 +6,7 @@ use trilby_ir::{
     Value,
 };
 
-use super::checks::{check_indices, length};
+use super::indices::{check_indices, length};
 
 /// The memory that one load or store of a fragment reaches.
 pub(crate) struct Footprint {
@@ -99,8 +99,8 @@ pub(super) fn judge_places(function: &Function) -> Result<(), Diagnostic> {
     for inst in function.insts().filter(|inst| inst.op.is_on_fragments()) {
         let Some(access) = inst.op.access() else { continue };
         let (origin, name) = (inst.operands[0], function.origin_name(inst.operands[0]));
-        let is_common = matches!(function.ty(origin), Type::Buffer(..))
-            || function.producer(origin).is_some_and(|inst| matches!(inst.op, Op::Shared(_)));
+        let is_common =
+            matches!(function.ty(origin), Type::Buffer(..)) || function.is_shared(origin);
         let message = if !is_common {
             format!("a fragment cannot lie in `{name}`, which is neither a buffer nor shared")
         } else if access.index_count() < access.path.len() {

@@ -1,4 +1,4 @@
-//! The listed passes, one a module.
+//! The listed passes, one a module, and what several of them share.
 
 mod algebra;
 pub(crate) mod barriers;
@@ -8,6 +8,7 @@ pub(crate) mod expand;
 pub(crate) mod fold;
 pub(crate) mod fragments;
 pub(crate) mod hoist;
+mod indices;
 pub(crate) mod inline;
 pub(crate) mod lifetimes;
 pub(crate) mod number;

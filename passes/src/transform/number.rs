@@ -117,10 +117,8 @@ impl Numbering {
 
     fn epoch(&self, function: &Function, origin: Value) -> usize {
         let since = |change: Change| self.epochs.get(&change).copied().unwrap_or(0);
-        let is_private =
-            function.producer(origin).is_some_and(|origin| matches!(origin.op, Op::Private(_)));
-        let others_write =
-            !is_private && function.ty(origin).mutability() == Some(Mutability::Mutable);
+        let others_write = !function.is_private(origin)
+            && function.ty(origin).mutability() == Some(Mutability::Mutable);
         since(Some(origin)).max(if others_write { since(None) } else { 0 })
     }
 }

@@ -53,10 +53,7 @@ impl Liveness {
             if let Some(parent) = parent {
                 self.need(Node::Inst(inst), Node::Inst(parent));
             }
-            let is_private = |origin| {
-                function.producer(origin).is_some_and(|origin| matches!(origin.op, Op::Private(_)))
-            };
-            if matches!(data.op, Op::Store(_)) && is_private(data.operands[0]) {
+            if matches!(data.op, Op::Store(_)) && function.is_private(data.operands[0]) {
                 self.need(Node::Value(data.operands[0]), Node::Inst(inst));
             } else if wanted(&data.op) {
                 self.pending.push(Node::Inst(inst));

@@ -269,10 +269,8 @@ impl Place {
 
     /// Whether it is a vector in memory that is worth one wide access.
     fn is_wide(&self, function: &Function, ty: &Type) -> bool {
-        let is_shared =
-            function.producer(self.1[0]).is_some_and(|origin| matches!(origin.op, Op::Shared(_)));
         matches!(ty, Type::Vector(..))
-            && (is_shared || matches!(function.ty(self.1[0]), Type::Buffer(..)))
+            && (function.is_shared(self.1[0]) || matches!(function.ty(self.1[0]), Type::Buffer(..)))
     }
 
     fn load(&self, cursor: &mut Cursor) -> Tree {

@@ -19,9 +19,9 @@ use trilby_ir::{
     Step, Type, Value, Values,
 };
 
-use super::checks::{check_indices, length};
 use super::expand::{Expansion, expand};
 use super::fragments::{self, Footprint};
+use super::indices::{check_indices, length};
 use crate::analysis::origins::{self, Place, Shape};
 
 pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {

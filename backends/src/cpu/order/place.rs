@@ -6,7 +6,7 @@ use cranelift_codegen::loop_analysis::LoopAnalysis;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::{Freedom, freedom, home, producers};
+use super::ties::{Freedom, freedom, home, producers};
 
 /// Also drops each instruction that repeats one above it. Afterwards constants are in no block.
 pub(super) fn hoist(function: &mut Function, tree: &DominatorTree, loops: &LoopAnalysis) {

@@ -10,7 +10,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Freedom, freedom, producers};
+use super::ties::{Freedom, freedom, producers};
 
 /// The longest chain of vector operations that is left to the processor to overlap with the next.
 const SHORT_CHAIN: u32 = 20;

@@ -11,7 +11,7 @@ use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::home;
+use super::ties::home;
 use crate::cpu::select::ADDRESS;
 
 /// Registers that a turn needs for its own values.

@@ -3,8 +3,14 @@
 use trilby_ir::{BinaryOp, Def, Function, Inst, InstData, Op, Region, Scalar, UnaryOp, Value};
 use trilby_passes::analysis::variance::Variances;
 
-use super::Registers;
 use super::pattern::{Pattern, moved};
+
+/// The vector registers of a processor.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Registers {
+    pub(in crate::cpu) count: u32,
+    pub(in crate::cpu) bytes: u32,
+}
 
 /// Simple instructions that a core finishes in a cycle.
 const ISSUE_WIDTH: f64 = 3.0;

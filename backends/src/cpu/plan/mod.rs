@@ -16,6 +16,7 @@ use trilby_passes::analysis::variance::{Scope, Variances};
 use trilby_passes::reshape::{coarsen, stagger, turn};
 
 use self::cost::Estimate;
+pub(super) use self::cost::Registers;
 use self::saved::Saved;
 use super::abi;
 use crate::sites::Sites;
@@ -41,13 +42,6 @@ const WORTHWHILE: f64 = 0.9;
 /// The same, for a tier that gets only borders and tails, where it is at its worst; and for gangs
 /// along another axis, which need a second set of tiers.
 const CLEARLY_WORTHWHILE: f64 = 0.6;
-
-/// The vector registers of a processor.
-#[derive(Clone, Copy)]
-pub(super) struct Registers {
-    pub(super) count: u32,
-    pub(super) bytes: u32,
-}
 
 /// The plan with gangs along x, and one along another axis if that is clearly quicker.
 pub(super) struct Plans {

@@ -60,5 +60,5 @@ impl Pattern {
 pub(super) fn moved(function: &Function, access: &InstData) -> (Scalar, u32) {
     let value =
         *access.results.first().or(access.operands.last()).expect("an access moves a value");
-    (function.scalar(value), function.ty(value).member_count().max(1))
+    (function.scalar(value), function.ty(value).lane_count())
 }

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::{self, InstBuilder, StackSlotData, StackSlotKind, types};
 use smallvec::SmallVec;
-use trilby_ir::{Constant, Scalar, Type, Value};
+use trilby_ir::{Constant, Scalar, Value};
 
 use super::Widener;
 use crate::cpu::select::{ADDRESS, Known, Pack, Pointer, scalar_type};
@@ -54,11 +54,6 @@ impl Lanes {
         let mut members: Vec<Lanes> = members.into_iter().collect();
         if members.len() == 1 { members.remove(0) } else { Lanes::Vector(members) }
     }
-}
-
-/// The lanes of a vector type, or 1 for a scalar.
-pub(super) fn member_count(ty: &Type) -> u32 {
-    ty.member_count().max(1)
 }
 
 impl Widener<'_> {
@@ -139,7 +134,7 @@ impl Widener<'_> {
 
     /// The reverse of [`Widener::registers`].
     pub(super) fn of_registers(&self, target: Value, registers: &[ir::Value]) -> Lanes {
-        let each = registers.len() / member_count(self.function.ty(target)) as usize;
+        let each = registers.len() / self.function.ty(target).lane_count() as usize;
         Lanes::of_members(registers.chunks(each).map(|member| {
             match self.variances.get(target).stride() {
                 Some(_) => self.shaped_as(target, member[0]),

@@ -10,7 +10,7 @@ use trilby_ir::{Access, CompareOp, InstData, Lens, Scalar, Value};
 
 use super::Widener;
 use super::adjacent::Part;
-use super::lanes::{Lanes, Registers, member_count, stored};
+use super::lanes::{Lanes, Registers, stored};
 use crate::cpu::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
 
 /// What an access reaches, apart from its indices.
@@ -76,7 +76,7 @@ impl Widener<'_> {
             scales: scales.iter().map(|&scale| scale as i64 * copies).collect(),
             interleave: if copies == 1 { 0 } else { ty.size().into() },
             ty,
-            members: member_count(self.function.ty(moved)),
+            members: self.function.ty(moved).lane_count(),
         }
     }
 

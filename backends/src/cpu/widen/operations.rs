@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use trilby_ir::{BinaryOp, CompareOp, Constant, Inst, InstData, Op, Scalar};
 
 use super::Widener;
-use super::lanes::{Lanes, member_count};
+use super::lanes::Lanes;
 use crate::cpu::select::Pack;
 
 /// The largest constant that is kept apart from an index.
@@ -22,7 +22,7 @@ impl Widener<'_> {
             Op::Extract(member) => return operands[0].members()[member as usize].clone(),
             Op::Unspecified(ref ty) => {
                 let zero = Lanes::Constant(Constant::zero(self.function.scalar(result)));
-                return Lanes::of_members(vec![zero; member_count(ty) as usize]);
+                return Lanes::of_members(vec![zero; ty.lane_count() as usize]);
             }
             _ => {}
         }

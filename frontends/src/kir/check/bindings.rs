@@ -2,7 +2,8 @@
 
 use trilby_ir::{Mutability, Name, Span};
 
-use super::{Checker, Flow};
+use super::Checker;
+use super::flow::Flow;
 use crate::kir::errors::counted;
 use crate::kir::limits;
 use crate::kir::syntax::tree::{self, ExprKind, Ident, Pattern, PatternKind, Statement};
@@ -12,14 +13,14 @@ use crate::kir::typed::{Binding, Expr, Kind, Local, LocalKind};
 impl Checker<'_> {
     /// Runs `check` one block deeper, and then forgets the locals that it declared.
     pub(super) fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.visible.len();
+        let (outer, first) = (self.visible.len(), self.locals.len());
         self.depth += 1;
         let checked = check(self);
         self.depth -= 1;
         for local in self.visible.drain(outer..) {
             self.names.get_mut(&self.locals[local].name).and_then(Vec::pop);
-            self.flow.0.as_mut().map(|unassigned| unassigned.remove(&local));
         }
+        self.flow.forget(first);
         checked
     }
 
@@ -33,7 +34,7 @@ impl Checker<'_> {
         if block.tail.is_none() {
             let end = Span::point(block.span.end_line, block.span.end_column.saturating_sub(1));
             let ty = match parts.last() {
-                _ if self.flow.0.is_none() => Ty::Never,
+                _ if !self.flow.is_reached() => Ty::Never,
                 // What was refused may have been meant never to return, as `panic!()` is.
                 Some(Expr { kind: Kind::Error, .. }) => Ty::Error,
                 _ => Ty::unit(),
@@ -96,9 +97,7 @@ impl Checker<'_> {
         let immutable =
             self.locals[first..].iter_mut().filter(|local| local.kind == LocalKind::Immutable);
         immutable.for_each(|local| local.kind = LocalKind::Deferred);
-        let Some(unassigned) = &mut self.flow.0 else { return };
-        unassigned.extend(first..self.locals.len());
-        if unassigned.len() > limits::UNASSIGNED {
+        if self.flow.declare(first..self.locals.len()) > limits::UNASSIGNED {
             // What follows is then checked as if nothing reached it.
             self.flow = Flow::UNREACHABLE;
             let message = format!(

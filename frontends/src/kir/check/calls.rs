@@ -6,7 +6,7 @@ use trilby_ir::{Check, Mutability, Op, Scalar, Span, Type};
 use super::Checker;
 use super::items::Signature;
 use super::names::without_crate;
-use super::subgroups::FRAGMENT;
+use super::types::FRAGMENT;
 use crate::kir::errors::{counted, error};
 use crate::kir::loans::{Facts, Owner};
 use crate::kir::syntax::tree::{self, ExprKind, Ident};

@@ -4,11 +4,12 @@ use std::mem::replace;
 
 use trilby_ir::{Name, Span};
 
-use super::loops::Parallel;
-use super::{Checker, Flow};
+use super::Checker;
+use super::flow::Flow;
+use crate::kir::loans::{Cause, Reason};
 use crate::kir::syntax::tree::{self, Ident};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Expr, Kind};
+use crate::kir::typed::{Expr, Kind, Local};
 
 /// Where several paths meet, each with a value.
 pub(super) struct Join {
@@ -23,6 +24,7 @@ pub(super) struct Join {
 pub(super) struct Exit {
     label: Option<Name>,
     kind: ExitKind,
+    entry: Flow,
     join: Join,
 }
 
@@ -34,6 +36,19 @@ pub(super) enum ExitKind {
     /// `for` or `while`.
     Tested,
     Parallel,
+}
+
+/// Where the cursor stands to the `#[parallel]` loops.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Parallel {
+    /// The function can have none.
+    Forbidden,
+    /// They are yet to come, and start here.
+    At(Span),
+    /// In their bounds. The locals from this one on are their counters.
+    Bounds(usize),
+    /// In their body. The locals before this one are outside.
+    Inside(usize),
 }
 
 impl Checker<'_> {
@@ -89,6 +104,7 @@ impl Checker<'_> {
         self.exits.push(Exit {
             label: label.map(|label| label.text.clone()),
             kind,
+            entry: self.flow.clone(),
             join: self.join(),
         });
         let checked = check(self);
@@ -169,7 +185,24 @@ impl Checker<'_> {
         if self.exits.get(target + 1).is_some_and(|inner| inner.kind == ExitKind::Parallel) {
             return self.refuse_parallel_exit("continue", span);
         }
+        self.start_again(target);
         self.diverge(Kind::Continue(target), span)
+    }
+
+    /// Goes back to the start of a loop, whose next turn would make its assignments again.
+    pub(super) fn start_again(&mut self, exit: usize) {
+        for index in self.flow.assigned_since(&self.exits[exit].entry) {
+            let Some(assignment) = self.assignments.remove(&index) else { continue };
+            let Local { name, span, .. } = &self.locals[index];
+            let cause = Cause { name: name.clone(), span: *span, reason: Reason::Immutable };
+            self.errors.push(cause.error(assignment, "assign more than once to"));
+        }
+    }
+
+    /// Goes on after a loop that may have had no turn, or been left at `join`.
+    pub(super) fn skip(&mut self, entry: Flow, join: Join) {
+        self.flow = entry;
+        self.flow.join(join.flow);
     }
 
     pub(super) fn give_back(&mut self, value: Option<&tree::Expr>, span: Span) -> Expr {

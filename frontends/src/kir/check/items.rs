@@ -7,7 +7,7 @@ use trilby_ir::print::is_keyword;
 use trilby_ir::{Constant, KernelOptions, Name, Scalar, Span, Table, Type, limits as ir_limits};
 
 use super::Checker;
-use super::loops::Parallel;
+use super::control::Parallel;
 use super::types::is_built_in;
 use crate::kir::errors::Errors;
 use crate::kir::evaluate::evaluate;

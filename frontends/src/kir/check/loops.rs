@@ -3,23 +3,10 @@
 use trilby_ir::{Scalar, Span};
 
 use super::Checker;
-use super::control::ExitKind;
+use super::control::{ExitKind, Parallel};
 use crate::kir::syntax::tree::{self, ExprKind, Ident, Statement};
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Binding, Counted, Expr, Kind};
-
-/// Where the cursor stands to the `#[parallel]` loops.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Parallel {
-    /// The function can have none.
-    Forbidden,
-    /// They are yet to come, and start here.
-    At(Span),
-    /// In their bounds. The locals from this one on are their counters.
-    Bounds(usize),
-    /// In their body. The locals before this one are outside.
-    Inside(usize),
-}
 
 impl Parallel {
     /// For a kernel without a context.
@@ -46,6 +33,7 @@ impl Checker<'_> {
     fn turn(&mut self, body: &tree::Block) -> Expr {
         let body = self.block(body);
         self.expect(&body, &Ty::unit());
+        self.start_again(self.exits.len() - 1);
         body
     }
 
@@ -87,10 +75,11 @@ impl Checker<'_> {
         self.scoped(|checker| {
             let counted = checker.counted(turns);
             let entry = checker.flow.clone();
-            let (body, _) = checker.leavable(turns.label.as_ref(), ExitKind::Tested, |checker| {
-                checker.turn(&turns.body)
-            });
-            checker.flow = entry;
+            let (body, join) =
+                checker.leavable(turns.label.as_ref(), ExitKind::Tested, |checker| {
+                    checker.turn(&turns.body)
+                });
+            checker.skip(entry, join);
             Expr::new(Kind::For(counted.into(), body.into()), Ty::unit(), span)
         })
     }

@@ -4,6 +4,7 @@ mod bindings;
 mod calls;
 mod control;
 mod expressions;
+mod flow;
 mod items;
 mod loops;
 mod matches;
@@ -15,7 +16,6 @@ mod places;
 mod subgroups;
 mod types;
 
-use std::collections::BTreeSet;
 use std::mem::take;
 use std::ops::RangeInclusive;
 
@@ -24,6 +24,7 @@ use trilby_ir::{Constant, Mutability, Name, Scalar, Span};
 
 pub(super) use items::{Globals, declare, function};
 
+use self::flow::Flow;
 use super::errors::Errors;
 use super::loans::{Cause, Facts, Reason};
 use super::syntax::tree::{Ident, Number};
@@ -54,33 +55,15 @@ struct Checker<'a> {
     /// How many blocks are round the cursor.
     depth: usize,
     flow: Flow,
+    /// The latest assignment to each local that was declared without its value.
+    assignments: FxHashMap<usize, Span>,
     exits: Vec<control::Exit>,
-    parallel: loops::Parallel,
+    parallel: control::Parallel,
 
     literals: Vec<(Number, Ty, Span)>,
     demands: Vec<Demand>,
-
     /// For each `match`, its type and the numbers that its arms take.
     matches: Vec<(Ty, Span, Vec<RangeInclusive<i128>>)>,
-}
-
-/// The locals that may have no value at the cursor, unless control cannot reach it.
-#[derive(Clone)]
-struct Flow(Option<BTreeSet<usize>>);
-
-impl Flow {
-    const UNREACHABLE: Flow = Flow(None);
-
-    /// Adds the paths of `other`.
-    fn join(&mut self, other: Flow) {
-        if let Some(unassigned) = other.0 {
-            self.0.get_or_insert_default().extend(unassigned);
-        }
-    }
-
-    fn lacks(&self, local: usize) -> bool {
-        self.0.as_ref().is_some_and(|unassigned| unassigned.contains(&local))
-    }
 }
 
 /// That an operation takes a number whose type is still open.
@@ -106,12 +89,12 @@ impl<'a> Checker<'a> {
             visible: Vec::new(),
             surrounding: None,
             depth: 1,
-            flow: Flow(Some(BTreeSet::new())),
+            flow: Flow::START,
+            assignments: FxHashMap::default(),
             exits: Vec::new(),
-            parallel: loops::Parallel::Forbidden,
+            parallel: control::Parallel::Forbidden,
             literals: Vec::new(),
             demands: Vec::new(),
-
             matches: Vec::new(),
         }
     }

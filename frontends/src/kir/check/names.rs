@@ -5,8 +5,8 @@ use std::f64::consts;
 use trilby_ir::{Constant, Mutability, Scalar, Span};
 
 use super::Checker;
+use super::control::Parallel;
 use super::items::Value;
-use super::loops::Parallel;
 use crate::kir::errors::{error, listed};
 use crate::kir::loans::{Cause, Facts, Reason};
 use crate::kir::syntax::tree::{Ident, Path};
@@ -129,7 +129,7 @@ impl Checker<'_> {
     fn local(&mut self, index: usize, span: Span) -> Expr {
         let local = &self.locals[index];
         let (problem, help) = match self.parallel {
-            _ if self.flow.lacks(index) => {
+            _ if self.flow.may_lack(index) => {
                 ("may have no value here", "assign it on every path to here")
             }
             Parallel::Bounds(first) if index >= first => (

@@ -4,7 +4,7 @@ use trilby_ir::subgroup::LANES;
 use trilby_ir::{Access, Axis, BinaryOp, Builtin, Lens, Mutability, Name, Op, Span, Type};
 
 use super::Checker;
-use super::loops::Parallel;
+use super::control::Parallel;
 use crate::kir::errors::listed;
 use crate::kir::loans::{Cause, Facts, Loan, Owner, Reason};
 use crate::kir::syntax::tree::{self, ExprKind, Ident};
@@ -252,9 +252,8 @@ impl Checker<'_> {
         let local = &self.locals[index];
         let reason = match self.parallel {
             Parallel::Inside(first) if index < first => Reason::OutsideParallel,
-            _ if local.kind == LocalKind::Mutable || self.flow.lacks(index) => return None,
-            // Code that never runs may hold its first assignment.
-            _ if self.flow.0.is_none() && local.kind == LocalKind::Deferred => return None,
+            _ if local.kind == LocalKind::Mutable => return None,
+            _ if local.kind == LocalKind::Deferred && !self.flow.may_have(index) => return None,
             _ => Reason::Immutable,
         };
         Some(Cause { name: local.name.clone(), span: local.span, reason })
@@ -329,7 +328,10 @@ impl Checker<'_> {
         }
         let place = self.variable(index, left.span);
         self.store_to(&place);
-        self.flow.0.as_mut().map(|unassigned| unassigned.remove(&index));
+        if self.locals[index].kind == LocalKind::Deferred && self.immutability(index).is_none() {
+            self.assignments.insert(index, left.span);
+        }
+        self.flow.assign(index);
         Some(place)
     }
 

@@ -9,8 +9,6 @@ use crate::kir::syntax::tree;
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Corner, Expr, Kind, Place, Step};
 
-/// The name of the type.
-pub(super) const FRAGMENT: &str = "Fragment";
 pub(super) const METHODS: [&str; 3] = ["mul_add", "store", "store_transposed"];
 const FUNCTIONS: [&str; 3] = ["load", "load_transposed", "splat"];
 

@@ -3,7 +3,6 @@
 use trilby_ir::{Scalar, Span, Type};
 
 use super::Checker;
-use super::subgroups::FRAGMENT;
 use crate::kir::limits;
 use crate::kir::loans::Loan;
 use crate::kir::syntax::tree::{self, Ident, TypeKind};
@@ -12,6 +11,7 @@ use crate::kir::ty::Ty;
 /// The names of the buffers, by rank.
 const BUFFERS: [&str; 3] = ["Array", "Array2", "Array3"];
 const CONTEXT: &str = "KernelContext";
+pub(super) const FRAGMENT: &str = "Fragment";
 
 pub(super) fn is_built_in(name: &str) -> bool {
     [CONTEXT, FRAGMENT].contains(&name)

@@ -9,24 +9,14 @@
 //! end of a loop.
 
 mod knowledge;
+mod launch;
 mod multiples;
 mod prover;
 
 use rustc_hash::FxHashSet;
-use trilby_ir::{BinaryOp, Check, Constant, Function, Inst, InstData, Op, Scalar, rewrite};
+use trilby_ir::{BinaryOp, Check, Function, Inst, InstData, Op, Scalar, rewrite};
 
-/// What is known of one launch.
-#[derive(Clone, Copy, Debug)]
-pub struct LaunchFacts<'a> {
-    /// Work-items in x, y and z. None is 0.
-    pub range: [u32; 3],
-    /// The work-group's size, if it is fixed.
-    pub group: Option<[u32; 3]>,
-    /// The scalars of every parameter that is not a buffer, in order.
-    pub scalars: &'a [Constant],
-    /// The shape of each buffer. No lens shows more of one than a length can hold.
-    pub shapes: &'a [&'a [u32]],
-}
+pub use self::launch::LaunchFacts;
 
 /// The claims of a function that could not be proved.
 ///

@@ -10,8 +10,8 @@ use trilby_ir::{
     Value, limits,
 };
 
-use super::LaunchFacts;
 use super::knowledge::{Impossible, Knowledge};
+use super::launch::LaunchFacts;
 use crate::analysis::flow::Carried;
 use crate::analysis::interval::Interval;
 

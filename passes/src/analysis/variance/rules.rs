@@ -2,7 +2,7 @@
 
 use trilby_ir::{BinaryOp, Check, Function, InstData, Op, Scalar, UnaryOp, Value};
 
-use super::Variance::{self, Strided, Uniform, Varying};
+use super::lattice::Variance::{self, Strided, Uniform, Varying};
 
 /// A constant divisor below this starts a new row in too many gangs to be worth a guard.
 const SHORTEST_ROW: i128 = 256;

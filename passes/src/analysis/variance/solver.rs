@@ -4,8 +4,68 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 use trilby_ir::{Axis, Builtin, Def, Function, Inst, Op, Region, Type, Value};
 
-use super::Variance::{self, Strided, Uniform, Varying};
-use super::{Scope, Variances, rules};
+use super::lattice::Scope;
+use super::lattice::Variance::{self, Strided, Uniform, Varying};
+use super::rules;
+
+/// The variance of every value of a kernel that has no calls or views left.
+#[derive(Debug)]
+pub struct Variances {
+    values: SecondaryMap<Value, Variance>,
+    divergent: EntitySet<Inst>,
+    guarded: EntitySet<Inst>,
+}
+
+impl Variances {
+    /// Analyses `function`.
+    pub fn of(function: &Function, scope: Scope) -> Variances {
+        let mut variances = Variances {
+            values: SecondaryMap::new(),
+            divergent: EntitySet::new(),
+            guarded: EntitySet::new(),
+        };
+        if scope == Scope::Item {
+            return variances;
+        }
+        let mut solver = Solver::new(function, scope);
+        let everyone = solver.control_node();
+        solver.region(function.body(), everyone);
+        solver.propagate();
+
+        for value in (0..function.value_count()).map(Value::new) {
+            variances.values[value] = solver.states[value.index()].unwrap_or(Uniform);
+        }
+        let varies = |node: Node| solver.states[node] == Some(Varying);
+        variances.divergent.extend(solver.forks.iter().filter(|f| varies(f.1)).map(|f| f.0));
+        let is_guarded = |&&(inst, node): &&(Inst, Node)| {
+            !varies(node) && solver.evaluate(inst, false) == Some(Varying)
+        };
+        variances.guarded.extend(solver.ruled.iter().filter(is_guarded).map(|rule| rule.0));
+        variances
+    }
+
+    /// The variance of `value`. That of a private array is that of its contents.
+    pub fn get(&self, value: Value) -> Variance {
+        self.values[value]
+    }
+
+    /// Whether `value` is the same in all work-items.
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.get(value) == Variance::Uniform
+    }
+
+    /// Whether work-items that enter a branch or a loop together may take different arms, or
+    /// different numbers of turns.
+    pub fn diverges(&self, inst: Inst) -> bool {
+        self.divergent.contains(inst)
+    }
+
+    /// Whether what is known of `inst` rests on an assumption. Nothing that another work-item or
+    /// the host could see has happened when such an instruction runs.
+    pub fn is_guarded(&self, inst: Inst) -> bool {
+        self.guarded.contains(inst)
+    }
+}
 
 /// A value's number, or after those a fact about control, which is uniform or varying.
 type Node = usize;
@@ -19,32 +79,6 @@ enum Edge {
     Taint(Node),
     /// The other node follows from the operands of this instruction, by [`rules`].
     Rule(Inst, Node),
-}
-
-pub(super) fn solve(function: &Function, scope: Scope) -> Variances {
-    let mut variances = Variances {
-        values: SecondaryMap::new(),
-        divergent: EntitySet::new(),
-        guarded: EntitySet::new(),
-    };
-    if scope == Scope::Item {
-        return variances;
-    }
-    let mut solver = Solver::new(function, scope);
-    let everyone = solver.control_node();
-    solver.region(function.body(), everyone);
-    solver.propagate();
-
-    for value in (0..function.value_count()).map(Value::new) {
-        variances.values[value] = solver.states[value.index()].unwrap_or(Uniform);
-    }
-    let varies = |node: Node| solver.states[node] == Some(Varying);
-    variances.divergent.extend(solver.forks.iter().filter(|f| varies(f.1)).map(|f| f.0));
-    let is_guarded = |&&(inst, node): &&(Inst, Node)| {
-        !varies(node) && solver.evaluate(inst, false) == Some(Varying)
-    };
-    variances.guarded.extend(solver.ruled.iter().filter(is_guarded).map(|rule| rule.0));
-    variances
 }
 
 struct Solver<'f> {
@@ -138,7 +172,7 @@ impl<'f> Solver<'f> {
     fn operation(&mut self, inst: Inst, reach: Node) {
         let data = &self.function[inst];
         if matches!(data.op, Op::Store(_) | Op::Atomic(..))
-            && is_private(self.function, data.operands[0])
+            && self.function.is_private(data.operands[0])
         {
             let contents = data.operands[0].index();
             self.taint(&data.operands[1..], contents);
@@ -180,11 +214,9 @@ impl<'f> Solver<'f> {
     }
 
     fn may_change_between_items(&self, origin: Value) -> bool {
-        let is_shared =
-            self.function.producer(origin).is_some_and(|i| matches!(i.op, Op::Shared(_)));
         let is_buffer = matches!(self.function.ty(origin), Type::Buffer(..));
         matches!(self.scope, Scope::Group | Scope::Subgroup)
-            && (is_shared || (is_buffer && self.written.contains(origin)))
+            && (self.function.is_shared(origin) || (is_buffer && self.written.contains(origin)))
     }
 
     fn control(&mut self, inst: Inst, reach: Node) {
@@ -268,10 +300,6 @@ impl<'f> Solver<'f> {
     }
 }
 
-fn is_private(function: &Function, origin: Value) -> bool {
-    function.producer(origin).is_some_and(|inst| matches!(inst.op, Op::Private(_)))
-}
-
 /// Lists the instructions that only ever start before the first visible effect. Says whether
 /// `region` has none.
 fn before_any_effect(function: &Function, region: Region, found: &mut Vec<Inst>) -> bool {
@@ -280,7 +308,7 @@ fn before_any_effect(function: &Function, region: Region, found: &mut Vec<Inst>)
         found.push(inst);
         let outside = found.len();
         let quiet = match data.op {
-            Op::Store(_) => is_private(function, data.operands[0]),
+            Op::Store(_) => function.is_private(data.operands[0]),
             Op::Check(_) => true,
             ref op => {
                 !op.has_effect()

@@ -3,8 +3,8 @@
 //! An estimate gives a guess, and the guess's residual gives a correction that is right to a known
 //! relative error. If the guess rounds to one float with the correction at either end of that
 //! error, this is the result (Ziv's test). What remains is special values, extreme exponents, and
-//! the rare result that lies very near a tie. Those are scaled to mantissas,
-//! and settled in integers.
+//! the rare result that lies very near a tie. Those are scaled to mantissas, and settled in
+//! integers.
 
 use trilby_ir::UnaryOp;
 use trilby_ir::builder::Val;

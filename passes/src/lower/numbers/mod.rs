@@ -9,6 +9,7 @@ mod division;
 mod float;
 mod integer;
 mod maths;
+mod mode;
 mod mul_add;
 mod real;
 mod rearrange;
@@ -19,10 +20,11 @@ mod unpacked;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use trilby_ir::{
-    BinaryOp, Check, CompareOp, Constant, Cursor, Diagnostic, Function, Kernel, Op, Region, Scalar,
-    UnaryOp, Value, Values, eval, limits, rewrite,
+    BinaryOp, Check, Constant, Cursor, Diagnostic, Function, Kernel, Op, Region, Scalar, UnaryOp,
+    Value, Values, eval, limits, rewrite,
 };
 
+use self::mode::Mode;
 use self::routine::Routine;
 use super::Target;
 
@@ -34,46 +36,6 @@ pub(super) fn lower(kernel: &mut Kernel, target: &Target) -> Result<(), Diagnost
     let mode = Mode { target: *target, fast_math: kernel.options.fast_math };
     rearrange::run(&mut kernel.function, mode);
     lower_function(&mut kernel.function, mode)
-}
-
-/// All that the choice of code depends on, beside the operation.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Mode {
-    target: Target,
-    fast_math: bool,
-}
-
-impl Mode {
-    /// Whether the hardware's approximate functions serve for `ty`.
-    fn approximates(self, ty: Scalar) -> bool {
-        self.fast_math && self.target.approximations && ty == Scalar::F32
-    }
-
-    /// Whether `/` and `sqrt` on floats stay as they are.
-    fn keeps_division(self) -> bool {
-        self.fast_math || self.target.exact_division
-    }
-
-    /// Whether the core has `op` with a first operand of type `ty`.
-    fn has(self, op: &Op, ty: Scalar) -> bool {
-        use {BinaryOp::*, UnaryOp::*};
-        match *op {
-            Op::Select | Op::Bitcast(_) => true,
-            _ if ty.is_small_float() => false,
-            Op::Cast(to) => !to.is_small_float(),
-            Op::Compare(op) => ty != Scalar::Bool || matches!(op, CompareOp::Eq | CompareOp::Ne),
-            Op::MulAdd => self.target.fused_mul_add,
-            Op::Unary(Neg | Not | Abs | Floor | Ceil | Trunc | RecipEstimate | RsqrtEstimate) => {
-                true
-            }
-            Op::Unary(CountOnes | LeadingZeros | TrailingZeros) => ty == Scalar::U32,
-            Op::Unary(Exp2 | Log2) => self.approximates(ty),
-            Op::Binary(Div | Rem) if ty.is_int() => ty.bits() < 64 || self.target.long_division,
-            Op::Unary(Sqrt) | Op::Binary(Div) => self.keeps_division(),
-            Op::Binary(Add | Sub | Mul | Min | Max | And | Or | Xor | Shl | Shr) => true,
-            _ => false,
-        }
-    }
 }
 
 fn lower_function(function: &mut Function, mode: Mode) -> Result<(), Diagnostic> {

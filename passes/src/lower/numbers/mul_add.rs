@@ -7,8 +7,8 @@
 use trilby_ir::Scalar;
 use trilby_ir::builder::Val;
 
-use super::Mode;
 use super::float::{flip_sign, magnitude};
+use super::mode::Mode;
 use super::real::{Real, scalar, two_sum};
 use super::unpacked::{Unpacked, is_ordinary, pack};
 

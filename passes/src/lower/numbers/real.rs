@@ -3,7 +3,7 @@
 use trilby_ir::builder::{Builder, Operand, Val};
 use trilby_ir::{Constant, Scalar};
 
-use super::Mode;
+use super::mode::Mode;
 
 /// The type of a routine's value.
 pub(super) fn scalar(x: Val<'_>) -> Scalar {

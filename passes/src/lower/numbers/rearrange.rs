@@ -7,7 +7,7 @@ use trilby_ir::{
     rewrite,
 };
 
-use super::Mode;
+use super::mode::Mode;
 
 type Uses = SecondaryMap<Value, u32>;
 

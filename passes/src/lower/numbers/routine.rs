@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 use trilby_ir::builder::{Builder, Val};
 use trilby_ir::{BinaryOp, CompareOp, Constant, Function, Op, Scalar, UnaryOp};
 
+use super::mode::Mode;
 use super::real::{Real, scalar};
-use super::{Mode, Target, division, float, integer, lower_function, maths, mul_add, small};
+use super::{Target, division, float, integer, lower_function, maths, mul_add, small};
 
 /// A piece of arithmetic that is written in simpler arithmetic.
 #[derive(Clone, PartialEq, Eq, Hash)]

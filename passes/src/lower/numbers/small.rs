@@ -4,8 +4,8 @@ use trilby_ir::builder::Val;
 use trilby_ir::small_float::Format;
 use trilby_ir::{BinaryOp, Op, Scalar, UnaryOp};
 
-use super::Mode;
 use super::float::{flip_sign, magnitude};
+use super::mode::Mode;
 use super::real::{Real, scalar, two_to};
 
 /// Whether `op` on small floats is `op` on `f32`, rounded. For `+ - * /` and `sqrt` the two

@@ -5,7 +5,7 @@ use trilby_ir::{
     limits, rewrite,
 };
 
-use super::{Bounds, Tiler, volume};
+use super::extent::{Bounds, GROUP, volume};
 use crate::analysis::variance::{Scope, Variances};
 use crate::transform::tidy;
 
@@ -47,12 +47,12 @@ impl Layout {
     /// Whether every thread of every group has a tile.
     pub(super) fn is_full(&self) -> bool {
         let tiles = volume(&self.counts.map(|count| 0..count));
-        self.threads().map(u64::from) == Some(tiles) && tiles.is_multiple_of(Tiler::GROUP.into())
+        self.threads().map(u64::from) == Some(tiles) && tiles.is_multiple_of(GROUP.into())
     }
 
     /// The thread that takes the first tile. It starts a group.
     fn first_tile(&self) -> u64 {
-        self.untiled().next_multiple_of(Tiler::GROUP.into())
+        self.untiled().next_multiple_of(GROUP.into())
     }
 
     fn blocks(&self) -> [u32; 3] {
@@ -169,7 +169,7 @@ fn block(function: &Function, counts: [u32; 3]) -> [u32; 2] {
     let block = match (parts(Axis::X), parts(Axis::Y)) {
         (true, false) => [1, WARP],
         (true, true) => [8, WARP / 8],
-        (false, _) => [WARP, Tiler::GROUP / WARP],
+        (false, _) => [WARP, GROUP / WARP],
     };
     let fills = (0..2).all(|axis| {
         4 * counts[axis] as u64 >= 3 * u64::from(counts[axis].next_multiple_of(block[axis]))

@@ -105,7 +105,7 @@ impl Finder<'_> {
         open.into_iter().for_each(|(family, members)| self.close(&family, members));
     }
 
-    /// `inst` as a load, or a store of one scalar, in a buffer and, at a known sum of bytes.
+    /// `inst` as a load, or a store of one scalar, in a buffer and at a known sum of bytes.
     fn member(&self, inst: Inst) -> Option<(Family, Member)> {
         let (function, data) = (self.function, &self.function[inst]);
         let (Op::Load(access) | Op::Store(access)) = &data.op else { return None };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use trilby_ir::{BinaryOp, CompareOp, Function, Op, Value, rewrite};
 
-use super::Bounds;
+use super::extent::Bounds;
 use super::linear::{Linear, Sums};
 use crate::reshape::specialise::simplify;
 

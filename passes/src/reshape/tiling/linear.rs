@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::{BinaryOp, Builtin, Cursor, Function, InstData, Op, Scalar, UnaryOp, Value};
 
-use super::Bounds;
+use super::extent::Bounds;
 
 /// A longer sum, or one with a larger factor, is not followed.
 const MAX_TERMS: usize = 6;

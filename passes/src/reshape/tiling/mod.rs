@@ -14,6 +14,7 @@
 mod assemble;
 mod cells;
 mod cost;
+mod extent;
 mod interior;
 mod linear;
 mod solve;
@@ -21,12 +22,11 @@ mod staging;
 mod unroll;
 mod widen;
 
-use std::ops::Range;
-
 use trilby_ir::{Axis, BinaryOp, Builtin, Cursor, Function, Op, rewrite};
 
 use self::assemble::Layout;
 pub use self::cost::estimate;
+use self::extent::{Bounds, volume};
 use super::specialise::simplify;
 use super::{Known, coarsen};
 use crate::transform::tidy;
@@ -44,13 +44,6 @@ const UNHIDDEN: f64 = 1.15;
 const CROWDED: (usize, f64) = (16, 1.25);
 /// A larger tile takes more registers, so it must cost less than this share of a smaller one.
 const WORTHWHILE: f64 = 0.93;
-
-/// Work-items, by their numbers on each axis.
-type Bounds = [Range<u32>; 3];
-
-fn volume(bounds: &Bounds) -> u64 {
-    bounds.iter().map(|axis| axis.len() as u64).product()
-}
 
 /// A function whose work-items are threads, along x alone.
 #[derive(Clone, Debug)]
@@ -78,7 +71,7 @@ pub struct Tiler<'a> {
 
 impl<'a> Tiler<'a> {
     /// The threads that should run as one group.
-    pub const GROUP: u32 = 128;
+    pub const GROUP: u32 = extent::GROUP;
 
     /// `function` is specialised to `known`. There is no result if [`coarsen`] would have none, or
     /// the function is very large.

@@ -8,7 +8,7 @@ use trilby_ir::{
     Substitution, Type, Value, Values, rewrite,
 };
 
-use super::Tiler;
+use super::extent::GROUP;
 use crate::analysis::cost::speculation;
 use crate::analysis::variance::{Scope, Variances};
 
@@ -81,10 +81,10 @@ impl Stream {
         turns: std::ops::Range<i128>,
         entry: &[Value],
     ) -> Values {
-        let (group, element) = (i128::from(Tiler::GROUP), Access::indexed(Lens::Elements, 1));
+        let (group, element) = (i128::from(GROUP), Access::indexed(Lens::Elements, 1));
         let share = |&load: &Inst| {
             let ty = cursor.ty(cursor[load].results[0]).clone();
-            cursor.value(Op::Shared(Type::array(ty, Tiler::GROUP)), &[])
+            cursor.value(Op::Shared(Type::array(ty, GROUP)), &[])
         };
         let arrays: Values = self.loads.iter().map(share).collect();
         let own = cursor.value(Op::Context(Builtin::Local, Axis::X), &[]);

@@ -1,0 +1,16 @@
+//! What a launch adds to the code.
+
+use trilby_ir::Constant;
+
+/// What is known of one launch.
+#[derive(Clone, Copy, Debug)]
+pub struct LaunchFacts<'a> {
+    /// Work-items in x, y and z. None is 0.
+    pub range: [u32; 3],
+    /// The work-group's size, if it is fixed.
+    pub group: Option<[u32; 3]>,
+    /// The scalars of every parameter that is not a buffer, in order.
+    pub scalars: &'a [Constant],
+    /// The shape of each buffer. No lens shows more of one than a length can hold.
+    pub shapes: &'a [&'a [u32]],
+}
