@@ -41,7 +41,7 @@ pub(crate) fn check(program: &Program, target: Target) -> Result<Ending, String>
     })
 }
 
-fn compiled(text: &str) -> Result<Arc<Compiled>, String> {
+pub(crate) fn compiled(text: &str) -> Result<Arc<Compiled>, String> {
     let render = |errors: &[_]| kir::render("random.kir", text, errors);
     let parsed = kir::parse("random.kir", text, &[]);
     let kernel =

@@ -2,6 +2,7 @@
 //!
 //! `docs/testing.md` lists the variables that choose how many, which, and where.
 
+mod chains;
 mod compare;
 #[path = "../conformance/dumps.rs"]
 mod dumps;
@@ -98,6 +99,13 @@ fn gangs() -> Result<(), Failed> {
     run("gangs", &devices.iter().map(Target::Device).collect::<Vec<_>>(), seeds(10))
 }
 
+fn chains(device: &Device) -> Result<(), Failed> {
+    let outcomes = on_all_cores(seeds(4), |seed| chains::wrong_chains(seed, device));
+    let mut wrong = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+    wrong.sort_by_key(String::len);
+    if wrong.is_empty() { Ok(()) } else { Err(wrong.join("\n").into()) }
+}
+
 fn main() -> std::process::ExitCode {
     let all = [&support::DEVICES[..], &["gangs", "dumps", "core"]].concat().join(",");
     let chosen = std::env::var("TRILBY_RANDOM_DEVICES").unwrap_or(all);
@@ -109,5 +117,7 @@ fn main() -> std::process::ExitCode {
             run(&device.info().id, &[Target::Device(device)], seeds(12))
         }),
     };
-    support::run(chosen.split(',').map(trial).collect())
+    let devices = chosen.split(',').filter(|name| support::DEVICES.contains(name));
+    let chains = devices.map(|name| support::on(name, "chains", chains));
+    support::run(chosen.split(',').map(trial).chain(chains).collect())
 }

@@ -194,6 +194,6 @@ fn halves_go_round_loops_in_words() -> Outcome {
     let text = spirv_text(&compile_all(text)[0])?;
     let variables =
         text.lines().filter(|line| line.contains("OpVariable") && line.contains("Function"));
-    assert_eq!(variables.count(), 5, "a counter and four words: {text}");
+    assert_eq!(variables.count(), 6, "a counter, four words and the veil: {text}");
     Ok(())
 }

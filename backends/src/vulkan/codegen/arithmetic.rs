@@ -10,11 +10,11 @@ use super::builder::{Builder, Term, U32};
 pub(super) struct Operation {
     /// The type of its first operand.
     pub(super) ty: Scalar,
-    /// Its second operand, if that is a constant integer.
+    /// Its first operand, if that is a constant integer.
+    pub(super) left: Option<i128>,
+    /// Its second, likewise.
     pub(super) right: Option<i128>,
     pub(super) fast_math: bool,
-    /// Whether the kernel loads anything narrower than a word.
-    pub(super) narrow_loads: bool,
 }
 
 impl Builder {
@@ -23,12 +23,7 @@ impl Builder {
         match 32u32.saturating_sub(ty.bits()) {
             0 => x,
             _ if ty == Scalar::Bool => x,
-            // NVIDIA's compiler takes two shifts as leave to compute in `ty`, and then gets the
-            // negation of the least value wrong.
-            _ if ty.is_signed() => {
-                let (first, count) = (self.word(0), self.word(ty.bits()));
-                self.math(Math::ExtractBits, &[x, first, count])
-            }
+            _ if ty.is_signed() => self.extend_sign(x, ty.bits()),
             spare => self.binary_with(Binary::And, x, (u32::MAX >> spare).into()),
         }
     }
@@ -41,6 +36,7 @@ impl Builder {
         let result = match op {
             UnaryOp::Neg if exact => self.on_bits(Binary::ExclusiveOr, x, sign),
             UnaryOp::Abs if exact => self.on_bits(Binary::And, x, sign - 1),
+            UnaryOp::Abs if ty.is_int() => self.magnitude(x),
             UnaryOp::Neg => self.negate(x),
             UnaryOp::Not => self.not(x),
             // lavapipe's own leaves the fraction of a large `f64`.
@@ -48,17 +44,6 @@ impl Builder {
                 let negative = self.binary_with(Binary::Less, x, 0);
                 let [up, down] = [Math::Ceil, Math::Floor].map(|round| self.math(round, &[x]));
                 self.select(negative, up, down)
-            }
-            // NVIDIA's compiler may count a byte that was just loaded as if it had a sign. It cannot
-            // narrow a word whose top bit is set.
-            UnaryOp::CountOnes if operation.narrow_loads => {
-                let marked = self.binary_with(Binary::InclusiveOr, x, sign);
-                let (count, top) = (
-                    self.math(Math::CountOneBits, &[marked]),
-                    self.binary_with(Binary::ShiftRight, x, 31),
-                );
-                let count = self.binary(Binary::Add, count, top);
-                self.binary_with(Binary::Subtract, count, 1)
             }
             UnaryOp::RecipEstimate => {
                 let one = self.constant(Constant::float(ty, 1.0));
@@ -84,6 +69,8 @@ impl Builder {
         let unwrapped = match op {
             BinaryOp::Add => self.binary(Binary::Add, a, b),
             BinaryOp::Sub => self.binary(Binary::Subtract, a, b),
+            BinaryOp::Mul if how.right == Some(256) => self.raise(a, 8),
+            BinaryOp::Mul if how.left == Some(256) => self.raise(b, 8),
             BinaryOp::Mul => self.binary(Binary::Multiply, a, b),
             BinaryOp::Div if ty.is_float() => self.binary(Binary::Divide, a, b),
             BinaryOp::Div => self.quotient(a, b, how),
@@ -105,7 +92,11 @@ impl Builder {
     fn shift(&mut self, op: Binary, a: Term, count: Term, how: Operation) -> Term {
         let mask = u64::from(how.ty.bits() - 1);
         if let Some(count) = how.right {
-            return self.binary_with(op, a, count as u64 & mask);
+            let count = count as u64 & mask;
+            return match op {
+                Binary::ShiftLeft => self.raise(a, count),
+                _ => self.binary_with(op, a, count),
+            };
         }
         let count = self.resize(count, U32);
         let count = self.binary_with(Binary::And, count, mask);

@@ -31,6 +31,9 @@ impl Builder {
     fn saturate(&mut self, x: Term, from: Scalar, to: Scalar) -> Term {
         let (least, greatest) = to.range();
         let mut result = self.convert(x, held(to));
+        if to.bits() == 64 {
+            result = self.keep_whole(result);
+        }
         if to.bits() < 32 {
             let least = self.constant(Constant::int(to, least));
             result = self.math(Math::Max, &[result, least]);
@@ -56,7 +59,7 @@ impl Builder {
     /// A driver may go by way of `f64`, and round twice. This converts the leading 32 bits, of
     /// which the last also stands for all that follow.
     fn long_to_single(&mut self, x: Term, from: Scalar) -> Term {
-        let magnitude = if from.is_signed() { self.math(Math::Abs, &[x]) } else { x };
+        let magnitude = if from.is_signed() { self.magnitude(x) } else { x };
         let magnitude = self.bitcast(magnitude, naga::Scalar::U64);
         let high = self.split(magnitude)[1];
         let (width, zeros) = (self.word(32), self.math(Math::CountLeadingZeros, &[high]));

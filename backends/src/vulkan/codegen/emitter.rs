@@ -10,13 +10,14 @@ use trilby_ir::{
 };
 use trilby_passes::analysis::roles::Roles;
 
+use super::Core;
 use super::arithmetic::Operation;
+use super::assumptions::{Profile, Variant};
 use super::builder::{Builder, Built, Term, Terms, U32, held};
 use super::faults::FaultState;
 use super::interface::{Argument, Interface, Variables};
 use super::loops::Loops;
 use super::places::Origins;
-use super::{Core, Profile, Variant};
 
 /// The arguments of the entry point.
 const BUILT_INS: [(&str, BuiltIn); 3] = [
@@ -44,7 +45,6 @@ pub(super) struct Emitter<'a> {
     pub(super) faults: Option<FaultState>,
     /// The scalar parameters.
     pub(super) scalars: Vec<Value>,
-    narrow_loads: bool,
     /// The lanes of each value, or the blocks of a fragment.
     values: FxHashMap<Value, Terms>,
 }
@@ -67,9 +67,6 @@ impl Emitter<'_> {
     pub(super) fn run(core: &Core, profile: &Profile, variant: &Variant) -> (Built, Interface) {
         let source = &core.kernel.function;
         let is_scalar = |&param: &Value| matches!(source.ty(param), Type::Scalar(_));
-        let is_narrow_load = |data: &InstData| {
-            matches!(data.op, Op::Load(_)) && source.scalar(data.results[0]).size() < 4
-        };
         let mut emitter = Emitter {
             core,
             source,
@@ -86,7 +83,6 @@ impl Emitter<'_> {
             roles: Roles::of(source),
             faults: None,
             scalars: source.params().iter().copied().filter(is_scalar).collect(),
-            narrow_loads: source.insts().any(is_narrow_load),
             values: FxHashMap::default(),
         };
         emitter.enter();
@@ -95,6 +91,7 @@ impl Emitter<'_> {
         emitter.mention_fragment_buffers();
         emitter.region(source.body());
         emitter.report_fault();
+        emitter.supply_zero();
         emitter.finish_push_constants();
         let row = [variant.group.iter().product(), 1, 1];
         let group = if emitter.interface.has_subgroups { row } else { variant.group };
@@ -205,7 +202,7 @@ impl Emitter<'_> {
     /// Zeros for each lane of `value`.
     pub(super) fn zeros(&mut self, value: Value) -> Terms {
         let zero = self.builder.constant(Constant::zero(self.source.scalar(value)));
-        smallvec![zero; self.source.ty(value).member_count().max(1) as usize]
+        smallvec![zero; self.source.ty(value).lane_count() as usize]
     }
 
     pub(super) fn region(&mut self, region: Region) {
@@ -268,9 +265,9 @@ impl Emitter<'_> {
     fn compute(&mut self, data: &InstData) -> Term {
         let operation = Operation {
             ty: self.source.scalar(data.operands[0]),
+            left: self.source.as_int(data.operands[0]),
             right: data.operands.get(1).and_then(|&right| self.source.as_int(right)),
             fast_math: self.core.kernel.options.fast_math,
-            narrow_loads: self.narrow_loads,
         };
         match (&data.op, &self.get_all(&data.operands)[..]) {
             (&Op::Unary(op), &[x]) => self.unary_op(op, x, operation),

@@ -23,6 +23,8 @@ pub(in crate::vulkan) enum Argument {
     Skew(usize),
     /// The low or the high word of a scalar.
     Scalar { position: usize, word: usize },
+    /// A zero that the driver's compiler cannot know.
+    Zero,
 }
 
 /// What a binding holds.
@@ -95,6 +97,15 @@ impl Emitter<'_> {
         self.variables.push_constants.insert(declared).1
     }
 
+    /// Puts the zero of any veil before all the code.
+    pub(super) fn supply_zero(&mut self) {
+        let Some(variable) = self.zero else { return };
+        let code = std::mem::take(&mut self.block);
+        let zero = self.argument(Argument::Zero);
+        self.store(variable, zero);
+        self.block.extend_block(code);
+    }
+
     pub(super) fn finish_push_constants(&mut self) {
         let Some((variable, _)) = self.variables.push_constants else { return };
         let ty = self.ty(TypeInner::Scalar(U32));
@@ -118,6 +129,7 @@ impl Emitter<'_> {
             Argument::FirstGroup(axis) => format!("first_group_{}", axes[axis]),
             Argument::Length { buffer, axis } => format!("{}_{axis}_len", buffers[buffer].name),
             Argument::Skew(buffer) => format!("{}_skew", buffers[buffer].name),
+            Argument::Zero => "zero".into(),
             Argument::Scalar { position, .. } => {
                 let name = self.source.name(self.scalars[position]);
                 name.map_or("scalar", |name| name).into()

@@ -1,6 +1,7 @@
 //! Loads and stores: between the lanes of a value and the cells of memory.
 
 use naga::{AtomicFunction, BinaryOperator as Binary, Expression, Statement};
+use smallvec::smallvec;
 use trilby_ir::{Access, InstData, Lens, Scalar};
 
 use super::builder::{Builder, Term, Terms, U32, held};
@@ -38,7 +39,7 @@ impl Builder {
             match words.last_mut().filter(|_| start % 4 != 0) {
                 None => words.extend(bits),
                 Some(word) => {
-                    let raised = self.binary_with(Binary::ShiftLeft, bits[0], start % 4 * 8);
+                    let raised = self.raise(bits[0], start % 4 * 8);
                     *word = self.binary(Binary::InclusiveOr, *word, raised);
                 }
             }
@@ -57,6 +58,11 @@ impl Builder {
     pub(super) fn load_cell(&mut self, slot: Slot) -> Terms {
         let expr = self.append(Expression::Load { pointer: slot.pointer });
         match slot.cell.scalar() {
+            // The driver would compute in the narrow type: see `veils`.
+            Some(ty) if ty.width < 4 => {
+                let word = self.convert(Term { expr, ty }, U32);
+                smallvec![self.veil(word)]
+            }
             Some(ty) => self.split(Term { expr, ty }),
             None => self.decompose(expr, slot.cell.size() / 4),
         }
@@ -96,7 +102,7 @@ impl Emitter<'_> {
         if slots.is_empty() {
             return self.zeros(result);
         }
-        let per_slot = self.source.ty(result).member_count().max(1) / slots.len() as u32;
+        let per_slot = self.source.ty(result).lane_count() / slots.len() as u32;
         let (ty, mut lanes) = (self.source.scalar(result), Terms::new());
         for slot in slots {
             let mut words = self.load_cell(slot);

@@ -1,6 +1,7 @@
 //! From a kernel to SPIR-V: the core IR, then naga's IR, then naga's SPIR-V, which `patch` mends.
 
 mod arithmetic;
+mod assumptions;
 mod atomics;
 mod builder;
 mod casts;
@@ -15,96 +16,27 @@ mod patch;
 mod places;
 mod steering;
 mod subgroups;
+mod veils;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use naga::back::{spv, wgsl};
 use naga::valid::{ModuleInfo, ValidationFlags, Validator};
-use rspirv::spirv::ExecutionMode;
-use trilby_ir::subgroup::LANES;
 use trilby_ir::{Axis, Builtin, Function, InstData, Kernel, Lens, Op};
 use trilby_passes::analysis::usage::Usage;
 use trilby_passes::lower::{Target, lower};
 use trilby_passes::reshape::{Tiled, Tiler};
 
+pub(super) use self::assumptions::{Profile, Skew, Variant, WIDEST_ACCESS};
 use self::emitter::Emitter;
 pub(super) use self::interface::{Argument, Interface, Resource};
+use self::patch::internal;
 pub(super) use self::patch::parse;
-use super::Feature;
 use super::log::Log;
 use crate::Error;
 
-/// The bytes of the widest load or store.
-pub(super) const WIDEST_ACCESS: u64 = 16;
 /// The most results that SPIR-V promises in one module.
 const MAX_IDS: u32 = 4_194_303;
-
-/// What code generation must know of a device.
-#[derive(Clone, Debug)]
-pub(super) struct Profile {
-    pub(super) features: BTreeSet<Feature>,
-    pub(super) target: Target,
-    /// The invocations in the hardware's subgroups, if the target uses those: 32, or else 8.
-    pub(super) subgroup_width: u32,
-    /// The modes that make floats of a width behave as IEEE asks.
-    pub(super) float_modes: Vec<(ExecutionMode, u32)>,
-    /// The words of arguments that fit in push constants.
-    pub(super) push_words: usize,
-}
-
-impl Profile {
-    pub(super) fn usual() -> Profile {
-        Profile {
-            features: Feature::all().filter(|&feature| feature != Feature::PromisedFma).collect(),
-            target: Target::GPU,
-            subgroup_width: LANES,
-            float_modes: [32, 64]
-                .map(|width| (ExecutionMode::SignedZeroInfNanPreserve, width))
-                .into(),
-            push_words: 64,
-        }
-    }
-
-    pub(super) fn has(&self, feature: Feature) -> bool {
-        self.features.contains(&feature)
-    }
-}
-
-/// How far buffers may start from the start of their bindings, which Vulkan aligns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Skew {
-    None,
-    /// By a multiple of [`WIDEST_ACCESS`].
-    Wide,
-    /// By any amount that keeps their scalars aligned.
-    Narrow,
-}
-
-/// What a shader assumes of its launches. Unusual launches pay for what they need, and others do not.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Variant {
-    pub(super) group: [u32; 3],
-    /// Whether the range may take several dispatches.
-    pub(super) split: bool,
-    pub(super) skew: Skew,
-    /// Whether a buffer of fragments starts where cooperative matrices cannot reach its rows.
-    pub(super) misaligns_fragments: bool,
-    /// The lenses that show nothing of a buffer. Not even index 0 is safe, so their accesses go.
-    pub(super) vacant: Vec<(usize, Lens)>,
-}
-
-impl Variant {
-    pub(super) fn usual(group: [u32; 3]) -> Variant {
-        Variant {
-            group,
-            split: false,
-            skew: Skew::None,
-            misaligns_fragments: false,
-            vacant: Vec::new(),
-        }
-    }
-}
 
 /// One variant's code.
 pub(super) struct Shader {
@@ -226,8 +158,4 @@ fn validate(module: &naga::Module) -> Result<ModuleInfo, Error> {
     let skipped = ValidationFlags::BINDINGS | ValidationFlags::CONTROL_FLOW_UNIFORMITY;
     let mut validator = Validator::new(!skipped, spv::supported_capabilities());
     validator.validate(module).map_err(|error| internal(error.into_inner()))
-}
-
-fn internal(error: impl std::fmt::Debug) -> Error {
-    Error::Driver(format!("the SPIR-V generator failed, which is a bug in trilby: {error:?}"))
 }

@@ -7,7 +7,7 @@ use rspirv::spirv::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Profile, internal};
+use super::assumptions::Profile;
 use crate::Error;
 use crate::vulkan::Feature;
 
@@ -146,10 +146,13 @@ fn set_float_modes(module: &mut Module, profile: &Profile, fast_math: bool) {
 }
 
 /// This holds under `fast_math` too: lowering has fused what may be, and its routines rely on
-/// each rounding that is left.
+/// each rounding that is left. Conversions count, because lavapipe would merge two into one.
 fn forbid_contraction(module: &mut Module) {
     let rounds = |inst: &&Instruction| {
-        matches!(inst.class.opcode, Op::FAdd | Op::FSub | Op::FMul)
+        let opcode = inst.class.opcode;
+        matches!(opcode, Op::FAdd | Op::FSub | Op::FMul)
+            || matches!(opcode, Op::FConvert | Op::ConvertSToF | Op::ConvertUToF)
+            || matches!(opcode, Op::ConvertFToS | Op::ConvertFToU)
             || calls(inst, GlslStd450Op::Fma)
     };
     let insts = module.functions.iter().flat_map(|function| function.all_inst_iter());
@@ -269,4 +272,8 @@ fn require(module: &mut Module, capability: Capability) {
         let operands = vec![capability.into()];
         module.capabilities.push(Instruction::new(Op::Capability, None, None, operands));
     }
+}
+
+pub(super) fn internal(error: impl std::fmt::Debug) -> Error {
+    Error::Driver(format!("the SPIR-V generator failed, which is a bug in trilby: {error:?}"))
 }

@@ -13,10 +13,11 @@ use smallvec::{SmallVec, smallvec};
 use trilby_ir::subgroup::{Layout, ROW_ALIGNMENT};
 use trilby_ir::{Access, Def, Function, Inst, InstData, Lens, Op, Path, Scalar, Step, Type, Value};
 
+use super::Core;
+use super::assumptions::{Skew, WIDEST_ACCESS};
 use super::builder::{Builder, Expr, Term, U32, held, words_type};
 use super::emitter::Emitter;
 use super::interface::{Argument, Resource};
-use super::{Core, Skew, WIDEST_ACCESS};
 use crate::vulkan::Feature;
 
 /// naga has no 8-bit type, so the patch makes one of this.
@@ -109,7 +110,7 @@ impl Column {
                 }
             }
         }
-        let (lane, width) = (ty.lane().expect("the core moves lanes"), ty.member_count().max(1));
+        let (lane, width) = (ty.lane().expect("the core moves lanes"), ty.lane_count());
         Column { key: (origin, path), lane, lengths, width, lanes: taken.unwrap_or(0..width) }
     }
 }
@@ -316,7 +317,7 @@ impl Emitter<'_> {
     }
 
     fn lanes_per_unit(&self, column: &Column) -> u32 {
-        let is_whole = !is_private(self.source, column.key.0)
+        let is_whole = !self.source.is_private(column.key.0)
             && !self.origins.split_columns.contains(&column.key)
             && matches!(column.width * column.lane.size(), 4 | 8 | 16);
         if is_whole { column.width } else { 1 }
@@ -338,7 +339,7 @@ impl Emitter<'_> {
         let mut index = self.weigh(indices.iter().copied().zip(strides.into_iter().rev()));
         // NVIDIA's compiler may drop the top bits of an index that is scaled, and then undo the
         // scaling to pick among registers. A limit, which changes no index, needs all the bits.
-        if is_private(self.source, column.key.0) && (2..=REGISTER_SCALARS).contains(&count) {
+        if self.source.is_private(column.key.0) && (2..=REGISTER_SCALARS).contains(&count) {
             let last = self.literal(U32, count - u64::from(column.width));
             index = self.math(naga::MathFunction::Min, &[index, last]);
         }
@@ -349,7 +350,7 @@ impl Emitter<'_> {
     fn declare(&mut self, column: &Column, count: u64) -> Units {
         let (source, origin, size) =
             (self.source, column.key.0, column.lane.size() * self.lanes_per_unit(column));
-        let shared = !is_private(source, origin);
+        let shared = !source.is_private(origin);
         // Nobody else can see private memory, so its atomics are plain loads and stores.
         let cell = match shared && self.origins.atomic_columns.contains(&column.key) {
             true if column.lane == Scalar::F32 => Cell::Atomic(U32),
@@ -384,8 +385,4 @@ fn before_last_barrier(function: &Function) -> impl Iterator<Item = &InstData> {
     };
     let steps = function[function.body()].insts.iter().rev();
     steps.skip_while(move |inst| whole(inst).all(|data| data.op != Op::Barrier)).flat_map(whole)
-}
-
-fn is_private(function: &Function, origin: Value) -> bool {
-    function.producer(origin).is_some_and(|data| matches!(data.op, Op::Private(_)))
 }

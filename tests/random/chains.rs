@@ -1,0 +1,220 @@
+//! Kernels of many short chains of casts and operators.
+//!
+//! A driver's compiler rewrites a few operations at a time, and most freely where each result has
+//! one use. So every chain starts from loads of its own, and ends in a store of its own.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use trilby_backends::{Device, Executable};
+use trilby_ir::{Constant, Scalar, Type};
+
+use crate::compare::compiled;
+use crate::launch::{Arguments, Array, launch, same_value};
+
+const CHAINS: usize = 50;
+const ITEMS: u32 = 256;
+
+const NARROW: [Scalar; 4] = [Scalar::I8, Scalar::U8, Scalar::I16, Scalar::U16];
+const WORDS: [Scalar; 2] = [Scalar::I32, Scalar::U32];
+const LONGS: [Scalar; 2] = [Scalar::I64, Scalar::U64];
+const FLOATS: [Scalar; 5] = [Scalar::F32, Scalar::F32, Scalar::F64, Scalar::F16, Scalar::BF16];
+
+/// `@` is the chain so far, `#` another number of its type, and `$` a count of bits.
+const STEPS: &[&str] = &[
+    "0 - @",
+    "!@",
+    "@ + #",
+    "@ - #",
+    "# - @",
+    "@ * #",
+    "@ / (# | 1)",
+    "@ % (# | 1)",
+    "# / (@ | 1)",
+    "@ & #",
+    "@ | #",
+    "@ ^ #",
+    "@ << $",
+    "@ >> $",
+    "@.rotate_left($)",
+    "@.min(#)",
+    "@.max(#)",
+    "@.saturating_add(#)",
+    "@.saturating_sub(#)",
+    "@.rem_euclid(# | 1)",
+    "if @ < # { # } else { # }",
+    "if # >= # { @ } else { # }",
+];
+/// What a compiler may take for work in a narrower type.
+const WORD_STEPS: &[&str] = &[
+    "@ & 255",
+    "@ & 65535",
+    "@ >> 16",
+    "@ >> 24",
+    "(@ >> 8) & 255",
+    "(@ << 16) >> 16",
+    "(@ << 24) >> 24",
+    "@.clamp(0, 255)",
+    "((@ & 255) << 8) | ((@ >> 8) & 255)",
+    "(@ & 255) * 256 + ((@ >> 8) & 255)",
+    "256 * (@ & 255) + ((@ >> 8) & 255)",
+    "((@ << 24) >> 16) | ((@ >> 8) & 255)",
+    "((@ >> 8) & 0xff00) | ((@ >> 24) & 255)",
+    "((@ >> 8) & 0xff00ff) | ((@ & 0xff00ff) << 8)",
+];
+const SIGNED_STEPS: &[&str] = &["-@", "@.abs()", "@.signum()"];
+/// None of these comes near the subnormals.
+const FLOAT_STEPS: &[&str] = &[
+    "-@",
+    "@ + #",
+    "# - @",
+    "@ * #",
+    "@ * 0.3",
+    "@ / 7.0",
+    "@.abs()",
+    "@.floor()",
+    "@.round()",
+    "@.trunc()",
+    "@.sqrt()",
+    "@.max(1.5)",
+    "@.clamp(-300.0, 70.5)",
+    "if @ < # { # } else { @ }",
+];
+const COUNTS: &[&str] = &["count_ones", "leading_zeros", "trailing_zeros"];
+
+struct Generator {
+    random: Rng,
+    /// The rows that are read from the buffer of each type.
+    loads: BTreeMap<Scalar, u32>,
+}
+
+/// An expression, with its type.
+type Chain = (Scalar, String);
+
+impl Generator {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    /// Most of its bytes are at the edge of a range, so that any part of it may be.
+    fn number(&mut self, ty: Scalar) -> Constant {
+        let bytes = std::array::from_fn(|_| {
+            let any = self.random.u8(..);
+            self.pick(&[0, 0, 1, 0x7f, 0x80, 0xff, any, any])
+        });
+        Constant::int(ty, u64::from_le_bytes(bytes).into())
+    }
+
+    fn load(&mut self, ty: Scalar) -> String {
+        let rows = self.loads.entry(ty).or_default();
+        *rows += 1;
+        format!("in_{ty}.get({}, kc.x)", *rows - 1)
+    }
+
+    fn step(&mut self, x: &str, ty: Scalar) -> String {
+        let steps = match self.random.u8(..4) {
+            _ if ty.is_float() => FLOAT_STEPS,
+            0 if ty.is_signed() => SIGNED_STEPS,
+            1 if ty.bits() >= 32 => WORD_STEPS,
+            _ => STEPS,
+        };
+        let template = self.pick(steps);
+        let part = |mark| match (mark, self.random.bool()) {
+            ('@', _) => format!("({x})"),
+            ('#', _) if ty.is_float() => format!("({} as {ty})", self.load(Scalar::I16)),
+            ('#', true) => format!("({:?})", self.number(ty)),
+            ('#', false) => self.load(ty),
+            ('$', true) => {
+                let any = self.random.u32(..ty.bits());
+                format!("{}u32", self.pick(&[any, any, ty.bits() / 2, ty.bits() - 8]))
+            }
+            ('$', false) => self.load(Scalar::U32),
+            _ => mark.into(),
+        };
+        template.chars().map(part).collect()
+    }
+
+    fn chain(&mut self) -> Chain {
+        let kind = self.pick(&[&NARROW[..], &WORDS]);
+        let mut ty = self.pick(kind);
+        let mut x = self.load(ty);
+        for _ in 0..self.random.u8(2..=6) {
+            (x, ty) = match self.random.u8(..16) {
+                0..7 => (self.step(&x, ty), ty),
+                7 if ty.is_int() => (format!("({x}).{}()", self.pick(COUNTS)), Scalar::U32),
+                _ => {
+                    let kind = self.pick(&[&NARROW[..], &NARROW, &WORDS, &WORDS, &LONGS, &FLOATS]);
+                    let to = self.pick(kind);
+                    (format!("({x}) as {to}"), to)
+                }
+            };
+        }
+        (ty, x)
+    }
+
+    fn inputs(&mut self) -> Vec<Array> {
+        let loads = self.loads.clone();
+        let input = |(ty, rows)| {
+            let (name, shape) = (format!("in_{ty}").into(), vec![rows, ITEMS]);
+            Array::new(name, &Type::buffer(2, ty), shape, |ty| self.number(ty))
+        };
+        loads.into_iter().map(input).collect()
+    }
+}
+
+/// A kernel that stores each of `chains` in a row of the buffer of its type, and its arguments.
+fn kernel(chains: &[Chain], inputs: &[Array]) -> (String, Arguments) {
+    let (mut arrays, mut body) = (inputs.to_vec(), String::new());
+    for alike in chains.chunk_by(|a, b| a.0 == b.0) {
+        let (ty, shape) = (alike[0].0, vec![alike.len() as u32, ITEMS]);
+        let name = format!("out_{ty}");
+        for (row, (_, x)) in alike.iter().enumerate() {
+            body += &format!("{name}.set({row}, kc.x, {x});\n");
+        }
+        arrays.push(Array::new(name.into(), &Type::buffer_mut(2, ty), shape, Constant::zero));
+    }
+    let param = |(position, Array { name, element, .. }): (usize, &Array)| {
+        format!(", {name}: &{}Array2<{element}>", if position < inputs.len() { "" } else { "mut " })
+    };
+    let params: String = arrays.iter().enumerate().map(param).collect();
+    let text = format!("#[kernel]\nfn chains(kc: KernelContext{params}) {{\n{body}}}");
+    (text, Arguments { range: Some([ITEMS, 1, 1]), arrays, ..Arguments::default() })
+}
+
+/// A line for each of `chains`, which are sorted, on which `device` differs from the interpreter.
+fn compare(chains: &[Chain], inputs: &[Array], device: &Device) -> Result<Vec<String>, String> {
+    let (text, arguments) = kernel(chains, inputs);
+    let kernel = compiled(&text)?;
+    let values = |executable| {
+        let outcome = launch(&executable, &arguments)?;
+        outcome.result.map_err(|error| error.to_string())?;
+        Ok::<Vec<_>, String>(
+            outcome.arrays[inputs.len()..].iter().flat_map(Array::values).collect(),
+        )
+    };
+    let wanted = values(Executable::reference(kernel.clone()))?;
+    let found = match (values(device.load(kernel)), chains) {
+        (Ok(found), _) => found,
+        (Err(error), [(_, chain)]) => return Ok(vec![format!("{chain}: {error}")]),
+        (Err(error), _) => {
+            let (low, high) = chains.split_at(chains.len() / 2);
+            let wrong = [compare(low, inputs, device)?, compare(high, inputs, device)?].concat();
+            return Ok(if wrong.is_empty() { vec![error] } else { wrong });
+        }
+    };
+    let rows = wanted.chunks(ITEMS as usize).zip(found.chunks(ITEMS as usize));
+    let wrong = chains.iter().zip(rows).filter_map(|((_, chain), (wanted, found))| {
+        let (wanted, found) = wanted.iter().zip(found).find(|&(&a, &b)| !same_value(a, b))?;
+        Some(format!("{chain} is {found}, not {wanted}"))
+    });
+    Ok(wrong.collect())
+}
+
+/// A line for each chain of `seed` that `device` gets wrong, or cannot run.
+pub(crate) fn wrong_chains(seed: u64, device: &Device) -> Result<Vec<String>, String> {
+    let mut generator = Generator { random: Rng::with_seed(seed), loads: BTreeMap::new() };
+    let mut chains: Vec<_> = (0..CHAINS).map(|_| generator.chain()).collect();
+    chains.sort();
+    let wrong = compare(&chains, &generator.inputs(), device)?;
+    Ok(wrong.iter().map(|line| format!("seed {seed}: {line}")).collect())
+}
