@@ -62,6 +62,19 @@ const WORD_STEPS: &[&str] = &[
     "((@ >> 8) & 0xff00) | ((@ >> 24) & 255)",
     "((@ >> 8) & 0xff00ff) | ((@ & 0xff00ff) << 8)",
 ];
+/// What a compiler may take for work on two words.
+const LONG_STEPS: &[&str] = &[
+    "@ << 32",
+    "@ >> 32",
+    "@ & 0xffff_ffff",
+    "@ * 0x1_0000_0000",
+    "(@ << 32) | (# & 0xffff_ffff)",
+    "(@ | #) << $",
+    "(@ ^ #) << $",
+    "(@ + #) << $",
+    "(@ & #) >> $",
+    "(@ * #) >> $",
+];
 const SIGNED_STEPS: &[&str] = &["-@", "@.abs()", "@.signum()"];
 /// None of these comes near the subnormals.
 const FLOAT_STEPS: &[&str] = &[
@@ -116,6 +129,7 @@ impl Generator {
             _ if ty.is_float() => FLOAT_STEPS,
             0 if ty.is_signed() => SIGNED_STEPS,
             1 if ty.bits() >= 32 => WORD_STEPS,
+            2 if ty.bits() == 64 => LONG_STEPS,
             _ => STEPS,
         };
         let template = self.pick(steps);
@@ -135,7 +149,7 @@ impl Generator {
     }
 
     fn chain(&mut self) -> Chain {
-        let kind = self.pick(&[&NARROW[..], &WORDS]);
+        let kind = self.pick(&[&NARROW[..], &NARROW, &WORDS, &WORDS, &LONGS]);
         let mut ty = self.pick(kind);
         let mut x = self.load(ty);
         for _ in 0..self.random.u8(2..=6) {

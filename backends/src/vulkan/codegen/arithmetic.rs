@@ -45,6 +45,7 @@ impl Builder {
                 let [up, down] = [Math::Ceil, Math::Floor].map(|round| self.math(round, &[x]));
                 self.select(negative, up, down)
             }
+            UnaryOp::CountOnes => self.count_ones(x),
             UnaryOp::RecipEstimate => {
                 let one = self.constant(Constant::float(ty, 1.0));
                 self.binary(Binary::Divide, one, x)
@@ -168,7 +169,6 @@ fn function_of(op: UnaryOp) -> Math {
         UnaryOp::Log2 => Math::Log2,
         UnaryOp::Sin => Math::Sin,
         UnaryOp::Cos => Math::Cos,
-        UnaryOp::CountOnes => Math::CountOneBits,
         UnaryOp::LeadingZeros => Math::CountLeadingZeros,
         UnaryOp::TrailingZeros => Math::CountTrailingZeros,
         _ => unreachable!("the core has no `{op}`"),

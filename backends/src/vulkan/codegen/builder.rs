@@ -58,7 +58,7 @@ pub(super) struct Builder {
     /// For each narrow lane that was unpacked, its word and its first byte there.
     pub(super) parts: FxHashMap<Expr, (Expr, u32)>,
     /// The variable behind [`Builder::veil`], once that is used.
-    pub(super) zero: Option<Term>,
+    pub(super) one: Option<Term>,
     literals: FxHashMap<(naga::Scalar, u64), Expr>,
 }
 

@@ -91,7 +91,7 @@ impl Emitter<'_> {
         emitter.mention_fragment_buffers();
         emitter.region(source.body());
         emitter.report_fault();
-        emitter.supply_zero();
+        emitter.supply_one();
         emitter.finish_push_constants();
         let row = [variant.group.iter().product(), 1, 1];
         let group = if emitter.interface.has_subgroups { row } else { variant.group };

@@ -23,8 +23,8 @@ pub(in crate::vulkan) enum Argument {
     Skew(usize),
     /// The low or the high word of a scalar.
     Scalar { position: usize, word: usize },
-    /// A zero that the driver's compiler cannot know.
-    Zero,
+    /// A one that the driver's compiler cannot know.
+    One,
 }
 
 /// What a binding holds.
@@ -97,12 +97,13 @@ impl Emitter<'_> {
         self.variables.push_constants.insert(declared).1
     }
 
-    /// Puts the zero of any veil before all the code.
-    pub(super) fn supply_zero(&mut self) {
-        let Some(variable) = self.zero else { return };
+    /// Puts the one of any veil before all the code.
+    pub(super) fn supply_one(&mut self) {
+        let Some(variable) = self.one else { return };
         let code = std::mem::take(&mut self.block);
-        let zero = self.argument(Argument::Zero);
-        self.store(variable, zero);
+        let one = self.argument(Argument::One);
+        let one = self.bitcast(one, variable.ty);
+        self.store(variable, one);
         self.block.extend_block(code);
     }
 
@@ -129,7 +130,7 @@ impl Emitter<'_> {
             Argument::FirstGroup(axis) => format!("first_group_{}", axes[axis]),
             Argument::Length { buffer, axis } => format!("{}_{axis}_len", buffers[buffer].name),
             Argument::Skew(buffer) => format!("{}_skew", buffers[buffer].name),
-            Argument::Zero => "zero".into(),
+            Argument::One => "one".into(),
             Argument::Scalar { position, .. } => {
                 let name = self.source.name(self.scalars[position]);
                 name.map_or("scalar", |name| name).into()

@@ -1,37 +1,37 @@
 //! Values that a driver's compiler must not see through.
 //!
 //! NVIDIA's compiler gets several rewrites wrong, most of them into narrower types. Another spelling
-//! of the same operation is no cure, as it is brought back to the usual one first. So a *veil* mixes
-//! in a zero that arrives as an argument. On a constant, that costs nothing in a loop.
+//! of the same operation is no cure, as it is brought back to the usual one first. So a *veil*
+//! multiplies by a one that arrives as an argument. Unlike two sums, two products never cancel.
+//! A veil on a constant costs nothing in a loop.
 
 use naga::{BinaryOperator as Binary, MathFunction as Math};
 
 use super::builder::{Builder, Term, U32};
 
-impl Builder {
-    fn unknown_zero(&mut self) -> Term {
-        let variable = self.zero.unwrap_or_else(|| self.variable(Some("veil"), U32));
-        self.zero = Some(variable);
-        self.load(variable)
-    }
+const I32: naga::Scalar = naga::Scalar::I32;
 
-    /// The integer `x`, of which no bit is known.
+impl Builder {
+    /// The integer `x`, of which no bit is known but its trailing zeros.
     pub(super) fn veil(&mut self, x: Term) -> Term {
-        let zero = self.unknown_zero();
-        let signed = self.bitcast(zero, naga::Scalar::I32);
-        let zero = self.resize(signed, x.ty);
-        self.binary(Binary::ExclusiveOr, x, zero)
+        let variable = self.one.unwrap_or_else(|| self.variable(Some("veil"), I32));
+        self.one = Some(variable);
+        let one = self.load(variable);
+        let one = self.resize(one, x.ty);
+        self.binary(Binary::Multiply, x, one)
     }
 
     /// The long `x`, of which every bit seems to be needed. Otherwise its low word may be made by a
     /// narrower conversion, which saturates.
     pub(super) fn keep_whole(&mut self, x: Term) -> Term {
-        let zero = self.unknown_zero();
+        let one = self.word(1);
+        let one = self.veil(one);
+        let zero = self.binary_with(Binary::Subtract, one, 1);
         self.binary(Binary::ShiftRight, x, zero)
     }
 
     /// The low `bits` of `x`, with their sign. If the driver sees that, it computes in the narrow
-    /// type, and then mistakes the negation of the least value, or counts the sign's copies.
+    /// type, and then mistakes the negation of the least value.
     pub(super) fn extend_sign(&mut self, x: Term, bits: u32) -> Term {
         let sign = self.literal(x.ty, 1 << (bits - 1));
         let sign = self.veil(sign);
@@ -46,10 +46,16 @@ impl Builder {
         self.veil(magnitude)
     }
 
-    /// `x << count`. Every swap of two bytes moves one up by whole bytes, and a swap that the
-    /// driver recognises comes out wrong.
+    /// The driver counts the bits of a narrow number as if it had a sign.
+    pub(super) fn count_ones(&mut self, x: Term) -> Term {
+        let x = self.veil(x);
+        self.math(Math::CountOneBits, &[x])
+    }
+
+    /// `x << count`. A swap of two bytes that the driver recognises comes out wrong, and so may a
+    /// long that it puts together from words.
     pub(super) fn raise(&mut self, x: Term, count: u64) -> Term {
-        if !matches!(count, 8 | 16 | 24) {
+        if !matches!(count, 8 | 16 | 24 | 32) {
             return self.binary_with(Binary::ShiftLeft, x, count);
         }
         let count = self.literal(U32, count);

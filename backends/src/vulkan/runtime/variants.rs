@@ -125,7 +125,8 @@ impl Variants {
         let Loaded { pipeline, tables, log } = self.loaded(variant)?;
         let word = |&argument| match argument {
             Argument::Range(axis) => range[axis],
-            Argument::FirstGroup(_) | Argument::Zero => 0,
+            Argument::FirstGroup(_) => 0,
+            Argument::One => 1,
             Argument::Length { buffer, axis } => operands[buffer].shape[axis],
             Argument::Skew(buffer) => self.skew(&operands[buffer]) as u32,
             Argument::Scalar { position, word } => (scalars[position].bits() >> (32 * word)) as u32,
