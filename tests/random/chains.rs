@@ -72,6 +72,8 @@ const LONG_STEPS: &[&str] = &[
     "(@ | #) << $",
     "(@ ^ #) << $",
     "(@ + #) << $",
+    "(@ | #) * #",
+    "(@ + #) * #",
     "(@ & #) >> $",
     "(@ * #) >> $",
 ];
@@ -118,6 +120,20 @@ impl Generator {
         Constant::int(ty, u64::from_le_bytes(bytes).into())
     }
 
+    /// As `number`, or next to a power of two, for which compilers have rules of their own.
+    fn constant(&mut self, ty: Scalar) -> Constant {
+        if self.random.bool() {
+            return self.number(ty);
+        }
+        let near = (1 << self.count(ty)) + self.pick(&[0, 0, 0, -1, 1]);
+        Constant::int(ty, near * self.pick(&[1, 1, -1]))
+    }
+
+    fn count(&mut self, ty: Scalar) -> u32 {
+        let (any, bits) = (self.random.u32(..ty.bits()), ty.bits());
+        self.pick(&[any, any, any, bits / 2 - 1, bits / 2, bits - 8, bits - 1])
+    }
+
     fn load(&mut self, ty: Scalar) -> String {
         let rows = self.loads.entry(ty).or_default();
         *rows += 1;
@@ -136,12 +152,9 @@ impl Generator {
         let part = |mark| match (mark, self.random.bool()) {
             ('@', _) => format!("({x})"),
             ('#', _) if ty.is_float() => format!("({} as {ty})", self.load(Scalar::I16)),
-            ('#', true) => format!("({:?})", self.number(ty)),
+            ('#', true) => format!("({:?})", self.constant(ty)),
             ('#', false) => self.load(ty),
-            ('$', true) => {
-                let any = self.random.u32(..ty.bits());
-                format!("{}u32", self.pick(&[any, any, ty.bits() / 2, ty.bits() - 8]))
-            }
+            ('$', true) => format!("{}u32", self.count(ty)),
             ('$', false) => self.load(Scalar::U32),
             _ => mark.into(),
         };

@@ -70,9 +70,8 @@ impl Builder {
         let unwrapped = match op {
             BinaryOp::Add => self.binary(Binary::Add, a, b),
             BinaryOp::Sub => self.binary(Binary::Subtract, a, b),
-            BinaryOp::Mul if how.right == Some(256) => self.raise(a, 8),
-            BinaryOp::Mul if how.left == Some(256) => self.raise(b, 8),
-            BinaryOp::Mul => self.binary(Binary::Multiply, a, b),
+            BinaryOp::Mul if how.left.is_some() => self.product(b, a, how.left),
+            BinaryOp::Mul => self.product(a, b, how.right),
             BinaryOp::Div if ty.is_float() => self.binary(Binary::Divide, a, b),
             BinaryOp::Div => self.quotient(a, b, how),
             BinaryOp::Shl => self.shift(Binary::ShiftLeft, a, b, how),
@@ -88,6 +87,24 @@ impl Builder {
             _ => unreachable!("the core has no `{op}`"),
         };
         self.wrap(unwrapped, ty)
+    }
+
+    /// `a * b`, where `b` may be the constant `factor`. A driver would make a shift of a power of
+    /// two, and not every shift is safe.
+    fn product(&mut self, a: Term, b: Term, factor: Option<i128>) -> Term {
+        let Some(factor) = factor else { return self.binary(Binary::Multiply, a, b) };
+        let unused = 64 - 8 * u32::from(a.ty.width);
+        let bits = (factor as u64) << unused;
+        let count = u64::from(factor.trailing_zeros());
+        if bits.is_power_of_two() {
+            self.raise(a, count)
+        } else if bits.wrapping_neg().is_power_of_two() {
+            let zero = self.literal(a.ty, 0);
+            let raised = self.raise(a, count);
+            self.binary(Binary::Subtract, zero, raised)
+        } else {
+            self.binary(Binary::Multiply, a, b)
+        }
     }
 
     fn shift(&mut self, op: Binary, a: Term, count: Term, how: Operation) -> Term {
@@ -124,7 +141,7 @@ impl Builder {
     /// Vulkan leaves `OpSRem` of a negative number undefined.
     fn remainder(&mut self, a: Term, b: Term, how: Operation) -> Term {
         let quotient = self.quotient(a, b, how);
-        let whole = self.binary(Binary::Multiply, quotient, b);
+        let whole = self.product(quotient, b, how.right);
         self.binary(Binary::Subtract, a, whole)
     }
 

@@ -52,10 +52,10 @@ impl Builder {
         self.math(Math::CountOneBits, &[x])
     }
 
-    /// `x << count`. A swap of two bytes that the driver recognises comes out wrong, and so may a
-    /// long that it puts together from words.
+    /// `x << count`. A swap of two bytes that the driver recognises comes out wrong. So does a long
+    /// that it puts together from words, or raises by 31 bits, and shifts in a row add up to those.
     pub(super) fn raise(&mut self, x: Term, count: u64) -> Term {
-        if !matches!(count, 8 | 16 | 24 | 32) {
+        if x.ty.width < 8 && !matches!(count, 8 | 16 | 24) {
             return self.binary_with(Binary::ShiftLeft, x, count);
         }
         let count = self.literal(U32, count);
