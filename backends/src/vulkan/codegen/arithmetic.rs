@@ -89,24 +89,6 @@ impl Builder {
         self.wrap(unwrapped, ty)
     }
 
-    /// `a * b`, where `b` may be the constant `factor`. A driver would make a shift of a power of
-    /// two, and not every shift is safe.
-    fn product(&mut self, a: Term, b: Term, factor: Option<i128>) -> Term {
-        let Some(factor) = factor else { return self.binary(Binary::Multiply, a, b) };
-        let unused = 64 - 8 * u32::from(a.ty.width);
-        let bits = (factor as u64) << unused;
-        let count = u64::from(factor.trailing_zeros());
-        if bits.is_power_of_two() {
-            self.raise(a, count)
-        } else if bits.wrapping_neg().is_power_of_two() {
-            let zero = self.literal(a.ty, 0);
-            let raised = self.raise(a, count);
-            self.binary(Binary::Subtract, zero, raised)
-        } else {
-            self.binary(Binary::Multiply, a, b)
-        }
-    }
-
     fn shift(&mut self, op: Binary, a: Term, count: Term, how: Operation) -> Term {
         let mask = u64::from(how.ty.bits() - 1);
         if let Some(count) = how.right {

@@ -53,13 +53,27 @@ impl Builder {
     }
 
     /// `x << count`. A swap of two bytes that the driver recognises comes out wrong. So does a long
-    /// that it puts together from words, or raises by 31 bits, and shifts in a row add up to those.
+    /// that it puts together from words, or raises by 31 bits. Shifts in a row add up to those,
+    /// so no count is safe.
     pub(super) fn raise(&mut self, x: Term, count: u64) -> Term {
-        if x.ty.width < 8 && !matches!(count, 8 | 16 | 24) {
-            return self.binary_with(Binary::ShiftLeft, x, count);
-        }
         let count = self.literal(U32, count);
         let count = self.veil(count);
         self.binary(Binary::ShiftLeft, x, count)
+    }
+
+    /// `x * y`, where `y` may be the constant `factor`. The driver makes a shift of a power of two.
+    /// Indices need that, so a word is veiled only if it moves by whole bytes.
+    pub(super) fn product(&mut self, x: Term, y: Term, factor: Option<i128>) -> Term {
+        let bits = factor.map_or(0, |factor| (factor as u64) << (64 - 8 * x.ty.width));
+        let count = factor.map_or(0, i128::trailing_zeros).into();
+        let exposed = x.ty.width == 8 || matches!(count, 8 | 16 | 24);
+        if exposed && bits.is_power_of_two() {
+            self.raise(x, count)
+        } else if exposed && bits.wrapping_neg().is_power_of_two() {
+            let (zero, raised) = (self.literal(x.ty, 0), self.raise(x, count));
+            self.binary(Binary::Subtract, zero, raised)
+        } else {
+            self.binary(Binary::Multiply, x, y)
+        }
     }
 }
