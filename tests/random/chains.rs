@@ -32,6 +32,7 @@ const STEPS: &[&str] = &[
     "@ % (# | 1)",
     "# / (@ | 1)",
     "@ & #",
+    "(@ & 1) * #",
     "@ | #",
     "@ ^ #",
     "@ << $",
@@ -43,6 +44,7 @@ const STEPS: &[&str] = &[
     "@.saturating_sub(#)",
     "@.rem_euclid(# | 1)",
     "if @ < # { # } else { # }",
+    "if @ & 1 == 0 { # } else { # }",
     "if # >= # { @ } else { # }",
 ];
 /// What a compiler may take for work in a narrower type.

@@ -93,8 +93,10 @@ impl Builder {
         let mask = u64::from(how.ty.bits() - 1);
         if let Some(count) = how.right {
             let count = count as u64 & mask;
+            // Indices are built by short shifts of words, and take twice the time if veiled.
+            let harmless = how.ty.bits() == 32 && count < 8;
             return match op {
-                Binary::ShiftLeft => self.raise(a, count),
+                Binary::ShiftLeft if !harmless => self.raise(a, count),
                 _ => self.binary_with(op, a, count),
             };
         }

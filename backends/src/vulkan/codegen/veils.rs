@@ -21,8 +21,8 @@ impl Builder {
         self.binary(Binary::Multiply, x, one)
     }
 
-    /// The long `x`, of which every bit seems to be needed. Otherwise its low word may be made by a
-    /// narrower conversion, which saturates.
+    /// The integer `x`, of which every bit seems to be needed. Otherwise the low word of a long may
+    /// be made by a narrower conversion, which saturates, and a lone bit may be made as a boolean.
     pub(super) fn keep_whole(&mut self, x: Term) -> Term {
         let one = self.word(1);
         let one = self.veil(one);
@@ -42,19 +42,20 @@ impl Builder {
 
     /// `abs` of an integer. The driver forgets that the least value stays negative.
     pub(super) fn magnitude(&mut self, x: Term) -> Term {
+        let x = self.keep_whole(x);
         let magnitude = self.math(Math::Abs, &[x]);
         self.veil(magnitude)
     }
 
     /// The driver counts the bits of a narrow number as if it had a sign.
     pub(super) fn count_ones(&mut self, x: Term) -> Term {
+        let x = self.keep_whole(x);
         let x = self.veil(x);
         self.math(Math::CountOneBits, &[x])
     }
 
     /// `x << count`. A swap of two bytes that the driver recognises comes out wrong. So does a long
-    /// that it puts together from words, or raises by 31 bits. Shifts in a row add up to those,
-    /// so no count is safe.
+    /// that it puts together from words, or raises by 31 bits. Shifts in a row add up to those.
     pub(super) fn raise(&mut self, x: Term, count: u64) -> Term {
         let count = self.literal(U32, count);
         let count = self.veil(count);
