@@ -78,7 +78,8 @@ impl Builder {
             // The others cannot leave the range of `ty`.
             BinaryOp::Shr => return self.shift(Binary::ShiftRight, a, b, how),
             BinaryOp::Rem => return self.remainder(a, b, how),
-            BinaryOp::And => return self.binary(Binary::And, a, b),
+            BinaryOp::And if how.left.is_some() => return self.mask(b, a, how.left),
+            BinaryOp::And => return self.mask(a, b, how.right),
             BinaryOp::Or => return self.binary(Binary::InclusiveOr, a, b),
             BinaryOp::Xor if ty == Scalar::Bool => return self.binary(Binary::NotEqual, a, b),
             BinaryOp::Xor => return self.binary(Binary::ExclusiveOr, a, b),

@@ -14,7 +14,10 @@ impl Builder {
             _ if from == Scalar::Bool || to.is_float() => self.convert(x, held(to)),
             _ if from.is_float() => self.saturate(x, from, to),
             _ => {
-                let resized = self.resize(x, held(to));
+                let mut resized = self.resize(x, held(to));
+                if from.bits() == 64 && to.bits() < 64 {
+                    resized = self.keep_whole(resized);
+                }
                 let fits = to.range().0 <= from.range().0 && from.range().1 <= to.range().1;
                 if fits { resized } else { self.wrap(resized, to) }
             }

@@ -22,12 +22,20 @@ impl Builder {
     }
 
     /// The integer `x`, of which every bit seems to be needed. Otherwise the low word of a long may
-    /// be made by a narrower conversion, which saturates, and a lone bit may be made as a boolean.
+    /// be made by a narrower conversion, which saturates, and its last bit as in `mask`.
     pub(super) fn keep_whole(&mut self, x: Term) -> Term {
         let one = self.word(1);
         let one = self.veil(one);
         let zero = self.binary_with(Binary::Subtract, one, 1);
         self.binary(Binary::ShiftRight, x, zero)
+    }
+
+    /// `x & y`, where `y` may be the constant `mask`. If the driver sees that only the last bit of
+    /// a long is needed, it makes a boolean of it, which is true whatever the bit.
+    pub(super) fn mask(&mut self, x: Term, y: Term, mask: Option<i128>) -> Term {
+        let lone = x.ty.width == 8 && mask.is_some_and(|mask| mask as u32 == 1);
+        let y = if lone { self.veil(y) } else { y };
+        self.binary(Binary::And, x, y)
     }
 
     /// The low `bits` of `x`, with their sign. If the driver sees that, it computes in the narrow
