@@ -10,9 +10,7 @@ use super::builder::{Builder, Term, U32};
 pub(super) struct Operation {
     /// The type of its first operand.
     pub(super) ty: Scalar,
-    /// Its first operand, if that is a constant integer.
-    pub(super) left: Option<i128>,
-    /// Its second, likewise.
+    /// Its second operand, if that is a constant integer. Folding puts a factor or a mask there.
     pub(super) right: Option<i128>,
     pub(super) fast_math: bool,
 }
@@ -70,7 +68,6 @@ impl Builder {
         let unwrapped = match op {
             BinaryOp::Add => self.binary(Binary::Add, a, b),
             BinaryOp::Sub => self.binary(Binary::Subtract, a, b),
-            BinaryOp::Mul if how.left.is_some() => self.product(b, a, how.left),
             BinaryOp::Mul => self.product(a, b, how.right),
             BinaryOp::Div if ty.is_float() => self.binary(Binary::Divide, a, b),
             BinaryOp::Div => self.quotient(a, b, how),
@@ -78,7 +75,6 @@ impl Builder {
             // The others cannot leave the range of `ty`.
             BinaryOp::Shr => return self.shift(Binary::ShiftRight, a, b, how),
             BinaryOp::Rem => return self.remainder(a, b, how),
-            BinaryOp::And if how.left.is_some() => return self.mask(b, a, how.left),
             BinaryOp::And => return self.mask(a, b, how.right),
             BinaryOp::Or => return self.binary(Binary::InclusiveOr, a, b),
             BinaryOp::Xor if ty == Scalar::Bool => return self.binary(Binary::NotEqual, a, b),

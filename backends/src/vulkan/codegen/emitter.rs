@@ -265,7 +265,6 @@ impl Emitter<'_> {
     fn compute(&mut self, data: &InstData) -> Term {
         let operation = Operation {
             ty: self.source.scalar(data.operands[0]),
-            left: self.source.as_int(data.operands[0]),
             right: data.operands.get(1).and_then(|&right| self.source.as_int(right)),
             fast_math: self.core.kernel.options.fast_math,
         };
