@@ -12,7 +12,7 @@ use trilby_ir::{Constant, Scalar, Type};
 use crate::compare::compiled;
 use crate::launch::{Arguments, Array, launch, same_value};
 
-const CHAINS: usize = 50;
+const CHAINS: u8 = 50;
 const ITEMS: u32 = 256;
 
 const NARROW: [Scalar; 4] = [Scalar::I8, Scalar::U8, Scalar::I16, Scalar::U16];
@@ -20,7 +20,7 @@ const WORDS: [Scalar; 2] = [Scalar::I32, Scalar::U32];
 const LONGS: [Scalar; 2] = [Scalar::I64, Scalar::U64];
 const FLOATS: [Scalar; 5] = [Scalar::F32, Scalar::F32, Scalar::F64, Scalar::F16, Scalar::BF16];
 
-/// `@` is the chain so far, `#` another number of its type, and `$` a count of bits.
+/// `@` is the chain so far, `#` another number of its type, `$` a count of bits, and `?` a condition.
 const STEPS: &[&str] = &[
     "0 - @",
     "!@",
@@ -48,6 +48,37 @@ const STEPS: &[&str] = &[
     "if @ < # { # } else { # }",
     "if @ & 1 == 0 { # } else { # }",
     "if # >= # { @ } else { # }",
+    "if ? { @ } else { # }",
+    "if ? { @ + # } else { @ - # }",
+    "if ? { @ } else { 0 }",
+    "if @ == 0 { # } else { @ }",
+    "if @ < 9 { 9 - @ } else { @ - 9 }",
+    "match @ & 3 { 0 => #, 1 | 2 => @, _ => # }",
+    "@ * (if ? { 1 } else { 0 })",
+    "@ ^ (if ? { !0 } else { 0 })",
+    "@ + (if ? { 1 } else { 0 })",
+    "# & @",
+    "@ & (# & 1)",
+    "@ & (@ - 1)",
+    "@ & !#",
+    "(@ & #) | (!@ & #)",
+    "(@ >> $) & #",
+    "(@ << $) >> $",
+    "(@ << $) | (# >> $)",
+    "# << (@ as u32)",
+    "# >> (@ as u32)",
+    "@ * @",
+    "@ * # + #",
+    "(@ + # + 1) >> 1",
+    "(@ + #).max(#)",
+    "@.max(#).min(#)",
+    "@ / 2",
+    "@ / 16",
+    "@ % 16",
+    "@ / 7",
+    "@ % 10",
+    "@.div_euclid(4)",
+    "@.rotate_right($)",
 ];
 /// What a compiler may take for work in a narrower type.
 const WORD_STEPS: &[&str] = &[
@@ -62,6 +93,12 @@ const WORD_STEPS: &[&str] = &[
     "((@ & 255) << 8) | ((@ >> 8) & 255)",
     "(@ & 255) * 256 + ((@ >> 8) & 255)",
     "256 * (@ & 255) + ((@ >> 8) & 255)",
+    "((((@ & 15) << 4) << 4) | ((@ & 240) * 16 * 16)) | ((@ >> 8) & 255)",
+    "(@ & 255) * 16 * 16 + (@ / 256 & 255)",
+    "@ % 256 * 256 + @ / 256 % 256",
+    "(@ << 24) | ((@ & 0xff00) << 8) | ((@ >> 8) & 0xff00) | ((@ >> 24) & 255)",
+    "(@ << 16) | (# & 65535)",
+    "(@ & 255) * (# & 255) + ((@ >> 8) & 255) * (# & 255)",
     "((@ << 24) >> 16) | ((@ >> 8) & 255)",
     "((@ >> 8) & 0xff00) | ((@ >> 24) & 255)",
     "((@ >> 8) & 0xff00ff) | ((@ & 0xff00ff) << 8)",
@@ -80,8 +117,26 @@ const LONG_STEPS: &[&str] = &[
     "(@ + #) * #",
     "(@ & #) >> $",
     "(@ * #) >> $",
+    "((@ & 0xffff_ffff) * (# & 0xffff_ffff)) >> 32",
+    "@ ^ (@ >> 32)",
 ];
-const SIGNED_STEPS: &[&str] = &["-@", "@.abs()", "@.signum()"];
+const SIGNED_STEPS: &[&str] = &[
+    "-@",
+    "@.abs()",
+    "@.signum()",
+    "(@ - #).abs()",
+    "@.max(-@)",
+    "@.max(0)",
+    "if @ < 0 { -@ } else { @ }",
+    "if ? { -@ } else { @ }",
+    "@.max(!@ + 1)",
+    "@.min(@ * -1)",
+    "@.max(-#).max(#)",
+    "@ * @.signum()",
+    "@ * (if @ < 0 { -1 } else { 1 })",
+    "{ let sign = if @ < 0 { -1 } else { 0 }; (@ + sign) ^ sign }",
+    "{ let y = #; (@ - y).max(y - @) }",
+];
 /// None of these comes near the subnormals.
 const FLOAT_STEPS: &[&str] = &[
     "-@",
@@ -98,7 +153,26 @@ const FLOAT_STEPS: &[&str] = &[
     "@.max(1.5)",
     "@.clamp(-300.0, 70.5)",
     "if @ < # { # } else { @ }",
+    "if ? { @ } else { # }",
+    "if @ < 0.0 { -@ } else { @ }",
+    "if @ > 0.0 { @ } else { 0.0 }",
+    "if @ == @ { @ - @ } else { # }",
+    "@ * # + #",
+    "@.mul_add(#, #)",
+    "@ + # - #",
+    "@ / #",
+    "# / @",
+    "@ % #",
+    "@ - @.floor()",
+    "@.ceil()",
+    "@.signum()",
+    "@.copysign(#)",
+    "@.min(#)",
+    "@.clamp(0.0, 1.0)",
 ];
+/// The numbers for which a compiler has rules that hold only without NaNs and signed zeros.
+const FLOAT_CONSTANTS: &[&str] = &["0.0", "-0.0", "1.0", "-1.0", "2.0", "0.5", "255.0"];
+const COMPARISONS: &[&str] = &["==", "!=", "<", "<=", ">", ">="];
 const COUNTS: &[&str] = &["count_ones", "leading_zeros", "trailing_zeros"];
 
 struct Generator {
@@ -155,9 +229,8 @@ impl Generator {
         let template = self.pick(steps);
         let part = |mark| match (mark, self.random.bool()) {
             ('@', _) => format!("({x})"),
-            ('#', _) if ty.is_float() => format!("({} as {ty})", self.load(Scalar::I16)),
-            ('#', true) => format!("({:?})", self.constant(ty)),
-            ('#', false) => self.load(ty),
+            ('#', _) => self.operand(ty),
+            ('?', _) => self.condition(),
             ('$', true) => format!("{}u32", self.count(ty)),
             ('$', false) => self.load(Scalar::U32),
             _ => mark.into(),
@@ -165,19 +238,53 @@ impl Generator {
         template.chars().map(part).collect()
     }
 
-    fn chain(&mut self) -> Chain {
+    fn operand(&mut self, ty: Scalar) -> String {
+        match self.random.u8(..12) {
+            0..4 if ty.is_float() => format!("({}{ty})", self.pick(FLOAT_CONSTANTS)),
+            _ if ty.is_float() => format!("({} as {ty})", self.load(Scalar::I16)),
+            0..5 => format!("({:?})", self.constant(ty)),
+            5 => format!("(({}) as {ty})", self.chain(1).1),
+            _ => self.load(ty),
+        }
+    }
+
+    fn comparison(&mut self, x: &str, ty: Scalar) -> String {
+        format!("({x}) {} {}", self.pick(COMPARISONS), self.operand(ty))
+    }
+
+    fn condition(&mut self) -> String {
+        match self.random.u8(..8) {
+            0 => format!("!({})", self.condition()),
+            1 => {
+                let joint = self.pick(&["&&", "||", "^", "=="]);
+                format!("({}) {joint} ({})", self.condition(), self.condition())
+            }
+            _ => {
+                let (ty, x) = self.chain(1);
+                self.comparison(&x, ty)
+            }
+        }
+    }
+
+    /// A step that each work-item takes up to three times.
+    fn repeated(&mut self, x: &str, ty: Scalar) -> String {
+        let (times, step) = (self.load(Scalar::U32), self.step("s", ty));
+        format!("{{ let mut s = {x}; for _ in 0..{times} % 4 {{ s = {step}; }} s }}")
+    }
+
+    fn chain(&mut self, links: u8) -> Chain {
         let kind = self.pick(&[&NARROW[..], &NARROW, &WORDS, &WORDS, &LONGS]);
         let mut ty = self.pick(kind);
         let mut x = self.load(ty);
-        for _ in 0..self.random.u8(2..=6) {
-            (x, ty) = match self.random.u8(..16) {
-                0..7 => (self.step(&x, ty), ty),
-                7 if ty.is_int() => (format!("({x}).{}()", self.pick(COUNTS)), Scalar::U32),
-                _ => {
-                    let kind = self.pick(&[&NARROW[..], &NARROW, &WORDS, &WORDS, &LONGS, &FLOATS]);
-                    let to = self.pick(kind);
-                    (format!("({x}) as {to}"), to)
-                }
+        for _ in 0..links {
+            let kind = self.pick(&[&NARROW[..], &NARROW, &WORDS, &WORDS, &LONGS, &FLOATS]);
+            let to = self.pick(kind);
+            (x, ty) = match self.random.u8(..32) {
+                0..16 => (self.step(&x, ty), ty),
+                16 | 17 if ty.is_int() => (format!("({x}).{}()", self.pick(COUNTS)), Scalar::U32),
+                18 if ty.is_int() => (self.repeated(&x, ty), ty),
+                19 if to.is_int() => (format!("({}) as {to}", self.comparison(&x, ty)), to),
+                _ => (format!("({x}) as {to}"), to),
             };
         }
         (ty, x)
@@ -244,7 +351,7 @@ fn compare(chains: &[Chain], inputs: &[Array], device: &Device) -> Result<Vec<St
 /// A line for each chain of `seed` that `device` gets wrong, or cannot run.
 pub(crate) fn wrong_chains(seed: u64, device: &Device) -> Result<Vec<String>, String> {
     let mut generator = Generator { random: Rng::with_seed(seed), loads: BTreeMap::new() };
-    let mut chains: Vec<_> = (0..CHAINS).map(|_| generator.chain()).collect();
+    let mut chains: Vec<_> = (0..CHAINS).map(|n| generator.chain(2 + n % 5)).collect();
     chains.sort();
     let wrong = compare(&chains, &generator.inputs(), device)?;
     Ok(wrong.iter().map(|line| format!("seed {seed}: {line}")).collect())
