@@ -35,6 +35,8 @@ impl Builder {
             UnaryOp::Neg if exact => self.on_bits(Binary::ExclusiveOr, x, sign),
             UnaryOp::Abs if exact => self.on_bits(Binary::And, x, sign - 1),
             UnaryOp::Abs if ty.is_int() => self.magnitude(x),
+            UnaryOp::Neg if ty.is_int() => self.opposite(x),
+            UnaryOp::Not if ty.is_int() => self.complement(x),
             UnaryOp::Neg => self.negate(x),
             UnaryOp::Not => self.not(x),
             // lavapipe's own leaves the fraction of a large `f64`.
@@ -53,7 +55,7 @@ impl Builder {
         self.wrap(result, ty)
     }
 
-    pub(super) fn negate(&mut self, x: Term) -> Term {
+    fn negate(&mut self, x: Term) -> Term {
         self.term(x.ty, Expression::Unary { op: UnaryOperator::Negate, expr: x.expr })
     }
 
@@ -67,10 +69,16 @@ impl Builder {
         let ty = how.ty;
         let unwrapped = match op {
             BinaryOp::Add => self.binary(Binary::Add, a, b),
+            BinaryOp::Sub if ty.is_int() && how.right.is_none() => self.difference(a, b),
             BinaryOp::Sub => self.binary(Binary::Subtract, a, b),
             BinaryOp::Mul => self.product(a, b, how.right),
             BinaryOp::Div if ty.is_float() => self.binary(Binary::Divide, a, b),
-            BinaryOp::Div => self.quotient(a, b, how),
+            BinaryOp::Div => {
+                // The driver would make a shift that it can see through.
+                let shifts = how.right.is_some_and(|by| by.unsigned_abs().is_power_of_two());
+                let a = if shifts { self.veil(a) } else { a };
+                self.quotient(a, b, how)
+            }
             BinaryOp::Shl => self.shift(Binary::ShiftLeft, a, b, how),
             // The others cannot leave the range of `ty`.
             BinaryOp::Shr => return self.shift(Binary::ShiftRight, a, b, how),
@@ -89,13 +97,7 @@ impl Builder {
     fn shift(&mut self, op: Binary, a: Term, count: Term, how: Operation) -> Term {
         let mask = u64::from(how.ty.bits() - 1);
         if let Some(count) = how.right {
-            let count = count as u64 & mask;
-            // Indices are built by short shifts of words, and take twice the time if veiled.
-            let harmless = how.ty.bits() == 32 && count < 8;
-            return match op {
-                Binary::ShiftLeft if !harmless => self.raise(a, count),
-                _ => self.binary_with(op, a, count),
-            };
+            return self.shift_by(op, a, count as u64 & mask);
         }
         let count = self.resize(count, U32);
         let count = self.binary_with(Binary::And, count, mask);
@@ -112,7 +114,7 @@ impl Builder {
                 let one = self.literal(b.ty, 1);
                 let divisor = self.select(negates, one, b);
                 let quotient = self.binary(Binary::Divide, a, divisor);
-                let negated = self.negate(a);
+                let negated = self.opposite(a);
                 self.select(negates, negated, quotient)
             }
             _ => self.binary(Binary::Divide, a, b),

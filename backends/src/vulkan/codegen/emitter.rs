@@ -262,6 +262,13 @@ impl Emitter<'_> {
         }
     }
 
+    /// `term`, which holds one side of a comparison. From a test of a sign, the driver may make an
+    /// `abs`: see [`Builder::difference`].
+    fn compared(&mut self, side: Value, term: Term) -> Term {
+        let near_zero = matches!(self.source.as_int(side), Some(-1..=1));
+        if near_zero && term.ty.kind == naga::ScalarKind::Sint { self.blur(term) } else { term }
+    }
+
     fn compute(&mut self, data: &InstData) -> Term {
         let operation = Operation {
             ty: self.source.scalar(data.operands[0]),
@@ -271,7 +278,11 @@ impl Emitter<'_> {
         match (&data.op, &self.get_all(&data.operands)[..]) {
             (&Op::Unary(op), &[x]) => self.unary_op(op, x, operation),
             (&Op::Binary(op), &[a, b]) => self.binary_op(op, a, b, operation),
-            (&Op::Compare(op), &[a, b]) => self.compare(op, a, b),
+            (&Op::Compare(op), &[a, b]) => {
+                let (a, b) =
+                    (self.compared(data.operands[0], a), self.compared(data.operands[1], b));
+                self.compare(op, a, b)
+            }
             (Op::MulAdd, operands) => self.math(naga::MathFunction::Fma, operands),
             (&Op::Cast(to), &[x]) if to.is_float() && self.fits_a_word(data.operands[0]) => {
                 let word = self.resize(x, U32);

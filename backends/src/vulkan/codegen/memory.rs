@@ -16,7 +16,7 @@ impl Builder {
         if ty.size() >= 4 {
             return self.join(words, held(ty));
         }
-        let low = self.binary_with(Binary::ShiftRight, words[0], (start % 4 * 8).into());
+        let low = self.shift_by(Binary::ShiftRight, words[0], (start % 4 * 8).into());
         if ty == Scalar::Bool {
             let byte = self.wrap(low, Scalar::U8);
             return self.binary_with(Binary::NotEqual, byte, 0);
@@ -39,7 +39,7 @@ impl Builder {
             match words.last_mut().filter(|_| start % 4 != 0) {
                 None => words.extend(bits),
                 Some(word) => {
-                    let raised = self.raise(bits[0], start % 4 * 8);
+                    let raised = self.binary_with(Binary::ShiftLeft, bits[0], start % 4 * 8);
                     *word = self.binary(Binary::InclusiveOr, *word, raised);
                 }
             }

@@ -1,9 +1,8 @@
 //! Values that a driver's compiler must not see through.
 //!
-//! NVIDIA's compiler gets several rewrites wrong, most of them into narrower types. Another spelling
-//! of the same operation is no cure, as it is brought back to the usual one first. So a *veil*
-//! multiplies by a one that arrives as an argument. Unlike two sums, two products never cancel.
-//! A veil on a constant costs nothing in a loop.
+//! NVIDIA's compiler gets several rewrites wrong. Another spelling of the same operation is no cure,
+//! as it is brought back to the usual one first. So these operations depend on a one that arrives
+//! as an argument. Where that only touches a constant, it costs nothing in a loop.
 
 use naga::{BinaryOperator as Binary, MathFunction as Math};
 
@@ -12,7 +11,7 @@ use super::builder::{Builder, Term, U32};
 const I32: naga::Scalar = naga::Scalar::I32;
 
 impl Builder {
-    /// The integer `x`, of which no bit is known but its trailing zeros.
+    /// The integer `x` times one. No bit of it is known but its trailing zeros.
     pub(super) fn veil(&mut self, x: Term) -> Term {
         let variable = self.one.unwrap_or_else(|| self.variable(Some("veil"), I32));
         self.one = Some(variable);
@@ -21,20 +20,57 @@ impl Builder {
         self.binary(Binary::Multiply, x, one)
     }
 
+    /// The integer `x` plus zero. That is cheaper than a veil, but two such sums can cancel.
+    pub(super) fn blur(&mut self, x: Term) -> Term {
+        let one = self.literal(x.ty, 1);
+        let one = self.veil(one);
+        let zero = self.binary_with(Binary::Subtract, one, 1);
+        self.binary(Binary::Add, x, zero)
+    }
+
     /// The integer `x`, of which every bit seems to be needed. Otherwise the low word of a long may
     /// be made by a narrower conversion, which saturates, and its last bit as in `mask`.
     pub(super) fn keep_whole(&mut self, x: Term) -> Term {
-        let one = self.word(1);
-        let one = self.veil(one);
-        let zero = self.binary_with(Binary::Subtract, one, 1);
+        let zero = self.word(0);
+        let zero = self.blur(zero);
         self.binary(Binary::ShiftRight, x, zero)
+    }
+
+    /// `x - y` of integers. The driver must never see a negation: it drops the sign in
+    /// `a.max(-b).max(c)`, and where it makes an `abs`, forgets that the least value stays negative.
+    pub(super) fn difference(&mut self, x: Term, y: Term) -> Term {
+        let x = self.blur(x);
+        self.binary(Binary::Subtract, x, y)
+    }
+
+    /// `-x` of an integer.
+    pub(super) fn opposite(&mut self, x: Term) -> Term {
+        let zero = self.literal(x.ty, 0);
+        self.difference(zero, x)
+    }
+
+    /// `!x` of an integer, which is one short of a negation.
+    pub(super) fn complement(&mut self, x: Term) -> Term {
+        let ones = self.literal(x.ty, u64::MAX >> (64 - 8 * x.ty.width));
+        let ones = self.blur(ones);
+        self.binary(Binary::ExclusiveOr, x, ones)
+    }
+
+    /// `abs` of an integer.
+    pub(super) fn magnitude(&mut self, x: Term) -> Term {
+        let opposite = self.opposite(x);
+        self.math(Math::Max, &[x, opposite])
     }
 
     /// `x & y`, where `y` may be the constant `mask`. If the driver sees that only the last bit of
     /// a long is needed, it makes a boolean of it, which is true whatever the bit.
     pub(super) fn mask(&mut self, x: Term, y: Term, mask: Option<i128>) -> Term {
-        let lone = x.ty.width == 8 && mask.is_some_and(|mask| mask as u32 == 1);
-        let y = if lone { self.veil(y) } else { y };
+        let (x, y) = match mask {
+            _ if x.ty.width < 8 => (x, y),
+            None => (self.blur(x), self.blur(y)),
+            Some(mask) if mask & 3 == 1 => (x, self.blur(y)),
+            Some(_) => (x, y),
+        };
         self.binary(Binary::And, x, y)
     }
 
@@ -48,39 +84,34 @@ impl Builder {
         self.binary(Binary::Subtract, biased, sign)
     }
 
-    /// `abs` of an integer. The driver forgets that the least value stays negative.
-    pub(super) fn magnitude(&mut self, x: Term) -> Term {
-        let x = self.keep_whole(x);
-        let magnitude = self.math(Math::Abs, &[x]);
-        self.veil(magnitude)
-    }
-
     /// The driver counts the bits of a narrow number as if it had a sign.
     pub(super) fn count_ones(&mut self, x: Term) -> Term {
-        let x = self.keep_whole(x);
         let x = self.veil(x);
         self.math(Math::CountOneBits, &[x])
     }
 
-    /// `x << count`. A swap of two bytes that the driver recognises comes out wrong. So does a long
-    /// that it puts together from words, or raises by 31 bits. Shifts in a row add up to those.
-    pub(super) fn raise(&mut self, x: Term, count: u64) -> Term {
+    /// `x << count` or `x >> count`. A swap of two bytes that the driver recognises comes out wrong,
+    /// and each has a right shift. So does a long that it puts together from words, or raises by
+    /// 31 bits. It may see a word's left shifts, which build indices.
+    pub(super) fn shift_by(&mut self, op: Binary, x: Term, count: u64) -> Term {
+        if count == 0 || (op == Binary::ShiftLeft && x.ty.width < 8) {
+            return self.binary_with(op, x, count);
+        }
         let count = self.literal(U32, count);
         let count = self.veil(count);
-        self.binary(Binary::ShiftLeft, x, count)
+        self.binary(op, x, count)
     }
 
-    /// `x * y`, where `y` may be the constant `factor`. The driver makes a shift of a power of two.
-    /// Indices need that, so a word is veiled only if it moves by whole bytes.
+    /// `x * y`, where `y` may be the constant `factor`. The driver makes a shift of a power of two,
+    /// and negates it for a negative one.
     pub(super) fn product(&mut self, x: Term, y: Term, factor: Option<i128>) -> Term {
         let bits = factor.map_or(0, |factor| (factor as u64) << (64 - 8 * x.ty.width));
         let count = factor.map_or(0, i128::trailing_zeros).into();
-        let exposed = x.ty.width == 8 || matches!(count, 8 | 16 | 24);
-        if exposed && bits.is_power_of_two() {
-            self.raise(x, count)
-        } else if exposed && bits.wrapping_neg().is_power_of_two() {
-            let (zero, raised) = (self.literal(x.ty, 0), self.raise(x, count));
-            self.binary(Binary::Subtract, zero, raised)
+        if bits.is_power_of_two() {
+            self.shift_by(Binary::ShiftLeft, x, count)
+        } else if bits.wrapping_neg().is_power_of_two() {
+            let raised = self.shift_by(Binary::ShiftLeft, x, count);
+            self.opposite(raised)
         } else {
             self.binary(Binary::Multiply, x, y)
         }
