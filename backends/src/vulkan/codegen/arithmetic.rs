@@ -76,7 +76,7 @@ impl Builder {
             BinaryOp::Div => {
                 // The driver would make a shift that it can see through.
                 let shifts = how.right.is_some_and(|by| by.unsigned_abs().is_power_of_two());
-                let a = if shifts { self.veil(a) } else { a };
+                let a = if shifts { self.blur(a) } else { a };
                 self.quotient(a, b, how)
             }
             BinaryOp::Shl => self.shift(Binary::ShiftLeft, a, b, how),

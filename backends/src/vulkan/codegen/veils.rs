@@ -56,19 +56,20 @@ impl Builder {
         self.binary(Binary::ExclusiveOr, x, ones)
     }
 
-    /// `abs` of an integer.
+    /// `abs` of an integer. The driver's own reads a stray register if it knows `x` to be 0 or -1.
     pub(super) fn magnitude(&mut self, x: Term) -> Term {
         let opposite = self.opposite(x);
         self.math(Math::Max, &[x, opposite])
     }
 
     /// `x & y`, where `y` may be the constant `mask`. If the driver sees that only the last bit of
-    /// a long is needed, it makes a boolean of it, which is true whatever the bit.
+    /// a long is left, it makes a boolean of it, which is true whatever the bit. It may know the
+    /// other bits of `x`, so any mask that cuts the low word down towards that bit is hidden.
     pub(super) fn mask(&mut self, x: Term, y: Term, mask: Option<i128>) -> Term {
         let (x, y) = match mask {
             _ if x.ty.width < 8 => (x, y),
             None => (self.blur(x), self.blur(y)),
-            Some(mask) if mask & 3 == 1 => (x, self.blur(y)),
+            Some(mask) if mask & 1 == 1 && mask as u32 != u32::MAX => (x, self.blur(y)),
             Some(_) => (x, y),
         };
         self.binary(Binary::And, x, y)
@@ -86,7 +87,7 @@ impl Builder {
 
     /// The driver counts the bits of a narrow number as if it had a sign.
     pub(super) fn count_ones(&mut self, x: Term) -> Term {
-        let x = self.veil(x);
+        let x = self.blur(x);
         self.math(Math::CountOneBits, &[x])
     }
 
