@@ -114,9 +114,15 @@ impl Guarded {
         if let Some(allocation) = &self.allocation {
             allocation.download(0, bytes).map_err(|error| error.to_string())?;
         }
-        let mut guards = bytes[..self.inside.start].iter().chain(&bytes[self.inside.end..]);
-        if guards.any(|&byte| byte != GUARD) {
-            return Err(format!("memory outside `{}` was written", array.name));
+        let guards = (0..self.inside.start).chain(self.inside.end..bytes.len());
+        let changed: Vec<_> = guards.filter(|&at| bytes[at] != GUARD).collect();
+        if let [first, .., last] | [first @ last] = changed[..] {
+            let (name, inside, count) = (&array.name, &self.inside, changed.len());
+            return Err(format!(
+                "memory outside `{name}`, which is bytes {inside:?}, was written: {count} bytes \
+                in {first}..={last}, starting {:02x?}",
+                &bytes[first..=last.min(first + 63)]
+            ));
         }
         let bytes = bytes[self.inside].to_vec();
         if array.mutability == Mutability::ReadOnly && bytes != array.bytes {

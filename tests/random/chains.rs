@@ -283,7 +283,10 @@ impl Generator {
     fn chain(&mut self, links: u8) -> Chain {
         let kind = self.pick(&[&NARROW[..], &NARROW, &WORDS, &WORDS, &LONGS]);
         let mut ty = self.pick(kind);
-        let mut x = self.load(ty);
+        let mut x = match self.random.u8(..8) {
+            0 => format!("(kc.x * {}) as {ty}", self.random.u32(..1 << 24)),
+            _ => self.load(ty),
+        };
         for _ in 0..links {
             let kind = self.pick(&[&NARROW[..], &NARROW, &WORDS, &WORDS, &LONGS, &FLOATS]);
             let to = self.pick(kind);

@@ -2,9 +2,11 @@
 
 use std::io::Write;
 use std::process::Command;
+use std::sync::Arc;
 
 use libtest_mimic::Completion;
 use trilby_backends::vulkan::{spirv, spirv_text, wgsl};
+use trilby_passes::Compiled;
 
 use crate::harness::{Outcome, compile_all};
 use crate::support::{Failed, Trial};
@@ -20,6 +22,7 @@ pub(crate) fn trials() -> Vec<Trial> {
     let tests = [
         ("views_cost_nothing", views_cost_nothing as fn() -> Outcome),
         ("plain_kernels_are_plain", plain_kernels_are_plain),
+        ("only_short_shifts_of_positions_are_bare", only_short_shifts_of_positions_are_bare),
         ("vectors_are_wide", vectors_are_wide),
         ("bytes_are_bytes", bytes_are_bytes),
         ("tables_are_not_copied", tables_are_not_copied),
@@ -37,14 +40,18 @@ pub(crate) fn trials() -> Vec<Trial> {
     trials
 }
 
-/// The SPIR-V of a kernel with this body.
-fn text_of(body: &str) -> Result<String, Failed> {
+fn kernel_of(body: &str) -> Arc<Compiled> {
     let text = format!(
         "const TABLE: [f32; 4] = [1.0, 2.0, 4.0, 3.0];
         #[kernel(group = [64])]
         fn k(kc: KernelContext, from: &Array<f32>, to: &mut Array<f32>, n: i32) {{ {body} }}"
     );
-    Ok(spirv_text(&compile_all(&text)[0])?)
+    compile_all(&text).remove(0)
+}
+
+/// The SPIR-V of a kernel with this body.
+fn text_of(body: &str) -> Result<String, Failed> {
+    Ok(spirv_text(&kernel_of(body))?)
 }
 
 /// How many lines have all these words.
@@ -83,6 +90,21 @@ fn plain_kernels_are_plain() -> Outcome {
     assert_eq!([count(&text, &["Binding"]), count(&text, &["NonWritable"])], [2, 1], "{text}");
     for unwanted in ["OpAtomic", "Aliased", "Coherent", "Int64", "Int8", "Int16"] {
         assert!(!text.contains(unwanted), "{unwanted} in {text}");
+    }
+    Ok(())
+}
+
+fn only_short_shifts_of_positions_are_bare() -> Outcome {
+    for (index, veiled) in [
+        ("(kc.local_x + 128) / 16", false),
+        ("(kc.x * n) >> 7", false),
+        ("kc.x / 256", true),
+        ("kc.x >> 8", true),
+        ("kc.x / 16 >> 4", true),
+        ("from.get(0).to_bits() as i32 >> 1", true),
+    ] {
+        let text = wgsl(&kernel_of(&format!("to.set({index}, 1.0);")))?;
+        assert_eq!(text.contains("arguments.one"), veiled, "{index}: {text}");
     }
     Ok(())
 }

@@ -12,7 +12,16 @@ pub(super) struct Operation {
     pub(super) ty: Scalar,
     /// Its second operand, if that is a constant integer. Folding puts a factor or a mask there.
     pub(super) right: Option<i128>,
+    /// Whether its first operand is one of the [`positions`](super::positions).
+    pub(super) of_position: bool,
     pub(super) fast_math: bool,
+}
+
+impl Operation {
+    /// Whether moving its first operand down by `count` bits may help to swap two bytes.
+    fn may_swap(self, count: u64) -> bool {
+        !self.of_position || count >= 8
+    }
 }
 
 impl Builder {
@@ -75,8 +84,9 @@ impl Builder {
             BinaryOp::Div if ty.is_float() => self.binary(Binary::Divide, a, b),
             BinaryOp::Div => {
                 // The driver would make a shift that it can see through.
-                let shifts = how.right.is_some_and(|by| by.unsigned_abs().is_power_of_two());
-                let a = if shifts { self.blur(a) } else { a };
+                let power = how.right.map(i128::unsigned_abs).filter(|by| by.is_power_of_two());
+                let swaps = power.is_some_and(|by| how.may_swap(by.ilog2().into()));
+                let a = if swaps { self.blur(a) } else { a };
                 self.quotient(a, b, how)
             }
             BinaryOp::Shl => self.shift(Binary::ShiftLeft, a, b, how),
@@ -97,7 +107,11 @@ impl Builder {
     fn shift(&mut self, op: Binary, a: Term, count: Term, how: Operation) -> Term {
         let mask = u64::from(how.ty.bits() - 1);
         if let Some(count) = how.right {
-            return self.shift_by(op, a, count as u64 & mask);
+            let count = count as u64 & mask;
+            return match op {
+                Binary::ShiftRight if !how.may_swap(count) => self.binary_with(op, a, count),
+                _ => self.shift_by(op, a, count),
+            };
         }
         let count = self.resize(count, U32);
         let count = self.binary_with(Binary::And, count, mask);

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use naga::{BinaryOperator as Binary, BuiltIn, Expression, Statement, TypeInner, VectorSize};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 use trilby_ir::{
     BinaryOp, Builtin, Constant, Function, Inst, InstData, Op, Region, Scalar, Type, Value,
@@ -41,6 +41,7 @@ pub(super) struct Emitter<'a> {
     pub(super) origins: Origins,
     pub(super) loops: Loops,
     pub(super) roles: Roles,
+    positions: FxHashSet<Value>,
     /// A kernel without checks has none.
     pub(super) faults: Option<FaultState>,
     /// The scalar parameters.
@@ -81,6 +82,7 @@ impl Emitter<'_> {
             origins: Origins::of(core),
             loops: Loops::of(source),
             roles: Roles::of(source),
+            positions: super::positions::of(source),
             faults: None,
             scalars: source.params().iter().copied().filter(is_scalar).collect(),
             values: FxHashMap::default(),
@@ -273,6 +275,7 @@ impl Emitter<'_> {
         let operation = Operation {
             ty: self.source.scalar(data.operands[0]),
             right: data.operands.get(1).and_then(|&right| self.source.as_int(right)),
+            of_position: self.positions.contains(&data.operands[0]),
             fast_math: self.core.kernel.options.fast_math,
         };
         match (&data.op, &self.get_all(&data.operands)[..]) {

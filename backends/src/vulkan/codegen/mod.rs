@@ -14,6 +14,7 @@ mod loops;
 mod memory;
 mod patch;
 mod places;
+mod positions;
 mod steering;
 mod subgroups;
 mod veils;

@@ -139,7 +139,9 @@ pub(super) fn gains_from(op: BinaryOp, ty: Scalar, right: Constant, mode: Mode) 
             let is_cheap = if ty.bits() == 64 { long_division } else { divides_by_constants };
             let multiplies = divisor != 0 && !is_cheap;
             let euclidean = matches!(op, BinaryOp::DivEuclid | BinaryOp::RemEuclid);
-            divisor.is_power_of_two() || multiplies || euclidean
+            // A device's compiler often knows that an index is not negative, and then only shifts.
+            let is_left = divides_by_constants && ty == Scalar::I32 && right.as_int() > 0;
+            (divisor.is_power_of_two() && !is_left) || multiplies || euclidean
         }
         _ => false,
     }

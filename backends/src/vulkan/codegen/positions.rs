@@ -1,0 +1,29 @@
+//! Which integers are positions: made from ids, arguments and counters, with no bit moved down.
+//!
+//! One short shift of a position cannot swap bytes, so it needs no veil. The driver may then prove
+//! and fold the indices that come of it, such as `(kc.local_x + 128) / 16`.
+
+use rustc_hash::FxHashSet;
+use trilby_ir::BinaryOp::{Add, Max, Min, Mul, Shl, Sub};
+use trilby_ir::{Function, Op, Value};
+
+pub(super) fn of(function: &Function) -> FxHashSet<Value> {
+    let mut positions: FxHashSet<_> = function.params().iter().copied().collect();
+    for data in function.insts() {
+        let (sources, made) = match data.op {
+            Op::Context(..) | Op::Lane | Op::Subgroup | Op::Length(..) => {
+                (&[][..], &data.results[..])
+            }
+            Op::Binary(Add | Sub | Mul | Shl | Min | Max) | Op::Cast(_) | Op::Check(_) => {
+                (&data.operands[..], &data.results[..])
+            }
+            Op::For { body, .. } => (&data.operands[..3], &function[body].params[..1]),
+            _ => continue,
+        };
+        if sources.iter().all(|&from| positions.contains(&from) || function.as_int(from).is_some())
+        {
+            positions.extend(made);
+        }
+    }
+    positions
+}
