@@ -14,7 +14,15 @@ pub(crate) enum Lines {
     Dump,
 }
 
+/// A case that fails is run again, which tells wrong code from a race.
 pub(crate) fn judge(case: &Case, executable: &Executable, lines: Lines) -> Result<(), String> {
+    attempt(case, executable, lines).map_err(|problem| match attempt(case, executable, lines) {
+        Ok(()) => format!("{problem}\nA second launch of the same code passed."),
+        Err(_) => problem,
+    })
+}
+
+fn attempt(case: &Case, executable: &Executable, lines: Lines) -> Result<(), String> {
     let arguments = arguments(case, executable.compiled().source())?;
     let outcome = launch(executable, &arguments)?;
     match (&case.failure, &outcome.result) {
