@@ -140,8 +140,8 @@ pub(super) fn gains_from(op: BinaryOp, ty: Scalar, right: Constant, mode: Mode) 
             let multiplies = divisor != 0 && !is_cheap;
             let euclidean = matches!(op, BinaryOp::DivEuclid | BinaryOp::RemEuclid);
             // A device's compiler often knows that an index is not negative, and then only shifts.
-            let is_left = divides_by_constants && ty == Scalar::I32 && right.as_int() > 0;
-            (divisor.is_power_of_two() && !is_left) || multiplies || euclidean
+            let stays = divides_by_constants && ty == Scalar::I32 && right.as_int() > 0;
+            (divisor.is_power_of_two() && !stays) || multiplies || euclidean
         }
         _ => false,
     }
