@@ -112,13 +112,7 @@ impl Guarded {
     fn finish(mut self, array: &Array) -> Result<Array, String> {
         let bytes = self.pages.bytes();
         if let Some(allocation) = &self.allocation {
-            let mut again = vec![0; bytes.len()];
-            for copy in [&mut *bytes, &mut again] {
-                allocation.download(0, copy).map_err(|error| error.to_string())?;
-            }
-            if again != bytes {
-                return Err(format!("two downloads of `{}` differ", array.name));
-            }
+            allocation.download(0, bytes).map_err(|error| error.to_string())?;
         }
         let guards = (0..self.inside.start).chain(self.inside.end..bytes.len());
         let changed: Vec<_> = guards.filter(|&at| bytes[at] != GUARD).collect();

@@ -7,6 +7,7 @@ mod faults;
 mod harness;
 mod limits;
 mod memory;
+mod pipelines;
 mod queue;
 mod shaders;
 #[path = "../support/mod.rs"]
@@ -20,6 +21,7 @@ fn main() -> std::process::ExitCode {
         faults::trials,
         limits::trials,
         queue::trials,
+        pipelines::trials,
         cache::trials,
         tiles::trials,
     ];

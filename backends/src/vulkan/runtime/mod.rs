@@ -9,6 +9,7 @@ mod batch;
 mod cache;
 mod call;
 mod context;
+mod eviction;
 mod feeder;
 mod hazards;
 mod instance;

@@ -13,6 +13,7 @@ use ash::vk;
 use super::batch::Batch;
 use super::call::Call;
 use super::context::{Context, Owned, lock};
+use super::eviction::Evictor;
 use super::instance::validated;
 use super::memory::Span;
 use crate::launch::Ticket;
@@ -74,6 +75,7 @@ pub(super) struct Stream {
     /// It is used only under the lock of `state`.
     queue: vk::Queue,
     timeline: Owned<vk::Semaphore>,
+    evictor: Option<Evictor>,
     /// After work has been lost, nothing that follows it can be trusted.
     failure: OnceLock<Error>,
 }
@@ -98,7 +100,8 @@ impl Stream {
             (context.device.get_device_queue(context.family, 0), timeline)
         };
         let (state, opened, failure) = Default::default();
-        Ok(Arc::new(Stream { context: context.clone(), state, opened, queue, timeline, failure }))
+        let (evictor, context) = (Evictor::if_needed(context)?, context.clone());
+        Ok(Arc::new(Stream { context, state, opened, queue, timeline, evictor, failure }))
     }
 
     /// Lets `record` add to the open batch. Gives its result and the batch's number.
@@ -122,6 +125,13 @@ impl Stream {
     pub(super) fn copy_now(&self, from: &Span, to: &Span) -> Result<(), Error> {
         let copied = self.copy(from, to).and_then(|number| self.wait(number));
         copied.inspect_err(|_| self.idle())
+    }
+
+    /// It must come between the making of a pipeline and its first launch.
+    pub(super) fn evict_old_code(&self) -> Result<(), Error> {
+        let Some(evictor) = &self.evictor else { return Ok(()) };
+        let _state = lock(&self.state);
+        evictor.evict()
     }
 
     /// Waits for what has been submitted, whatever has failed.

@@ -102,6 +102,7 @@ impl Variants {
         let (context, shader) = (&self.stream.context, self.core.shader(&self.profile, variant)?);
         let log = shader.log.clone();
         let pipeline = Arc::new(Pipeline::new(context, self.core.kernel.name(), shader)?);
+        self.stream.evict_old_code()?;
         let (bytes, mut tables) = (&pipeline.interface.tables, None);
         if !bytes.is_empty() {
             let buffer = tables.insert(Buffer::on_device(context, bytes.len() as u64)?);
