@@ -1,7 +1,8 @@
 //! Kernels of many short chains of casts and operators.
 //!
 //! A driver's compiler rewrites a few operations at a time, and most freely where each result has
-//! one use. So every chain starts from loads of its own, and ends in a store of its own.
+//! one use. So every chain has loads of its own, and ends in a store of its own. Some chains also read
+//! the kernel's arguments, as a GPU has other instructions for what all work-items compute alike.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,11 @@ use crate::compare::compiled;
 use crate::launch::{Arguments, Array, launch, same_value};
 
 const CHAINS: u8 = 50;
-const ITEMS: u32 = 256;
+const ITEMS: u32 = 64;
+/// Each launch has other numbers.
+const LAUNCHES: usize = 4;
+/// The arguments of each integer type.
+const SCALARS: u8 = 2;
 
 const NARROW: [Scalar; 4] = [Scalar::I8, Scalar::U8, Scalar::I16, Scalar::U16];
 const WORDS: [Scalar; 2] = [Scalar::I32, Scalar::U32];
@@ -187,6 +192,8 @@ struct Generator {
     random: Rng,
     /// The rows that are read from the buffer of each type.
     loads: BTreeMap<Scalar, u32>,
+    /// How many quarters of this chain's inputs are arguments.
+    alike: u8,
 }
 
 /// An expression, with its type.
@@ -221,6 +228,9 @@ impl Generator {
     }
 
     fn load(&mut self, ty: Scalar) -> String {
+        if self.random.u8(..4) < self.alike {
+            return format!("arg_{ty}_{}", self.random.u8(..SCALARS));
+        }
         let rows = self.loads.entry(ty).or_default();
         *rows += 1;
         format!("in_{ty}.get({}, kc.x)", *rows - 1)
@@ -301,69 +311,99 @@ impl Generator {
         (ty, x)
     }
 
-    fn inputs(&mut self) -> Vec<Array> {
+    /// The arguments of a launch, but for the buffers that it writes.
+    fn inputs(&mut self) -> Arguments {
         let loads = self.loads.clone();
         let input = |(ty, rows)| {
             let (name, shape) = (format!("in_{ty}").into(), vec![rows, ITEMS]);
             Array::new(name, &Type::buffer(2, ty), shape, |ty| self.number(ty))
         };
-        loads.into_iter().map(input).collect()
+        let arrays = loads.into_iter().map(input).collect();
+        let scalars = scalar_params().map(|(ty, _)| self.number(ty)).collect();
+        Arguments { range: Some([ITEMS, 1, 1]), scalars, arrays, ..Arguments::default() }
     }
 }
 
-/// A kernel that stores each of `chains` in a row of the buffer of its type, and its arguments.
-fn kernel(chains: &[Chain], inputs: &[Array]) -> (String, Arguments) {
-    let (mut arrays, mut body) = (inputs.to_vec(), String::new());
+fn scalar_params() -> impl Iterator<Item = (Scalar, u8)> {
+    let types = LONGS.into_iter().chain(WORDS).chain(NARROW);
+    types.flat_map(|ty| (0..SCALARS).map(move |number| (ty, number)))
+}
+
+/// A kernel that stores each of `chains` in a row of the buffer of its type, and those buffers.
+fn kernel(chains: &[Chain], inputs: &[Array]) -> (String, Vec<Array>) {
+    let (mut outputs, mut body) = (Vec::new(), String::new());
     for alike in chains.chunk_by(|a, b| a.0 == b.0) {
         let (ty, shape) = (alike[0].0, vec![alike.len() as u32, ITEMS]);
         let name = format!("out_{ty}");
         for (row, (_, x)) in alike.iter().enumerate() {
             body += &format!("{name}.set({row}, kc.x, {x});\n");
         }
-        arrays.push(Array::new(name.into(), &Type::buffer_mut(2, ty), shape, Constant::zero));
+        outputs.push(Array::new(name.into(), &Type::buffer_mut(2, ty), shape, Constant::zero));
     }
-    let param = |(position, Array { name, element, .. }): (usize, &Array)| {
-        format!(", {name}: &{}Array2<{element}>", if position < inputs.len() { "" } else { "mut " })
+    let buffer = |mutable, Array { name, element, .. }: &Array| {
+        format!(", {name}: &{mutable}Array2<{element}>")
     };
-    let params: String = arrays.iter().enumerate().map(param).collect();
-    let text = format!("#[kernel]\nfn chains(kc: KernelContext{params}) {{\n{body}}}");
-    (text, Arguments { range: Some([ITEMS, 1, 1]), arrays, ..Arguments::default() })
+    let params: String = (inputs.iter().map(|array| buffer("", array)))
+        .chain(outputs.iter().map(|array| buffer("mut ", array)))
+        .chain(scalar_params().map(|(ty, number)| format!(", arg_{ty}_{number}: {ty}")))
+        .collect();
+    (format!("#[kernel]\nfn chains(kc: KernelContext{params}) {{\n{body}}}"), outputs)
 }
 
-/// A line for each of `chains`, which are sorted, on which `device` differs from the interpreter.
-fn compare(chains: &[Chain], inputs: &[Array], device: &Device) -> Result<Vec<String>, String> {
-    let (text, arguments) = kernel(chains, inputs);
+/// How `device` first differs from the interpreter on `chains`, which are sorted.
+fn difference(
+    chains: &[Chain],
+    launches: &[Arguments],
+    device: &Device,
+) -> Result<Option<String>, String> {
+    let (text, outputs) = kernel(chains, &launches[0].arrays);
     let kernel = compiled(&text)?;
-    let values = |executable| {
-        let outcome = launch(&executable, &arguments)?;
-        outcome.result.map_err(|error| error.to_string())?;
-        Ok::<Vec<_>, String>(
-            outcome.arrays[inputs.len()..].iter().flat_map(Array::values).collect(),
-        )
-    };
-    let wanted = values(Executable::reference(kernel.clone()))?;
-    let found = match (values(device.load(kernel)), chains) {
-        (Ok(found), _) => found,
-        (Err(error), [(_, chain)]) => return Ok(vec![format!("{chain}: {error}")]),
-        (Err(error), _) => {
-            let (low, high) = chains.split_at(chains.len() / 2);
-            let wrong = [compare(low, inputs, device)?, compare(high, inputs, device)?].concat();
-            return Ok(if wrong.is_empty() { vec![error] } else { wrong });
+    let (reference, executable) = (Executable::reference(kernel.clone()), device.load(kernel));
+    for inputs in launches {
+        let arguments = Arguments {
+            arrays: [&inputs.arrays, &outputs].map(Vec::as_slice).concat(),
+            ..inputs.clone()
+        };
+        let values = |executable| {
+            let outcome = launch(executable, &arguments)?;
+            outcome.result.map_err(|error| error.to_string())?;
+            let written = &outcome.arrays[inputs.arrays.len()..];
+            Ok::<Vec<_>, String>(written.iter().flat_map(Array::values).collect())
+        };
+        let (wanted, found) = match (values(&reference)?, values(&executable)) {
+            (wanted, Ok(found)) => (wanted, found),
+            (_, Err(error)) => return Ok(Some(error)),
+        };
+        if let Some(at) = wanted.iter().zip(&found).position(|(&a, &b)| !same_value(a, b)) {
+            let (found, wanted, chain, given) =
+                (found[at], wanted[at], at / ITEMS as usize, &inputs.scalars);
+            return Ok(Some(format!("chain {chain} is {found}, not {wanted}, given {given:?}")));
         }
-    };
-    let rows = wanted.chunks(ITEMS as usize).zip(found.chunks(ITEMS as usize));
-    let wrong = chains.iter().zip(rows).filter_map(|((_, chain), (wanted, found))| {
-        let (wanted, found) = wanted.iter().zip(found).find(|&(&a, &b)| !same_value(a, b))?;
-        Some(format!("{chain} is {found}, not {wanted}"))
-    });
-    Ok(wrong.collect())
+    }
+    Ok(None)
 }
 
-/// A line for each chain of `seed` that `device` gets wrong, or cannot run.
-pub(crate) fn wrong_chains(seed: u64, device: &Device) -> Result<Vec<String>, String> {
-    let mut generator = Generator { random: Rng::with_seed(seed), loads: BTreeMap::new() };
-    let mut chains: Vec<_> = (0..CHAINS).map(|n| generator.chain(2 + n % 5)).collect();
+/// If `device` gets the chains of `seed` wrong, a few of them that are enough for that.
+pub(crate) fn wrong_chains(seed: u64, device: &Device) -> Result<Option<String>, String> {
+    let mut generator =
+        Generator { random: Rng::with_seed(seed), loads: BTreeMap::new(), alike: 0 };
+    let chain = |number| {
+        generator.alike = generator.pick(&[0, 0, 1, 2, 3, 4]);
+        generator.chain(2 + number % 5)
+    };
+    let mut chains: Vec<_> = (0..CHAINS).map(chain).collect();
     chains.sort();
-    let wrong = compare(&chains, &generator.inputs(), device)?;
-    Ok(wrong.iter().map(|line| format!("seed {seed}: {line}")).collect())
+    let launches = [(); LAUNCHES].map(|()| generator.inputs());
+    let Some(mut problem) = difference(&chains, &launches, device)? else { return Ok(None) };
+    for length in [32, 16, 8, 4, 2, 1] {
+        for start in (0..chains.len()).step_by(length).rev() {
+            let fewer = [&chains[..start], &chains[chains.len().min(start + length)..]].concat();
+            if !fewer.is_empty()
+                && let Some(still) = difference(&fewer, &launches, device)?
+            {
+                (chains, problem) = (fewer, still);
+            }
+        }
+    }
+    Ok(Some(format!("seed {seed}: {problem}\n{}", kernel(&chains, &launches[0].arrays).0)))
 }

@@ -101,7 +101,8 @@ fn gangs() -> Result<(), Failed> {
 
 fn chains(device: &Device) -> Result<(), Failed> {
     let outcomes = on_all_cores(seeds(4), |seed| chains::wrong_chains(seed, device));
-    let mut wrong = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+    let mut wrong: Vec<_> =
+        outcomes.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
     wrong.sort_by_key(String::len);
     if wrong.is_empty() { Ok(()) } else { Err(wrong.join("\n").into()) }
 }
