@@ -18,9 +18,10 @@ pub(super) struct Operation {
 }
 
 impl Operation {
-    /// Whether moving its first operand down by `count` bits may help to swap two bytes.
-    fn may_swap(self, count: u64) -> bool {
-        !self.of_position || count >= 8
+    /// Whether the driver may see its first operand moved down by `count` bits. It must not where
+    /// that may help to swap two bytes, nor in a long, whose sign it loses in `(x + x + 1) >> 1`.
+    fn shows_shift(self, count: u64) -> bool {
+        self.of_position && count < 8 && self.ty.bits() == 32
     }
 }
 
@@ -85,8 +86,8 @@ impl Builder {
             BinaryOp::Div => {
                 // The driver would make a shift that it can see through.
                 let power = how.right.map(i128::unsigned_abs).filter(|by| by.is_power_of_two());
-                let swaps = power.is_some_and(|by| how.may_swap(by.ilog2().into()));
-                let a = if swaps { self.blur(a) } else { a };
+                let hides = power.is_some_and(|by| !how.shows_shift(by.ilog2().into()));
+                let a = if hides { self.blur(a) } else { a };
                 self.quotient(a, b, how)
             }
             BinaryOp::Shl => self.shift(Binary::ShiftLeft, a, b, how),
@@ -94,7 +95,7 @@ impl Builder {
             BinaryOp::Shr => return self.shift(Binary::ShiftRight, a, b, how),
             BinaryOp::Rem => return self.remainder(a, b, how),
             BinaryOp::And => return self.mask(a, b, how.right),
-            BinaryOp::Or => return self.binary(Binary::InclusiveOr, a, b),
+            BinaryOp::Or => return self.fill(a, b, how.right),
             BinaryOp::Xor if ty == Scalar::Bool => return self.binary(Binary::NotEqual, a, b),
             BinaryOp::Xor => return self.binary(Binary::ExclusiveOr, a, b),
             BinaryOp::Min => return self.extreme(Math::Min, Binary::Less, a, b, how),
@@ -109,7 +110,7 @@ impl Builder {
         if let Some(count) = how.right {
             let count = count as u64 & mask;
             return match op {
-                Binary::ShiftRight if !how.may_swap(count) => self.binary_with(op, a, count),
+                Binary::ShiftRight if how.shows_shift(count) => self.binary_with(op, a, count),
                 _ => self.shift_by(op, a, count),
             };
         }

@@ -13,6 +13,9 @@ impl Builder {
             (Scalar::I64 | Scalar::U64, Scalar::F64) => self.long_to_double(x, from),
             _ if from == Scalar::Bool || to.is_float() => self.convert(x, held(to)),
             _ if from.is_float() => self.saturate(x, from, to),
+            _ if from.is_signed() && from.bits() < 64 && to.bits() == 64 => {
+                self.widen_signed(x, held(to))
+            }
             _ => {
                 let mut resized = self.resize(x, held(to));
                 if from.bits() == 64 && to.bits() < 64 {

@@ -6,7 +6,8 @@ use naga::{BinaryOperator as Binary, BuiltIn, Expression, Statement, TypeInner, 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 use trilby_ir::{
-    BinaryOp, Builtin, Constant, Function, Inst, InstData, Op, Region, Scalar, Type, Value,
+    BinaryOp, Builtin, CompareOp, Constant, Function, Inst, InstData, Op, Region, Scalar, Type,
+    Value,
 };
 use trilby_passes::analysis::roles::Roles;
 
@@ -264,8 +265,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// `term`, which holds one side of a comparison. From a test of a sign, the driver may make an
-    /// `abs`: see [`Builder::difference`].
+    /// `term`, which holds one side of a test of order. From a test of a sign, the driver may make
+    /// an `abs`: see [`Builder::difference`].
     fn compared(&mut self, side: Value, term: Term) -> Term {
         let near_zero = matches!(self.source.as_int(side), Some(-1..=1));
         if near_zero && term.ty.kind == naga::ScalarKind::Sint { self.blur(term) } else { term }
@@ -281,6 +282,8 @@ impl Emitter<'_> {
         match (&data.op, &self.get_all(&data.operands)[..]) {
             (&Op::Unary(op), &[x]) => self.unary_op(op, x, operation),
             (&Op::Binary(op), &[a, b]) => self.binary_op(op, a, b, operation),
+            // A blurred constant that equals a known number would give the veil's one away.
+            (&Op::Compare(op @ (CompareOp::Eq | CompareOp::Ne)), &[a, b]) => self.compare(op, a, b),
             (&Op::Compare(op), &[a, b]) => {
                 let (a, b) =
                     (self.compared(data.operands[0], a), self.compared(data.operands[1], b));

@@ -66,13 +66,31 @@ impl Builder {
     /// a long is left, it makes a boolean of it, which is true whatever the bit. It may know the
     /// other bits of `x`, so any mask that cuts the low word down towards that bit is hidden.
     pub(super) fn mask(&mut self, x: Term, y: Term, mask: Option<i128>) -> Term {
-        let (x, y) = match mask {
+        let (x, y) = self.hide_mask(x, y, mask);
+        self.binary(Binary::And, x, y)
+    }
+
+    /// `x | y`, where `y` may be the constant `ones`. Like a mask, it leaves only some bits of `x`.
+    pub(super) fn fill(&mut self, x: Term, y: Term, ones: Option<i128>) -> Term {
+        let (x, y) = self.hide_mask(x, y, ones.map(|ones| !ones));
+        self.binary(Binary::InclusiveOr, x, y)
+    }
+
+    fn hide_mask(&mut self, x: Term, y: Term, kept: Option<i128>) -> (Term, Term) {
+        match kept {
             _ if x.ty.width < 8 => (x, y),
             None => (self.blur(x), self.blur(y)),
-            Some(mask) if mask & 1 == 1 && mask as u32 != u32::MAX => (x, self.blur(y)),
+            Some(kept) if kept & 1 == 1 && kept as u32 != u32::MAX => (x, self.blur(y)),
             Some(_) => (x, y),
-        };
-        self.binary(Binary::And, x, y)
+        }
+    }
+
+    /// The signed word `x` as the long `to`. If the driver sees that, and finds a factor to be 2^31,
+    /// it multiplies by -2^31.
+    pub(super) fn widen_signed(&mut self, x: Term, to: naga::Scalar) -> Term {
+        let signs = self.shift_by(Binary::ShiftRight, x, 31);
+        let words = [x, signs].map(|word| self.bitcast(word, U32));
+        self.join(&words, to)
     }
 
     /// The low `bits` of `x`, with their sign. If the driver sees that, it computes in the narrow
