@@ -97,6 +97,7 @@ impl Builder {
             BinaryOp::And => return self.mask(a, b, how.right),
             BinaryOp::Or => return self.fill(a, b, how.right),
             BinaryOp::Xor if ty == Scalar::Bool => return self.binary(Binary::NotEqual, a, b),
+            BinaryOp::Xor if how.right.is_some() => return self.flip(a, b),
             BinaryOp::Xor => return self.binary(Binary::ExclusiveOr, a, b),
             BinaryOp::Min => return self.extreme(Math::Min, Binary::Less, a, b, how),
             BinaryOp::Max => return self.extreme(Math::Max, Binary::Greater, a, b, how),

@@ -52,8 +52,14 @@ impl Builder {
     /// `!x` of an integer, which is one short of a negation.
     pub(super) fn complement(&mut self, x: Term) -> Term {
         let ones = self.literal(x.ty, u64::MAX >> (64 - 8 * x.ty.width));
-        let ones = self.blur(ones);
-        self.binary(Binary::ExclusiveOr, x, ones)
+        self.flip(x, ones)
+    }
+
+    /// `x ^ bits`, where `bits` is a constant. To a driver that knows the rest of `x`, or does not
+    /// need it, any such constant may make a complement.
+    pub(super) fn flip(&mut self, x: Term, bits: Term) -> Term {
+        let bits = self.blur(bits);
+        self.binary(Binary::ExclusiveOr, x, bits)
     }
 
     /// `abs` of an integer. The driver's own reads a stray register if it knows `x` to be 0 or -1.
