@@ -65,7 +65,7 @@ pub use profile::{Event, EventKind, Profile, Reason, Traffic};
 pub use storage::{Ref, RefMut};
 pub use task::Task;
 pub use trilby_backends::{Cause, Conflict, DeviceInfo, DeviceKind, Fault, Selector, Touch};
-pub use trilby_ir::{Constant, Scalar, Type, builder};
+pub use trilby_ir::{CallSite, Constant, Scalar, Type, builder};
 pub use trilby_macros::{include_kernels, kernels};
 pub use trilby_passes::{PASSES, Pass};
 

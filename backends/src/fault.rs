@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use trilby_ir::{Check, Constant, Kernel, Name, Span};
+use trilby_ir::{CallSite, Check, Constant, InlinedCalls, Kernel, Name, Span};
 
 /// A failed check. If several work-items fail, it is that of any one of them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -16,6 +16,10 @@ pub struct Fault {
     pub file: Name,
     /// The operation's place in that file.
     pub span: Span,
+    /// If that is in a helper, the calls that led to it, innermost first.
+    pub calls: Vec<CallSite>,
+    /// For a data race, the calls that led to the other access.
+    pub conflict_calls: Vec<CallSite>,
     /// The work-item's x, y and z.
     pub work_item: [u32; 3],
     /// What else the sanitizer found in the launch. Other devices stop at one fault.
@@ -23,23 +27,56 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub(crate) fn new(kernel: &Kernel, span: Span, cause: Cause, work_item: [u32; 3]) -> Fault {
-        let (file, kernel) = (kernel.file.clone(), kernel.name().clone());
-        Fault { cause, kernel, file, span, work_item, others: Vec::new() }
+    pub(crate) fn new(
+        kernel: &Kernel,
+        place: Location,
+        cause: Cause,
+        work_item: [u32; 3],
+    ) -> Fault {
+        Fault::in_file(kernel.name().clone(), kernel.file.clone(), place, cause, work_item)
+    }
+
+    pub(crate) fn in_file(
+        kernel: Name,
+        file: Name,
+        Location { span, calls }: Location,
+        cause: Cause,
+        work_item: [u32; 3],
+    ) -> Fault {
+        let (conflict_calls, others) = Default::default();
+        Fault { cause, kernel, file, span, calls, conflict_calls, work_item, others }
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Fault { cause, kernel, file, span, work_item: [x, y, z], others } = self;
-        write!(
-            f,
-            "{cause}\n  --> {file}:{span}\n  in kernel `{kernel}`, work-item ({x}, {y}, {z})"
-        )?;
+        let Fault { cause, kernel, file, span, work_item: [x, y, z], others, .. } = self;
+        let write_calls = |f: &mut fmt::Formatter<'_>, calls: &[CallSite]| {
+            calls.iter().try_for_each(|CallSite { helper, span, .. }| {
+                write!(f, "\n  in `{helper}`, called at {file}:{span}")
+            })
+        };
+        write!(f, "{cause}\n  --> {file}:{span}")?;
+        write_calls(f, &self.calls)?;
+        write!(f, "\n  in kernel `{kernel}`, work-item ({x}, {y}, {z})")?;
         if let Cause::Race { other: Conflict { touch, span, work_item: [x, y, z] }, .. } = cause {
             write!(f, "\n  that {touch} is at {file}:{span}, in work-item ({x}, {y}, {z})")?;
+            write_calls(f, &self.conflict_calls)?;
         }
         others.iter().try_for_each(|other| write!(f, "\n\nerror: {other}"))
+    }
+}
+
+/// A place in a kernel's file, and the calls that led to it.
+pub(crate) struct Location {
+    pub(crate) span: Span,
+    pub(crate) calls: Vec<CallSite>,
+}
+
+impl Location {
+    /// That of an instruction with this span.
+    pub(crate) fn of(span: Span, inlined: &InlinedCalls) -> Location {
+        Location { span: span.written(), calls: inlined.chain(span).collect() }
     }
 }
 

@@ -5,14 +5,16 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::{Constant, Inst, Kernel, Name, Op, Piece, Scalar, Span};
+use trilby_ir::{Constant, InlinedCalls, Inst, Kernel, Name, Op, Piece, Scalar, Span};
 
+use crate::fault::Location;
 use crate::{Cause, Fault};
 
 /// Every `Check` and `Print` of a kernel, in order.
 pub(crate) struct Sites {
     kernel: Name,
     file: Name,
+    calls: InlinedCalls,
     numbers: FxHashMap<Inst, u32>,
     sites: Vec<Site>,
 }
@@ -36,7 +38,8 @@ impl Sites {
                 sites.push(Site { op: data.op.clone(), operands, span: data.span });
             }
         }
-        Sites { kernel: kernel.name().clone(), file: kernel.file.clone(), numbers, sites }
+        let (file, calls) = (kernel.file.clone(), kernel.calls.clone());
+        Sites { kernel: kernel.name().clone(), file, calls, numbers, sites }
     }
 
     /// The number of a `Check` or a `Print`.
@@ -49,14 +52,8 @@ impl Sites {
         let site = &self.sites[number as usize];
         let Op::Check(check) = &site.op else { unreachable!("site {number} is a check") };
         let cause = Cause::of(check, &site.values(bits));
-        Fault {
-            cause,
-            kernel: self.kernel.clone(),
-            file: self.file.clone(),
-            span: site.span,
-            work_item,
-            others: Vec::new(),
-        }
+        let place = Location::of(site.span, &self.calls);
+        Fault::in_file(self.kernel.clone(), self.file.clone(), place, cause, work_item)
     }
 
     /// The line of print `number`. Only the low bits of each operand matter.

@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use crate::{
-    BinaryOp, CompareOp, Constant, Count, Def, Function, Inst, InstData, Op, Region, Scalar, Span,
-    Substitution, Type, UnaryOp, Value, Values, typing,
+    BinaryOp, CallSite, CompareOp, Constant, Count, Def, Function, InlinedAt, InlinedCalls, Inst,
+    InstData, Op, Region, Scalar, Span, Substitution, Type, UnaryOp, Value, Values, typing,
 };
 
 /// The end of a region, and the span that new instructions take. It also stands for its function.
@@ -192,7 +192,21 @@ impl<'f> Cursor<'f> {
     /// Appends a copy of `callee`'s body, run on `arguments`, and gives its results. Calls inside
     /// it are copied likewise. The copies take the span `span`, or else keep their own.
     pub fn splice(&mut self, callee: &Function, arguments: &[Value], span: Option<Span>) -> Values {
-        let mut copier = Copier { from: callee, copies: Substitution::default(), span };
+        self.copy_body(callee, arguments, span.map_or(Spans::Own, Spans::Fixed))
+    }
+
+    /// The same, and each call that is copied joins `calls`, to which its body's spans then refer.
+    pub fn inline(
+        &mut self,
+        callee: &Function,
+        arguments: &[Value],
+        calls: &mut InlinedCalls,
+    ) -> Values {
+        self.copy_body(callee, arguments, Spans::Inlined(calls, None))
+    }
+
+    fn copy_body(&mut self, callee: &Function, arguments: &[Value], spans: Spans) -> Values {
+        let mut copier = Copier { from: callee, copies: Substitution::default(), spans };
         for (&param, &argument) in callee.params().iter().zip(arguments) {
             copier.copies.insert(param, argument);
         }
@@ -200,11 +214,41 @@ impl<'f> Cursor<'f> {
     }
 }
 
+/// The spans that copies take.
+enum Spans<'a> {
+    Own,
+    Fixed(Span),
+    /// Their own, marked with the call that is being copied, if any is.
+    Inlined(&'a mut InlinedCalls, Option<InlinedAt>),
+}
+
+impl Spans<'_> {
+    fn of_copy(&self, original: Span) -> Span {
+        match *self {
+            Spans::Own | Spans::Inlined(_, None) => original,
+            Spans::Fixed(span) => span,
+            Spans::Inlined(_, inlined_at) => Span { inlined_at, ..original },
+        }
+    }
+
+    /// Those for the body of `call`.
+    fn inside(&mut self, call: CallSite) -> Spans<'_> {
+        match self {
+            Spans::Own => Spans::Own,
+            Spans::Fixed(span) => Spans::Fixed(*span),
+            Spans::Inlined(calls, _) => {
+                let number = calls.add(call);
+                Spans::Inlined(calls, Some(number))
+            }
+        }
+    }
+}
+
 /// Copies code from one function into another.
 struct Copier<'a> {
     from: &'a Function,
     copies: Substitution,
-    span: Option<Span>,
+    spans: Spans<'a>,
 }
 
 impl Copier<'_> {
@@ -227,10 +271,13 @@ impl Copier<'_> {
     fn contents(&mut self, cursor: &mut Cursor, region: Region) -> Values {
         let from = self.from;
         for data in from[region].insts.iter().map(|&inst| &from[inst]) {
-            cursor.span = self.span.unwrap_or(data.span);
+            cursor.span = self.spans.of_copy(data.span);
             let operands = self.values(cursor, &data.operands);
             let results = match &data.op {
-                Op::Call(callee) => cursor.splice(&callee.0, &operands, self.span),
+                Op::Call(callee) => {
+                    let call = CallSite::new(callee.0.name.clone(), cursor.span);
+                    cursor.copy_body(&callee.0, &operands, self.spans.inside(call))
+                }
                 op => {
                     let op = op.map_regions(|inner| self.region(cursor, inner));
                     cursor.emit(op, &operands)

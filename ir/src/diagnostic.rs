@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::InlinedAt;
+
 /// A stretch of source text. Lines and columns count from 1, columns in characters; the end is
 /// exclusive. Line 0 means that there is no position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,20 +16,30 @@ pub struct Span {
     pub end_line: u32,
     /// The column after the last.
     pub end_column: u32,
+    /// The call that this copy of a helper's text came through, once that is inlined.
+    #[doc(hidden)]
+    pub inlined_at: Option<InlinedAt>,
 }
 
 impl Span {
     /// No position.
-    pub const NONE: Span = Span { line: 0, column: 0, end_line: 0, end_column: 0 };
+    pub const NONE: Span =
+        Span { line: 0, column: 0, end_line: 0, end_column: 0, inlined_at: None };
 
     /// The one character at `line` and `column`.
     pub fn point(line: u32, column: u32) -> Span {
-        Span { line, column, end_line: line, end_column: column + 1 }
+        Span { line, column, end_line: line, end_column: column + 1, inlined_at: None }
     }
 
     /// From the start of `self` to the end of `end`.
     pub fn to(self, end: Span) -> Span {
         Span { end_line: end.end_line, end_column: end.end_column, ..self }
+    }
+
+    /// The text alone, which is the same for every copy of it.
+    #[doc(hidden)]
+    pub fn written(self) -> Span {
+        Span { inlined_at: None, ..self }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A kernel: a function that a device runs once for each work-item.
 
-use crate::{Function, InstData, Name, Op, Type};
+use crate::{Function, InlinedCalls, InstData, Name, Op, Type};
 
 /// What `#[kernel(..)]` says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,9 +24,25 @@ pub struct Kernel {
     pub options: KernelOptions,
     /// The file that its spans are in.
     pub file: Name,
+    /// The calls that its spans came through.
+    #[doc(hidden)]
+    pub calls: InlinedCalls,
 }
 
 impl Kernel {
+    /// A kernel into which nothing has been inlined.
+    #[doc(hidden)]
+    pub fn new(function: Function, options: KernelOptions, file: Name) -> Kernel {
+        Kernel { function, options, file, calls: InlinedCalls::default() }
+    }
+
+    /// The same kernel with other code, whose spans come from this one's.
+    #[doc(hidden)]
+    pub fn with_function(&self, function: Function) -> Kernel {
+        let Kernel { options, file, calls, .. } = self;
+        Kernel { function, options: *options, file: file.clone(), calls: calls.clone() }
+    }
+
     /// Its name.
     pub fn name(&self) -> &Name {
         &self.function.name

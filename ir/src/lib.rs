@@ -13,6 +13,7 @@
 
 mod access;
 pub mod builder;
+mod calls;
 mod constant;
 mod cursor;
 mod diagnostic;
@@ -34,6 +35,7 @@ mod typing;
 mod verify;
 
 pub use access::{Access, Lens, Path, Step};
+pub use calls::{CallSite, InlinedAt, InlinedCalls};
 pub use constant::{Constant, Table};
 pub use cursor::Cursor;
 pub use diagnostic::{Diagnostic, Span};

@@ -36,6 +36,8 @@ enum Action {
     Judge(fn(&Kernel) -> Result<(), Diagnostic>),
     /// Changes the code, or refuses it past a limit.
     Expand(fn(&mut Function) -> Result<(), Diagnostic>),
+    /// The same, and adds to the kernel's table of calls.
+    Inline(fn(&mut Kernel) -> Result<(), Diagnostic>),
     /// Changes the code.
     Rewrite(fn(&mut Function)),
     /// Finds the [`Usage`]. It comes before any optimisation, so that what a launch must supply
@@ -57,7 +59,7 @@ impl Pass {
 #[rustfmt::skip]
 pub const PASSES: &[Pass] = &[
     pass("lifetimes", Action::Judge(lifetimes::run), "refuse a view that outlives its private array"),
-    pass("inline", Action::Expand(inline::run), "replace each call by the helper's body")
+    pass("inline", Action::Inline(inline::run), "replace each call by the helper's body")
         .showing(Insight::Views),
     pass("views", Action::Expand(views::run), "track views and proxies to their origins, and use accessors"),
     pass("access", Action::Infer, "infer which buffers are read and which are written")
@@ -134,18 +136,27 @@ pub fn compile_observed(
         let (mut kernel, mut usage) = (source.clone(), Usage::default());
         for pass in PASSES {
             match pass.action {
-                Action::Judge(judge) => judge(&kernel)?,
-                Action::Expand(expand) => expand(&mut kernel.function)?,
+                Action::Judge(judge) => {
+                    judge(&kernel).map_err(|error| kernel.calls.label(error))?
+                }
+                Action::Inline(inline) => inline(&mut kernel)?,
+                Action::Expand(expand) => {
+                    expand(&mut kernel.function).map_err(|error| kernel.calls.label(error))?
+                }
                 Action::Rewrite(rewrite) => rewrite(&mut kernel.function),
                 Action::Infer => usage = Usage::of(&kernel),
             }
-            if matches!(pass.action, Action::Expand(_) | Action::Rewrite(_)) {
+            if !matches!(pass.action, Action::Judge(_) | Action::Infer) {
                 verify(&kernel).map_err(|error| {
-                    error.with_help(format!("this was found after the `{}` pass", pass.name))
+                    kernel
+                        .calls
+                        .label(error)
+                        .with_help(format!("this was found after the `{}` pass", pass.name))
                 })?;
             }
             observe(pass, &kernel);
         }
-        Ok(Compiled { range: RangeKernel::of(&kernel)?, source, kernel, usage })
+        let range = RangeKernel::of(&kernel).map_err(|error| kernel.calls.label(error))?;
+        Ok(Compiled { range, source, kernel, usage })
     })
 }

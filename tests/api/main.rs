@@ -2,6 +2,7 @@
 
 mod arrays;
 mod batches;
+mod call_sites;
 mod child;
 mod common;
 mod elements;
@@ -22,6 +23,7 @@ fn main() -> std::process::ExitCode {
         let groups = [
             arrays::trials,
             batches::trials,
+            call_sites::trials,
             child::trials,
             elements::trials,
             faults::trials,

@@ -123,8 +123,10 @@ fn agree(reference: &Outcome, found: &Outcome, same_file: bool) -> Result<(), St
         (Err(Error::Fault(wanted)), Err(Error::Fault(fault))) => {
             // Only one line can fault, but any of the work-items that fail there may be named.
             let same_line = !same_file || wanted.span.line == fault.span.line;
+            let same_calls =
+                !same_file || wanted.work_item != fault.work_item || wanted.calls == fault.calls;
             let same_cause = wanted.work_item != fault.work_item || wanted.cause == fault.cause;
-            (same_line && same_cause)
+            (same_line && same_calls && same_cause)
                 .then_some(())
                 .ok_or(format!("another fault: {fault}\nnot {wanted}"))
         }

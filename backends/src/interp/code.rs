@@ -9,12 +9,13 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trilby_ir::subgroup::{Exchange, SHARE};
 use trilby_ir::{
-    Access, AtomicOp, Axis, BinaryOp, Builtin, Callee, Check, CompareOp, Constant, Count, Def,
-    Function, InstData, Kernel, Name, Op, Piece, Region, Scalar, Span, Table, Type, Value,
+    Access, AtomicOp, Axis, BinaryOp, Builtin, CallSite, Callee, Check, CompareOp, Constant, Count,
+    Def, Function, InstData, Kernel, Name, Op, Piece, Region, Scalar, Span, Table, Type, Value,
 };
 
 use super::fragments::Transfer;
 use super::place::{Focus, Place};
+use crate::fault::Location;
 
 pub(super) type Register = u32;
 type Registers = SmallVec<[Register; 4]>;
@@ -38,6 +39,15 @@ pub(super) struct Routine {
     pub(super) entry: usize,
     pub(super) params: Registers,
     yields: Registers,
+}
+
+/// A step, and the calls that led to it.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Position {
+    /// The step to take next.
+    pub(super) next: usize,
+    /// Where each unfinished call goes on.
+    pub(super) returns: Vec<usize>,
 }
 
 pub(super) struct Step {
@@ -94,7 +104,8 @@ pub(super) enum Action {
     Enter(Count, usize),
     /// `(start, end, step, counter, stop)`: gives the next number and jumps back, if there is one.
     Repeat(Count, usize),
-    Call(usize),
+    /// The helper's name and its first step.
+    Call(Name, usize),
     Return,
 }
 
@@ -104,6 +115,18 @@ impl Code {
         let main = layout.function(&kernel.function);
         let Layout { steps, register_count, constants, tables, .. } = layout;
         Code { kernel: kernel.clone(), steps, main, register_count, constants, tables }
+    }
+
+    /// Where in the source the step is that a work-item at `position` has just begun.
+    pub(super) fn locate(&self, position: &Position) -> Location {
+        let mut location = Location::of(self.steps[position.next - 1].span, &self.kernel.calls);
+        location.calls.extend(position.returns.iter().rev().map(|&after| {
+            let Step { action: Action::Call(helper, _), span, .. } = &self.steps[after - 1] else {
+                unreachable!("a work-item returns to the step after a call")
+            };
+            CallSite::new(helper.clone(), *span)
+        }));
+        location
     }
 
     /// Whether the work-items of a group have to run together.
@@ -248,7 +271,7 @@ impl Layout {
             Op::Call(ref callee) => {
                 let Routine { entry, params, yields } = self.helpers[callee].clone();
                 self.copy(&operands, &params);
-                self.push(Action::Call(entry), &[], &[], span);
+                self.push(Action::Call(callee.0.name.clone(), entry), &[], &[], span);
                 self.copy(&yields, &results);
             }
             _ => {

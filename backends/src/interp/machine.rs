@@ -5,13 +5,14 @@ use smallvec::SmallVec;
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{AtomicOp, Axis, Builtin, Check, Constant, Count, Name, Op, Type, eval};
 
-use super::code::{Action, Code, Register, Step};
+use super::code::{Action, Code, Position, Register, Step};
 use super::datum::{Datum, View, item_of, shape_of};
 use super::fragments::Transfer;
 use super::memory::{Address, Memory, Origin};
 use super::place::Place;
 use super::sanitizer::{Event, Sanitizer};
 use super::trap::Trap;
+use crate::fault::Location;
 use crate::sites::format_line;
 use crate::{Cause, Error, Fault, Report, Touch};
 
@@ -28,15 +29,6 @@ pub(super) struct World<'m> {
     pub(super) printed: Vec<([u32; 3], String)>,
     pub(super) printed_cut: bool,
     pub(super) sanitizer: Option<Sanitizer<'m>>,
-}
-
-/// A step, and the calls that led to it.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(super) struct Position {
-    /// The step to take next.
-    next: usize,
-    /// Where each unfinished call goes on.
-    returns: Vec<usize>,
 }
 
 /// The state of a work-item. One machine serves many of them in turn.
@@ -79,15 +71,20 @@ impl<'c> Machine<'c> {
                 Ok(Flow::Go) => {}
                 Ok(Flow::Wait) => return Ok(Some(step)),
                 Ok(Flow::End) => return Ok(None),
-                Err(trap) => return Err(self.error(trap, step)),
+                Err(trap) => return Err(self.error(trap)),
             }
         }
     }
 
-    fn error(&self, trap: Trap, step: &Step) -> Error {
+    /// Where in the source it stands.
+    pub(super) fn location(&self) -> Location {
+        self.code.locate(&self.position)
+    }
+
+    fn error(&self, trap: Trap) -> Error {
         match trap {
             Trap::Fault(cause) => {
-                Fault::new(&self.code.kernel, step.span, *cause, self.item).into()
+                Fault::new(&self.code.kernel, self.location(), *cause, self.item).into()
             }
             Trap::ReadOnly(name) => {
                 Error::Launch(format!("the kernel writes `{name}`, which was passed for reading"))
@@ -145,7 +142,7 @@ impl<'c> Machine<'c> {
                     None => return Ok(Flow::End),
                 }
             }
-            &Action::Call(entry) => {
+            &Action::Call(_, entry) => {
                 self.position.returns.push(self.position.next);
                 self.position.next = entry;
             }
@@ -246,12 +243,12 @@ impl<'c> Machine<'c> {
             _ => return Ok(()),
         };
         let start = self.address(step, place, world)?;
-        let (item, step) = (self.item, self.position.next - 1);
         if let Some(sanitizer) = &mut world.sanitizer {
+            let (item, site) = (self.item, sanitizer.site(&self.position));
             for &(ty, offset) in leaves.iter() {
                 sanitizer.observe(Event {
                     item,
-                    step,
+                    site,
                     touch,
                     address: start.plus(offset),
                     ty,
@@ -276,10 +273,11 @@ impl<'c> Machine<'c> {
         let addresses =
             transfer.addresses(self.get(step, 0).as_view(), &numbers, lane, &world.memory)?;
         if let Some(sanitizer) = &mut world.sanitizer {
-            let (item, step, needs_value) = (self.item, self.position.next - 1, !transfer.stores);
+            let (item, site, needs_value) =
+                (self.item, sanitizer.site(&self.position), !transfer.stores);
             let touch = if transfer.stores { Touch::Write } else { Touch::Read };
             for &address in &addresses {
-                sanitizer.observe(Event { item, step, touch, address, ty, needs_value });
+                sanitizer.observe(Event { item, site, touch, address, ty, needs_value });
             }
         }
         if transfer.stores {

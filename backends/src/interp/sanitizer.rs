@@ -12,9 +12,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Name, Scalar, Span};
 
-use super::code::Code;
+use super::code::{Code, Position};
 use super::memory::{Address, Origin};
 use super::shadow::Shadow;
+use crate::fault::Location;
 use crate::{Cause, Conflict, Fault, Touch};
 
 /// An access that is remembered. In phase 0 there is none.
@@ -22,7 +23,7 @@ use crate::{Cause, Conflict, Fault, Touch};
 struct Mark {
     phase: u64,
     item: [u32; 3],
-    step: u32,
+    site: u32,
 }
 
 /// A mark for each sort of [`Touch`].
@@ -45,7 +46,8 @@ struct Watched {
 #[derive(Clone, Copy)]
 pub(super) struct Event {
     pub(super) item: [u32; 3],
-    pub(super) step: usize,
+    /// What [`Sanitizer::site`] gives for the step that makes it.
+    pub(super) site: u32,
     pub(super) touch: Touch,
     pub(super) address: Address,
     pub(super) ty: Scalar,
@@ -63,7 +65,8 @@ pub(super) struct Sanitizer<'c> {
 
 impl<'c> Sanitizer<'c> {
     pub(super) fn new(code: &'c Code) -> Sanitizer<'c> {
-        let findings = Findings { code, faults: Vec::new(), known: FxHashSet::default() };
+        let (sites, site_numbers, faults, known) = Default::default();
+        let findings = Findings { code, sites, site_numbers, faults, known };
         Sanitizer { watched: FxHashMap::default(), phase: 0, first_phase_of_group: 0, findings }
     }
 
@@ -77,6 +80,17 @@ impl<'c> Sanitizer<'c> {
         let (name, element_bits) = (name.clone(), element_size * 8);
         let (shadow, seconds) = (Shadow::new(), self.findings.code.interleaves().then(Shadow::new));
         self.watched.insert(origin, Watched { name, element_bits, is_shared, shadow, seconds });
+    }
+
+    /// A number for a step with the calls that led to it, which is small enough to keep in a mark.
+    pub(super) fn site(&mut self, position: &Position) -> u32 {
+        let Findings { sites, site_numbers, .. } = &mut self.findings;
+        site_numbers.get(position).copied().unwrap_or_else(|| {
+            let number = sites.len() as u32;
+            sites.push(position.clone());
+            site_numbers.insert(position.clone(), number);
+            number
+        })
     }
 
     /// A work-item of a kernel with no barriers counts as a group.
@@ -117,10 +131,8 @@ impl<'c> Sanitizer<'c> {
             {
                 self.findings.unwritten(event, name, element);
             }
-            let (mark, own) = (
-                &mut cell[touch as usize],
-                Mark { phase: self.phase, item, step: event.step as u32 },
-            );
+            let (mark, own) =
+                (&mut cell[touch as usize], Mark { phase: self.phase, item, site: event.site });
             if mark.phase != self.phase && !by_other_group(mark) {
                 *mark = own;
             } else if let Some(second) = second.filter(|_| mark.item != item) {
@@ -151,34 +163,40 @@ fn racing_lines(fault: &Fault) -> Vec<(Name, u32)> {
 /// The first case of each mistake.
 struct Findings<'c> {
     code: &'c Code,
+    sites: Vec<Position>,
+    site_numbers: FxHashMap<Position, u32>,
     faults: Vec<Fault>,
     /// The origin and the line of each, and for a race the later of its two lines.
     known: FxHashSet<(Name, u32, Option<u32>)>,
 }
 
 impl Findings<'_> {
-    fn span(&self, step: usize) -> Span {
-        self.code.steps[step].span
+    fn span(&self, site: u32) -> Span {
+        self.code.steps[self.sites[site as usize].next - 1].span.written()
+    }
+
+    fn location(&self, site: u32) -> Location {
+        self.code.locate(&self.sites[site as usize])
     }
 
     fn race(&mut self, event: Event, origin: &Name, element: u64, touch: Touch, mark: &Mark) {
-        let (line, span) = (self.span(event.step).line, self.span(mark.step as usize));
+        let (line, span) = (self.span(event.site).line, self.span(mark.site));
         if self.known.insert((origin.clone(), line.min(span.line), Some(line.max(span.line)))) {
             let other = Conflict { touch, span, work_item: mark.item };
-            self.add(
-                event,
-                Cause::Race { origin: origin.clone(), element, touch: event.touch, other },
-            );
+            let cause = Cause::Race { origin: origin.clone(), element, touch: event.touch, other };
+            let conflict_calls = self.location(mark.site).calls;
+            self.faults.push(Fault { conflict_calls, ..self.fault(event, cause) });
         }
     }
 
     fn unwritten(&mut self, event: Event, origin: &Name, element: u64) {
-        if self.known.insert((origin.clone(), self.span(event.step).line, None)) {
-            self.add(event, Cause::Unwritten { origin: origin.clone(), element });
+        if self.known.insert((origin.clone(), self.span(event.site).line, None)) {
+            self.faults
+                .push(self.fault(event, Cause::Unwritten { origin: origin.clone(), element }));
         }
     }
 
-    fn add(&mut self, event: Event, cause: Cause) {
-        self.faults.push(Fault::new(&self.code.kernel, self.span(event.step), cause, event.item));
+    fn fault(&self, event: Event, cause: Cause) -> Fault {
+        Fault::new(&self.code.kernel, self.location(event.site), cause, event.item)
     }
 }

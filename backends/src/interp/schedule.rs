@@ -10,6 +10,7 @@ use super::memory::{Bytes, Memory};
 use super::sanitizer::Sanitizer;
 use super::subgroups;
 use crate::backend::Dispatch;
+use crate::fault::Location;
 use crate::{Buffer, Error, Report};
 
 /// The step at which a work-item waits, unless it has ended.
@@ -161,7 +162,9 @@ fn common_stop<'c>(
         |(other, stop): &(&Machine, &Stop)| stop.is_none() || other.position != waiting.position;
     let Some((absent, _)) = all.find(is_absent) else { return Ok(Some(step)) };
     let name = |[x, y, z]: [u32; 3]| format!("work-item ({x}, {y}, {z})");
-    Err(Diagnostic::new(step.span, format!("only part of a {what}"))
+    let Location { span, calls } = waiting.location();
+    Err(Diagnostic::new(span, format!("only part of a {what}"))
+        .with_calls(calls)
         .with_help(format!("{} waits here, and {} does not", name(waiting.item), name(absent.item)))
         .into())
 }

@@ -75,7 +75,7 @@ impl Builder {
             build(builder);
             Vec::new()
         })?;
-        let kernel = Kernel { function, options, file };
+        let kernel = Kernel::new(function, options, file);
         verify(&kernel).map(|()| kernel)
     }
 

@@ -55,11 +55,7 @@ use crate::transform::{fold, hoist, number, prune, tidy};
 
 /// The core of `kernel`, which has been through every listed pass.
 pub fn lower(kernel: &Kernel, target: &Target) -> Result<Kernel, Diagnostic> {
-    let mut core = Kernel {
-        function: signature::flatten(&kernel.function),
-        options: kernel.options,
-        file: kernel.file.clone(),
-    };
+    let mut core = kernel.with_function(signature::flatten(&kernel.function));
     subgroups::lower_fragments(&mut core.function, target)?;
     control::lower(&mut core.function, kernel.options.group);
     memory::lower(&mut core.function, target.bit_loads);

@@ -1,9 +1,12 @@
-//! Replaces each call by a copy of the helper's body.
+//! Inlining: replaces each call by a copy of the helper's body.
+//!
+//! The kernel keeps a table of the calls, so that a fault or an error in a copy can name them.
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Callee, Cursor, Diagnostic, Function, Op, Region, Span, limits};
+use trilby_ir::{Callee, Cursor, Diagnostic, Function, Kernel, Op, Region, Span, limits};
 
-pub(crate) fn run(caller: &mut Function) -> Result<(), Diagnostic> {
+pub(crate) fn run(kernel: &mut Kernel) -> Result<(), Diagnostic> {
+    let Kernel { function: caller, calls, .. } = kernel;
     // Helpers that each call the last twice grow exponentially, so measure before copying.
     Measurer::default().region(caller, caller.body(), 0)?;
 
@@ -16,7 +19,7 @@ pub(crate) fn run(caller: &mut Function) -> Result<(), Diagnostic> {
         cursor.suggest_name(copy, caller.name(param).cloned());
     }
     let params = cursor.params().to_vec();
-    cursor.splice(caller, &params, None);
+    cursor.inline(caller, &params, calls);
     *caller = flat;
     Ok(())
 }

@@ -101,7 +101,7 @@ impl Plans {
         let may_pay = forced.is_none() && upright.slow_operations().next().is_some();
         let turned = [Axis::Y, Axis::Z].into_iter().filter(|_| may_pay).filter_map(|axis| {
             let function = turn(&core.function, axis)?;
-            let kernel = Kernel { function, options: core.options, file: core.file.clone() };
+            let kernel = core.with_function(function);
             Some(Plan::of(kernel, axis, registers, None))
         });
         let cycles = |plan: &Plan| plan.tiers[0].cycles_per_item();
@@ -212,8 +212,7 @@ impl Planner {
             && has(|op| matches!(op, Op::For { .. }))
             && self.is_short();
         let function = may_pay.then(|| coarsen(function, Axis::Y, rows))??;
-        let kernel =
-            Arc::new(Kernel { function, options: self.core.options, file: self.core.file.clone() });
+        let kernel = Arc::new(self.core.with_function(function));
         let tier = self.widened(&kernel, Scope::GuardedGang(Axis::X), self.widest)?;
         (self.forced.is_some() || !self.spills(&tier)).then_some(Tier { rows, ..tier })
     }

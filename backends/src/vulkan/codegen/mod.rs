@@ -81,11 +81,7 @@ impl Core {
 
     /// The same kernel, as `function` computes it.
     pub(super) fn with_code(&self, function: Function) -> Core {
-        let core = Core::new(Kernel {
-            function,
-            options: self.kernel.options,
-            file: self.kernel.file.clone(),
-        });
+        let core = Core::new(self.kernel.with_function(function));
         Core {
             usage: self.usage.clone(),
             sees_groups: self.sees_groups,

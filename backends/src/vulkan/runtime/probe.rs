@@ -103,7 +103,7 @@ fn run(
         cursor.emit(Op::Store(Access::indexed(Lens::Flat, 1)), &[out, index, result]);
     }
     let options = KernelOptions { group: Some([1; 3]), fast_math: false };
-    let program = device.program(Core::new(Kernel { function, options, file: "probe".into() }))?;
+    let program = device.program(Core::new(Kernel::new(function, options, "probe".into())))?;
 
     let mut words = vec![0u32; results.len()];
     let buffer = device.buffer(4 * words.len() as u64)?;

@@ -77,6 +77,7 @@ fn locate(span: proc_macro2::Span) -> Span {
         column: start.column as u32 + 1,
         end_line: end.line as u32,
         end_column: end.column as u32 + 1,
+        inlined_at: None,
     }
 }
 
