@@ -3,8 +3,9 @@
 use std::ops::{Deref, DerefMut};
 
 use crate::{
-    BinaryOp, CallSite, CompareOp, Constant, Count, Def, Function, InlinedAt, InlinedCalls, Inst,
-    InstData, Op, Region, Scalar, Span, Substitution, Type, UnaryOp, Value, Values, typing,
+    BinaryOp, CallSite, CompareOp, Constant, Def, Function, InlinedAt, InlinedCalls, Inst,
+    InstData, Iteration, LoopRange, Op, Region, Scalar, Span, Substitution, Type, UnaryOp, Value,
+    Values, typing,
 };
 
 /// The end of a region, and the span that new instructions take. It also stands for its function.
@@ -150,17 +151,11 @@ impl<'f> Cursor<'f> {
         carried: &[Value],
         body: impl FnOnce(&mut Self, Value, &[Value]) -> Values,
     ) -> Values {
-        let types: Vec<Type> =
-            [start].iter().chain(carried).map(|&value| self.ty(value).clone()).collect();
-        let body = self.region(&types, |cursor, params| {
-            let go_on = cursor.constant(false);
-            [go_on].into_iter().chain(body(cursor, params[0], &params[1..])).collect()
-        });
-        let step = self.int(self.scalar(start), 1);
-        self.emit(
-            Op::For { count: Count::default(), body },
-            &[&[start, end, step], carried].concat(),
-        )
+        let range = LoopRange::unit(self, start, end);
+        self.for_loop(range, carried, |cursor, counter, carried| {
+            let stop = cursor.constant(false);
+            Iteration { stop, next: body(cursor, counter, carried) }
+        })
     }
 
     /// Appends a copy of what `region` holds, run on `arguments`, and gives its yields. `copies`

@@ -6,6 +6,7 @@
 //!
 //! - [`builder`] makes IR from variables, `break` and `return`. People and front ends call it.
 //! - [`Cursor`] appends operations as they are. Passes call it.
+//! - [`Control`] and [`MemoryAccess`] name the parts of a branch, a loop or an access.
 //! - [`verify`] checks the invariants, and [`print`](mod@print) writes IR as source text.
 //! - [`eval`] gives every scalar operation its meaning, and [`subgroup`] every exchange.
 //!
@@ -15,12 +16,15 @@ mod access;
 pub mod builder;
 mod calls;
 mod constant;
+mod control;
 mod cursor;
 mod diagnostic;
 pub mod eval;
 mod function;
 mod kernel;
 pub mod limits;
+mod loop_range;
+mod memory_access;
 mod op;
 mod operator;
 pub mod print;
@@ -37,10 +41,13 @@ mod verify;
 pub use access::{Access, Lens, Path, Step};
 pub use calls::{CallSite, InlinedAt, InlinedCalls};
 pub use constant::{Constant, Table};
+pub use control::{Branch, Carried, Control, ForLoop, Iteration, Loop, ParallelNest, WhileLoop};
 pub use cursor::Cursor;
 pub use diagnostic::{Diagnostic, Span};
 pub use function::{Def, Function, Inst, InstData, Region, RegionData, Value, Values};
 pub use kernel::{Kernel, KernelOptions};
+pub use loop_range::LoopRange;
+pub use memory_access::MemoryAccess;
 pub use op::{Axis, Builtin, Callee, Check, Count, Op, Piece};
 pub use operator::{AtomicOp, BinaryOp, CompareOp, UnaryOp};
 pub use rewrite::rewrite;

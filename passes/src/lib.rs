@@ -7,7 +7,6 @@
 //! This crate knows no parser and no device.
 
 pub mod analysis;
-mod counting;
 pub mod explain;
 pub mod lower;
 mod pipeline;

@@ -3,7 +3,7 @@
 use trilby_ir::{Diagnostic, Function, Kernel, limits, verify};
 
 use crate::RangeKernel;
-use crate::analysis::bounds::Doubts;
+use crate::analysis::bounds::UnprovedChecks;
 use crate::analysis::usage::Usage;
 use crate::transform::{
     barriers, bounds, checks, fold, hoist, inline, lifetimes, number, promote, prune, scalars,
@@ -101,10 +101,10 @@ impl Compiled {
         &self.kernel
     }
 
-    /// The same, with only the checks that are in `doubts`.
-    pub fn variant(&self, doubts: &Doubts) -> Kernel {
+    /// The same, with only the checks that are in `unproved`.
+    pub fn variant(&self, unproved: &UnprovedChecks) -> Kernel {
         let mut kernel = self.kernel.clone();
-        doubts.remove_others(&mut kernel.function);
+        unproved.remove_others(&mut kernel.function);
         // Checks may have been all that kept a branch from becoming a select.
         select::run(&mut kernel.function);
         kernel

@@ -5,7 +5,6 @@
 
 use trilby_ir::{Access, BinaryOp, Cursor, Diagnostic, Kernel, Lens, Op, Scalar, Type, rewrite};
 
-use crate::counting::Counting;
 use crate::transform::prune;
 
 /// A kernel of one work-item that counts the turns of each `#[parallel]` loop.
@@ -33,20 +32,20 @@ impl RangeKernel {
         let out = cursor.add_param(body, Type::buffer_mut(1, Scalar::U64));
         cursor[body].params.extend(data);
 
-        for (axis, counting) in (0..).zip(Counting::of(nest).into_iter().rev()) {
-            let (any, last) = counting.last_turn(&mut cursor);
+        let ranges: Vec<_> = nest.ranges().collect();
+        for (axis, range) in (0..).zip(ranges.into_iter().rev()) {
+            let (any, last) = range.last_iteration(&mut cursor);
             let last = cursor.cast(last, Scalar::U64);
             let (turns, none) =
                 (cursor.binary_int(BinaryOp::SaturatingAdd, last, 1), cursor.constant(0u64));
-            let operands = [out, cursor.constant(axis), cursor.select(any, turns, none)];
-            cursor.emit(Op::Store(Access::indexed(Lens::Elements, 1)), &operands);
+            let (axis, turns) = (cursor.constant(axis), cursor.select(any, turns, none));
+            cursor.store(Access::indexed(Lens::Elements, 1), out, &[axis], turns);
         }
         prune::keep_only(&mut kernel.function, |op| matches!(op, Op::Store(_)));
 
         let (mut lengths, mut load) = (Vec::new(), None);
         rewrite(&mut kernel.function, |cursor, inst| {
-            let buffer =
-                buffers.iter().position(|buffer| cursor[inst].operands.first() == Some(buffer))?;
+            let buffer = buffers.iter().position(|buffer| cursor[inst].base() == Some(*buffer))?;
             let Op::Length(lens, axis) = cursor[inst].op else {
                 load.get_or_insert((cursor[inst].span, cursor.origin_name(buffers[buffer])));
                 return None;

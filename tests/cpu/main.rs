@@ -8,10 +8,10 @@ mod plans;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
-mod variance;
+mod uniformity;
 mod widening;
 
 fn main() -> std::process::ExitCode {
-    let trials = [variance::trials(), widening::trials(), plans::trials(), threads::trials()];
+    let trials = [uniformity::trials(), widening::trials(), plans::trials(), threads::trials()];
     support::run(trials.into_iter().flatten().collect())
 }

@@ -6,7 +6,7 @@ use trilby_backends::cpu::{self, Settings};
 use crate::common::{self, kernel, kernels};
 use crate::support::{Failed, Trial};
 
-/// A body, and the heading of its first tier.
+/// A body, and the heading of its first version.
 const CHOICES: &[(&str, &str)] = &[
     ("f.set(kc.x, f.get(kc.x) * 2.0);", "16x1"),
     ("d.set(kc.x, d.get(kc.x).sin());", "8x1"),

@@ -225,7 +225,7 @@ fn tall_gangs() -> Result<(), Failed> {
 }
 
 /// Neighbours in x part ways, and those along another axis do not. Some ranges are too short that way.
-fn turned_gangs() -> Result<(), Failed> {
+fn interchanged_gangs() -> Result<(), Failed> {
     for (along, other) in [("y", "z"), ("z", "y")] {
         let body = format!(
             "let mut sum = kc.max_y - 2 * kc.max_z;
@@ -256,7 +256,7 @@ fn searches() -> Result<(), Failed> {
 }
 
 /// A root is needed in its own turn and in the one before, and the counter ends at the top of its type.
-fn staggered_loops() -> Result<(), Failed> {
+fn pipelined_loops() -> Result<(), Failed> {
     let body = "let (own, mut sum, mut other) = (a.get(kc.x), 0.0, 1.0);
         for i in start..end {
             let delta = a.get(i & 1023) - own;
@@ -365,9 +365,9 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("narrow_lanes", narrow_lanes),
             ("low_halves", low_halves),
             ("tall_gangs", tall_gangs),
-            ("turned_gangs", turned_gangs),
+            ("interchanged_gangs", interchanged_gangs),
             ("searches", searches),
-            ("staggered_loops", staggered_loops),
+            ("pipelined_loops", pipelined_loops),
             ("combined_atomics", combined_atomics),
             ("barriers", barriers),
             ("unaligned_operands", unaligned_operands),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use trilby_backends::vulkan::{Options, Reshape};
 use trilby_backends::{Buffer, Device, Error, Launch, Memory};
 use trilby_passes::Compiled;
-use trilby_passes::analysis::bounds::Doubts;
+use trilby_passes::analysis::bounds::UnprovedChecks;
 use trilby_passes::lower::{Target, lower};
 use trilby_passes::reshape::{Known, Tiled, Tiler, specialise};
 
@@ -82,7 +82,8 @@ fn agrees_in_any_tile(kernel: &Arc<Compiled>) -> Outcome {
 fn tiled(name: &str, side: u32, choose: impl Fn(&Tiler) -> Option<Tiled>) -> Tiled {
     let kernels = compile_all(KERNELS);
     let kernel = kernels.iter().find(|kernel| **kernel.kernel().name() == *name).expect("a kernel");
-    let core = lower(&kernel.variant(&Doubts::default()), &Target::GPU).expect("it can be lowered");
+    let core = lower(&kernel.variant(&UnprovedChecks::default()), &Target::GPU)
+        .expect("it can be lowered");
     let (scalars, shapes) = (vec![Some(5.into())], vec![vec![side; 2]; 2]);
     let known = Known { range: [side, side, 1], scalars, shapes, aligned: true };
     let function = specialise(&core.function, &known);

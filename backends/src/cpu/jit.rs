@@ -13,7 +13,7 @@ use super::machine::{Machine, failure};
 use super::plan::Plan;
 use crate::Error;
 
-/// The code of every tier of a plan.
+/// The code of every version of a plan.
 pub(super) struct Code {
     /// A module cannot be shared between threads without a lock. Only `drop` takes it.
     module: Mutex<Option<JITModule>>,
@@ -36,8 +36,8 @@ impl Code {
         };
         let module = code.module.get_mut().ok().and_then(Option::as_mut).expect("it was just made");
         let mut functions = Vec::new();
-        for tier in &plan.tiers {
-            let mut optimised = machine.optimise(plan, tier)?;
+        for version in &plan.versions {
+            let mut optimised = machine.optimise(plan, version)?;
             let context = &mut optimised.context;
             let function =
                 module.declare_anonymous_function(&context.func.signature).map_err(failure)?;
@@ -58,18 +58,18 @@ impl Code {
         Ok(code)
     }
 
-    /// Runs the code of one tier.
+    /// Runs the code of one version.
     ///
     /// # Safety
     ///
     /// The words of `call` are those of a checked launch of this kernel, whose buffers are still
-    /// borrowed. Its work-items are whole gangs of the tier, within the range. Its shared memory
+    /// borrowed. Its work-items are whole gangs of the version, within the range. Its shared memory
     /// and storage have the sizes that this code needs, and no other thread uses them. `resume` is
     /// `FINISHED`, or what the last call with this storage gave.
-    pub(super) unsafe fn call(&self, tier: usize, call: &Call) -> u32 {
+    pub(super) unsafe fn call(&self, version: usize, call: &Call) -> u32 {
         // SAFETY: the code lives as long as `self`. Every access in it is checked or proved to lie
         // in the memory that the caller vouches for.
-        unsafe { self.entries[tier](call) }
+        unsafe { self.entries[version](call) }
     }
 }
 

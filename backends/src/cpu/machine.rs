@@ -8,9 +8,9 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use trilby_ir::Kernel;
 use trilby_passes::lower::{Target, lower};
-use trilby_passes::reshape::{narrow, shorten};
+use trilby_passes::reshape::{narrow_by_demand, narrow_by_range};
 
-use super::plan::{LANES, Plan, Plans, Registers, Tier};
+use super::plan::{LANES, LoopVersion, Plan, Plans, Registers};
 use super::select::REGISTER_BYTES;
 use super::settings::Settings;
 use super::{order, widen};
@@ -21,7 +21,7 @@ pub(super) struct Machine {
     lanes: Option<u32>,
 }
 
-/// One tier, ready for [`Machine::isa`].
+/// One version, ready for [`Machine::isa`].
 pub(super) struct Optimised {
     pub(super) context: Context,
     pub(super) storage_bytes: u64,
@@ -70,14 +70,14 @@ impl Machine {
         let target =
             Target { fused_mul_add: self.isa.has_native_fma(), bit_loads: true, ..Target::CPU };
         let mut kernel = kernel.clone();
-        narrow(&mut kernel.function);
+        narrow_by_range(&mut kernel.function);
         let mut core = lower(&kernel, &target)?;
-        shorten(&mut core.function);
+        narrow_by_demand(&mut core.function);
         Ok(Plans::of(core, self.registers(), self.lanes))
     }
 
-    pub(super) fn optimise(&self, plan: &Plan, tier: &Tier) -> Result<Optimised, Error> {
-        let widened = widen::widen(plan, tier, &*self.isa);
+    pub(super) fn optimise(&self, plan: &Plan, version: &LoopVersion) -> Result<Optimised, Error> {
+        let widened = widen::widen(plan, version, &*self.isa);
         let mut context = Context::for_function(widened.function);
         context.optimize(&*self.isa, &mut ControlPlane::default()).map_err(failure)?;
         order::run(&mut context, self.registers().count as usize);

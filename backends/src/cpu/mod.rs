@@ -9,6 +9,7 @@
 //! - `program` spreads a launch over threads, each of which is a `worker`.
 
 mod abi;
+mod interchanged;
 mod jit;
 mod log;
 mod machine;
@@ -17,7 +18,6 @@ mod plan;
 mod program;
 mod select;
 mod settings;
-mod turned;
 mod widen;
 mod worker;
 
@@ -29,14 +29,14 @@ use cranelift_codegen::control::ControlPlane;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use trilby_ir::{Axis, Kernel, Span, limits};
 use trilby_passes::Compiled;
-use trilby_passes::analysis::bounds::Doubts;
+use trilby_passes::analysis::bounds::UnprovedChecks;
 use trilby_passes::lower::{Target, subgroup_remarks};
 
+use self::interchanged::Interchanged;
 use self::machine::{Machine, failure};
 use self::plan::Plans;
 use self::program::CpuProgram;
 pub use self::settings::Settings;
-use self::turned::Turned;
 use crate::backend::{Backend, Program};
 use crate::{Device, DeviceInfo, DeviceKind, Error};
 
@@ -86,12 +86,14 @@ impl Backend for Cpu {
     }
 
     fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
-        let Plans { upright, turned } = self.machine.plans(kernel)?;
+        let Plans { original, interchanged } = self.machine.plans(kernel)?;
         let program = |plan| CpuProgram::new(&self.machine, plan, self.pool.clone());
-        let upright = program(upright)?;
-        Ok(match turned {
-            Some(plan) => Arc::new(Turned { axis: plan.along, turned: program(plan)?, upright }),
-            None => Arc::new(upright),
+        let original = program(original)?;
+        Ok(match interchanged {
+            Some(plan) => {
+                Arc::new(Interchanged { axis: plan.along, interchanged: program(plan)?, original })
+            }
+            None => Arc::new(original),
         })
     }
 }
@@ -115,7 +117,7 @@ pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<String, Error> {
 /// are of a launch that proves its checks.
 pub fn explain(kernel: &Compiled) -> Result<Vec<(Span, String)>, Error> {
     limits::with_deep_stack(|| {
-        let variant = with_group(kernel, kernel.variant(&Doubts::default()));
+        let variant = with_group(kernel, kernel.variant(&UnprovedChecks::default()));
         let plans = Machine::new(None, &Settings::default())?.plans(&variant)?;
         Ok([subgroup_remarks(&variant.function, &Target::CPU), plans.usual().remarks()].concat())
     })
@@ -134,7 +136,7 @@ fn disassemble(machine: &Machine, context: &mut Context) -> Result<String, Error
     Ok(compiled.map_err(|error| failure(error.inner))?.vcode.clone().unwrap_or_default())
 }
 
-/// Each tier under a heading, as `show` writes it.
+/// Each version under a heading, as `show` writes it.
 fn listing(
     kernel: &Compiled,
     triple: Option<&str>,
@@ -143,13 +145,13 @@ fn listing(
     limits::with_deep_stack(|| {
         let machine = Machine::new(triple, &Settings::default())?;
         let plan = machine.plans(&with_group(kernel, kernel.kernel().clone()))?.usual();
-        let tiers = plan.tiers.iter().map(|tier| {
-            let text = show(&machine, &mut machine.optimise(&plan, tier)?.context)?;
-            let guards = if tier.is_guarded { ", clear of borders" } else { "" };
+        let versions = plan.versions.iter().map(|version| {
+            let text = show(&machine, &mut machine.optimise(&plan, version)?.context)?;
+            let guards = if version.is_guarded { ", clear of borders" } else { "" };
             let along = Some(plan.along).filter(|&axis| axis != Axis::X);
             let along = along.map(|axis| format!(" along {axis}")).unwrap_or_default();
-            Ok(format!("; gangs of {}x{}{along}{guards}\n{text}", tier.lanes, tier.rows))
+            Ok(format!("; gangs of {}x{}{along}{guards}\n{text}", version.lanes, version.rows))
         });
-        Ok(tiers.collect::<Result<Vec<_>, Error>>()?.join("\n"))
+        Ok(versions.collect::<Result<Vec<_>, Error>>()?.join("\n"))
     })
 }

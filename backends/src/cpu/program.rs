@@ -57,13 +57,13 @@ impl CpuProgram {
         plan: Plan,
         pool: Arc<ThreadPool>,
     ) -> Result<CpuProgram, Error> {
-        let gangs = plan.tiers.iter().map(|tier| Gang {
-            lanes: tier.lanes,
-            rows: tier.rows,
-            cycles: tier.estimate.cycles,
+        let gangs = plan.versions.iter().map(|version| Gang {
+            lanes: version.lanes,
+            rows: version.rows,
+            cycles: version.estimate.cycles,
         });
         let gangs: Vec<Gang> = gangs.collect();
-        let is_bounded = plan.tiers[0].estimate.is_bounded;
+        let is_bounded = plan.versions[0].estimate.is_bounded;
         let cycles = gangs[0].cycles as f32 / (gangs[0].lanes * gangs[0].rows) as f32;
         let pace = if is_bounded { cycles / CYCLES_PER_SECOND } else { f32::INFINITY };
         Ok(CpuProgram {
@@ -83,10 +83,10 @@ impl CpuProgram {
         self.gangs[0].lanes
     }
 
-    /// The tier that ends soonest. A few heavy work-items do better apart than in one gang.
-    fn first_tier(&self, range: [u32; 3], threads: u64) -> usize {
-        let time = |tier: usize| {
-            let Gang { lanes, rows, cycles } = self.gangs[tier];
+    /// The version that ends soonest. A few heavy work-items do better apart than in one gang.
+    fn first_version(&self, range: [u32; 3], threads: u64) -> usize {
+        let time = |version: usize| {
+            let Gang { lanes, rows, cycles } = self.gangs[version];
             let gangs = Grid::count(range, [lanes, rows, 1]).iter().product::<u128>();
             let fits = range[0] >= lanes && range[1] >= rows;
             if fits { gangs.div_ceil(threads.into()) as f64 * cycles } else { f64::INFINITY }
@@ -99,8 +99,8 @@ impl CpuProgram {
         let items = range.iter().map(|&length| length as f32).product::<f32>();
         let is_short = items * f32::from_bits(self.pace.load(Relaxed)) < SHORT.as_secs_f32();
         let threads = self.pool.current_num_threads() as u64;
-        let tier = self.first_tier(range, if is_short { 1 } else { threads });
-        let grid = Grid::new(self, tier, range, threads);
+        let version = self.first_version(range, if is_short { 1 } else { threads });
+        let grid = Grid::new(self, version, range, threads);
 
         let mut worker = Worker::new(job)?;
         if is_short {
@@ -165,8 +165,8 @@ impl Program for CpuProgram {
 struct Grid {
     range: [u32; 3],
     tile: [u32; 3],
-    /// The first tier to try, unless tiles are groups.
-    tier: Option<usize>,
+    /// The first version to try, unless tiles are groups.
+    version: Option<usize>,
     /// Tiles along each axis.
     counts: [u128; 3],
     /// Tiles in a chunk.
@@ -181,8 +181,8 @@ impl Grid {
         [0, 1, 2].map(|axis| range[axis].div_ceil(tile[axis]).into())
     }
 
-    fn new(program: &CpuProgram, tier: usize, range: [u32; 3], threads: u64) -> Grid {
-        let gang = program.gangs[tier];
+    fn new(program: &CpuProgram, version: usize, range: [u32; 3], threads: u64) -> Grid {
+        let gang = program.gangs[version];
         let tile = program.group.unwrap_or([gang.lanes, gang.rows, 1]);
         let counts = Grid::count(range, tile);
         let tiles: u128 = counts.iter().product();
@@ -192,8 +192,8 @@ impl Grid {
         let even = tiles.div_ceil((threads * CHUNKS_PER_THREAD).into());
         let chunk = even.min(MAX_CHUNK_TILES).max(least).max(1);
         let chunks = tiles.div_ceil(chunk).min(u64::MAX as u128 / 2) as u64;
-        let tier = program.group.is_none().then_some(tier);
-        Grid { range, tile, tier, counts, chunk, chunks, next: AtomicU64::new(0) }
+        let version = program.group.is_none().then_some(version);
+        Grid { range, tile, version, counts, chunk, chunks, next: AtomicU64::new(0) }
     }
 
     fn chunks_left(&self) -> u64 {
@@ -222,7 +222,7 @@ impl Grid {
             let (row, column) = (tiles.start / across, tiles.start % across);
             let position = [column, row % down, row / down];
             let corner @ [x, y, z] = [0, 1, 2].map(|axis| position[axis] as u32 * self.tile[axis]);
-            let Some(tier) = self.tier else {
+            let Some(version) = self.version else {
                 worker.group(corner, self.tile)?;
                 tiles.start += 1;
                 continue;
@@ -232,7 +232,7 @@ impl Grid {
             let count = left.min(across - column);
             let rows = if count == across { (left / across).min(down - row % down) } else { 1 };
             let (right, bottom) = (x + count as u32 * width, y + rows as u32 * height);
-            worker.block(tier, x..right.min(self.range[0]), y..bottom.min(self.range[1]), z)?;
+            worker.block(version, x..right.min(self.range[0]), y..bottom.min(self.range[1]), z)?;
             tiles.start += rows * count;
         }
         Ok(())

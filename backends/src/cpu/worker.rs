@@ -1,4 +1,4 @@
-//! One thread's share of a launch: which tier's code runs which work-items.
+//! One thread's share of a launch: which version's code runs which work-items.
 
 #![allow(unsafe_code)]
 
@@ -11,10 +11,10 @@ use super::jit::{self, Code};
 use super::log::Log;
 use crate::Error;
 
-/// Guards may fail this many times running before a tier is passed over for longer and longer.
+/// Guards may fail this many times running before a version is passed over for longer and longer.
 const PATIENCE: u32 = 4;
 
-/// The work-items that one tier runs together. Both sizes are powers of two.
+/// The work-items that one version runs together. Both sizes are powers of two.
 #[derive(Clone, Copy)]
 pub(super) struct Gang {
     pub(super) lanes: u32,
@@ -29,7 +29,7 @@ pub(super) struct Faulted;
 /// A checked launch of some code, while its buffers are borrowed.
 pub(super) struct Job<'a> {
     pub(super) code: &'a Code,
-    /// One for each tier of the code.
+    /// One for each version of the code.
     pub(super) gangs: &'a [Gang],
     /// The group, if its gangs must run together.
     pub(super) group: Option<[u32; 3]>,
@@ -42,7 +42,7 @@ pub(super) struct Worker<'a> {
     shared: Vec<u128>,
     /// That of each gang of a group, or of the one gang that runs at a time.
     storage: Vec<u128>,
-    /// How often each tier's guards have failed since it last ran a gang.
+    /// How often each version's guards have failed since it last ran a gang.
     failures: SmallVec<[u32; 4]>,
 }
 
@@ -59,7 +59,7 @@ impl<'a> Worker<'a> {
 
     fn call(
         &mut self,
-        tier: usize,
+        version: usize,
         gang: usize,
         xs: Range<u32>,
         [y, z, resume]: [u32; 3],
@@ -80,16 +80,16 @@ impl<'a> Worker<'a> {
         };
         // SAFETY: a job is a checked launch. `block` and `group` pass whole gangs of what they are
         // given, which is within the range, and `new` sized this worker's own memory for the code.
-        match unsafe { self.job.code.call(tier, &call) } {
+        match unsafe { self.job.code.call(version, &call) } {
             FAULTED => Err(Faulted),
             status => Ok(status),
         }
     }
 
-    /// Runs a rectangle of work-items with `tier`, and what it leaves with those after it.
+    /// Runs a rectangle of work-items with `version`, and what it leaves with those after it.
     pub(super) fn block(
         &mut self,
-        tier: usize,
+        version: usize,
         xs: Range<u32>,
         ys: Range<u32>,
         z: u32,
@@ -97,26 +97,26 @@ impl<'a> Worker<'a> {
         if xs.is_empty() || ys.is_empty() {
             return Ok(());
         }
-        let Gang { lanes, rows, .. } = self.job.gangs[tier];
+        let Gang { lanes, rows, .. } = self.job.gangs[version];
         let tail = xs.end - (xs.len() as u32 & (lanes - 1));
         let foot = ys.end - (ys.len() as u32 & (rows - 1));
         for y in (ys.start..foot).step_by(rows as usize) {
             let mut x = xs.start;
             while x < tail {
-                let reached = self.call(tier, 0, x..tail, [y, z, FINISHED])?;
-                x = self.after_giving_up(tier, x..reached).min(tail);
-                self.block(tier + 1, reached..x, y..y + rows, z)?;
+                let reached = self.call(version, 0, x..tail, [y, z, FINISHED])?;
+                x = self.after_giving_up(version, x..reached).min(tail);
+                self.block(version + 1, reached..x, y..y + rows, z)?;
             }
-            self.block(tier + 1, tail..xs.end, y..y + rows, z)?;
+            self.block(version + 1, tail..xs.end, y..y + rows, z)?;
         }
-        self.block(tier + 1, xs, foot..ys.end, z)
+        self.block(version + 1, xs, foot..ys.end, z)
     }
 
-    /// Where to try `tier` again, when it has stopped after `ran`.
-    fn after_giving_up(&mut self, tier: usize, ran: Range<u32>) -> u32 {
-        let failures = &mut self.failures[tier];
+    /// Where to try `version` again, when it has stopped after `ran`.
+    fn after_giving_up(&mut self, version: usize, ran: Range<u32>) -> u32 {
+        let failures = &mut self.failures[version];
         *failures = if ran.is_empty() { failures.saturating_add(1) } else { 0 };
-        ran.end + (self.job.gangs[tier].lanes << failures.saturating_sub(PATIENCE).min(16))
+        ran.end + (self.job.gangs[version].lanes << failures.saturating_sub(PATIENCE).min(16))
     }
 
     /// Runs the group that starts at `corner`: each gang up to a barrier, then each on from it.

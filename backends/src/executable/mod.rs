@@ -31,7 +31,7 @@ type Ready<'a, 'm> = (Arc<dyn Program>, Dispatch<'a, 'm>);
 impl Device {
     /// Readies a kernel to run here. Code is made at its first launch.
     pub fn load(&self, kernel: Arc<Compiled>) -> Executable {
-        Executable::new(self.clone(), kernel, Checking::Doubtful)
+        Executable::new(self.clone(), kernel, Checking::Unproved)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use trilby_ir::{Constant, limits};
 use trilby_passes::Compiled;
-use trilby_passes::analysis::bounds::{Doubts, LaunchFacts};
+use trilby_passes::analysis::bounds::{LaunchFacts, UnprovedChecks};
 
 use super::{arguments, geometry};
 use crate::backend::Program;
@@ -30,7 +30,7 @@ pub struct Compilation {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Checking {
     /// Those that the launch cannot prove.
-    Doubtful,
+    Unproved,
     /// The same, but none of an index or a sub-range.
     NoBounds,
     /// The code is the kernel before any pass, and the interpreter checks as it goes.
@@ -49,7 +49,7 @@ pub(super) struct Variants {
 
 struct Variant {
     group: Option<[u32; 3]>,
-    doubts: Doubts,
+    unproved: UnprovedChecks,
     program: Arc<dyn Program>,
 }
 
@@ -131,28 +131,28 @@ impl Variants {
     ) -> Result<Arc<dyn Program>, Error> {
         let function = &compiled.kernel().function;
         let checking = self.checking;
-        let kept = |mut doubts: Doubts| {
+        let kept = |mut unproved: UnprovedChecks| {
             if checking == Checking::NoBounds {
-                doubts.trust_bounds(function);
+                unproved.trust_bounds(function);
             }
-            doubts
+            unproved
         };
-        let mut doubts = if checking == Checking::Source {
-            Doubts::default()
+        let mut unproved = if checking == Checking::Source {
+            UnprovedChecks::default()
         } else {
-            kept(Doubts::of(function, Some(facts)))
+            kept(UnprovedChecks::of(function, Some(facts)))
         };
 
         let alike = || self.made.iter().filter(|variant| variant.group == facts.group);
         let is_full = alike().count() >= VARIANTS;
         let safe = alike()
-            .filter(|variant| variant.doubts.covers(&doubts))
-            .min_by_key(|variant| variant.doubts.count());
-        if let Some(variant) = safe.filter(|variant| is_full || variant.doubts == doubts) {
+            .filter(|variant| variant.unproved.covers(&unproved))
+            .min_by_key(|variant| variant.unproved.count());
+        if let Some(variant) = safe.filter(|variant| is_full || variant.unproved == unproved) {
             return Ok(variant.program.clone());
         }
         if is_full {
-            doubts = kept(Doubts::all(function));
+            unproved = kept(UnprovedChecks::all(function));
         }
 
         let start = Instant::now();
@@ -160,14 +160,14 @@ impl Variants {
             let mut kernel = if checking == Checking::Source {
                 compiled.source().clone()
             } else {
-                compiled.variant(&doubts)
+                compiled.variant(&unproved)
             };
             kernel.options.group = facts.group;
             device.backend.compile(&kernel)
         })?;
         self.compilation.variants += 1;
         self.compilation.time += start.elapsed();
-        self.made.push(Variant { group: facts.group, doubts, program: program.clone() });
+        self.made.push(Variant { group: facts.group, unproved, program: program.clone() });
         Ok(program)
     }
 }

@@ -14,7 +14,7 @@ use trilby_ir::{
 };
 
 use super::fragments::Transfer;
-use super::place::{Focus, Place};
+use super::place::{AccessPath, Focus};
 use crate::fault::Location;
 
 pub(super) type Register = u32;
@@ -80,12 +80,12 @@ pub(super) enum Action {
     Private(Name, Type),
 
     View(Focus),
-    Reference(Box<Place>),
-    Slice(Box<Place>),
+    Reference(Box<AccessPath>),
+    Slice(Box<AccessPath>),
     Length(Focus, usize),
-    Load(Box<Place>, Type, Leaves),
-    Store(Box<Place>, Leaves),
-    Atomic(Box<Place>, AtomicOp, Leaves),
+    Load(Box<AccessPath>, Type, Leaves),
+    Store(Box<AccessPath>, Leaves),
+    Atomic(Box<AccessPath>, AtomicOp, Leaves),
     Lane,
     Subgroup,
     Exchange(Exchange),
@@ -308,7 +308,7 @@ impl Layout {
     fn action(&mut self, function: &Function, inst: &InstData) -> Action {
         let first = || function.ty(inst.operands[0]);
         let result = || function.ty(inst.results[0]).clone();
-        let place = |access: &Access| Box::new(Place::new(access, first()));
+        let place = |access: &Access| Box::new(AccessPath::new(access, first()));
         let name = || function.origin_name(inst.results[0]);
         match &inst.op {
             &Op::Binary(op) if first().as_scalar().is_some() => Action::Binary(op),

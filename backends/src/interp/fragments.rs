@@ -6,7 +6,7 @@ use trilby_ir::{Access, Scalar, Type};
 
 use super::datum::View;
 use super::memory::{Address, Memory};
-use super::place::Place;
+use super::place::AccessPath;
 use super::trap::Trap;
 use crate::Cause;
 
@@ -21,7 +21,7 @@ pub(super) fn share(lane: u32) -> impl Iterator<Item = [u32; 2]> {
 
 /// A load or a store of a fragment.
 pub(super) struct Transfer {
-    corner: Place,
+    corner: AccessPath,
     layout: Layout,
     pub(super) lane: Scalar,
     /// The elements in a row.
@@ -33,7 +33,7 @@ impl Transfer {
     pub(super) fn new(access: &Access, layout: Layout, base: &Type, stores: bool) -> Transfer {
         let row = access.target(base).and_then(|element| Layout::row(&element));
         let (lane, row) = row.expect("the elements make a fragment");
-        Transfer { corner: Place::new(access, base), layout, lane, row, stores }
+        Transfer { corner: AccessPath::new(access, base), layout, lane, row, stores }
     }
 
     /// How many operands say where it is.

@@ -9,7 +9,7 @@ use super::code::{Action, Code, Position, Register, Step};
 use super::datum::{Datum, View, item_of, shape_of};
 use super::fragments::Transfer;
 use super::memory::{Address, Memory, Origin};
-use super::place::Place;
+use super::place::AccessPath;
 use super::sanitizer::{Event, Sanitizer};
 use super::trap::Trap;
 use crate::fault::Location;
@@ -321,7 +321,7 @@ impl<'c> Machine<'c> {
         }
     }
 
-    fn address(&self, step: &Step, place: &Place, world: &World) -> Result<Address, Trap> {
+    fn address(&self, step: &Step, place: &AccessPath, world: &World) -> Result<Address, Trap> {
         let indices = self.all(&step.operands[1..]).map(|index| index.as_scalar().as_int());
         place.address(self.get(step, 0).as_view(), indices, &world.memory)
     }

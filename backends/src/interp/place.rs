@@ -40,7 +40,7 @@ impl Focus {
 ///
 /// Its first indices select along the axes of the base, whose lengths are known only to the view.
 /// Past the last axis is an item, and the types give the rest of the way.
-pub(super) struct Place {
+pub(super) struct AccessPath {
     focus: Focus,
     /// How many indices select along axes.
     axes: usize,
@@ -53,8 +53,8 @@ pub(super) struct Place {
     inner_shape: Option<Shape>,
 }
 
-impl Place {
-    pub(super) fn new(access: &Access, base: &Type) -> Place {
+impl AccessPath {
+    pub(super) fn new(access: &Access, base: &Type) -> AccessPath {
         const VERIFIED: &str = "the access fits its base";
         let mut ty = item_of(&access.lens.target(base).expect(VERIFIED)).clone();
         let axes = access.path.iter().take_while(|&&step| step == Step::Index).count();
@@ -68,7 +68,14 @@ impl Place {
             ty = part;
         }
         let inner_shape = (axes < access.path.len()).then(|| shape_of(&ty));
-        Place { focus: Focus::new(access.lens, base), axes, item_size, arrays, offset, inner_shape }
+        AccessPath {
+            focus: Focus::new(access.lens, base),
+            axes,
+            item_size,
+            arrays,
+            offset,
+            inner_shape,
+        }
     }
 
     /// How many operands name it: the base and the indices.

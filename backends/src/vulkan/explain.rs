@@ -1,7 +1,7 @@
 //! Says how a kernel meets a GPU, and which of its accesses are slow there.
 
 use trilby_ir::{Axis, Function, InstData, Kernel, Lens, Op, Span, Type};
-use trilby_passes::analysis::variance::{Scope, Variance, Variances};
+use trilby_passes::analysis::uniformity::{Scope, Uniformity, UniformityInfo};
 
 use super::codegen::usual_group;
 
@@ -18,10 +18,10 @@ pub(super) fn remarks(core: &Kernel) -> Vec<(Span, String)> {
         format!("a group has {x} x {y} x {z} threads"),
         format!("a large launch that is repeated gets code for its sizes, {repeated}"),
     ];
-    let variances = Variances::of(function, Scope::GuardedGang(Axis::X));
+    let uniformity = UniformityInfo::of(function, Scope::GuardedGang(Axis::X));
     let accesses = function
         .insts()
-        .filter_map(|inst| Some((inst.span, slowness(function, &variances, inst)?)));
+        .filter_map(|inst| Some((inst.span, slowness(function, &uniformity, inst)?)));
     whole.into_iter().map(|remark| (Span::NONE, remark)).chain(accesses).collect()
 }
 
@@ -36,7 +36,7 @@ fn obstacle(core: &Kernel) -> Option<&'static str> {
     }
 }
 
-fn slowness(function: &Function, variances: &Variances, inst: &InstData) -> Option<String> {
+fn slowness(function: &Function, uniformity: &UniformityInfo, inst: &InstData) -> Option<String> {
     let (access, origin) = (inst.op.access()?, inst.operands[0]);
     let Type::Buffer(..) = function.ty(origin) else { return None };
     let name = function.origin_name(origin);
@@ -49,12 +49,12 @@ fn slowness(function: &Function, variances: &Variances, inst: &InstData) -> Opti
         Op::Store(_) => (format!("the store to `{name}`"), "scatter"),
         _ => (format!("the atomic on `{name}`"), "scatter"),
     };
-    match variances.get(inst.operands[1]) {
-        Variance::Uniform if matches!(inst.op, Op::Atomic(..)) => {
+    match uniformity.get(inst.operands[1]) {
+        Uniformity::Uniform if matches!(inst.op, Op::Atomic(..)) => {
             Some(format!("{what} is to one place, so neighbours take turns"))
         }
-        Variance::Uniform | Variance::Strided(-1 | 1) => None,
-        Variance::Strided(stride) => Some(format!("{what} has a stride of {stride} elements")),
-        Variance::Varying => Some(format!("{what} may be a {scattered}")),
+        Uniformity::Uniform | Uniformity::Strided(-1 | 1) => None,
+        Uniformity::Strided(stride) => Some(format!("{what} has a stride of {stride} elements")),
+        Uniformity::Varying => Some(format!("{what} may be a {scattered}")),
     }
 }

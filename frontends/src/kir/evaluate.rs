@@ -9,7 +9,7 @@ use trilby_ir::{
 
 use super::errors::error;
 use super::lower::{self, Helpers, Site};
-use super::typed::{Body, Expr, Kind, Place, Root};
+use super::typed::{Body, Expr, Kind, PlaceExpr, Root};
 
 /// The bytes of the value of `body`, which is data.
 pub(super) fn evaluate(body: &Body) -> Result<Vec<u8>, Diagnostic> {
@@ -32,7 +32,7 @@ fn write(body: &Body, expr: &Expr, bytes: &mut [u8]) -> Result<(), Diagnostic> {
     match &expr.kind {
         &Kind::Literal(index) => body.literals[index].write(bytes),
         Kind::Constant(constant) => constant.write(bytes),
-        Kind::Read(Place { root: Root::Target(view, _), steps, .. })
+        Kind::Read(PlaceExpr { root: Root::Target(view, _), steps, .. })
             if let (Kind::Table(table), []) = (&view.kind, &steps[..]) =>
         {
             bytes.copy_from_slice(&table.bytes)

@@ -76,18 +76,18 @@ pub(super) enum Kind {
     /// Numbered fields in the order written, and the struct that supplies the rest.
     Struct(Vec<(u32, Expr)>, Option<Box<Expr>>),
 
-    Read(Place),
-    Borrow(Place),
-    Proxy(Place),
+    Read(PlaceExpr),
+    Borrow(PlaceExpr),
+    Proxy(PlaceExpr),
     /// The outermost length of an array or a slice.
-    Length(Place),
+    Length(PlaceExpr),
     /// Evaluates the value first.
     Assign(Vec<Target>, Box<Expr>),
     /// Evaluates the value first.
-    Update(BinaryOp, Place, Box<Expr>),
+    Update(BinaryOp, PlaceExpr, Box<Expr>),
     /// Evaluates the place first.
-    Set(Place, Box<Expr>),
-    Atomic(AtomicOp, Place, Vec<Expr>),
+    Set(PlaceExpr, Box<Expr>),
+    Atomic(AtomicOp, PlaceExpr, Vec<Expr>),
     LoadFragment(Box<Corner>),
     StoreFragment(Box<Expr>, Box<Corner>),
     /// A view, a start and an end, and whether the end belongs to the range.
@@ -113,12 +113,12 @@ pub(super) enum Kind {
 
 /// One part of the left side of an assignment.
 pub(super) enum Target {
-    Place(Place),
+    Place(PlaceExpr),
     /// Skips this many IR values.
     Ignore(usize),
 }
 
-pub(super) struct Place {
+pub(super) struct PlaceExpr {
     pub(super) root: Root,
     pub(super) steps: Vec<Step>,
     pub(super) ty: Ty,
@@ -128,7 +128,7 @@ pub(super) struct Place {
 /// Where a fragment lies in memory.
 pub(super) struct Corner {
     /// Its first element.
-    pub(super) place: Place,
+    pub(super) place: PlaceExpr,
     pub(super) stride: Option<Expr>,
     pub(super) transposed: bool,
 }
@@ -195,27 +195,27 @@ impl Expr {
     }
 }
 
-impl Place {
+impl PlaceExpr {
     /// The place one step further.
-    pub(super) fn then(mut self, step: Step, ty: Ty, span: Span) -> Place {
+    pub(super) fn then(mut self, step: Step, ty: Ty, span: Span) -> PlaceExpr {
         self.steps.push(step);
-        Place { ty, span, ..self }
+        PlaceExpr { ty, span, ..self }
     }
 }
 
-impl From<Place> for Expr {
-    fn from(place: Place) -> Expr {
+impl From<PlaceExpr> for Expr {
+    fn from(place: PlaceExpr) -> Expr {
         let (ty, span) = (place.ty.clone(), place.span);
         Expr::new(Kind::Read(place), ty, span)
     }
 }
 
-impl From<Expr> for Place {
-    fn from(expr: Expr) -> Place {
+impl From<Expr> for PlaceExpr {
+    fn from(expr: Expr) -> PlaceExpr {
         let (ty, span) = (expr.ty.clone(), expr.span);
         match expr.kind {
-            Kind::Read(place) => Place { span, ..place },
-            _ => Place { root: Root::Temporary(expr.into()), steps: Vec::new(), ty, span },
+            Kind::Read(place) => PlaceExpr { span, ..place },
+            _ => PlaceExpr { root: Root::Temporary(expr.into()), steps: Vec::new(), ty, span },
         }
     }
 }

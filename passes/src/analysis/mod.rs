@@ -6,5 +6,5 @@ pub(crate) mod flow;
 pub mod interval;
 pub(crate) mod origins;
 pub mod roles;
+pub mod uniformity;
 pub mod usage;
-pub mod variance;

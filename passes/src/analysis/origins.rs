@@ -12,18 +12,18 @@ use super::flow;
 
 /// An origin, and the way from it to what a view shows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Place {
+pub(crate) struct Referent {
     pub(crate) origin: Value,
     pub(crate) access: Access,
 }
 
-impl Place {
+impl Referent {
     /// The place that `access` reaches from here.
-    pub(crate) fn join(&self, function: &Function, access: &Access) -> Place {
+    pub(crate) fn join(&self, function: &Function, access: &Access) -> Referent {
         // Only a whole buffer takes a lens, and it has none yet.
         let lens = self.access.lens.max(plainest(access.lens, function.ty(self.origin)));
         let path = self.access.path.iter().chain(&access.path).copied().collect();
-        Place { origin: self.origin, access: Access { lens, path } }
+        Referent { origin: self.origin, access: Access { lens, path } }
     }
 }
 
@@ -37,7 +37,7 @@ fn plainest(lens: Lens, origin: &Type) -> Lens {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Shape {
     /// Empty only for a view that is never read.
-    pub(crate) places: BTreeSet<Place>,
+    pub(crate) places: BTreeSet<Referent>,
     /// Whether it may be a sub-range, and so has a start and a length of its own.
     pub(crate) windowed: bool,
 }
@@ -45,7 +45,7 @@ pub(crate) struct Shape {
 impl Shape {
     /// The shape of an origin itself.
     pub(crate) fn whole(origin: Value) -> Shape {
-        Shape { places: [Place { origin, access: Access::default() }].into(), windowed: false }
+        Shape { places: [Referent { origin, access: Access::default() }].into(), windowed: false }
     }
 
     /// The most indices that one of its places takes.

@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use trilby_ir::{Check, Function, InstData, Op, Region, Span, Value};
 
 use super::remark::Remarks;
-use crate::analysis::flow::{self, Carried};
+use crate::analysis::flow;
 
 /// A line, and the words for its checks of one kind: those before a plural's `s`, and those after.
 type Kind = (u32, &'static str, String);
@@ -104,11 +104,11 @@ fn trace(function: &Function, region: Region, sources: &mut SecondaryMap<Value, 
             Op::Load(_) | Op::Atomic(..) => Source::Data(inst.operands[0]),
             Op::Exchange(_) => Source::Exchanged,
             Op::If { .. } => Source::Launch,
-            Op::For { .. } => computed(function, &inst.operands[..3], sources),
+            Op::For { .. } => computed(function, inst.own_operands(), sources),
             _ => computed(function, &inst.operands, sources),
         };
         inst.results.iter().for_each(|&result| sources[result] = source);
-        let carried = Carried::of(function, inst).map_or(&[][..], |carried| carried.params);
+        let carried = function.as_loop(inst).map(|it| it.carried.params).unwrap_or_default();
         for inner in inst.op.regions() {
             for param in &function[inner].params {
                 sources[*param] = source;

@@ -5,7 +5,7 @@ use trilby_ir::{Def, Function, Lens, Name, Op, Span, Step, Type, Value};
 
 use super::remark::Remarks;
 use crate::analysis::flow;
-use crate::analysis::origins::{self, Place, Shape};
+use crate::analysis::origins::{self, Referent, Shape};
 
 /// The views and origins of a kernel, with a copy for each call of a helper.
 #[derive(Default)]
@@ -130,7 +130,7 @@ impl Finder<'_> {
 }
 
 /// Such as "a row of `grid`", or "the field `mass` of an element of `bodies`".
-fn describe(function: &Function, Place { origin, access }: &Place) -> String {
+fn describe(function: &Function, Referent { origin, access }: &Referent) -> String {
     let name = format!("`{}`", function.origin_name(*origin));
     let mut ty = access.lens.target(function.ty(*origin));
     let is_whole_array = access.path.is_empty() && ty.as_ref().and_then(Type::element).is_some();

@@ -1,11 +1,9 @@
 //! Leaves one form of counted loop, and takes a work-item's numbers from the context alone.
 
 use trilby_ir::{
-    Axis, BinaryOp, Builtin, CompareOp, Count, Cursor, Function, Inst, InstData, Op, Region,
-    Scalar, Substitution, UnaryOp, Value, Values, rewrite,
+    Axis, BinaryOp, Builtin, CompareOp, Cursor, ForLoop, Function, Iteration, LoopRange, Op,
+    ParallelNest, Region, Scalar, Substitution, UnaryOp, Value, Values, rewrite,
 };
-
-use crate::counting::Counting;
 
 /// `group` is known if the kernel asks about it.
 pub(super) fn lower(function: &mut Function, group: Option<[u32; 3]>) {
@@ -29,30 +27,29 @@ pub(super) fn lower(function: &mut Function, group: Option<[u32; 3]>) {
 }
 
 fn loops(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) {
-    cursor[region].yields = cursor.within(region, |cursor| contents(cursor, region, replaced));
+    cursor.within(region, |cursor| contents(cursor, region, replaced));
+    replaced.apply(&mut cursor[region].yields);
 }
 
-/// Moves what `region` holds to the cursor, lowered, and gives its yields.
-fn contents(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) -> Values {
+/// Moves what `region` holds to the cursor, lowered.
+fn contents(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) {
     for inst in std::mem::take(&mut cursor[region].insts) {
         replaced.apply(&mut cursor[inst].operands);
         let data = cursor[inst].clone();
         cursor.span = data.span;
         match data.op {
-            Op::Parallel { body, .. } => {
-                let innermost_first =
-                    Counting::of(&data).into_iter().zip(cursor[body].params.clone()).rev();
-                for ((counting, param), &axis) in innermost_first.zip(Axis::ALL) {
+            _ if let Some(ParallelNest { loops, body }) = cursor.as_parallel(&data) => {
+                for ((range, param), &axis) in loops.into_iter().rev().zip(Axis::ALL) {
                     let item = cursor.value(Op::Context(Builtin::Item, axis), &[]);
-                    let counter = counting.counter(cursor, item);
+                    let counter = range.counter(cursor, item);
                     replaced.replace(cursor, &[param], &[counter]);
                 }
                 contents(cursor, body, replaced);
             }
-            Op::For { count, body }
-                if count != Count::default() || cursor.as_int(data.operands[2]) != Some(1) =>
+            _ if let Some(counted) = cursor.as_for(&data)
+                && !counted.range.is_unit(cursor) =>
             {
-                let results = number_turns(cursor, inst, body, replaced);
+                let results = normalise(cursor, &counted, replaced);
                 replaced.replace(cursor, &data.results, &results);
             }
             _ => {
@@ -61,62 +58,44 @@ fn contents(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) ->
             }
         }
     }
-    cursor[region].yields.iter().map(|&value| replaced.get(value)).collect()
 }
 
-/// Counts the turns of a `For` from 0, and works out its own counter in each.
-fn number_turns(
-    cursor: &mut Cursor,
-    inst: Inst,
-    body: Region,
-    replaced: &mut Substitution,
-) -> Values {
-    let data = cursor[inst].clone();
-    let (counting, entry) = (Counting::of(&data)[0], &data.operands[3..]);
-    let (any, last) = counting.last_turn(cursor);
+/// Counts the iterations of a `For` from 0, and works out its own counter in each.
+fn normalise(cursor: &mut Cursor, counted: &ForLoop, replaced: &mut Substitution) -> Values {
+    let (range, entry) = (counted.range, &counted.carried.entry[..]);
+    let (any, last) = range.last_iteration(cursor);
     let first = cursor.int(cursor.scalar(last), 0);
-    let types = cursor.types(&[&[first], entry].concat());
-    let mut turn = |cursor: &mut Cursor, params: &[Value]| {
-        let arguments = [&[counting.counter(cursor, params[0])], &params[1..]].concat();
-        let originals = cursor[body].params.clone();
-        replaced.replace(cursor, &originals, &arguments);
-        contents(cursor, body, replaced)
+    let mut iteration = |cursor: &mut Cursor, number: Value, carried: &[Value]| {
+        let counter = range.counter(cursor, number);
+        replaced.replace(cursor, &[counted.counter], &[counter]);
+        replaced.replace(cursor, &counted.carried.params, carried);
+        contents(cursor, counted.body, replaced);
+        let next = counted.carried.next.iter().map(|&value| replaced.get(value)).collect();
+        Iteration { stop: replaced.get(counted.stop), next }
     };
-    if !may_fill_its_type(cursor, &data) {
-        let turns = cursor.binary_int(BinaryOp::Add, last, 1);
-        let (turns, step) = (cursor.select(any, turns, first), cursor.int(cursor.scalar(last), 1));
-        let body = cursor.region(&types, turn);
-        return cursor.emit(
-            Op::For { count: Count::default(), body },
-            &[&[first, turns, step], entry].concat(),
-        );
+    if !may_fill_its_type(cursor, range) {
+        let trip_count = cursor.binary_int(BinaryOp::Add, last, 1);
+        let trip_count = cursor.select(any, trip_count, first);
+        let numbers = LoopRange::unit(cursor, first, trip_count);
+        return cursor.for_loop(numbers, entry, iteration);
     }
 
-    // The number of turns may not fit any type, so the loop carries a flag for the last.
+    // The trip count may not fit any type, so the loop carries a flag that the last iteration sets.
     let none = cursor.unary(UnaryOp::Not, any);
-    let header =
-        cursor.region(&[cursor.types(&[none]), types].concat(), |_, params| params[..1].into());
-    let params = cursor[header].params.clone();
-    let body = cursor.region(&[], |cursor, _| {
-        let yields = turn(cursor, &params[1..]);
-        let was_last = cursor.compare(CompareOp::Eq, params[1], last);
-        let own = [
-            cursor.binary(BinaryOp::Or, was_last, yields[0]),
-            cursor.binary_int(BinaryOp::Add, params[1], 1),
-        ];
-        [&own, &yields[1..]].concat().into()
-    });
-    cursor.emit(Op::While { header, body }, &[&[none, first], entry].concat())[2..].into()
+    let body = |cursor: &mut Cursor, params: &[Value]| {
+        let [_, number, ref carried @ ..] = *params else { unreachable!("two values were added") };
+        let Iteration { stop, next } = iteration(cursor, number, carried);
+        let was_last = cursor.compare(CompareOp::Eq, number, last);
+        let is_done = cursor.binary(BinaryOp::Or, was_last, stop);
+        [is_done, cursor.binary_int(BinaryOp::Add, number, 1)].into_iter().chain(next).collect()
+    };
+    cursor.while_loop(&[&[none, first], entry].concat(), |_, params| params[0], body)[2..].into()
 }
 
-/// Whether a `For` may visit every number of a type that is as wide as the count of its turns.
-fn may_fill_its_type(function: &Function, inst: &InstData) -> bool {
-    let ty = function.scalar(inst.operands[0]);
+/// Whether `range` may have every number of a type that is as wide as its trip count.
+fn may_fill_its_type(function: &Function, range: LoopRange) -> bool {
+    let ty = function.scalar(range.start);
     let whole = [ty.range().0, ty.range().1, 1];
-    let may_be_whole = inst
-        .operands
-        .iter()
-        .zip(whole)
-        .all(|(&bound, whole)| function.as_int(bound).is_none_or(|known| known == whole));
-    matches!(inst.op, Op::For { count, .. } if count.inclusive) && ty.size() >= 4 && may_be_whole
+    let may_be = |(bound, whole)| function.as_int(bound).is_none_or(|known| known == whole);
+    range.count.inclusive && ty.size() >= 4 && range.bounds().into_iter().zip(whole).all(may_be)
 }

@@ -7,7 +7,7 @@ use trilby_ir::{
     Axis, BinaryOp, Builtin, Cursor, Function, Inst, Op, Region, Substitution, Type, Value, Values,
 };
 
-use crate::analysis::variance::{Scope, Variances};
+use crate::analysis::uniformity::{Scope, UniformityInfo};
 use crate::transform::{number, tidy};
 
 /// A function in which each work-item also does the work of the next `factor - 1` along `axis`.
@@ -22,7 +22,7 @@ pub fn coarsen(core: &Function, axis: Axis, factor: u32) -> Option<Function> {
     let mut coarsener = Coarsener {
         from: core,
         axis,
-        variances: Variances::of(core, Scope::Gang(axis)),
+        uniformity: UniformityInfo::of(core, Scope::Gang(axis)),
         copies: (0..factor).map(|_| Substitution::default()).collect(),
     };
     let mut cursor = Cursor::new(&mut coarse);
@@ -45,7 +45,7 @@ pub(super) fn needs_identity(core: &Function) -> bool {
 struct Coarsener<'f> {
     from: &'f Function,
     axis: Axis,
-    variances: Variances,
+    uniformity: UniformityInfo,
     /// What stands for each value in each neighbour.
     copies: Vec<Substitution>,
 }
@@ -53,7 +53,7 @@ struct Coarsener<'f> {
 impl Coarsener<'_> {
     /// Those of `items` that need a copy of their own of `value`.
     fn owners<'i>(&self, value: Value, items: &'i [usize]) -> &'i [usize] {
-        if self.variances.is_uniform(value) { &items[..1] } else { items }
+        if self.uniformity.is_uniform(value) { &items[..1] } else { items }
     }
 
     /// The copies of `values`, as many of each as its partner in `shapes` has.
@@ -80,8 +80,8 @@ impl Coarsener<'_> {
             let data = &self.from[inst];
             let mut values = data.operands.iter().chain(&data.results);
             let is_shared = match data.op.regions().is_empty() {
-                true => values.all(|&value| self.variances.is_uniform(value)),
-                false => !self.variances.diverges(inst),
+                true => values.all(|&value| self.uniformity.is_uniform(value)),
+                false => !self.uniformity.diverges(inst),
             };
             for items in items.chunks(if is_shared { items.len() } else { 1 }) {
                 self.inst(cursor, inst, items);
@@ -92,7 +92,7 @@ impl Coarsener<'_> {
     /// Copies `inst` once for all of `items`.
     fn inst(&mut self, cursor: &mut Cursor, inst: Inst, items: &[usize]) {
         let (from, data) = (self.from, &self.from[inst]);
-        // The values whose variance says how many copies each operand and each yield has.
+        // The values whose uniformity says how many copies each operand and each yield has.
         let (mut operands, mut yields) = (data.operands.clone(), Vec::<Values>::new());
         match data.op {
             Op::If { .. } => yields = vec![data.results.clone(); 2],

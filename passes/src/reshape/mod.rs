@@ -1,17 +1,17 @@
 //! Rewrites that pay only when neighbouring work-items run as one. A code generator picks them.
 
 mod coarsen;
-mod narrow;
-mod shorten;
+mod demanded_bits;
+mod interchange;
+mod narrowing;
+mod software_pipelining;
 mod specialise;
-mod stagger;
 mod tiling;
-mod turn;
 
 pub use coarsen::coarsen;
-pub use narrow::narrow;
-pub use shorten::shorten;
+pub use demanded_bits::narrow_by_demand;
+pub use interchange::interchange_axes;
+pub use narrowing::narrow_by_range;
+pub use software_pipelining::pipeline_loops;
 pub use specialise::{Known, specialise};
-pub use stagger::stagger;
 pub use tiling::{Tiled, Tiler, estimate};
-pub use turn::turn;

@@ -3,7 +3,7 @@
 use trilby_ir::subgroup::{Exchange, LANES};
 use trilby_ir::{Diagnostic, Function, Inst, InstData, Kernel, Op, Span, Value};
 
-use crate::analysis::variance::{Scope, Variances};
+use crate::analysis::uniformity::{Scope, UniformityInfo};
 
 /// Work-items that must all reach some operations, and how an error speaks of them.
 struct Party {
@@ -42,10 +42,10 @@ pub(crate) fn run(kernel: &Kernel) -> Result<(), Diagnostic> {
     }
     for party in [GROUP, SUBGROUP] {
         if function.insts().any(|inst| (party.meets_at)(&inst.op)) {
-            let variances = Variances::of(function, party.scope);
-            party.judge_control(function, &variances)?;
+            let uniformity = UniformityInfo::of(function, party.scope);
+            party.judge_control(function, &uniformity)?;
             let mut meetings = function.insts().filter(|inst| (party.meets_at)(&inst.op));
-            meetings.try_for_each(|inst| judge_operands(function, &variances, inst))?;
+            meetings.try_for_each(|inst| judge_operands(function, &uniformity, inst))?;
         }
     }
     Ok(())
@@ -72,7 +72,7 @@ fn judge_group(kernel: &Kernel, span: Span) -> Result<(), Diagnostic> {
 
 fn judge_operands(
     function: &Function,
-    variances: &Variances,
+    uniformity: &UniformityInfo,
     inst: &InstData,
 ) -> Result<(), Diagnostic> {
     let (common, what) = match &inst.op {
@@ -84,7 +84,7 @@ fn judge_operands(
         }
         _ => return Ok(()),
     };
-    let Some(&varying) = common.iter().find(|&&value| !variances.is_uniform(value)) else {
+    let Some(&varying) = common.iter().find(|&&value| !uniformity.is_uniform(value)) else {
         return Ok(());
     };
     let error = Diagnostic::new(inst.span, format!("{what} must be the same in a whole subgroup"))
@@ -103,18 +103,22 @@ fn source(function: &Function, value: Value) -> Option<Span> {
 }
 
 impl Party {
-    fn judge_control(&self, function: &Function, variances: &Variances) -> Result<(), Diagnostic> {
+    fn judge_control(
+        &self,
+        function: &Function,
+        uniformity: &UniformityInfo,
+    ) -> Result<(), Diagnostic> {
         let mut regions = vec![function.body()];
         while let Some(region) = regions.pop() {
             for &inst in &function[region].insts {
                 let inner = function[inst].op.regions();
-                if !variances.diverges(inst) {
+                if !uniformity.diverges(inst) {
                     regions.extend(inner);
                     continue;
                 }
                 let mut inside = inner.into_iter().flat_map(|region| function.walk(region));
                 if let Some(meeting) = inside.find(|&inst| (self.meets_at)(&function[inst].op)) {
-                    return Err(self.refusal(function, variances, inst, function[meeting].span));
+                    return Err(self.refusal(function, uniformity, inst, function[meeting].span));
                 }
             }
         }
@@ -124,7 +128,7 @@ impl Party {
     fn refusal(
         &self,
         function: &Function,
-        variances: &Variances,
+        uniformity: &UniformityInfo,
         fork: Inst,
         meeting: Span,
     ) -> Diagnostic {
@@ -138,7 +142,7 @@ impl Party {
             Op::If { .. } => format!("and decides whether a work-item reaches the {operation}"),
             _ => "so work-items may leave the loop in different turns".into(),
         };
-        let varying = deciders.into_iter().find(|&value| !variances.is_uniform(value));
+        let varying = deciders.into_iter().find(|&value| !uniformity.is_uniform(value));
         Diagnostic::new(meeting, format!("only part of a {name} may reach this {operation}"))
             .with_label(
                 varying.and_then(|value| source(function, value)).unwrap_or(data.span),

@@ -2,9 +2,9 @@
 
 use trilby_ir::Function;
 
-use crate::analysis::bounds::Doubts;
+use crate::analysis::bounds::UnprovedChecks;
 
 pub(crate) fn run(function: &mut Function) {
-    Doubts::of(function, None).remove_others(function);
+    UnprovedChecks::of(function, None).remove_others(function);
     super::fold::run(function);
 }

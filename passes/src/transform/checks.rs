@@ -7,7 +7,7 @@
 
 use trilby_ir::{Check, Cursor, Function, Inst, Op, Type, Value, rewrite};
 
-use super::fragments::Footprint;
+use super::fragments::FragmentAccess;
 use super::indices::check_indices;
 
 pub(crate) fn run(function: &mut Function) {
@@ -24,9 +24,9 @@ fn guard(cursor: &mut Cursor, inst: Inst) {
             check_indices(cursor, operands[0], &access, &mut operands[1..=access.index_count()]);
         }
         Op::LoadFragment(..) | Op::StoreFragment(..) => {
-            let footprint =
-                Footprint::of(cursor, &cursor[inst]).expect("it is a fragment's access");
-            footprint.check(cursor, operands[0], &mut operands[1..]);
+            let fragment =
+                FragmentAccess::of(cursor, &cursor[inst]).expect("it is a fragment's access");
+            fragment.check(cursor, operands[0], &mut operands[1..]);
         }
         Op::Binary(op) if op.divides(cursor.scalar(operands[0])) => {
             let divisors = lanes(cursor, operands[1]).into_iter();

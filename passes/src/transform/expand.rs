@@ -8,8 +8,6 @@ use trilby_ir::{
     limits,
 };
 
-use crate::analysis::flow::Carried;
-
 pub(crate) trait Expansion {
     /// The types of the parts of `value`, where it is a merge; nothing if it stays whole.
     fn part_types(&self, function: &Function, value: Value) -> Option<Vec<Type>>;
@@ -73,7 +71,7 @@ impl<E: Expansion> Expander<'_, E> {
 
     fn control(&mut self, cursor: &mut Cursor, inst: &InstData) -> Result<(), Diagnostic> {
         let regions = inst.op.regions();
-        let carried = Carried::of(cursor, inst).map(|carried| Values::from(carried.params));
+        let carried = cursor.as_loop(inst).map(|repeated| repeated.carried.params);
         let mut operands = inst.operands.clone();
         if let Some(params) = &carried {
             operands = self.split(cursor, &operands, params);

@@ -2,11 +2,12 @@
 //! course is certain. What it leaves unused is for `prune` to remove.
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Cursor, Function, Inst, InstData, Op, Region, Substitution, Value, Values};
+use trilby_ir::{
+    Branch, Carried, Cursor, Function, Inst, InstData, Loop, Op, Region, Substitution, Value,
+    Values,
+};
 
 use super::algebra;
-use crate::analysis::flow::Carried;
-use crate::counting;
 
 pub(crate) fn run(function: &mut Function) {
     let body = function.body();
@@ -39,7 +40,7 @@ impl Folder {
             let data = cursor[inst].clone();
             cursor.span = data.span;
             let simpler = match data.op {
-                Op::If { then, otherwise } => Some(self.branch(cursor, inst, then, otherwise)),
+                _ if let Some(branch) = data.as_branch() => Some(self.branch(cursor, inst, branch)),
                 Op::For { .. } | Op::While { .. } | Op::Parallel { .. } => {
                     self.repetition(cursor, &data)
                 }
@@ -55,18 +56,12 @@ impl Folder {
         yields
     }
 
-    fn branch(
-        &mut self,
-        cursor: &mut Cursor,
-        inst: Inst,
-        then: Region,
-        otherwise: Region,
-    ) -> Values {
-        let condition = cursor[inst].operands[0];
+    fn branch(&mut self, cursor: &mut Cursor, inst: Inst, branch: Branch) -> Values {
+        let Branch { condition, then, otherwise } = branch;
         if let Some(known) = cursor.as_constant(condition) {
             return self.contents(cursor, if known.as_bool() { then } else { otherwise });
         }
-        for (arm, truth) in [(then, true), (otherwise, false)] {
+        for (arm, truth) in branch.arms() {
             self.assumed.insert(condition, cursor.constant(truth));
             self.region(cursor, arm);
         }
@@ -84,9 +79,11 @@ impl Folder {
     }
 
     fn repetition(&mut self, cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
-        if let Some(Carried { entry, params, next, .. }) = Carried::of(cursor, inst) {
-            if counting::constant_turns(cursor, inst) == Some(0) {
-                return Some(entry.into());
+        if let Some(Loop { carried: Carried { entry, params, next, .. }, .. }) =
+            cursor.as_loop(inst)
+        {
+            if inst.ranges().any(|range| range.trip_count(cursor) == Some(0)) {
+                return Some(entry);
             }
             for (position, &first) in entry.iter().enumerate() {
                 if next[position] == params[position] || self.replaced.get(next[position]) == first

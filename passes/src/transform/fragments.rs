@@ -9,7 +9,7 @@ use trilby_ir::{
 use super::indices::{check_indices, length};
 
 /// The memory that one load or store of a fragment reaches.
-pub(crate) struct Footprint {
+pub(crate) struct FragmentAccess {
     /// The way to the first corner.
     pub(crate) access: Access,
     pub(crate) layout: Layout,
@@ -20,16 +20,16 @@ pub(crate) struct Footprint {
     stores: bool,
 }
 
-impl Footprint {
+impl FragmentAccess {
     /// That of `inst`, if it is such an access.
-    pub(crate) fn of(function: &Function, inst: &InstData) -> Option<Footprint> {
+    pub(crate) fn of(function: &Function, inst: &InstData) -> Option<FragmentAccess> {
         let (Op::LoadFragment(access, layout) | Op::StoreFragment(access, layout)) = &inst.op
         else {
             return None;
         };
         let element = access.target(function.ty(inst.operands[0]))?;
         let (row, stores) = (Layout::row(&element)?.1, inst.op.writes());
-        Some(Footprint { access: access.clone(), layout: *layout, element, row, stores })
+        Some(FragmentAccess { access: access.clone(), layout: *layout, element, row, stores })
     }
 
     /// The position of the first axis that it moves along, among those of the corner.

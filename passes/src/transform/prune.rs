@@ -5,9 +5,9 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::{Def, Function, Inst, Op, Region, Value, Values};
+use trilby_ir::{Def, Function, Inst, Loop, Op, Region, Value, Values};
 
-use crate::analysis::flow::{self, Carried};
+use crate::analysis::flow;
 
 pub(crate) fn run(function: &mut Function) {
     keep_only(function, Op::has_effect);
@@ -53,8 +53,8 @@ impl Liveness {
             if let Some(parent) = parent {
                 self.need(Node::Inst(inst), Node::Inst(parent));
             }
-            if matches!(data.op, Op::Store(_)) && function.is_private(data.operands[0]) {
-                self.need(Node::Value(data.operands[0]), Node::Inst(inst));
+            if let Some(store) = data.as_store().filter(|store| function.is_private(store.base)) {
+                self.need(Node::Value(store.base), Node::Inst(inst));
             } else if wanted(&data.op) {
                 self.pending.push(Node::Inst(inst));
             }
@@ -73,13 +73,8 @@ impl Liveness {
             match node {
                 Node::Inst(inst) if self.insts.insert(inst) => {
                     let data = &function[inst];
-                    let carried = Carried::of(function, data);
-                    let own = data.operands.len()
-                        - carried.as_ref().map_or(0, |carried| carried.entry.len());
-                    let needed = data.operands[..own]
-                        .iter()
-                        .copied()
-                        .chain(carried.map(|carried| carried.stop));
+                    let stop = function.as_loop(data).map(|repeated| repeated.stop);
+                    let needed = data.own_operands().iter().copied().chain(stop);
                     self.pending.extend(needed.map(Node::Value));
                 }
                 Node::Value(value) if self.values.insert(value) => {
@@ -100,12 +95,13 @@ impl Liveness {
             if regions.is_empty() {
                 continue;
             }
-            let carried = Carried::of(function, &function[inst]);
-            let merged =
-                carried.as_ref().map_or(&function[inst].results[..], |carried| carried.params);
+            let repeated = function.as_loop(&function[inst]);
+            let merged = repeated
+                .as_ref()
+                .map_or(&function[inst].results, |repeated| &repeated.carried.params);
             let live: Vec<bool> = merged.iter().map(|&value| self.values.contains(value)).collect();
-            match carried {
-                Some(Carried { first, last, .. }) => {
+            match repeated {
+                Some(Loop { first, last, .. }) => {
                     retain_last(&mut function[inst].operands, &live);
                     retain_last(&mut function[first].params, &live);
                     retain_last(&mut function[last].yields, &live);

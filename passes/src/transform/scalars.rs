@@ -39,12 +39,12 @@ enum Tree {
     /// Every member is this one.
     Repeated(Rc<Tree>),
     /// A long array that is still in memory, because it is stored before anything else is.
-    Stored(Place),
+    Stored(Address),
 }
 
 /// The access and the operands that name a place.
 #[derive(Clone)]
-struct Place(Access, Values);
+struct Address(Access, Values);
 
 struct Scalars {
     trees: FxHashMap<Value, Tree>,
@@ -141,12 +141,12 @@ impl Expansion for Scalars {
             Op::Unspecified(Type::Context) => return None,
             Op::Unspecified(ty) => zeros(cursor, ty),
             Op::Load(access) if self.copied.contains(&results[0]) => {
-                Tree::Stored(Place(access.clone(), operands.clone()))
+                Tree::Stored(Address(access.clone(), operands.clone()))
             }
-            Op::Load(access) => Place(access.clone(), operands.clone()).load(cursor),
+            Op::Load(access) => Address(access.clone(), operands.clone()).load(cursor),
             Op::Store(access) => {
                 let last = operands.len() - 1;
-                Place(access.clone(), operands[..last].into()).store(cursor, &operand(last));
+                Address(access.clone(), operands[..last].into()).store(cursor, &operand(last));
                 return Some(Values::new());
             }
             _ => {
@@ -251,19 +251,19 @@ impl Tree {
     }
 }
 
-impl Place {
+impl Address {
     fn ty(&self, function: &Function) -> Type {
         self.0.target(function.ty(self.1[0])).expect("the place is well typed")
     }
 
-    fn element(&self, index: Value) -> Place {
-        Place(self.0.then(Step::Index), self.1.iter().copied().chain([index]).collect())
+    fn element(&self, index: Value) -> Address {
+        Address(self.0.then(Step::Index), self.1.iter().copied().chain([index]).collect())
     }
 
-    fn member(&self, function: &mut Function, ty: &Type, index: u32) -> Place {
+    fn member(&self, function: &mut Function, ty: &Type, index: u32) -> Address {
         match ty {
             Type::Array(..) => self.element(function.constant(index as i32)),
-            _ => Place(self.0.then(Step::Field(index)), self.1.clone()),
+            _ => Address(self.0.then(Step::Field(index)), self.1.clone()),
         }
     }
 

@@ -2,10 +2,9 @@
 //! and the private arrays that they index can be promoted.
 
 use rustc_hash::FxHashSet;
-use trilby_ir::{Cursor, Function, Inst, Op, Region, Substitution, Type, Values};
+use trilby_ir::{Cursor, Function, Inst, Op, Region, Substitution, Type};
 
 use super::tidy;
-use crate::counting::{Counting, constant_turns};
 
 /// The most turns, and operations in all turns, of a loop that is written out.
 const SHORT: (usize, usize) = (16, 400);
@@ -73,8 +72,9 @@ impl Unroller {
 
     /// Writes out `inst` if it is a short loop, and gives its new size.
     fn write_out(&mut self, cursor: &mut Cursor, inst: Inst, size: usize) -> Option<usize> {
-        let Op::For { body, .. } = cursor[inst].op else { return None };
-        let turns = usize::try_from(constant_turns(cursor, &cursor[inst])?).ok()?;
+        let counted = cursor.as_for(&cursor[inst])?;
+        let body = counted.body;
+        let turns = usize::try_from(counted.range.trip_count(cursor)?).ok()?;
         let total = turns.checked_mul(size)?;
         let within =
             |(most_turns, most_operations)| turns <= most_turns && total <= most_operations;
@@ -86,11 +86,12 @@ impl Unroller {
 
         let data = cursor[inst].clone();
         cursor.span = data.span;
-        let mut carried = Values::from(&data.operands[3..]);
+        let mut carried = counted.carried.entry.clone();
         for turn in 0..turns {
             let turn = cursor.constant(turn as i32);
-            carried.insert(0, Counting::of(&data)[0].counter(cursor, turn));
-            carried = cursor.duplicate(body, &carried, &mut self.copies)[1..].into();
+            let counter = counted.range.counter(cursor, turn);
+            carried =
+                cursor.duplicate_iteration(&counted, counter, &carried, &mut self.copies).next;
         }
         self.replaced.replace(cursor, &data.results, &carried);
         Some(total)

@@ -20,9 +20,9 @@ use trilby_ir::{
 };
 
 use super::expand::{Expansion, expand};
-use super::fragments::{self, Footprint};
+use super::fragments::{self, FragmentAccess};
 use super::indices::{check_indices, length};
-use crate::analysis::origins::{self, Place, Shape};
+use crate::analysis::origins::{self, Referent, Shape};
 
 pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {
     let mut views = Views { shapes: origins::shapes(function)?, ..Views::default() };
@@ -60,7 +60,7 @@ struct Views {
     shapes: FxHashMap<Value, Shape>,
     views: FxHashMap<Value, View>,
     /// What a selector calls each place. They are the same everywhere, so a merge never renumbers.
-    numbers: FxHashMap<Place, i32>,
+    numbers: FxHashMap<Referent, i32>,
 }
 
 impl Expansion for Views {
@@ -170,7 +170,7 @@ impl Views {
         self.views.insert(value, view);
     }
 
-    fn number(&mut self, place: &Place) -> i32 {
+    fn number(&mut self, place: &Referent) -> i32 {
         let next = self.numbers.len() as i32;
         *self.numbers.entry(place.clone()).or_insert(next)
     }
@@ -180,7 +180,7 @@ impl Views {
         &mut self,
         cursor: &mut Cursor,
         view: &View,
-        mut arm: impl FnMut(&mut Self, &mut Cursor, &Place) -> Values,
+        mut arm: impl FnMut(&mut Self, &mut Cursor, &Referent) -> Values,
     ) -> Values {
         let Some(selector) = view.selector else {
             return arm(self, cursor, view.shape.places.first().expect("the view has a place"));
@@ -204,11 +204,11 @@ impl Views {
             let mut op = inst.op.clone();
             let access = op.access_mut().expect("the operation is an access");
             let rest = view.enter(cursor, place, access, &inst.operands[1..]);
-            if let Some(footprint) = Footprint::of(cursor, inst)
+            if let Some(fragment) = FragmentAccess::of(cursor, inst)
                 && view.window.is_some()
-                && footprint.first_axis() == 0
+                && fragment.first_axis() == 0
             {
-                let last = footprint.last_index(cursor, &inst.operands[1..]);
+                let last = fragment.last_index(cursor, &inst.operands[1..]);
                 view.enter(cursor, place, access, &[last]);
             }
             *access = place.join(cursor, access).access;
@@ -273,7 +273,7 @@ impl View {
     fn enter(
         &self,
         cursor: &mut Cursor,
-        place: &Place,
+        place: &Referent,
         access: &Access,
         operands: &[Value],
     ) -> Values {
@@ -291,8 +291,8 @@ impl View {
 fn search(
     cursor: &mut Cursor,
     selector: Value,
-    places: &[(i32, &Place)],
-    arm: &mut dyn FnMut(&mut Cursor, &Place) -> Values,
+    places: &[(i32, &Referent)],
+    arm: &mut dyn FnMut(&mut Cursor, &Referent) -> Values,
 ) -> Values {
     if let [(_, place)] = places {
         return arm(cursor, place);

@@ -1,7 +1,7 @@
 //! Which checks a launch proves. Each safe case has a neighbour that is off by one.
 
 use trilby_ir::{Constant, Op};
-use trilby_passes::analysis::bounds::{Doubts, LaunchFacts};
+use trilby_passes::analysis::bounds::{LaunchFacts, UnprovedChecks};
 
 use crate::{compile, kernel};
 
@@ -16,7 +16,7 @@ fn left_at_launch(body: &str) -> usize {
         scalars: &[Constant::from(64)],
         shapes: &[&[64], &[8, 64]],
     };
-    let variant = compiled.variant(&Doubts::of(&compiled.kernel().function, Some(facts)));
+    let variant = compiled.variant(&UnprovedChecks::of(&compiled.kernel().function, Some(facts)));
     variant.function.insts().filter(|inst| matches!(inst.op, Op::Check(_))).count()
 }
 

@@ -1,7 +1,7 @@
 //! What lowering takes out of loops.
 
 use trilby_ir::{Op, limits};
-use trilby_passes::analysis::bounds::Doubts;
+use trilby_passes::analysis::bounds::UnprovedChecks;
 use trilby_passes::lower::{Target, lower};
 
 use crate::{compile, kernel};
@@ -10,8 +10,9 @@ use crate::{compile, kernel};
 fn loads_in_loop(body: &str) -> usize {
     let compiled =
         compile(&kernel("a: &mut Array<i32>, b: &mut Array<i32>, n: i32", body)).unwrap();
-    let core =
-        limits::with_deep_stack(|| lower(&compiled.variant(&Doubts::default()), &Target::CPU));
+    let core = limits::with_deep_stack(|| {
+        lower(&compiled.variant(&UnprovedChecks::default()), &Target::CPU)
+    });
     let function = core.unwrap().function;
     let found = function.insts().find(|inst| matches!(inst.op, Op::For { .. })).unwrap();
     function

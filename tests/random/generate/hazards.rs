@@ -3,7 +3,7 @@
 use trilby_ir::{Scalar, Type};
 
 use super::Generator;
-use super::views::{Place, Use};
+use super::views::{Lvalue, Use};
 
 impl Generator<'_> {
     pub(super) fn hazard(&mut self) {
@@ -29,7 +29,7 @@ impl Generator<'_> {
             (5, _) => self.line(format!("assert!(({number} as u32 ^ h) % 16 != 0);")),
             (6 | 7, _) if self.in_kernel() => {
                 let (test, load) = self.stencil(&Type::I32, "<=");
-                self.hash_part(Place::of(
+                self.hash_part(Lvalue::of(
                     &format!("(if {test} {{ {load} }} else {{ 0 }})"),
                     &Type::I32,
                 ));
@@ -40,6 +40,6 @@ impl Generator<'_> {
 }
 
 /// An element, or now and then the one past either end.
-fn near_edge(array: &Place) -> Place {
+fn near_edge(array: &Lvalue) -> Lvalue {
     array.at(&format!("(h >> 4) as i32 % ({} + 1) - (h % 8 == 0) as i32", array.length()))
 }

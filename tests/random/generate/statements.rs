@@ -2,7 +2,7 @@
 
 use trilby_ir::{AtomicOp, Scalar, Type};
 
-use super::views::{Place, Use};
+use super::views::{Lvalue, Use};
 use super::{Generator, Variable};
 
 /// Blocks and calls inside one another.
@@ -56,13 +56,13 @@ impl Generator<'_> {
     }
 
     /// Folds one scalar inside `place` into the hash.
-    pub(super) fn hash_part(&mut self, place: Place) {
+    pub(super) fn hash_part(&mut self, place: Lvalue) {
         let leaf = self.descend(place, &|ty| ty.as_scalar().is_some(), 0);
         self.hash(&leaf.text, leaf.ty.as_scalar().expect("it was wanted"));
     }
 
     fn hash_variable(&mut self, variable: &Variable) {
-        let place = Place::of(&variable.name, &variable.ty);
+        let place = Lvalue::of(&variable.name, &variable.ty);
         if let Type::Slice(_) = place.ty {
             self.hash(&place.length(), Scalar::I32);
         }

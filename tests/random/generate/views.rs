@@ -12,22 +12,22 @@ pub(super) enum Use {
 
 /// A variable, or a part of what one holds or shows.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct Lvalue {
     pub(super) text: String,
     pub(super) ty: Type,
     /// The same place with 0 for each index, which is a short way to its length.
     probe: String,
 }
 
-impl Place {
+impl Lvalue {
     /// What the variable `name` holds, or what it shows if it is a view.
-    pub(super) fn of(name: &str, ty: &Type) -> Place {
+    pub(super) fn of(name: &str, ty: &Type) -> Lvalue {
         let (text, ty) = match ty {
             Type::View(_, target) if target.is_data() => (format!("(*{name})"), &**target),
             Type::View(_, target) => (name.into(), &**target),
             _ => (name.into(), ty),
         };
-        Place { probe: text.clone(), text, ty: ty.clone() }
+        Lvalue { probe: text.clone(), text, ty: ty.clone() }
     }
 
     pub(super) fn length(&self) -> String {
@@ -37,9 +37,9 @@ impl Place {
         }
     }
 
-    pub(super) fn at(&self, index: &str) -> Place {
+    pub(super) fn at(&self, index: &str) -> Lvalue {
         let ty = self.ty.element().expect("it has elements").clone();
-        Place { text: format!("{}[{index}]", self.text), probe: format!("{}[0]", self.probe), ty }
+        Lvalue { text: format!("{}[{index}]", self.text), probe: format!("{}[0]", self.probe), ty }
     }
 }
 
@@ -76,7 +76,7 @@ impl Generator<'_> {
         to: Use,
         limit: usize,
         depth: usize,
-    ) -> Option<Place> {
+    ) -> Option<Lvalue> {
         let usable = self.scope.variables.iter().take(limit).filter(|variable| {
             let writable = variable
                 .ty
@@ -84,13 +84,14 @@ impl Generator<'_> {
                 .map_or(variable.assignable, |found| found == Mutability::Mutable);
             writable || to == Use::Read
         });
-        let roots = usable.map(|variable| (variable.node, Place::of(&variable.name, &variable.ty)));
+        let roots =
+            usable.map(|variable| (variable.node, Lvalue::of(&variable.name, &variable.ty)));
         let root = self.elect(roots.filter(|(_, root)| contains(&root.ty, wanted)).collect())?;
         Some(self.descend(root, wanted, depth))
     }
 
     /// A part of `place` that has a `wanted` type.
-    pub(super) fn descend(&mut self, mut place: Place, wanted: Wanted, depth: usize) -> Place {
+    pub(super) fn descend(&mut self, mut place: Lvalue, wanted: Wanted, depth: usize) -> Lvalue {
         while !wanted(&place.ty) {
             if place.ty.element().is_some() {
                 place = place.at(&self.index(&place.length(), depth));
@@ -100,7 +101,7 @@ impl Generator<'_> {
             let (index, ty) =
                 self.pick(&members.filter(|(_, ty)| contains(ty, wanted)).collect::<Vec<_>>());
             let name = place.ty.member_name(index).expect("a field has a name");
-            place = Place {
+            place = Lvalue {
                 text: format!("{}.{name}", place.text),
                 probe: format!("{}.{name}", place.probe),
                 ty,
@@ -239,13 +240,13 @@ impl Generator<'_> {
     }
 
     /// The elements of a read-only buffer, where there are buffers.
-    pub(super) fn input_view(&mut self) -> Option<Place> {
+    pub(super) fn input_view(&mut self) -> Option<Lvalue> {
         let ty = Some(self.palette_type()).filter(|ty| self.in_kernel() && *ty != Type::BOOL)?;
-        Some(Place::of(&format!("{}.array_view()", self.input(&ty, 1)), &Type::slice(ty)))
+        Some(Lvalue::of(&format!("{}.array_view()", self.input(&ty, 1)), &Type::slice(ty)))
     }
 
     /// The work-item's own element of a buffer, next to those of its neighbours.
-    pub(super) fn cell(&mut self, ty: &Type) -> Place {
+    pub(super) fn cell(&mut self, ty: &Type) -> Lvalue {
         let (axes, count) = (self.plan.axes, self.plan.work_items());
         let text = if *ty == Type::BOOL {
             format!("{}.bit_view()[id + 3]", self.buffer("bits", &U32, &[count / 32 + 2]))
@@ -264,7 +265,7 @@ impl Generator<'_> {
                 &"[z][y][x]"[9 - 3 * axes..]
             )
         };
-        Place::of(&text, ty)
+        Lvalue::of(&text, ty)
     }
 
     /// `buffer.set(.., ` or `buffer.get(..`, for an element of the work-item's own row.

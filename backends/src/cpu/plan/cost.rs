@@ -1,7 +1,7 @@
 //! Estimates what a gang costs, well enough to rank the ways to run one kernel.
 
 use trilby_ir::{BinaryOp, Def, Function, Inst, InstData, Op, Region, Scalar, UnaryOp, Value};
-use trilby_passes::analysis::variance::Variances;
+use trilby_passes::analysis::uniformity::UniformityInfo;
 
 use super::pattern::{Pattern, moved};
 
@@ -30,7 +30,7 @@ const LONG_ARM: usize = 24;
 /// An atomic.
 const LOCKED: f64 = 25.0;
 
-/// What the model says of one tier.
+/// What the model says of one version.
 #[derive(Clone, Copy)]
 pub(in crate::cpu) struct Estimate {
     /// The time of one gang.
@@ -48,13 +48,13 @@ pub(in crate::cpu) struct Estimate {
 impl Estimate {
     pub(super) fn of(
         function: &Function,
-        variances: &Variances,
+        uniformity: &UniformityInfo,
         lanes: u32,
         registers: Registers,
     ) -> Estimate {
         let mut model = Model {
             function,
-            variances,
+            uniformity,
             lanes,
             registers,
             is_bounded: true,
@@ -86,7 +86,7 @@ struct Context {
 /// Costs are in simple instructions.
 struct Model<'f> {
     function: &'f Function,
-    variances: &'f Variances,
+    uniformity: &'f UniformityInfo,
     lanes: u32,
     registers: Registers,
     is_bounded: bool,
@@ -99,7 +99,7 @@ struct Model<'f> {
 
 impl Model<'_> {
     fn is_varying(&self, value: Value) -> bool {
-        self.variances.get(value).stride().is_none()
+        self.uniformity.get(value).stride().is_none()
     }
 
     /// The registers of a pack. A mask is taken to be as wide as a word.
@@ -119,14 +119,14 @@ impl Model<'_> {
 
     fn inst(&mut self, inst: Inst, context: Context) -> f64 {
         let data = &self.function[inst];
-        let guard = if self.variances.is_guarded(inst) { 3.0 } else { 0.0 };
+        let guard = if self.uniformity.is_guarded(inst) { 3.0 } else { 0.0 };
         let own = match &data.op {
             Op::If { .. } => return self.branch(inst, context),
             Op::For { .. } | Op::While { .. } => return self.repeat(inst, context),
             Op::Load(_) | Op::Store(_) => self.access(data, context),
             Op::Atomic(..)
                 if self.function.scalar(data.results[0]).is_int()
-                    && Pattern::of(self.function, self.variances, data) == Pattern::Uniform =>
+                    && Pattern::of(self.function, self.uniformity, data) == Pattern::Uniform =>
             {
                 LOCKED + self.packs(&data.operands)
             }
@@ -167,7 +167,7 @@ impl Model<'_> {
             Op::Binary(op) if op.divides(ty) && ty.size() == 8 => return lane_by_lane,
             Op::Binary(op) if op.divides(ty) => 30.0,
             Op::Binary(BinaryOp::Mul) if ty.is_int() && matches!(ty.size(), 1 | 8) => 6.0,
-            Op::Binary(BinaryOp::Shl | BinaryOp::Shr) if !self.variances.is_uniform(last) => 16.0,
+            Op::Binary(BinaryOp::Shl | BinaryOp::Shr) if !self.uniformity.is_uniform(last) => 16.0,
             Op::Unary(UnaryOp::LeadingZeros | UnaryOp::TrailingZeros) => return lane_by_lane,
             Op::Cast(_)
                 if ty.is_float() != to.is_float()
@@ -177,8 +177,10 @@ impl Model<'_> {
             }
             _ => self.on_scalars(data),
         };
-        let strided =
-            data.operands.iter().filter(|&&x| !self.is_varying(x) && !self.variances.is_uniform(x));
+        let strided = data
+            .operands
+            .iter()
+            .filter(|&&x| !self.is_varying(x) && !self.uniformity.is_uniform(x));
         let widest =
             if to == Scalar::Bool { self.pack(ty) } else { self.pack(ty).max(self.pack(to)) };
         widest * (each + strided.count() as f64)
@@ -189,8 +191,8 @@ impl Model<'_> {
         let (members, lanes) = (f64::from(members), f64::from(self.lanes));
         let is_load = matches!(data.op, Op::Load(_));
         let is_private = self.is_varying(data.operands[0]);
-        let (whole, is_branchless) = match Pattern::of(self.function, self.variances, data) {
-            Pattern::Uniform if data.operands.iter().all(|&x| self.variances.is_uniform(x)) => {
+        let (whole, is_branchless) = match Pattern::of(self.function, self.uniformity, data) {
+            Pattern::Uniform if data.operands.iter().all(|&x| self.uniformity.is_uniform(x)) => {
                 return members;
             }
             Pattern::Consecutive => (members * self.pack(ty), is_load && is_private),
@@ -223,7 +225,7 @@ impl Model<'_> {
 
     fn branch(&mut self, inst: Inst, context: Context) -> f64 {
         let data = &self.function[inst];
-        let diverges = self.variances.diverges(inst);
+        let diverges = self.uniformity.diverges(inst);
         let share = if self.is_special_case(data) {
             0.05
         } else if diverges {
@@ -250,7 +252,7 @@ impl Model<'_> {
             _ => None,
         };
         self.is_bounded &= known.is_some();
-        let diverges = self.variances.diverges(inst);
+        let diverges = self.uniformity.diverges(inst);
         let mut turns = known.map_or(UNKNOWN_TURNS, |(end, start)| (end - start).max(0) as f64);
         let mut overhead = 2.0;
         if diverges {

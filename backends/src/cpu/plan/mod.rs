@@ -1,6 +1,6 @@
 //! Decides how a kernel is widened. It sees no instruction set, only the size of the registers.
 //!
-//! A plan is a list of *tiers*, quickest first, that ends in scalar code. Each takes what those
+//! A plan is a list of *versions*, quickest first, that ends in scalar code. Each takes what those
 //! before it leave: the tail of a row, or a gang whose guard has failed.
 
 mod cost;
@@ -11,9 +11,9 @@ mod saved;
 use std::sync::Arc;
 
 use trilby_ir::{Axis, Builtin, Kernel, Op, Table, Value};
+use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 use trilby_passes::analysis::usage::Usage;
-use trilby_passes::analysis::variance::{Scope, Variances};
-use trilby_passes::reshape::{coarsen, stagger, turn};
+use trilby_passes::reshape::{coarsen, interchange_axes, pipeline_loops};
 
 use self::cost::Estimate;
 pub(super) use self::cost::Registers;
@@ -27,7 +27,7 @@ pub(super) const LANES: std::ops::RangeInclusive<u32> = 4..=32;
 /// Registers that one value should fill, so that their operations overlap.
 const REGISTERS_PER_VALUE: u32 = 4;
 
-/// Vector instructions that one tier may come to, so that a huge kernel still compiles soon.
+/// Vector instructions that one version may come to, so that a huge kernel still compiles soon.
 const CODE_BUDGET: f64 = 60_000.0;
 
 /// The heights of a gang to try.
@@ -36,24 +36,24 @@ const ROWS: [u32; 2] = [2, 4];
 /// The operations of a kernel that may have tall gangs and small ones.
 const SHORT_KERNEL: usize = 500;
 
-/// A tier must take at most this share of the next one's time.
+/// A version must take at most this share of the next one's time.
 const WORTHWHILE: f64 = 0.9;
 
-/// The same, for a tier that gets only borders and tails, where it is at its worst; and for gangs
-/// along another axis, which need a second set of tiers.
+/// The same, for a version that gets only borders and tails, where it is at its worst; and for gangs
+/// along another axis, which need a second set of versions.
 const CLEARLY_WORTHWHILE: f64 = 0.6;
 
 /// The plan with gangs along x, and one along another axis if that is clearly quicker.
 pub(super) struct Plans {
-    pub(super) upright: Plan,
-    pub(super) turned: Option<Plan>,
+    pub(super) original: Plan,
+    pub(super) interchanged: Option<Plan>,
 }
 
 pub(super) struct Plan {
     /// The axis of the launch that is this plan's x.
     pub(super) along: Axis,
-    pub(super) tiers: Vec<Tier>,
-    /// Whether the gangs of a group must run together. Then there is one tier.
+    pub(super) versions: Vec<LoopVersion>,
+    /// Whether the gangs of a group must run together. Then there is one version.
     pub(super) cooperates: bool,
     pub(super) group: [u32; 3],
     pub(super) saved: Saved,
@@ -62,13 +62,13 @@ pub(super) struct Plan {
     /// The most lanes that the group allows.
     widest: u32,
     /// The gangs that scalar code has beaten, if it has.
-    rejected: Option<Tier>,
+    rejected: Option<LoopVersion>,
 }
 
 /// One way to run a kernel.
-pub(super) struct Tier {
+pub(super) struct LoopVersion {
     pub(super) kernel: Arc<Kernel>,
-    pub(super) variances: Variances,
+    pub(super) uniformity: UniformityInfo,
     /// The work-items of a gang in x.
     pub(super) lanes: u32,
     /// And in y.
@@ -79,14 +79,22 @@ pub(super) struct Tier {
     pub(super) estimate: Estimate,
 }
 
-impl Tier {
-    fn new(kernel: &Arc<Kernel>, scope: Scope, lanes: u32, registers: Registers) -> Tier {
-        let variances = Variances::of(&kernel.function, scope);
-        let estimate = Estimate::of(&kernel.function, &variances, lanes, registers);
+impl LoopVersion {
+    fn new(kernel: &Arc<Kernel>, scope: Scope, lanes: u32, registers: Registers) -> LoopVersion {
+        let uniformity = UniformityInfo::of(&kernel.function, scope);
+        let estimate = Estimate::of(&kernel.function, &uniformity, lanes, registers);
         let is_guarded =
-            kernel.function.walk(kernel.function.body()).any(|i| variances.is_guarded(i));
+            kernel.function.walk(kernel.function.body()).any(|i| uniformity.is_guarded(i));
         let mask_bytes = estimate.lane_bytes;
-        Tier { kernel: kernel.clone(), variances, lanes, rows: 1, is_guarded, mask_bytes, estimate }
+        LoopVersion {
+            kernel: kernel.clone(),
+            uniformity,
+            lanes,
+            rows: 1,
+            is_guarded,
+            mask_bytes,
+            estimate,
+        }
     }
 
     fn cycles_per_item(&self) -> f64 {
@@ -97,29 +105,29 @@ impl Tier {
 impl Plans {
     /// The plans for a kernel in the core. With `forced` lanes, no cost is weighed.
     pub(super) fn of(core: Kernel, registers: Registers, forced: Option<u32>) -> Plans {
-        let upright = Plan::of(core.clone(), Axis::X, registers, forced);
-        let may_pay = forced.is_none() && upright.slow_operations().next().is_some();
-        let turned = [Axis::Y, Axis::Z].into_iter().filter(|_| may_pay).filter_map(|axis| {
-            let function = turn(&core.function, axis)?;
+        let original = Plan::of(core.clone(), Axis::X, registers, forced);
+        let may_pay = forced.is_none() && original.slow_operations().next().is_some();
+        let interchanged = [Axis::Y, Axis::Z].into_iter().filter(|_| may_pay).filter_map(|axis| {
+            let function = interchange_axes(&core.function, axis)?;
             let kernel = core.with_function(function);
             Some(Plan::of(kernel, axis, registers, None))
         });
-        let cycles = |plan: &Plan| plan.tiers[0].cycles_per_item();
-        let turned = turned
-            .filter(|plan| cycles(plan) <= CLEARLY_WORTHWHILE * cycles(&upright))
+        let cycles = |plan: &Plan| plan.versions[0].cycles_per_item();
+        let interchanged = interchanged
+            .filter(|plan| cycles(plan) <= CLEARLY_WORTHWHILE * cycles(&original))
             .min_by(|a, b| cycles(a).total_cmp(&cycles(b)));
-        Plans { upright, turned }
+        Plans { original, interchanged }
     }
 
     /// The one that a large range gets.
     pub(super) fn usual(self) -> Plan {
-        self.turned.unwrap_or(self.upright)
+        self.interchanged.unwrap_or(self.original)
     }
 }
 
 impl Plan {
     fn of(mut core: Kernel, along: Axis, registers: Registers, forced: Option<u32>) -> Plan {
-        stagger(&mut core.function);
+        pipeline_loops(&mut core.function);
         let cooperates = Usage::of(&core).cooperates;
         let group = core.options.group.unwrap_or([1; 3]);
         let sees_group = cooperates
@@ -129,11 +137,11 @@ impl Plan {
         // No gang may lie across two groups.
         let widest = if sees_group { 1 << group[0].trailing_zeros() } else { *LANES.end() };
         let planner = Planner { core: Arc::new(core), registers, widest, forced };
-        let (function, tiers) = (&planner.core.function, planner.tiers(cooperates));
+        let (function, versions) = (&planner.core.function, planner.versions(cooperates));
         Plan {
             along,
-            rejected: (tiers[0].lanes == 1).then(|| planner.masked(widest)).flatten(),
-            tiers,
+            rejected: (versions[0].lanes == 1).then(|| planner.masked(widest)).flatten(),
+            versions,
             widest,
             cooperates,
             group,
@@ -152,60 +160,62 @@ struct Planner {
 }
 
 impl Planner {
-    fn tiers(&self, cooperates: bool) -> Vec<Tier> {
-        let mut tiers = vec![Tier::new(&self.core, Scope::Item, 1, self.registers)];
+    fn versions(&self, cooperates: bool) -> Vec<LoopVersion> {
+        let mut versions = vec![LoopVersion::new(&self.core, Scope::Item, 1, self.registers)];
         if cooperates {
-            self.offer(&mut tiers, self.masked(self.widest), WORTHWHILE);
-            return tiers.split_off(tiers.len() - 1);
+            self.offer(&mut versions, self.masked(self.widest), WORTHWHILE);
+            return versions.split_off(versions.len() - 1);
         }
         let guarded = self.widened(&self.core, Scope::GuardedGang(Axis::X), self.widest);
-        let guarded = guarded.filter(|tier| tier.is_guarded);
+        let guarded = guarded.filter(|version| version.is_guarded);
         // Gangs only get narrower, so each starts at a multiple of its lanes, within a group.
         let (widest, share) = guarded
             .as_ref()
-            .map_or((self.widest, WORTHWHILE), |tier| (tier.lanes, CLEARLY_WORTHWHILE));
-        self.offer(&mut tiers, self.masked(widest), share);
-        self.offer(&mut tiers, guarded, WORTHWHILE);
-        if let Some(large) = tiers.get(1) {
-            let limit = CLEARLY_WORTHWHILE * tiers[0].cycles_per_item();
+            .map_or((self.widest, WORTHWHILE), |version| (version.lanes, CLEARLY_WORTHWHILE));
+        self.offer(&mut versions, self.masked(widest), share);
+        self.offer(&mut versions, guarded, WORTHWHILE);
+        if let Some(large) = versions.get(1) {
+            let limit = CLEARLY_WORTHWHILE * versions[0].cycles_per_item();
             let small = self.small(large).filter(|small| small.cycles_per_item() <= limit);
             let tall = ROWS.into_iter().filter_map(|rows| self.coarsened(rows));
             let tall = tall.min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item()));
-            self.offer(&mut tiers, tall, WORTHWHILE);
-            tiers.splice(1..1, small);
+            self.offer(&mut versions, tall, WORTHWHILE);
+            versions.splice(1..1, small);
         }
-        tiers.reverse();
-        tiers
+        versions.reverse();
+        versions
     }
 
-    fn masked(&self, widest: u32) -> Option<Tier> {
+    fn masked(&self, widest: u32) -> Option<LoopVersion> {
         self.widened(&self.core, Scope::Gang(Axis::X), widest)
     }
 
-    /// Puts `tier` ahead of those that there are, if it takes at most `share` of their time.
-    fn offer(&self, tiers: &mut Vec<Tier>, tier: Option<Tier>, share: f64) {
-        let best = tiers.last().map_or(f64::INFINITY, Tier::cycles_per_item);
-        tiers.extend(
-            tier.filter(|tier| self.forced.is_some() || tier.cycles_per_item() <= share * best),
+    /// Puts `version` ahead of those that there are, if it takes at most `share` of their time.
+    fn offer(&self, versions: &mut Vec<LoopVersion>, version: Option<LoopVersion>, share: f64) {
+        let best = versions.last().map_or(f64::INFINITY, LoopVersion::cycles_per_item);
+        versions.extend(
+            version.filter(|version| {
+                self.forced.is_some() || version.cycles_per_item() <= share * best
+            }),
         );
     }
 
     /// A quarter of the gang of `large`, for most of what that leaves.
-    fn small(&self, large: &Tier) -> Option<Tier> {
+    fn small(&self, large: &LoopVersion) -> Option<LoopVersion> {
         let scope =
             if large.is_guarded { Scope::GuardedGang(Axis::X) } else { Scope::Gang(Axis::X) };
         let lanes = large.lanes / 4;
         (LANES.contains(&lanes) && self.forced.is_none() && self.is_short())
-            .then(|| Tier::new(&self.core, scope, lanes, self.registers))
+            .then(|| LoopVersion::new(&self.core, scope, lanes, self.registers))
     }
 
-    /// Whether the kernel is short enough for more tiers than it needs.
+    /// Whether the kernel is short enough for more versions than it needs.
     fn is_short(&self) -> bool {
         self.core.function.insts().count() <= SHORT_KERNEL
     }
 
     /// Gangs of several rows, which can share what a loop loads.
-    fn coarsened(&self, rows: u32) -> Option<Tier> {
+    fn coarsened(&self, rows: u32) -> Option<LoopVersion> {
         let function = &self.core.function;
         let has = |wanted: fn(&Op) -> bool| function.insts().any(|inst| wanted(&inst.op));
         let may_pay = has(|op| *op == Op::Context(Builtin::Item, Axis::Y))
@@ -213,28 +223,29 @@ impl Planner {
             && self.is_short();
         let function = may_pay.then(|| coarsen(function, Axis::Y, rows))??;
         let kernel = Arc::new(self.core.with_function(function));
-        let tier = self.widened(&kernel, Scope::GuardedGang(Axis::X), self.widest)?;
-        (self.forced.is_some() || !self.spills(&tier)).then_some(Tier { rows, ..tier })
+        let version = self.widened(&kernel, Scope::GuardedGang(Axis::X), self.widest)?;
+        (self.forced.is_some() || !self.spills(&version)).then_some(LoopVersion { rows, ..version })
     }
 
-    fn spills(&self, tier: &Tier) -> bool {
-        tier.estimate.carried_registers > self.registers.count * 5 / 8
+    fn spills(&self, version: &LoopVersion) -> bool {
+        version.estimate.carried_registers > self.registers.count * 5 / 8
     }
 
-    fn widened(&self, kernel: &Arc<Kernel>, scope: Scope, widest: u32) -> Option<Tier> {
-        let tier =
-            |lanes| LANES.contains(&lanes).then(|| Tier::new(kernel, scope, lanes, self.registers));
+    fn widened(&self, kernel: &Arc<Kernel>, scope: Scope, widest: u32) -> Option<LoopVersion> {
+        let version = |lanes| {
+            LANES.contains(&lanes).then(|| LoopVersion::new(kernel, scope, lanes, self.registers))
+        };
         if let Some(lanes) = self.forced {
-            return tier(lanes.min(widest));
+            return version(lanes.min(widest));
         }
-        let lane_bytes = tier(*LANES.start())?.estimate.lane_bytes;
+        let lane_bytes = version(*LANES.start())?.estimate.lane_bytes;
         let mut lanes =
             (REGISTERS_PER_VALUE * self.registers.bytes / lane_bytes).min(widest).min(*LANES.end());
         loop {
-            let tier = tier(lanes)?;
+            let version = version(lanes)?;
             let can_halve = lanes * lane_bytes > 2 * self.registers.bytes && lanes > *LANES.start();
-            if tier.estimate.size <= CODE_BUDGET && !(self.spills(&tier) && can_halve) {
-                return Some(tier);
+            if version.estimate.size <= CODE_BUDGET && !(self.spills(&version) && can_halve) {
+                return Some(version);
             }
             lanes /= 2;
         }

@@ -1,7 +1,7 @@
 //! How the lanes of a gang lie in memory at one access.
 
 use trilby_ir::{Function, InstData, Scalar, Value};
-use trilby_passes::analysis::variance::{Variance, Variances};
+use trilby_passes::analysis::uniformity::{Uniformity, UniformityInfo};
 
 /// The most scalars from one lane to the next that shuffles can bridge.
 const SHUFFLED_STEP: i64 = 4;
@@ -22,27 +22,27 @@ pub(super) enum Pattern {
 
 impl Pattern {
     /// The pattern of a load, a store or an atomic.
-    pub(super) fn of(function: &Function, variances: &Variances, inst: &InstData) -> Pattern {
+    pub(super) fn of(function: &Function, uniformity: &UniformityInfo, inst: &InstData) -> Pattern {
         let access = inst.op.access().expect("the operation is an access");
         let (origin, indices) = (inst.operands[0], &inst.operands[1..=access.index_count()]);
         let (ty, members) = moved(function, inst);
         let size = i64::from(ty.size());
         // A bit has no address.
         let Some((scales, _)) = access.address(function.ty(origin)) else {
-            return match variances.get(indices[0]) {
-                Variance::Uniform => Pattern::Uniform,
-                Variance::Strided(1) => Pattern::Consecutive,
+            return match uniformity.get(indices[0]) {
+                Uniformity::Uniform => Pattern::Uniform,
+                Uniformity::Strided(1) => Pattern::Consecutive,
                 _ => Pattern::Scattered,
             };
         };
         let step = |(&index, scale): (&Value, u64)| {
-            Some(i64::from(variances.get(index).stride()?) * scale as i64)
+            Some(i64::from(uniformity.get(index).stride()?) * scale as i64)
         };
         match indices.iter().zip(scales).map(step).sum::<Option<i64>>() {
-            Some(0) if variances.is_uniform(origin) => Pattern::Uniform,
+            Some(0) if uniformity.is_uniform(origin) => Pattern::Uniform,
             // The lanes' private arrays are interleaved.
             Some(0) => Pattern::Consecutive,
-            Some(step) if variances.is_uniform(origin) => match step / size {
+            Some(step) if uniformity.is_uniform(origin) => match step / size {
                 1 if step == size => Pattern::Consecutive,
                 scalars @ (-1 | 2..=SHUFFLED_STEP)
                     if size < 4 || scalars <= 2 || scalars == members.into() =>

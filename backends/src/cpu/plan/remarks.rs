@@ -3,13 +3,13 @@
 use trilby_ir::{Inst, Op, Span};
 
 use super::pattern::Pattern;
-use super::{LANES, Plan, Tier};
+use super::{LANES, LoopVersion, Plan};
 
 impl Plan {
     /// Sentences on the whole kernel, without a span, and then on single operations.
     pub(in crate::cpu) fn remarks(&self) -> Vec<(Span, String)> {
         let mut remarks = vec![(Span::NONE, self.summary())];
-        if self.tiers[0].is_guarded {
+        if self.versions[0].is_guarded {
             let remark = "a gang that is clear of borders runs without masks; \
                           any other starts again in slower code";
             remarks.push((Span::NONE, remark.into()));
@@ -20,16 +20,17 @@ impl Plan {
 
     pub(super) fn slow_operations(&self) -> impl Iterator<Item = (Span, String)> {
         // Scalar code is explained by the gangs that it has beaten.
-        let single_row = self.tiers.iter().find(|tier| tier.rows == 1 && tier.lanes > 1);
-        single_row.or(self.rejected.as_ref()).into_iter().flat_map(|tier| {
-            let function = &tier.kernel.function;
+        let single_row =
+            self.versions.iter().find(|version| version.rows == 1 && version.lanes > 1);
+        single_row.or(self.rejected.as_ref()).into_iter().flat_map(|version| {
+            let function = &version.kernel.function;
             let insts = function.walk(function.body());
-            insts.filter_map(|inst| Some((function[inst].span, tier.remark(inst)?)))
+            insts.filter_map(|inst| Some((function[inst].span, version.remark(inst)?)))
         })
     }
 
     fn summary(&self) -> String {
-        let Tier { lanes, rows, .. } = self.tiers[0];
+        let LoopVersion { lanes, rows, .. } = self.versions[0];
         let gangs = format!("runs in gangs of {lanes} work-items along {}", self.along);
         let because = match &self.rejected {
             _ if rows > 1 => return format!("{gangs}, {rows} rows at a time"),
@@ -44,11 +45,11 @@ impl Plan {
     }
 }
 
-impl Tier {
+impl LoopVersion {
     fn remark(&self, inst: Inst) -> Option<String> {
         let (function, data) = (&self.kernel.function, &self.kernel.function[inst]);
         let (what, scattered) = match data.op {
-            Op::For { .. } | Op::While { .. } if self.variances.diverges(inst) => {
+            Op::For { .. } | Op::While { .. } if self.uniformity.diverges(inst) => {
                 return Some("lanes leave this loop apart, so a gang waits for its slowest".into());
             }
             Op::Load(_) => ("load of", "a gather: each lane loads on its own"),
@@ -56,7 +57,7 @@ impl Tier {
             Op::Atomic(..) => ("atomic on", "done by each lane on its own"),
             _ => return None,
         };
-        let how = match Pattern::of(function, &self.variances, data) {
+        let how = match Pattern::of(function, &self.uniformity, data) {
             Pattern::Uniform => return None,
             Pattern::Scattered => format!("is {scattered}"),
             _ if matches!(data.op, Op::Atomic(..)) => format!("is {scattered}"),

@@ -1,6 +1,6 @@
 //! Chooses Cranelift's instructions for one operation on all lanes of a gang.
 //!
-//! Only this module knows how wide a register is. It knows nothing of control flow or variance.
+//! Only this module knows how wide a register is. It knows nothing of control flow or uniformity.
 
 mod arithmetic;
 mod convert;

@@ -21,7 +21,7 @@ impl Widener<'_> {
             && !self.used.contains(&result)
             && data.operands[..=indices.len()]
                 .iter()
-                .all(|&operand| self.variances.is_uniform(operand))
+                .all(|&operand| self.uniformity.is_uniform(operand))
         {
             let mut values = self.pack(ty, &values[0].1);
             if let Some(active) = self.active {

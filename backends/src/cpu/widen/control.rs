@@ -74,7 +74,7 @@ impl Widener<'_> {
     pub(super) fn if_else(&mut self, inst: Inst, arms: [Region; 2]) {
         let function = self.function;
         let (condition, results) = (self.get(function[inst].operands[0]), &function[inst].results);
-        let merged = if self.variances.diverges(inst) {
+        let merged = if self.uniformity.diverges(inst) {
             let then = self.masked_arm(arms[0], &condition, true, results);
             let otherwise = self.masked_arm(arms[1], &condition, false, results);
             let condition = self.pack(Scalar::Bool, &condition);
@@ -98,7 +98,7 @@ impl Widener<'_> {
         let condition = operands[0];
         let is_equality =
             function.producer(condition).is_some_and(|test| test.op == Op::Compare(CompareOp::Eq));
-        if !is_equality || !self.variances.is_uniform(condition) {
+        if !is_equality || !self.uniformity.is_uniform(condition) {
             return 0;
         }
         let mut results = FxHashSet::default();
@@ -106,7 +106,7 @@ impl Widener<'_> {
             let data = &function[inst];
             data.op == Op::Select
                 && data.operands[0] == condition
-                && !self.variances.is_guarded(inst)
+                && !self.uniformity.is_guarded(inst)
                 && !data.operands.iter().any(|operand| results.contains(operand))
                 && results.insert(data.results[0])
         };
@@ -171,7 +171,7 @@ impl Widener<'_> {
         let (function, operands) = (self.function, &self.function[inst].operands);
         let (params, yields) = (&function[body].params, &function[body].yields);
         let (start, end, entry) = (operands[0], operands[1], &operands[3..]);
-        if self.variances.is_guarded(inst) {
+        if self.uniformity.is_guarded(inst) {
             [start, end].into_iter().for_each(|bound| self.require_no_wrap(bound));
         }
         let mut this_loop = self.open(inst, entry);
@@ -205,7 +205,7 @@ impl Widener<'_> {
             Some(InstData { op: Op::Select, operands, .. })
                 if operands[0] == stop
                     && !self.plan.cooperates
-                    && self.variances.get(value).stride().is_none() =>
+                    && self.uniformity.get(value).stride().is_none() =>
             {
                 operands[2]
             }
@@ -240,7 +240,7 @@ impl Widener<'_> {
         let aside = self.pass(&pick(entry, &positions), &results);
         let results = (results, self.params_like(exit, &aside));
         let mut parted = Vec::new();
-        if self.variances.diverges(inst) {
+        if self.uniformity.diverges(inst) {
             parted.push(smallvec![self.active_bits()]);
             parted.extend(aside);
         }

@@ -1,4 +1,4 @@
-//! Tests what the variance analysis has assumed of a gang that is clear of borders.
+//! Tests what the uniformity analysis has assumed of a gang that is clear of borders.
 //!
 //! Once a guard has passed, the operation on the first lane gives the whole result.
 
@@ -74,7 +74,7 @@ impl Widener<'_> {
 
     /// That a select picks the operand that has the stride of its `result`. Gives its first lane.
     fn require_arm(&mut self, operands: &[Lanes], result: Value) -> ir::Value {
-        let wants_first = operands[1].stride() == self.variances.get(result).stride();
+        let wants_first = operands[1].stride() == self.uniformity.get(result).stride();
         let (test, arm) = if wants_first { (IntCC::NotEqual, 1) } else { (IntCC::Equal, 2) };
         let condition = self.first(&operands[0]);
         let holds = self.select.ins().icmp_imm_u(test, condition, 0);

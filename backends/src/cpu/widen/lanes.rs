@@ -73,7 +73,7 @@ impl Widener<'_> {
 
     /// `value`, which has a stride, when its first lane is `first`.
     pub(super) fn shaped_as(&self, value: Value, first: ir::Value) -> Lanes {
-        let stride = self.variances.get(value).stride().expect("the value has a stride");
+        let stride = self.uniformity.get(value).stride().expect("the value has a stride");
         Lanes::Affine { base: first, offset: 0, stride }
     }
 
@@ -118,7 +118,7 @@ impl Widener<'_> {
         let ty = self.function.scalar(target);
         let mut registers = Registers::new();
         for member in lanes.members() {
-            if self.variances.get(target).stride().is_some() {
+            if self.uniformity.get(target).stride().is_some() {
                 registers.push(self.first(member));
             } else {
                 let pack = self.pack(ty, member);
@@ -136,7 +136,7 @@ impl Widener<'_> {
     pub(super) fn of_registers(&self, target: Value, registers: &[ir::Value]) -> Lanes {
         let each = registers.len() / self.function.ty(target).lane_count() as usize;
         Lanes::of_members(registers.chunks(each).map(|member| {
-            match self.variances.get(target).stride() {
+            match self.uniformity.get(target).stride() {
                 Some(_) => self.shaped_as(target, member[0]),
                 None => Lanes::Varying(member.into()),
             }

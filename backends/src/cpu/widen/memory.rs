@@ -15,7 +15,7 @@ use crate::cpu::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
 
 /// What an access reaches, apart from its indices.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct Addressing {
     start: Pointer,
     /// Bytes that each index advances by.
     scales: SmallVec<[i64; 2]>,
@@ -66,12 +66,12 @@ impl Widener<'_> {
     }
 
     /// The place of an access that moves values like `moved`.
-    pub(super) fn place(&self, origin: Value, access: &Access, moved: Value) -> Place {
+    pub(super) fn place(&self, origin: Value, access: &Access, moved: Value) -> Addressing {
         let (scales, offset) =
             access.address(self.function.ty(origin)).expect("the core has addresses");
         let ty = stored(self.function.scalar(moved));
         let copies = i64::from(self.copies(origin));
-        Place {
+        Addressing {
             start: self.origins[&origin].plus(offset as i64 * copies),
             scales: scales.iter().map(|&scale| scale as i64 * copies).collect(),
             interleave: if copies == 1 { 0 } else { ty.size().into() },
@@ -81,18 +81,21 @@ impl Widener<'_> {
     }
 
     /// The members of an interleaved vector are not adjacent, so each is a place of its own.
-    fn pieces(&self, place: Place) -> Vec<Place> {
+    fn pieces(&self, place: Addressing) -> Vec<Addressing> {
         if place.interleave == 0 {
             return vec![place];
         }
         let apart = place.interleave * i64::from(self.lanes);
-        let member =
-            |at: i64| Place { start: place.start.plus(at * apart), members: 1, ..place.clone() };
+        let member = |at: i64| Addressing {
+            start: place.start.plus(at * apart),
+            members: 1,
+            ..place.clone()
+        };
         (0..place.members.into()).map(member).collect()
     }
 
     /// Where `indices` have strides, every lane must be active.
-    fn addresses(&mut self, place: &Place, indices: &[Lanes]) -> Addresses {
+    fn addresses(&mut self, place: &Addressing, indices: &[Lanes]) -> Addresses {
         let mut all =
             Addresses { first: place.start, stride: place.interleave, scattered: SmallVec::new() };
         for (index, &scale) in indices.iter().zip(&place.scales) {
@@ -114,7 +117,7 @@ impl Widener<'_> {
     /// The address in one lane, whose `indices` are given as uniform values.
     pub(super) fn address_in(
         &mut self,
-        place: &Place,
+        place: &Addressing,
         indices: &[Lanes],
         lane: ir::Value,
     ) -> Pointer {
@@ -161,7 +164,7 @@ impl Widener<'_> {
         loaded
     }
 
-    pub(super) fn load_from(&mut self, place: Place, indices: &[Lanes]) -> Lanes {
+    pub(super) fn load_from(&mut self, place: Addressing, indices: &[Lanes]) -> Lanes {
         let mut members = Vec::new();
         for piece in self.pieces(place) {
             if piece.interleave == 0 && indices.iter().all(Lanes::is_uniform) {
@@ -176,20 +179,20 @@ impl Widener<'_> {
     }
 
     /// The first lane's address, if every lane is active and their vectors follow one another.
-    fn consecutive_vectors(&mut self, place: &Place, indices: &[Lanes]) -> Option<Pointer> {
+    fn consecutive_vectors(&mut self, place: &Addressing, indices: &[Lanes]) -> Option<Pointer> {
         (self.active.is_none() && place.members > 1 && place.interleave == 0).then_some(())?;
         let all = self.addresses(place, indices);
         (all.scattered.is_empty() && all.stride == (place.members * place.ty.size()).into())
             .then_some(all.first)
     }
 
-    fn load_members(&mut self, place: &Place, at: Pointer) -> Registers {
+    fn load_members(&mut self, place: &Addressing, at: Pointer) -> Registers {
         let member =
             |member| self.select.load(scalar_type(place.ty), at.plus(member * place.ty.size()));
         (0..place.members).map(member).collect()
     }
 
-    fn load_packs(&mut self, place: &Place, indices: &[Lanes]) -> Vec<Registers> {
+    fn load_packs(&mut self, place: &Addressing, indices: &[Lanes]) -> Vec<Registers> {
         if indices.iter().all(|index| index.stride().is_none_or(|stride| stride == 0)) {
             // An idle lane repeats the index of an active one, which is quicker than a branch.
             let mut all = self.addresses(place, indices);
@@ -215,7 +218,7 @@ impl Widener<'_> {
         })
     }
 
-    fn load_all(&mut self, place: &Place, all: &Addresses) -> Vec<Registers> {
+    fn load_all(&mut self, place: &Addressing, all: &Addresses) -> Vec<Registers> {
         let shape = (place.ty, place.members);
         let packs = match all.scattered.is_empty() {
             true => self.select.load_strided(shape, all.first, all.stride),
@@ -264,14 +267,14 @@ impl Widener<'_> {
         }
     }
 
-    fn store_members(&mut self, place: &Place, at: Pointer, members: &[Lanes]) {
+    fn store_members(&mut self, place: &Addressing, at: Pointer, members: &[Lanes]) {
         for (member, position) in members.iter().zip(0..) {
             let value = self.first(member);
             self.select.store(value, at.plus(position * place.ty.size()));
         }
     }
 
-    fn store_packs(&mut self, place: &Place, indices: &[Lanes], members: &[Lanes]) {
+    fn store_packs(&mut self, place: &Addressing, indices: &[Lanes], members: &[Lanes]) {
         self.by_mask(|this, is_whole| {
             if is_whole {
                 let all = this.addresses(place, indices);

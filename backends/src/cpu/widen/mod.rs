@@ -25,16 +25,16 @@ use cranelift_entity::SecondaryMap;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Axis, BinaryOp, Builtin, Function, Inst, Op, Region, Scalar, Type, Value};
-use trilby_passes::analysis::variance::Variances;
+use trilby_passes::analysis::uniformity::UniformityInfo;
 
 use self::adjacent::Part;
 use self::barriers::Waits;
 use self::lanes::Lanes;
 use super::abi::{self, Call};
-use super::plan::{Plan, Tier};
+use super::plan::{LoopVersion, Plan};
 use super::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
 
-/// One tier in Cranelift's IR, as an [`abi::Entry`].
+/// One version in Cranelift's IR, as an [`abi::Entry`].
 pub(super) struct Widened {
     pub(super) function: ir::Function,
     /// The size of [`Call::storage`].
@@ -43,7 +43,7 @@ pub(super) struct Widened {
     pub(super) shared_bytes: u64,
 }
 
-pub(super) fn widen(plan: &Plan, tier: &Tier, isa: &dyn TargetIsa) -> Widened {
+pub(super) fn widen(plan: &Plan, version: &LoopVersion, isa: &dyn TargetIsa) -> Widened {
     let mut clif = ir::Function::new();
     clif.signature.call_conv = isa.default_call_conv();
     clif.signature.params.push(AbiParam::new(ADDRESS));
@@ -55,14 +55,14 @@ pub(super) fn widen(plan: &Plan, tier: &Tier, isa: &dyn TargetIsa) -> Widened {
     builder.switch_to_block(entry);
     let call = builder.block_params(entry)[0];
 
-    let function = &tier.kernel.function;
+    let function = &version.kernel.function;
     let writes = function.insts().filter(|inst| matches!(inst.op, Op::Store(_) | Op::Atomic(..)));
     let mut widener = Widener {
         plan,
         function,
-        variances: &tier.variances,
-        lanes: tier.lanes,
-        select: Selector::new(builder, isa, tier.lanes, tier.mask_bytes),
+        uniformity: &version.uniformity,
+        lanes: version.lanes,
+        select: Selector::new(builder, isa, version.lanes, version.mask_bytes),
         values: SecondaryMap::new(),
         used: function.uses().collect(),
         written: writes.map(|write| write.operands[0]).collect(),
@@ -97,7 +97,7 @@ pub(super) fn widen(plan: &Plan, tier: &Tier, isa: &dyn TargetIsa) -> Widened {
 struct Widener<'a> {
     plan: &'a Plan,
     function: &'a Function,
-    variances: &'a Variances,
+    uniformity: &'a UniformityInfo,
     lanes: u32,
     select: Selector<'a>,
     values: SecondaryMap<Value, Option<Lanes>>,
@@ -194,7 +194,7 @@ impl Widener<'_> {
 
     /// How many copies of `origin` a gang has.
     fn copies(&self, origin: Value) -> u32 {
-        if self.variances.is_uniform(origin) { 1 } else { self.lanes }
+        if self.uniformity.is_uniform(origin) { 1 } else { self.lanes }
     }
 
     fn row_of_gangs(&mut self) {

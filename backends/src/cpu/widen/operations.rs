@@ -26,10 +26,10 @@ impl Widener<'_> {
             }
             _ => {}
         }
-        let Some(stride) = self.variances.get(result).stride() else {
+        let Some(stride) = self.uniformity.get(result).stride() else {
             return Lanes::Varying(self.on_packs(data, &operands));
         };
-        if self.variances.is_guarded(inst)
+        if self.uniformity.is_guarded(inst)
             && let Some(first) = self.guard(data, &operands)
         {
             return self.shaped_as(result, first);

@@ -11,7 +11,7 @@ use super::calls::Call;
 use super::places::on_context;
 use super::subgroups;
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Expr, Kind, Place, Root};
+use crate::kir::typed::{Expr, Kind, PlaceExpr, Root};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verb {
@@ -70,7 +70,7 @@ pub(super) fn method_names(ty: &Type) -> Vec<String> {
 }
 
 /// The buffer that `place` is the whole of.
-fn buffer(place: Place) -> Expr {
+fn buffer(place: PlaceExpr) -> Expr {
     let Root::Target(buffer, _) = place.root else {
         unreachable!("a buffer is behind a reference")
     };
@@ -78,7 +78,7 @@ fn buffer(place: Place) -> Expr {
 }
 
 impl Checker<'_> {
-    pub(super) fn memory_method(&mut self, place: Place, call: &mut Call) -> Option<Expr> {
+    pub(super) fn memory_method(&mut self, place: PlaceExpr, call: &mut Call) -> Option<Expr> {
         let (name, span) = (&*call.name.text, call.span);
         if let Some(op) = AtomicOp::from_name(name) {
             return self.atomic(op, place, call);
@@ -115,7 +115,7 @@ impl Checker<'_> {
         }
     }
 
-    fn length(&mut self, op: Op, place: Place, call: &mut Call) -> Option<Expr> {
+    fn length(&mut self, op: Op, place: PlaceExpr, call: &mut Call) -> Option<Expr> {
         let [] = self.arguments(call, [])?;
         Some(Expr::new(Kind::Op(op, vec![buffer(place)]), Ty::I32, call.span))
     }
@@ -125,7 +125,7 @@ impl Checker<'_> {
         verb: Verb,
         lens: Lens,
         rank: u8,
-        place: Place,
+        place: PlaceExpr,
         call: &mut Call,
     ) -> Option<Expr> {
         let seen = self.seen_through(lens, &place, call)?;
@@ -145,7 +145,7 @@ impl Checker<'_> {
                 let root = Root::Target(buffer(place).into(), lens);
                 self.accessor(
                     verb,
-                    Place { root, steps: Vec::new(), ty: seen, span },
+                    PlaceExpr { root, steps: Vec::new(), ty: seen, span },
                     indices,
                     call,
                 )
@@ -154,7 +154,7 @@ impl Checker<'_> {
     }
 
     /// What `lens` shows of a buffer.
-    fn seen_through(&mut self, lens: Lens, buffer: &Place, call: &Call) -> Option<Ty> {
+    fn seen_through(&mut self, lens: Lens, buffer: &PlaceExpr, call: &Call) -> Option<Ty> {
         let seen = lens.target(&self.inference.resolve(&buffer.ty)?);
         if seen.is_none() {
             let help = match lens {
@@ -172,11 +172,11 @@ impl Checker<'_> {
     /// Takes `indices` arguments into `place`, and leaves one for each of `values`.
     fn indexed(
         &mut self,
-        mut place: Place,
+        mut place: PlaceExpr,
         indices: usize,
         values: &[&str],
         call: &mut Call,
-    ) -> Option<Place> {
+    ) -> Option<PlaceExpr> {
         let axes = if indices == 1 { &["i"][..] } else { &["z", "y", "x"][3 - indices.min(3)..] };
         self.takes(call, indices + values.len(), &[axes, values].concat().join(", "))
             .then_some(())?;
@@ -189,7 +189,7 @@ impl Checker<'_> {
     fn accessor(
         &mut self,
         verb: Verb,
-        place: Place,
+        place: PlaceExpr,
         indices: usize,
         call: &mut Call,
     ) -> Option<Expr> {
@@ -204,13 +204,13 @@ impl Checker<'_> {
             let ty = read.ty.clone();
             return Some(Expr::new(Kind::Sequence(vec![read]), ty, call.span));
         };
-        let place = Place::from(read);
+        let place = PlaceExpr::from(read);
         self.store_to(&place);
         self.expect(&value, &place.ty);
         Some(Expr::new(Kind::Set(place, value.into()), Ty::unit(), call.span))
     }
 
-    fn atomic(&mut self, op: AtomicOp, mut place: Place, call: &mut Call) -> Option<Expr> {
+    fn atomic(&mut self, op: AtomicOp, mut place: PlaceExpr, call: &mut Call) -> Option<Expr> {
         if let Ty::Buffer(..) = place.ty {
             place.ty = self.seen_through(Lens::Elements, &place, call)?;
         }

@@ -11,7 +11,7 @@ use crate::kir::errors::{error, listed};
 use crate::kir::loans::{Cause, Facts, Reason};
 use crate::kir::syntax::tree::{Ident, Path};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Expr, Kind, LocalKind, Place, Root};
+use crate::kir::typed::{Expr, Kind, LocalKind, PlaceExpr, Root};
 
 macro_rules! named {
     ($($name:ident)*) => { &[$((stringify!($name), consts::$name)),*] };
@@ -110,8 +110,8 @@ impl Checker<'_> {
     }
 
     /// The whole of a local's variable.
-    pub(super) fn variable(&self, local: usize, span: Span) -> Place {
-        Place {
+    pub(super) fn variable(&self, local: usize, span: Span) -> PlaceExpr {
+        PlaceExpr {
             root: Root::Local(local),
             steps: Vec::new(),
             ty: self.locals[local].ty.clone(),

@@ -9,7 +9,7 @@ use crate::kir::errors::listed;
 use crate::kir::loans::{Cause, Facts, Loan, Owner, Reason};
 use crate::kir::syntax::tree::{self, ExprKind, Ident};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Expr, Kind, LocalKind, Place, Root, Step, Target};
+use crate::kir::typed::{Expr, Kind, LocalKind, PlaceExpr, Root, Step, Target};
 
 /// The fields of the context that have no axis.
 const SUBGROUP_FIELDS: [&str; 3] = ["lane", "subgroup", "subgroup_size"];
@@ -22,17 +22,17 @@ pub(super) fn on_context(context: Expr, op: Op, ty: Ty, span: Span) -> Expr {
 
 impl Checker<'_> {
     /// What `expr` refers to if it is a reference, or else the place that it is.
-    pub(super) fn followed(&self, expr: Expr) -> Place {
+    pub(super) fn followed(&self, expr: Expr) -> PlaceExpr {
         let Ty::Reference(_, target) = &expr.ty else { return expr.into() };
         let (ty, span) = ((**target).clone(), expr.span);
-        Place { root: Root::Target(expr.into(), Lens::Elements), steps: Vec::new(), ty, span }
+        PlaceExpr { root: Root::Target(expr.into(), Lens::Elements), steps: Vec::new(), ty, span }
     }
 
     pub(super) fn deref(&mut self, view: &tree::Expr, span: Span) -> Expr {
         let view = self.value(view);
         match view.ty {
             Ty::Error => view,
-            Ty::Reference(..) => Place { span, ..self.followed(view) }.into(),
+            Ty::Reference(..) => PlaceExpr { span, ..self.followed(view) }.into(),
             _ => self.fail(
                 span,
                 format!("`{}` is not a reference", self.show(&view.ty)),
@@ -128,7 +128,7 @@ impl Checker<'_> {
         self.element(place, index, span).into()
     }
 
-    pub(super) fn element(&mut self, place: Place, index: Expr, span: Span) -> Place {
+    pub(super) fn element(&mut self, place: PlaceExpr, index: Expr, span: Span) -> PlaceExpr {
         let index = self.as_integer(index, "an index");
         match self.element_type(&place) {
             Some(ty) => place.then(Step::Index(index), ty, span),
@@ -136,7 +136,7 @@ impl Checker<'_> {
         }
     }
 
-    fn element_type(&mut self, place: &Place) -> Option<Ty> {
+    fn element_type(&mut self, place: &PlaceExpr) -> Option<Ty> {
         let help = match &place.ty {
             Ty::Array(element, _) | Ty::Slice(element) => return Some((**element).clone()),
             Ty::Error => return None,
@@ -149,7 +149,7 @@ impl Checker<'_> {
         None
     }
 
-    fn slice(&mut self, place: Place, range: &tree::Range, span: Span) -> Expr {
+    fn slice(&mut self, place: PlaceExpr, range: &tree::Range, span: Span) -> Expr {
         let bounds = [&range.start, &range.end]
             .map(|bound| bound.as_ref().map(|bound| Box::new(self.integer(bound, "a bound"))));
         if self.element_type(&place).is_none() {
@@ -161,7 +161,7 @@ impl Checker<'_> {
     }
 
     /// A view of `place` that allows whatever the place does.
-    fn view_of(&mut self, place: Place) -> Expr {
+    fn view_of(&mut self, place: PlaceExpr) -> Expr {
         // Only a variable or a table that is borrowed whole keeps its lengths in the IR.
         let target = if place.steps.is_empty() { place.ty.clone() } else { place.ty.unsize() };
         let (ty, span) = (Ty::Reference(self.loan_of(&place), target.into()), place.span);
@@ -189,13 +189,13 @@ impl Checker<'_> {
             (self.root_name(&place), matches!(written.kind, ExprKind::Deref(_)));
         let mut view = match place {
             // A buffer is always behind a reference, which serves again.
-            Place { root: Root::Target(buffer, _), ty: Ty::Buffer(..), .. } => *buffer,
+            PlaceExpr { root: Root::Target(buffer, _), ty: Ty::Buffer(..), .. } => *buffer,
             // A dump writes a reference to the whole of a view so, and must keep it.
-            Place { root: Root::Target(view, _), .. } if is_reborrow => {
+            PlaceExpr { root: Root::Target(view, _), .. } if is_reborrow => {
                 let ty = view.ty.unsize_views();
                 Expr::new(Kind::Op(Op::Reference(Access::default()), vec![*view]), ty, span)
             }
-            _ => self.view_of(Place { span, ..place }),
+            _ => self.view_of(PlaceExpr { span, ..place }),
         };
         if let Ty::Reference(loan, _) = &mut view.ty {
             // A mistake here is not reported again at each store through the view.
@@ -212,7 +212,7 @@ impl Checker<'_> {
     }
 
     /// What errors call the memory that `place` is in.
-    fn root_name(&self, place: &Place) -> Name {
+    fn root_name(&self, place: &PlaceExpr) -> Name {
         match &place.root {
             &Root::Local(local) => self.locals[local].name.clone(),
             Root::Target(view, _) | Root::Temporary(view) => self.source_name(view),
@@ -231,7 +231,7 @@ impl Checker<'_> {
     }
 
     /// The loan through which `place` is reached, which is new if it is in a variable.
-    pub(super) fn loan_of(&mut self, place: &Place) -> Loan {
+    pub(super) fn loan_of(&mut self, place: &PlaceExpr) -> Loan {
         let (read_only, span, depth) = match &place.root {
             Root::Target(view, _) => {
                 return view.ty.loans().next().unwrap_or(Loan::written(Mutability::Mutable));
@@ -260,7 +260,7 @@ impl Checker<'_> {
     }
 
     /// Notes that `place` is stored to.
-    pub(super) fn store_to(&mut self, place: &Place) {
+    pub(super) fn store_to(&mut self, place: &PlaceExpr) {
         match &place.root {
             _ if place.ty.is_error() => {}
             Root::Temporary(_) => {
@@ -307,8 +307,8 @@ impl Checker<'_> {
         }
     }
 
-    fn target(&mut self, left: &tree::Expr) -> Place {
-        let place = Place::from(self.expr(left));
+    fn target(&mut self, left: &tree::Expr) -> PlaceExpr {
+        let place = PlaceExpr::from(self.expr(left));
         if let Ty::Slice(_) | Ty::Buffer(..) = place.ty {
             let message = format!("`{}` cannot be assigned whole", self.show(&place.ty));
             return self.fail(place.span, message, "assign its elements in a loop").into();
@@ -318,7 +318,7 @@ impl Checker<'_> {
     }
 
     /// The variable that `left` names, which need not have had a value before this `ty`.
-    fn whole_local(&mut self, left: &tree::Expr, ty: &Ty) -> Option<Place> {
+    fn whole_local(&mut self, left: &tree::Expr, ty: &Ty) -> Option<PlaceExpr> {
         let ExprKind::Path(tree::Path { segments, .. }) = &left.kind else { return None };
         let [name] = &segments[..] else { return None };
         let index =
@@ -341,7 +341,7 @@ impl Checker<'_> {
         [left, right]: &[tree::Expr; 2],
         span: Span,
     ) -> Expr {
-        let (value, place) = (self.operand(right), Place::from(self.expr(left)));
+        let (value, place) = (self.operand(right), PlaceExpr::from(self.expr(left)));
         if let Ty::Reference(..) = place.ty {
             let message = format!("cannot apply `{op}=` to `{}`", self.show(&place.ty));
             return self.fail(span, message, "reach the number with `*` or an index");

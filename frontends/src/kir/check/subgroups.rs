@@ -7,7 +7,7 @@ use super::Checker;
 use super::calls::Call;
 use crate::kir::syntax::tree;
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Corner, Expr, Kind, Place, Step};
+use crate::kir::typed::{Corner, Expr, Kind, PlaceExpr, Step};
 
 pub(super) const METHODS: [&str; 3] = ["mul_add", "store", "store_transposed"];
 const FUNCTIONS: [&str; 3] = ["load", "load_transposed", "splat"];
@@ -130,7 +130,7 @@ impl Checker<'_> {
         let is_accessor = call.arguments.first().is_some_and(|first| first.ty.lane().is_some());
         let (place, stride) = if is_accessor && call.arguments.len() < 3 {
             let mut arguments = call.arguments.drain(..);
-            (Place::from(arguments.next()?), arguments.next())
+            (PlaceExpr::from(arguments.next()?), arguments.next())
         } else {
             self.corner_in_view(call)?
         };
@@ -149,7 +149,7 @@ impl Checker<'_> {
     }
 
     /// The first corner and any stride, from a view and two numbers.
-    fn corner_in_view(&mut self, call: &mut Call) -> Option<(Place, Option<Expr>)> {
+    fn corner_in_view(&mut self, call: &mut Call) -> Option<(PlaceExpr, Option<Expr>)> {
         let [view, first, second] = self.arguments(call, ["view", "y or start", "x or stride"])?;
         let view = self.followed(view);
         let row = self.element(view, first, call.span);
@@ -160,7 +160,7 @@ impl Checker<'_> {
         }
     }
 
-    fn refuse_corner(&mut self, place: &Place) {
+    fn refuse_corner(&mut self, place: &PlaceExpr) {
         let message = format!("a fragment cannot start at this `{}`", self.show(&place.ty));
         let help = "give a view with one or two axes of `f16` or `f32`, or of vectors of 2, 4 or 8 \
                     of them, and two numbers";

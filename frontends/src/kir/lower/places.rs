@@ -37,7 +37,7 @@ impl<'b> Lowering<'_, 'b> {
         self.locals.borrow_mut().insert(index, slots);
     }
 
-    fn slots(&self, place: &typed::Place) -> Lowered<Vec<Slot<'b>>> {
+    fn slots(&self, place: &typed::PlaceExpr) -> Lowered<Vec<Slot<'b>>> {
         let mut slots = match &place.root {
             Root::Local(index) => self.locals.borrow()[index].clone(),
             Root::Target(view, lens) => vec![Slot::Place(self.value(view)?.through(*lens))],
@@ -66,14 +66,14 @@ impl<'b> Lowering<'_, 'b> {
     }
 
     /// A place that holds data.
-    pub(super) fn single(&self, place: &typed::Place) -> Lowered<Place<'b>> {
+    pub(super) fn single(&self, place: &typed::PlaceExpr) -> Lowered<Place<'b>> {
         match self.slots(place)?.pop() {
             Some(Slot::Place(place)) => Ok(place),
             _ => Err(Diverged),
         }
     }
 
-    pub(super) fn read(&self, place: &typed::Place) -> Lowered<Vec<Val<'b>>> {
+    pub(super) fn read(&self, place: &typed::PlaceExpr) -> Lowered<Vec<Val<'b>>> {
         let read = |slot| match slot {
             Slot::Place(place) => place.get(),
             Slot::Fixed(view) => view,
@@ -81,11 +81,11 @@ impl<'b> Lowering<'_, 'b> {
         Ok(self.slots(place)?.into_iter().map(read).collect())
     }
 
-    pub(super) fn borrow(&self, place: &typed::Place) -> Lowered<Val<'b>> {
+    pub(super) fn borrow(&self, place: &typed::PlaceExpr) -> Lowered<Val<'b>> {
         Ok(self.single(place)?.view())
     }
 
-    pub(super) fn proxy(&self, place: &typed::Place, span: Span) -> Lowered<Val<'b>> {
+    pub(super) fn proxy(&self, place: &typed::PlaceExpr, span: Span) -> Lowered<Val<'b>> {
         let place = self.single(place)?;
         self.at(span);
         Ok(place.float_view().base())
@@ -101,7 +101,7 @@ impl<'b> Lowering<'_, 'b> {
         Ok((place, self.operands(corner.stride.as_slice(), span)?.pop()))
     }
 
-    pub(super) fn length(&self, place: &typed::Place, span: Span) -> Lowered<Val<'b>> {
+    pub(super) fn length(&self, place: &typed::PlaceExpr, span: Span) -> Lowered<Val<'b>> {
         let lowered = self.single(place)?;
         self.at(span);
         let is_whole_view = matches!(place.root, Root::Target(..)) && place.steps.is_empty();
@@ -152,7 +152,7 @@ impl<'b> Lowering<'_, 'b> {
     pub(super) fn update(
         &self,
         op: BinaryOp,
-        place: &typed::Place,
+        place: &typed::PlaceExpr,
         value: &Expr,
         span: Span,
     ) -> Lowered<()> {

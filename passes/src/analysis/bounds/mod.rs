@@ -23,26 +23,28 @@ pub use self::launch::LaunchFacts;
 /// Each check is a claim. So is each `for` over `a..=b`: that `b + 1` does not wrap, which makes
 /// it a plain loop.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Doubts(FxHashSet<Inst>);
+pub struct UnprovedChecks(FxHashSet<Inst>);
 
 fn is_claim(inst: &InstData) -> bool {
     matches!(inst.op, Op::Check(_)) || matches!(inst.op, Op::For { count, .. } if count.inclusive)
 }
 
-impl Doubts {
+impl UnprovedChecks {
     /// What stays in doubt in `launch`, or without it in any launch. The function has no views,
     /// and no aggregates but its parameters and wide accesses.
-    pub fn of(function: &Function, launch: Option<LaunchFacts>) -> Doubts {
+    pub fn of(function: &Function, launch: Option<LaunchFacts>) -> UnprovedChecks {
         if function.insts().any(is_claim) {
-            Doubts(prover::doubts(function, launch))
+            UnprovedChecks(prover::unproved(function, launch))
         } else {
-            Doubts::default()
+            UnprovedChecks::default()
         }
     }
 
     /// Every claim.
-    pub fn all(function: &Function) -> Doubts {
-        Doubts(function.walk(function.body()).filter(|&inst| is_claim(&function[inst])).collect())
+    pub fn all(function: &Function) -> UnprovedChecks {
+        UnprovedChecks(
+            function.walk(function.body()).filter(|&inst| is_claim(&function[inst])).collect(),
+        )
     }
 
     /// How many there are.
@@ -51,7 +53,7 @@ impl Doubts {
     }
 
     /// Whether code that keeps these checks is safe where `other` are in doubt.
-    pub fn covers(&self, other: &Doubts) -> bool {
+    pub fn covers(&self, other: &UnprovedChecks) -> bool {
         self.0.is_superset(&other.0)
     }
 

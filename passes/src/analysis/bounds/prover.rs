@@ -6,20 +6,19 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{
-    BinaryOp, Builtin, Check, CompareOp, Count, Function, Inst, InstData, Lens, Op, Region, Type,
-    Value, limits,
+    BinaryOp, Branch, Builtin, Carried, Check, CompareOp, Control, ForLoop, Function, Inst,
+    InstData, Lens, LoopRange, Op, ParallelNest, Region, Type, Value, limits,
 };
 
 use super::knowledge::{Impossible, Knowledge};
 use super::launch::LaunchFacts;
-use crate::analysis::flow::Carried;
 use crate::analysis::interval::Interval;
 
 /// After this many walks, nothing is guessed.
 const WALKS: usize = 5;
 const LENGTHS: Interval = Interval::new(0, limits::LENGTH as i128);
 
-pub(super) fn doubts(function: &Function, launch: Option<LaunchFacts>) -> FxHashSet<Inst> {
+pub(super) fn unproved(function: &Function, launch: Option<LaunchFacts>) -> FxHashSet<Inst> {
     let mut guesses = Some(FxHashMap::default());
     for walk in 1.. {
         let known = Knowledge::new(function);
@@ -30,12 +29,12 @@ pub(super) fn doubts(function: &Function, launch: Option<LaunchFacts>) -> FxHash
             arguments: FxHashMap::default(),
             guesses,
             is_settled: true,
-            doubts: FxHashSet::default(),
+            unproved: FxHashSet::default(),
         };
         prover.parameters();
         prover.region(function.body());
         if prover.is_settled {
-            return prover.doubts;
+            return prover.unproved;
         }
         guesses = prover.guesses.filter(|_| walk < WALKS);
     }
@@ -51,7 +50,7 @@ struct Prover<'a> {
     /// The bounds of each carried value.
     guesses: Option<FxHashMap<Value, Interval>>,
     is_settled: bool,
-    doubts: FxHashSet<Inst>,
+    unproved: FxHashSet<Inst>,
 }
 
 impl Prover<'_> {
@@ -81,26 +80,8 @@ impl Prover<'_> {
             let data = &self.function[inst];
             match data.op {
                 Op::Check(ref check) => self.check(inst, check),
-                Op::If { then, otherwise } => self.branch(data, then, otherwise),
-                Op::For { count, body } => self.counted(inst, count, body),
-                Op::While { header, body } => self.repetition(data, |prover| {
-                    prover.region(header);
-                    prover
-                        .known
-                        .assume(prover.function[header].yields[0], false)
-                        .map(|()| prover.region(body))
-                }),
-                Op::Parallel { ref counts, body } => {
-                    let mut loops =
-                        counts.iter().zip(data.operands.chunks(3)).zip(&self.function[body].params);
-                    if loops
-                        .try_for_each(|((&count, bounds), &counter)| {
-                            self.counter(count, bounds, counter)
-                        })
-                        .is_ok()
-                    {
-                        self.region(body);
-                    }
+                _ if let Some(control) = self.function.as_control(data) => {
+                    self.control(inst, control)
                 }
                 Op::Context(builtin, axis) => {
                     self.known.define(data.results[0], self.context(builtin, axis as usize))
@@ -115,6 +96,26 @@ impl Prover<'_> {
                 Op::Extract(index) => self.member(data.operands[0], index, data.results[0]),
                 _ if data.results.len() == 1 => self.known.compute(data),
                 _ => {}
+            }
+        }
+    }
+
+    fn control(&mut self, inst: Inst, control: Control) {
+        match control {
+            Control::If(branch) => self.branch(&self.function[inst], branch),
+            Control::For(counted) => self.counted(inst, &counted),
+            Control::While(tested) => self.repetition(&tested.carried, |prover| {
+                prover.region(tested.header);
+                prover.known.assume(tested.stop, false).map(|()| prover.region(tested.body))
+            }),
+            Control::Parallel(ParallelNest { loops, body }) => {
+                if loops
+                    .iter()
+                    .try_for_each(|&(range, counter)| self.counter(range, counter))
+                    .is_ok()
+                {
+                    self.region(body);
+                }
             }
         }
     }
@@ -169,7 +170,7 @@ impl Prover<'_> {
         let (data, known) = (&self.function[inst], &mut self.known);
         let operands = &data.operands;
         if !known.tracks(operands[0]) {
-            self.doubts.insert(inst);
+            self.unproved.insert(inst);
             return;
         }
         let first = known.get(operands[0]);
@@ -198,7 +199,7 @@ impl Prover<'_> {
         data.results.iter().for_each(|&value| self.known.define(value, result));
         self.known.factor(data);
         if !holds {
-            self.doubts.insert(inst);
+            self.unproved.insert(inst);
         }
     }
 
@@ -215,10 +216,10 @@ impl Prover<'_> {
         rises || self.known.holds(CompareOp::Le, a, b)
     }
 
-    fn branch(&mut self, inst: &InstData, then: Region, otherwise: Region) {
-        let [first, second] = [(then, true), (otherwise, false)].map(|(arm, truth)| {
+    fn branch(&mut self, inst: &InstData, branch: Branch) {
+        let [first, second] = branch.arms().map(|(arm, truth)| {
             let mark = self.known.mark();
-            let reached = self.known.assume(inst.operands[0], truth).map(|()| self.region(arm));
+            let reached = self.known.assume(branch.condition, truth).map(|()| self.region(arm));
             let yields = reached.map(|()| self.all(&self.function[arm].yields));
             self.known.forget(mark);
             yields.unwrap_or_default()
@@ -238,25 +239,21 @@ impl Prover<'_> {
             .collect()
     }
 
-    fn counted(&mut self, inst: Inst, count: Count, body: Region) {
-        let (data, counter) = (&self.function[inst], self.function[body].params[0]);
-        if count.inclusive
-            && self.known.get(data.operands[1]).high == self.function.scalar(counter).range().1
+    fn counted(&mut self, inst: Inst, counted: &ForLoop) {
+        let &ForLoop { range, counter, body, .. } = counted;
+        if range.count.inclusive
+            && self.known.get(range.end).high == self.function.scalar(counter).range().1
         {
-            self.doubts.insert(inst);
+            self.unproved.insert(inst);
         }
-        self.repetition(data, |prover| {
-            prover.counter(count, &data.operands, counter).map(|()| prover.region(body))
+        self.repetition(&counted.carried, |prover| {
+            prover.counter(range, counter).map(|()| prover.region(body))
         });
     }
 
-    fn counter(
-        &mut self,
-        count: Count,
-        operands: &[Value],
-        counter: Value,
-    ) -> Result<(), Impossible> {
-        let [start, end, step] = [0, 1, 2].map(|position| self.known.get(operands[position]));
+    fn counter(&mut self, range: LoopRange, counter: Value) -> Result<(), Impossible> {
+        let (count, [start, end, step]) =
+            (range.count, range.bounds().map(|bound| self.known.get(bound)));
         let mut bounds = Interval::new(start.low, end.high - i128::from(!count.inclusive));
         if bounds.is_empty() {
             return Err(Impossible);
@@ -269,25 +266,24 @@ impl Prover<'_> {
         }
         self.known.define(counter, bounds);
         if !count.reverse {
-            self.known.step_from(counter, operands[0], operands[2]);
+            self.known.step_from(counter, range.start, range.step);
         }
-        self.known.assume_order(CompareOp::Ge, counter, operands[0])?;
+        self.known.assume_order(CompareOp::Ge, counter, range.start)?;
         self.known.assume_order(
             if count.inclusive { CompareOp::Le } else { CompareOp::Lt },
             counter,
-            operands[1],
+            range.end,
         )
     }
 
     /// Walks one turn of a loop, which stands for all, and tests the guesses against it.
     fn repetition(
         &mut self,
-        inst: &InstData,
+        carried: &Carried,
         turn: impl FnOnce(&mut Self) -> Result<(), Impossible>,
     ) {
-        let carried = Carried::of(self.function, inst).expect("the instruction is a loop");
         for ((&param, &result), entry) in
-            carried.params.iter().zip(&inst.results).zip(self.all(carried.entry))
+            carried.params.iter().zip(&carried.results).zip(self.all(&carried.entry))
         {
             if let (Some(guesses), Some(entry)) = (&mut self.guesses, entry) {
                 let guess = *guesses
@@ -299,7 +295,7 @@ impl Prover<'_> {
             }
         }
         let mark = self.known.mark();
-        let next = turn(self).map(|()| self.all(carried.next)).unwrap_or_default();
+        let next = turn(self).map(|()| self.all(&carried.next)).unwrap_or_default();
         self.known.forget(mark);
         for (param, next) in carried.params.iter().zip(next) {
             let guess = self.guesses.as_mut().and_then(|guesses| guesses.get_mut(param));

@@ -13,7 +13,7 @@ use trilby_ir::{
 
 use crate::analysis::roles::{Role, Roles};
 use crate::transform::expand::{Expansion, expand};
-use crate::transform::fragments::Footprint;
+use crate::transform::fragments::FragmentAccess;
 
 /// The rows and the columns of a sum that one work-item holds.
 const BLOCK: [u32; 2] = [2, 4];
@@ -202,7 +202,7 @@ impl Fragments {
 
 /// The memory behind what a work-item holds: a run of scalars in each of some rows, its *lines*.
 struct Patch<'i> {
-    footprint: Footprint,
+    fragment: FragmentAccess,
     operands: &'i [Value],
     lines: u32,
     run: u32,
@@ -216,7 +216,7 @@ struct Patch<'i> {
 
 impl<'i> Patch<'i> {
     fn new(cursor: &mut Cursor, inst: &'i InstData, role: Role, clamps: bool) -> Patch<'i> {
-        let footprint = Footprint::of(cursor, inst).expect("it loads or stores a fragment");
+        let fragment = FragmentAccess::of(cursor, inst).expect("it loads or stores a fragment");
         let (lane, across) = (cursor.value(Op::Lane, &[]), SIDE / BLOCK[1]);
         let block = [
             cursor.binary_int(BinaryOp::Shr, lane, across.ilog2().into()),
@@ -226,17 +226,17 @@ impl<'i> Patch<'i> {
         // Along an axis that it holds whole, every work-item starts at 0.
         let mut first =
             [0, 1].map(|at| cursor.binary_int(BinaryOp::Mul, block[at], (shape[at] % SIDE).into()));
-        if footprint.layout.transposed {
+        if fragment.layout.transposed {
             shape.reverse();
             first.reverse();
         }
-        let ([lines, run], lanes) = (shape, SIDE / footprint.row);
-        Patch { footprint, operands: &inst.operands, lines, run, first, lanes, clamps }
+        let ([lines, run], lanes) = (shape, SIDE / fragment.row);
+        Patch { fragment, operands: &inst.operands, lines, run, first, lanes, clamps }
     }
 
     /// A line and a place along it, as a row and a column.
     fn turned<T>(&self, [line, along]: [T; 2]) -> [T; 2] {
-        if self.footprint.layout.transposed { [along, line] } else { [line, along] }
+        if self.fragment.layout.transposed { [along, line] } else { [line, along] }
     }
 
     fn position_in_sum(&self, line: u32, along: u32) -> usize {
@@ -246,12 +246,12 @@ impl<'i> Patch<'i> {
 
     /// The origin and the indices of one of the elements that hold the run of `line`.
     fn element(&self, cursor: &mut Cursor, line: Value, number: u32) -> Values {
-        let (footprint, origin) = (&self.footprint, self.operands[0]);
+        let (fragment, origin) = (&self.fragment, self.operands[0]);
         let line = cursor.binary(BinaryOp::Add, self.first[0], line);
         let start = cursor.binary_int(BinaryOp::Shr, self.first[1], self.lanes.ilog2().into());
         let along = cursor.binary_int(BinaryOp::Add, start, number.into());
-        let count = footprint.access.path.len();
-        let steps = match footprint.layout.strided {
+        let count = fragment.access.path.len();
+        let steps = match fragment.layout.strided {
             true => {
                 let down = cursor.binary(BinaryOp::Mul, line, self.operands[1 + count]);
                 vec![cursor.binary(BinaryOp::Add, down, along)]
@@ -259,10 +259,10 @@ impl<'i> Patch<'i> {
             false => vec![line, along],
         };
         let mut operands = Values::from(&self.operands[..=count]);
-        for (axis, step) in (footprint.first_axis()..).zip(steps) {
+        for (axis, step) in (fragment.first_axis()..).zip(steps) {
             let mut index = cursor.binary(BinaryOp::Add, operands[1 + axis], step);
             if self.clamps {
-                let length = footprint.length(cursor, origin, axis);
+                let length = fragment.length(cursor, origin, axis);
                 let last = cursor.binary_int(BinaryOp::Sub, length, 1);
                 index = cursor.binary(BinaryOp::Min, index, last);
                 index = cursor.binary_int(BinaryOp::Max, index, 0);
@@ -282,7 +282,7 @@ impl<'i> Patch<'i> {
         let mut scalars = Values::new();
         for number in 0..self.run.div_ceil(self.lanes) {
             let place = self.element(cursor, line, number);
-            let element = cursor.value(Op::Load(self.footprint.access.clone()), &place);
+            let element = cursor.value(Op::Load(self.fragment.access.clone()), &place);
             match self.lanes {
                 1 => scalars.push(element),
                 _ => scalars
@@ -300,7 +300,7 @@ impl<'i> Patch<'i> {
     }
 
     fn write(&self, cursor: &mut Cursor, line: Value, run: &[Value]) {
-        let Footprint { access, element, .. } = &self.footprint;
+        let FragmentAccess { access, element, .. } = &self.fragment;
         for (number, lanes) in (0..).zip(run.chunks(self.lanes as usize)) {
             let place = self.element(cursor, line, number);
             let store = |cursor: &mut Cursor, access: Access, value: Value| {

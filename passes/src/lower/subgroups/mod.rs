@@ -14,7 +14,7 @@ use trilby_ir::{
 };
 
 use super::Target;
-use crate::transform::fragments::Footprint;
+use crate::transform::fragments::FragmentAccess;
 
 /// The part that comes first, while accesses still have an index for each axis.
 pub(super) fn lower_fragments(function: &mut Function, target: &Target) -> Result<(), Diagnostic> {
@@ -26,11 +26,11 @@ pub(super) fn lower_fragments(function: &mut Function, target: &Target) -> Resul
     }
     rewrite(function, |cursor, inst| {
         let data = cursor[inst].clone();
-        let footprint = Footprint::of(cursor, &data).filter(|found| !found.layout.strided)?;
+        let fragment = FragmentAccess::of(cursor, &data).filter(|found| !found.layout.strided)?;
         // A buffer is about to lose its axes.
         matches!(cursor.ty(data.operands[0]), Type::Buffer(..)).then_some(())?;
-        let stride = footprint.stride(cursor, data.operands[0], &data.operands[1..]);
-        cursor[inst].operands.insert(1 + footprint.access.path.len(), stride);
+        let stride = fragment.stride(cursor, data.operands[0], &data.operands[1..]);
+        cursor[inst].operands.insert(1 + fragment.access.path.len(), stride);
         if let Op::LoadFragment(_, layout) | Op::StoreFragment(_, layout) = &mut cursor[inst].op {
             layout.strided = true;
         }

@@ -19,7 +19,7 @@ use trilby_ir::{
     Scalar, Substitution, Type, UnaryOp, Value, Values,
 };
 
-use crate::analysis::variance::{Scope, Variances};
+use crate::analysis::uniformity::{Scope, UniformityInfo};
 
 /// The only exchanges in `function` are shuffles and broadcasts of words, and a group has `items` work-items.
 pub(super) fn lower(function: &mut Function, items: u32) {
@@ -27,13 +27,13 @@ pub(super) fn lower(function: &mut Function, items: u32) {
     if !find_holders(function, body, &mut holders) {
         return;
     }
-    let variances = Variances::of(function, Scope::Group);
+    let uniformity = UniformityInfo::of(function, Scope::Group);
     let mut cursor = Cursor::new(function);
     let insts = cursor.take_insts();
     let words = cursor.value(Op::Shared(Type::array(Scalar::U32, items)), &[]);
     cursor.suggest_name(words, Some("exchanged".into()));
     let replaced = Substitution::default();
-    Lowering { holders, variances, replaced, words, items }.together(&mut cursor, insts);
+    Lowering { holders, uniformity, replaced, words, items }.together(&mut cursor, insts);
 }
 
 /// Notes each shuffle, and each branch and loop round one. Says whether `region` has any.
@@ -53,7 +53,7 @@ fn find_holders(function: &Function, region: Region, holders: &mut EntitySet<Ins
 
 struct Lowering {
     holders: EntitySet<Inst>,
-    variances: Variances,
+    uniformity: UniformityInfo,
     replaced: Substitution,
     /// A shared word for each work-item.
     words: Value,
@@ -65,7 +65,7 @@ impl Lowering {
     fn together(&mut self, cursor: &mut Cursor, insts: Vec<Inst>) {
         for inst in insts {
             let is_shuffle = matches!(cursor[inst].op, Op::Exchange(_));
-            if is_shuffle || (self.holders.contains(inst) && self.variances.diverges(inst)) {
+            if is_shuffle || (self.holders.contains(inst) && self.uniformity.diverges(inst)) {
                 let all = cursor.constant(true);
                 self.holder(cursor, inst, all);
             } else {

@@ -6,7 +6,7 @@ use trilby_ir::{
 };
 
 use super::extent::{Bounds, GROUP, volume};
-use crate::analysis::variance::{Scope, Variances};
+use crate::analysis::uniformity::{Scope, UniformityInfo};
 use crate::transform::tidy;
 
 /// The threads that a GPU runs in step.
@@ -163,8 +163,8 @@ fn block(function: &Function, counts: [u32; 3]) -> [u32; 2] {
         ref other => matches!(other, Op::While { .. }),
     };
     let parts = |axis| {
-        let variances = Variances::of(function, Scope::Gang(axis));
-        function.walk(function.body()).filter(is_long).any(|inst| variances.diverges(inst))
+        let uniformity = UniformityInfo::of(function, Scope::Gang(axis));
+        function.walk(function.body()).filter(is_long).any(|inst| uniformity.diverges(inst))
     };
     let block = match (parts(Axis::X), parts(Axis::Y)) {
         (true, false) => [1, WARP],

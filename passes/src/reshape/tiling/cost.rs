@@ -5,7 +5,7 @@
 
 use trilby_ir::{Axis, BinaryOp, Function, InstData, Op, Region, Scalar, Type, UnaryOp};
 
-use crate::analysis::variance::{Scope, Variances};
+use crate::analysis::uniformity::{Scope, UniformityInfo};
 
 const THREADS: f64 = 32.0;
 const LINE_BYTES: f64 = 128.0;
@@ -27,13 +27,13 @@ pub fn estimate(function: &Function) -> f64 {
 
 /// The cost of a thread that takes `width` work-items along x.
 pub(super) fn of_tile(function: &Function, width: u32) -> f64 {
-    let variances = Variances::of(function, Scope::Gang(Axis::X));
-    START + Model { function, variances, width }.region(function.body())
+    let uniformity = UniformityInfo::of(function, Scope::Gang(Axis::X));
+    START + Model { function, uniformity, width }.region(function.body())
 }
 
 struct Model<'f> {
     function: &'f Function,
-    variances: Variances,
+    uniformity: UniformityInfo,
     width: u32,
 }
 
@@ -90,7 +90,7 @@ impl Model<'_> {
         };
         // An index that cannot be followed is most often near the work-item's own.
         let step =
-            self.variances.get(inst.operands[1]).stride().map_or(self.width, i32::unsigned_abs);
+            self.uniformity.get(inst.operands[1]).stride().map_or(self.width, i32::unsigned_abs);
         (THREADS * f64::from(step) * strides[0] as f64 / LINE_BYTES).clamp(1.0, THREADS)
     }
 }

@@ -12,7 +12,6 @@
 //! Each work-item does the same arithmetic in the same order, so its results keep their bits.
 
 mod assemble;
-mod cells;
 mod cost;
 mod extent;
 mod interior;
@@ -20,6 +19,7 @@ mod linear;
 mod solve;
 mod staging;
 mod unroll;
+mod vectorisation;
 mod widen;
 
 use trilby_ir::{Axis, BinaryOp, Builtin, Cursor, Function, Op, rewrite};

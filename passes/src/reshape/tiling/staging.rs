@@ -10,7 +10,7 @@ use trilby_ir::{
 
 use super::extent::GROUP;
 use crate::analysis::cost::speculation;
-use crate::analysis::variance::{Scope, Variances};
+use crate::analysis::uniformity::{Scope, UniformityInfo};
 
 /// The most bytes that one turn may load. For a group, that is what every GPU has of shared memory.
 const MAX_BYTES: u64 = 128;
@@ -19,7 +19,7 @@ const MIN_TURNS: i128 = 16;
 
 /// Every thread of every group runs `function`. Only one loop is staged, and no branch is round it.
 pub(super) fn run(function: &mut Function) {
-    let variances = Variances::of(function, Scope::Group);
+    let uniformity = UniformityInfo::of(function, Scope::Group);
     let candidate = |&inst: &Inst| {
         let (Op::For { body, .. }, bounds) = (&function[inst].op, &function[inst].operands) else {
             return None;
@@ -27,7 +27,7 @@ pub(super) fn run(function: &mut Function) {
         let (start, end) = (function.as_int(bounds[0])?, function.as_int(bounds[1])?);
         let suits =
             end - start >= MIN_TURNS && start >= 0 && function.scalar(bounds[0]) == Scalar::I32;
-        Some((inst, *body, start..end, Stream::of(function, &variances, *body).filter(|_| suits)?))
+        Some((inst, *body, start..end, Stream::of(function, &uniformity, *body).filter(|_| suits)?))
     };
     let Some((chosen, body, turns, stream)) =
         function[function.body()].insts.iter().find_map(candidate)
@@ -48,7 +48,7 @@ struct Stream {
 
 impl Stream {
     /// There is one if the loop runs all its turns, and each access in it is such a load.
-    fn of(function: &Function, variances: &Variances, body: Region) -> Option<Stream> {
+    fn of(function: &Function, uniformity: &UniformityInfo, body: Region) -> Option<Stream> {
         let mut stream = Stream { loads: Vec::new(), addressing: Vec::new() };
         let mut unknown = FxHashSet::from_iter(function[body].params[1..].iter().copied());
         for &inst in &function[body].insts {
@@ -59,7 +59,8 @@ impl Stream {
                 continue;
             }
             unknown.extend(data.results.iter().copied());
-            if matches!(data.op, Op::Load(_)) && is_known && variances.is_uniform(data.results[0]) {
+            if matches!(data.op, Op::Load(_)) && is_known && uniformity.is_uniform(data.results[0])
+            {
                 let read_only =
                     matches!(function.ty(data.operands[0]), Type::Buffer(Mutability::ReadOnly, ..));
                 stream.loads.extend(read_only.then_some(inst));

@@ -6,8 +6,8 @@ use trilby_ir::{
     Value, Values, rewrite,
 };
 
-use super::cells::{self, Cell};
 use super::linear::{self, Sums, Terms};
+use super::vectorisation::{self, WideAccess};
 use crate::reshape::Known;
 use crate::reshape::specialise::buffers;
 
@@ -45,7 +45,8 @@ pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) -> V
     if !known.aligned {
         return Vec::new();
     }
-    let cells = cells::find(function, known, &Sums::of(function, counts.map(|count| 0..count)));
+    let cells =
+        vectorisation::find(function, known, &Sums::of(function, counts.map(|count| 0..count)));
     let mut places = FxHashMap::default();
     for (number, cell) in cells.iter().enumerate() {
         places.extend(cell.members.iter().map(|&(inst, offset)| (inst, (number, offset))));
@@ -94,20 +95,20 @@ struct Widener {
 }
 
 impl Widener {
-    fn load(&mut self, cursor: &mut Cursor, cell: &Cell) -> Values {
+    fn load(&mut self, cursor: &mut Cursor, cell: &WideAccess) -> Values {
         let place = self.place(cursor, cell);
         let whole = cursor.value(Op::Load(Access::indexed(Lens::Elements, 1)), &place);
         lanes(cursor, whole)
     }
 
-    fn store(&mut self, cursor: &mut Cursor, cell: &Cell, words: &[Value]) {
+    fn store(&mut self, cursor: &mut Cursor, cell: &WideAccess, words: &[Value]) {
         let [alias, index] = self.place(cursor, cell);
         let whole = gather(cursor, type_of(cell), words);
         cursor.emit(Op::Store(Access::indexed(Lens::Elements, 1)), &[alias, index, whole]);
     }
 
     /// The alias for `cell`, and the index in that.
-    fn place(&mut self, cursor: &mut Cursor, cell: &Cell) -> [Value; 2] {
+    fn place(&mut self, cursor: &mut Cursor, cell: &WideAccess) -> [Value; 2] {
         let ty = type_of(cell);
         let known = self.aliases.iter().find(|alias| (alias.0, &alias.1) == (cell.buffer, &ty));
         let alias = known.map(|alias| alias.2).unwrap_or_else(|| {
@@ -139,7 +140,7 @@ fn gather(cursor: &mut Cursor, ty: Type, lanes: &[Value]) -> Value {
     if let [scalar] = *lanes { scalar } else { cursor.value(Op::Construct(ty), lanes) }
 }
 
-fn type_of(cell: &Cell) -> Type {
+fn type_of(cell: &WideAccess) -> Type {
     match cell.size as u32 / cell.word.size() {
         1 => cell.word.into(),
         lanes => Type::Vector(cell.word, lanes as u8),

@@ -1,21 +1,21 @@
-//! The variance of one operation's result, from that of its operands.
+//! The uniformity of one operation's result, from that of its operands.
 
 use trilby_ir::{BinaryOp, Check, Function, InstData, Op, Scalar, UnaryOp, Value};
 
-use super::lattice::Variance::{self, Strided, Uniform, Varying};
+use super::lattice::Uniformity::{self, Strided, Uniform, Varying};
 
 /// A constant divisor below this starts a new row in too many gangs to be worth a guard.
 const SHORTEST_ROW: i128 = 256;
 
-/// What always holds. For a `For`, it is the variance of the number of turns that its bounds allow.
-pub(super) fn certain(function: &Function, inst: &InstData, operands: &[Variance]) -> Variance {
+/// What always holds. For a `For`, it is the uniformity of the number of turns that its bounds allow.
+pub(super) fn certain(function: &Function, inst: &InstData, operands: &[Uniformity]) -> Uniformity {
     if operands.iter().all(|&operand| operand == Uniform) {
         return Uniform;
     }
-    stride(function, inst, operands).map_or(Varying, Variance::of_stride)
+    stride(function, inst, operands).map_or(Varying, Uniformity::of_stride)
 }
 
-fn stride(function: &Function, inst: &InstData, operands: &[Variance]) -> Option<i128> {
+fn stride(function: &Function, inst: &InstData, operands: &[Uniformity]) -> Option<i128> {
     let of = |position: usize| operands[position].stride().map(i128::from);
     let constant = |position: usize| signed_constant(function, inst.operands[position]);
     match inst.op {
@@ -41,7 +41,7 @@ fn stride(function: &Function, inst: &InstData, operands: &[Variance]) -> Option
 }
 
 /// What holds in a gang that is clear of borders, where nothing is [`certain`].
-pub(super) fn assumed(function: &Function, inst: &InstData, operands: &[Variance]) -> Variance {
+pub(super) fn assumed(function: &Function, inst: &InstData, operands: &[Uniformity]) -> Uniformity {
     let constant = || function.as_int(inst.operands[1]);
     let is_long = |row: i128| row >= SHORTEST_ROW;
     match (&inst.op, operands) {

@@ -5,27 +5,27 @@ use smallvec::SmallVec;
 use trilby_ir::{Axis, Builtin, Def, Function, Inst, Op, Region, Type, Value};
 
 use super::lattice::Scope;
-use super::lattice::Variance::{self, Strided, Uniform, Varying};
+use super::lattice::Uniformity::{self, Strided, Uniform, Varying};
 use super::rules;
 
-/// The variance of every value of a kernel that has no calls or views left.
+/// The uniformity of every value of a kernel that has no calls or views left.
 #[derive(Debug)]
-pub struct Variances {
-    values: SecondaryMap<Value, Variance>,
+pub struct UniformityInfo {
+    values: SecondaryMap<Value, Uniformity>,
     divergent: EntitySet<Inst>,
     guarded: EntitySet<Inst>,
 }
 
-impl Variances {
+impl UniformityInfo {
     /// Analyses `function`.
-    pub fn of(function: &Function, scope: Scope) -> Variances {
-        let mut variances = Variances {
+    pub fn of(function: &Function, scope: Scope) -> UniformityInfo {
+        let mut uniformity = UniformityInfo {
             values: SecondaryMap::new(),
             divergent: EntitySet::new(),
             guarded: EntitySet::new(),
         };
         if scope == Scope::Item {
-            return variances;
+            return uniformity;
         }
         let mut solver = Solver::new(function, scope);
         let everyone = solver.control_node();
@@ -33,25 +33,25 @@ impl Variances {
         solver.propagate();
 
         for value in (0..function.value_count()).map(Value::new) {
-            variances.values[value] = solver.states[value.index()].unwrap_or(Uniform);
+            uniformity.values[value] = solver.states[value.index()].unwrap_or(Uniform);
         }
         let varies = |node: Node| solver.states[node] == Some(Varying);
-        variances.divergent.extend(solver.forks.iter().filter(|f| varies(f.1)).map(|f| f.0));
+        uniformity.divergent.extend(solver.forks.iter().filter(|f| varies(f.1)).map(|f| f.0));
         let is_guarded = |&&(inst, node): &&(Inst, Node)| {
             !varies(node) && solver.evaluate(inst, false) == Some(Varying)
         };
-        variances.guarded.extend(solver.ruled.iter().filter(is_guarded).map(|rule| rule.0));
-        variances
+        uniformity.guarded.extend(solver.ruled.iter().filter(is_guarded).map(|rule| rule.0));
+        uniformity
     }
 
-    /// The variance of `value`. That of a private array is that of its contents.
-    pub fn get(&self, value: Value) -> Variance {
+    /// The uniformity of `value`. That of a private array is that of its contents.
+    pub fn get(&self, value: Value) -> Uniformity {
         self.values[value]
     }
 
     /// Whether `value` is the same in all work-items.
     pub fn is_uniform(&self, value: Value) -> bool {
-        self.get(value) == Variance::Uniform
+        self.get(value) == Uniformity::Uniform
     }
 
     /// Whether work-items that enter a branch or a loop together may take different arms, or
@@ -88,7 +88,7 @@ struct Solver<'f> {
     written: EntitySet<Value>,
     /// The instructions that may take a guard.
     restartable: EntitySet<Inst>,
-    states: Vec<Option<Variance>>,
+    states: Vec<Option<Uniformity>>,
     edges: Vec<SmallVec<[Edge; 2]>>,
     changed: Vec<Node>,
     /// Each branch and loop, with the node that says whether it diverges.
@@ -201,7 +201,7 @@ impl<'f> Solver<'f> {
         }
     }
 
-    fn context(&self, builtin: Builtin, axis: Axis) -> Variance {
+    fn context(&self, builtin: Builtin, axis: Axis) -> Uniformity {
         match (builtin, self.scope) {
             (Builtin::Item | Builtin::Local, Scope::Group | Scope::Subgroup) => Varying,
             (Builtin::Item | Builtin::Local, Scope::Gang(along) | Scope::GuardedGang(along))
@@ -262,9 +262,9 @@ impl<'f> Solver<'f> {
         self.flow(carried, results);
     }
 
-    fn raise(&mut self, node: Node, variance: Variance) {
+    fn raise(&mut self, node: Node, uniformity: Uniformity) {
         let old = self.states[node];
-        let new = Some(if old.is_none_or(|old| old == variance) { variance } else { Varying });
+        let new = Some(if old.is_none_or(|old| old == uniformity) { uniformity } else { Varying });
         if new != old {
             self.states[node] = new;
             self.changed.push(node);
@@ -272,9 +272,9 @@ impl<'f> Solver<'f> {
     }
 
     /// Nothing, while an operand is unknown.
-    fn evaluate(&self, inst: Inst, may_guard: bool) -> Option<Variance> {
+    fn evaluate(&self, inst: Inst, may_guard: bool) -> Option<Uniformity> {
         let states = self.inputs(inst).iter().map(|operand| self.states[operand.index()]);
-        let operands: SmallVec<[Variance; 3]> = states.collect::<Option<_>>()?;
+        let operands: SmallVec<[Uniformity; 3]> = states.collect::<Option<_>>()?;
         Some(match rules::certain(self.function, &self.function[inst], &operands) {
             Varying if may_guard => rules::assumed(self.function, &self.function[inst], &operands),
             certain => certain,

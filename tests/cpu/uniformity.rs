@@ -1,14 +1,14 @@
-//! What the variance analysis finds of the value that a kernel stores last.
+//! What the uniformity analysis finds of the value that a kernel stores last.
 
 use trilby_ir::{Axis, Op};
-use trilby_passes::analysis::variance::Variance::{self, Strided, Uniform, Varying};
-use trilby_passes::analysis::variance::{Scope, Variances};
+use trilby_passes::analysis::uniformity::Uniformity::{self, Strided, Uniform, Varying};
+use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 
 use crate::common::{self, kernel};
 use crate::support::Trial;
 
-/// A block, and its variance in a group, in a gang, and in a gang that is clear of borders.
-const CASES: &[(&str, [Variance; 3])] = &[
+/// A block, and its uniformity in a group, in a gang, and in a gang that is clear of borders.
+const CASES: &[(&str, [Uniformity; 3])] = &[
     ("n * kc.max_x + kc.group_x", [Uniform, Uniform, Uniform]),
     ("kc.y", [Varying, Uniform, Uniform]),
     ("kc.y * n + kc.x", [Varying, Strided(1), Strided(1)]),
@@ -49,7 +49,7 @@ const CASES: &[(&str, [Variance; 3])] = &[
 
 pub(crate) fn trials() -> Vec<Trial> {
     common::trials(
-        "variance",
+        "uniformity",
         &[("of_each_form", || {
             for (block, wanted) in CASES {
                 let compiled = kernel(
@@ -61,7 +61,7 @@ pub(crate) fn trials() -> Vec<Trial> {
                 let stored = store.expect("the kernel stores").operands[2];
                 let scopes = [Scope::Group, Scope::Gang(Axis::X), Scope::GuardedGang(Axis::X)];
                 assert_eq!(
-                    scopes.map(|scope| Variances::of(function, scope).get(stored)),
+                    scopes.map(|scope| UniformityInfo::of(function, scope).get(stored)),
                     *wanted,
                     "{block}"
                 );

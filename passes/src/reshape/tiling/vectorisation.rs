@@ -11,7 +11,7 @@ const WIDEST: i64 = 16;
 const NARROWEST: i64 = 4;
 
 /// Bytes that one access can take.
-pub(super) struct Cell {
+pub(super) struct WideAccess {
     pub(super) buffer: Value,
     /// Where it starts. Every number in this is a multiple of the size.
     pub(super) address: Linear,
@@ -24,7 +24,7 @@ pub(super) struct Cell {
 
 /// The cells that each take the place of several accesses. A load moves up to the first of its
 /// members, and a store down to the last.
-pub(super) fn find(function: &Function, known: &Known, sums: &Sums) -> Vec<Cell> {
+pub(super) fn find(function: &Function, known: &Known, sums: &Sums) -> Vec<WideAccess> {
     let writers = function.insts().filter(|inst| matches!(inst.op, Op::Store(_) | Op::Atomic(..)));
     let length = |(buffer, shape): (Value, &Vec<u32>)| match function.ty(buffer) {
         Type::Buffer(_, _, element) => (buffer, Lens::Byte.length(element, shape, 0) as i64),
@@ -69,7 +69,7 @@ struct Finder<'f> {
     /// The bytes of each buffer.
     lengths: FxHashMap<Value, i64>,
     written: FxHashSet<Value>,
-    cells: Vec<Cell>,
+    cells: Vec<WideAccess>,
 }
 
 impl Finder<'_> {
@@ -147,7 +147,7 @@ impl Finder<'_> {
             !self.written.contains(&family.buffer) && self.lengths[&family.buffer] % size == 0;
         let spans = used >> half != 0 && used & ((1 << half) - 1) != 0;
         if used == (1 << size) - 1 || (may_spill && spans) {
-            self.cells.push(Cell {
+            self.cells.push(WideAccess {
                 buffer: family.buffer,
                 address: Linear { terms: family.terms.clone(), constant: start },
                 size,

@@ -11,5 +11,5 @@ mod lattice;
 mod rules;
 mod solver;
 
-pub use self::lattice::{Scope, Variance};
-pub use self::solver::Variances;
+pub use self::lattice::{Scope, Uniformity};
+pub use self::solver::UniformityInfo;

@@ -8,18 +8,18 @@ use super::coarsen::needs_identity;
 ///
 /// There is no result if `core` does not use that axis, or where [`coarsen`](super::coarsen())
 /// has none.
-pub fn turn(core: &Function, axis: Axis) -> Option<Function> {
+pub fn interchange_axes(core: &Function, axis: Axis) -> Option<Function> {
     let uses_axis = core.insts().any(|inst| inst.op == Op::Context(Builtin::Item, axis));
     if !uses_axis || needs_identity(core) {
         return None;
     }
-    let mut turned = core.clone();
+    let mut interchanged = core.clone();
     for inst in core.walk(core.body()) {
-        match &mut turned[inst].op {
+        match &mut interchanged[inst].op {
             Op::Context(_, asked @ Axis::X) => *asked = axis,
             Op::Context(_, asked) if *asked == axis => *asked = Axis::X,
             _ => {}
         }
     }
-    Some(turned)
+    Some(interchanged)
 }

@@ -5,26 +5,26 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
-    BinaryOp, Cursor, Function, Inst, InstData, Op, Region, Scalar, UnaryOp, Value, rewrite,
+    BinaryOp, Cursor, Function, Inst, InstData, Loop, Op, Region, Scalar, UnaryOp, Value, rewrite,
 };
 
-use crate::analysis::flow::{Carried, merges};
+use crate::analysis::flow::merges;
 use crate::transform::tidy;
 
 const HALF: Scalar = Scalar::U32;
 
 /// `core` has been lowered.
-pub fn shorten(core: &mut Function) {
-    let mut shortener =
-        Shortener { whole: needed_whole(core), twins: FxHashMap::default(), yields: Vec::new() };
-    rewrite(core, |cursor, inst| shortener.visit(cursor, inst).map(|value| [value][..].into()));
-    for (region, position) in std::mem::take(&mut shortener.yields) {
+pub fn narrow_by_demand(core: &mut Function) {
+    let mut narrower =
+        Narrower { whole: needed_whole(core), twins: FxHashMap::default(), yields: Vec::new() };
+    rewrite(core, |cursor, inst| narrower.visit(cursor, inst).map(|value| [value][..].into()));
+    for (region, position) in std::mem::take(&mut narrower.yields) {
         Cursor::new(core).within(region, |cursor| {
-            let low = shortener.low_half(cursor, cursor[region].yields[position]);
+            let low = narrower.low_half(cursor, cursor[region].yields[position]);
             cursor[region].yields.push(low);
         });
     }
-    if !shortener.twins.is_empty() {
+    if !narrower.twins.is_empty() {
         tidy(core);
     }
 }
@@ -67,9 +67,7 @@ fn needed_whole(function: &Function) -> FxHashSet<Value> {
             _ if is_modular(function, inst) => {
                 sources.entry(inst.results[0]).or_default().extend(&inst.operands)
             }
-            Op::For { .. } => stack.extend(&inst.operands[..3]),
-            Op::If { .. } | Op::While { .. } => {}
-            _ => stack.extend(&inst.operands),
+            _ => stack.extend(inst.own_operands()),
         }
         for merge in merges(function, inst) {
             sources.entry(merge.to).or_default().push(merge.from);
@@ -84,14 +82,14 @@ fn needed_whole(function: &Function) -> FxHashSet<Value> {
     whole
 }
 
-struct Shortener {
+struct Narrower {
     whole: FxHashSet<Value>,
     twins: FxHashMap<Value, Value>,
     /// The yields whose twins are still to be yielded, in order.
     yields: Vec<(Region, usize)>,
 }
 
-impl Shortener {
+impl Narrower {
     fn wants_twin(&self, function: &Function, value: Value) -> bool {
         is_long(function, value) && !self.whole.contains(&value)
     }
@@ -128,18 +126,16 @@ impl Shortener {
 
     /// Gives a branch or a loop more results, for the twins of those that it has.
     fn merge(&mut self, cursor: &mut Cursor, inst: Inst, data: &InstData) {
-        let count = data.results.len();
+        let (count, repeated) = (data.results.len(), cursor.as_loop(data));
         for (at, &result) in data.results.iter().enumerate() {
-            let carried = Carried::of(cursor, data).map(|carried| (carried.first, carried.last));
-            let leaving = match carried {
+            let leaving = match repeated {
                 None if self.wants_twin(cursor, result) => data.op.regions().to_vec(),
-                Some((first, last)) => {
-                    let param = cursor[first].params[usize::from(first == last) + at];
+                Some(Loop { first, last, ref carried, .. }) => {
+                    let param = carried.params[at];
                     if !self.wants_twin(cursor, param) {
                         continue;
                     }
-                    let entry =
-                        self.low_half(cursor, data.operands[data.operands.len() - count + at]);
+                    let entry = self.low_half(cursor, carried.entry[at]);
                     cursor[inst].operands.push(entry);
                     self.twins.insert(param, cursor.add_param(first, HALF.into()));
                     vec![last]

@@ -6,20 +6,20 @@ use super::program::CpuProgram;
 use crate::backend::{Dispatch, Program};
 use crate::{Completion, Error};
 
-pub(super) struct Turned {
+pub(super) struct Interchanged {
     /// The code of the kernel with x and `axis` swapped.
-    pub(super) turned: CpuProgram,
+    pub(super) interchanged: CpuProgram,
     pub(super) axis: Axis,
-    /// For a range in which a turned gang does not fit.
-    pub(super) upright: CpuProgram,
+    /// For a range in which an interchanged gang does not fit.
+    pub(super) original: CpuProgram,
 }
 
-impl Program for Turned {
+impl Program for Interchanged {
     fn launch(&self, mut dispatch: Dispatch) -> Result<Completion, Error> {
-        if dispatch.range[self.axis as usize] < self.turned.lanes() {
-            return self.upright.launch(dispatch);
+        if dispatch.range[self.axis as usize] < self.interchanged.lanes() {
+            return self.original.launch(dispatch);
         }
         dispatch.range.swap(0, self.axis as usize);
-        self.turned.launch(dispatch)
+        self.interchanged.launch(dispatch)
     }
 }

@@ -11,7 +11,7 @@ use trilby_ir::{
     Axis, BinaryOp, CompareOp, Cursor, Function, Inst, InstData, Op, Region, UnaryOp, Value, Values,
 };
 
-use crate::analysis::variance::{Scope, Variance, Variances};
+use crate::analysis::uniformity::{Scope, Uniformity, UniformityInfo};
 use crate::transform::tidy;
 
 /// A longer body has other work to do meanwhile.
@@ -21,11 +21,11 @@ const MAX_OPERATIONS: usize = 48;
 const MAX_STAGES: usize = 4;
 
 /// `core` has been lowered.
-pub fn stagger(core: &mut Function) {
-    let variances = Variances::of(core, Scope::Gang(Axis::X));
+pub fn pipeline_loops(core: &mut Function) {
+    let uniformity = UniformityInfo::of(core, Scope::Gang(Axis::X));
     let plan = |inst: Inst| match core[inst].op {
-        Op::For { body, .. } if !variances.diverges(inst) => {
-            Some((inst, body, queue(core, &variances, body)?))
+        Op::For { body, .. } if !uniformity.diverges(inst) => {
+            Some((inst, body, queue(core, &uniformity, body)?))
         }
         _ => None,
     };
@@ -58,7 +58,11 @@ pub fn stagger(core: &mut Function) {
 }
 
 /// What the loop is to carry: each staged result, for this turn and so many turns ahead.
-fn queue(function: &Function, variances: &Variances, body: Region) -> Option<Vec<(Value, usize)>> {
+fn queue(
+    function: &Function,
+    uniformity: &UniformityInfo,
+    body: Region,
+) -> Option<Vec<(Value, usize)>> {
     let (region, insts) =
         (&function[body], function[body].insts.iter().map(|&inst| &function[inst]));
     let is_plain = |inst: &InstData| !inst.op.has_effect() && inst.op.regions().is_empty();
@@ -79,13 +83,13 @@ fn queue(function: &Function, variances: &Variances, body: Region) -> Option<Vec
         let result = inst.results[0];
         if matches!(inst.op, Op::Binary(BinaryOp::Div) | Op::Unary(UnaryOp::Sqrt))
             && function.scalar(result).is_float()
-            && variances.get(result) == Variance::Varying
+            && uniformity.get(result) == Uniformity::Varying
             && !from_last_turn.contains(&result)
         {
             staged.extend([result, inst.operands[inst.operands.len() - 1]]);
         }
         let mut ahead = wanted_ahead.get(&result).copied().unwrap_or(0);
-        if staged.contains(&result) && !variances.is_uniform(result) {
+        if staged.contains(&result) && !uniformity.is_uniform(result) {
             ahead += 1;
             queue.extend((0..ahead).map(|turn| (result, turn)));
         }

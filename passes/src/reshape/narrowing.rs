@@ -8,13 +8,13 @@ use smallvec::SmallVec;
 use trilby_ir::{Axis, BinaryOp, Cursor, Function, InstData, Op, Scalar, UnaryOp, Value, rewrite};
 
 use crate::analysis::interval::{self, Interval};
-use crate::analysis::variance::{Scope, Variance, Variances};
+use crate::analysis::uniformity::{Scope, Uniformity, UniformityInfo};
 use crate::transform::tidy;
 
 /// Narrows what varies along x in `function`, which has been through every listed pass.
-pub fn narrow(function: &mut Function) {
+pub fn narrow_by_range(function: &mut Function) {
     let mut narrower = Narrower {
-        variances: Variances::of(function, Scope::Gang(Axis::X)),
+        uniformity: UniformityInfo::of(function, Scope::Gang(Axis::X)),
         bounds: FxHashMap::default(),
         sources: FxHashMap::default(),
         mask_sizes: FxHashMap::default(),
@@ -27,7 +27,7 @@ pub fn narrow(function: &mut Function) {
 }
 
 struct Narrower {
-    variances: Variances,
+    uniformity: UniformityInfo,
     bounds: FxHashMap<Value, Interval>,
     /// For a varying integer, a narrower one that has the same value.
     sources: FxHashMap<Value, Value>,
@@ -52,7 +52,7 @@ impl Narrower {
             return Some(size);
         }
         let ty = function.scalar(self.source(value));
-        (self.sources.contains_key(&value) || self.variances.get(value) != Variance::Uniform)
+        (self.sources.contains_key(&value) || self.uniformity.get(value) != Uniformity::Uniform)
             .then_some(if ty == Scalar::Bool { 4 } else { ty.size() })
     }
 
@@ -68,7 +68,7 @@ impl Narrower {
             return None;
         }
         let (ty, varies) =
-            (cursor.ty(result).as_scalar()?, self.variances.get(result) == Variance::Varying);
+            (cursor.ty(result).as_scalar()?, self.uniformity.get(result) == Uniformity::Varying);
         if ty.is_float() {
             let converts = varies && data.op == Op::Cast(ty);
             return converts.then(|| self.convert(cursor, data.operands[0], ty))?;
