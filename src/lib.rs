@@ -84,6 +84,8 @@ pub mod ir {
 /// What the macros' expansions call. It is no part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use trilby_macros::expanded_kernels;
+
     pub use crate::element::struct_type;
     pub use crate::module::Embedded;
 }

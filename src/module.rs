@@ -117,19 +117,30 @@ impl Module {
 pub struct Embedded {
     file: &'static str,
     text: &'static str,
+    hygiene: kir::Hygiene<'static>,
     module: OnceLock<Module>,
 }
 
 impl Embedded {
     /// `text` has been checked by the macro.
-    pub const fn new(file: &'static str, text: &'static str) -> Embedded {
-        Embedded { file, text, module: OnceLock::new() }
+    pub const fn new(
+        file: &'static str,
+        text: &'static str,
+        contexts: &'static [((u32, u32), kir::Context)],
+    ) -> Embedded {
+        Embedded { file, text, hygiene: kir::Hygiene(contexts), module: OnceLock::new() }
     }
 
     /// The whole module.
     pub fn module(&self) -> &Module {
-        let compile = || Module::parse(self.file, self.text).expect("the macro compiled this text");
-        self.module.get_or_init(compile)
+        self.module.get_or_init(|| {
+            let parsed = kir::Module::parse_expanded(self.file, self.text, self.hygiene);
+            let compiled = Module::compile(parsed.kernels, Some(&self.text.into()));
+            compiled
+                .ok()
+                .filter(|_| parsed.errors.is_empty())
+                .expect("the macro compiled this text")
+        })
     }
 
     /// The kernel at `index` in the text's order.

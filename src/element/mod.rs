@@ -47,6 +47,24 @@ impl PartialEq for Bool {
 
 impl Eq for Bool {}
 
+impl PartialOrd for Bool {
+    fn partial_cmp(&self, other: &Bool) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Bool {
+    fn cmp(&self, other: &Bool) -> std::cmp::Ordering {
+        bool::from(*self).cmp(&bool::from(*other))
+    }
+}
+
+impl std::hash::Hash for Bool {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        bool::from(*self).hash(state);
+    }
+}
+
 impl std::fmt::Debug for Bool {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         bool::from(*self).fmt(f)

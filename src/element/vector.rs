@@ -140,3 +140,16 @@ vectors!(double2 double3 double4: f64 = F64, [add sub mul div neg]);
 vectors!(half2 half3 half4: f16 = F16, [add sub mul div neg]);
 vector!(half8 { x, y, z, w, s4, s5, s6, s7 }, 8, f16 = F16, [add sub mul div neg]);
 vectors!(int2 int3 int4: i32 = I32, [wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_neg]);
+
+macro_rules! hashable {
+    ($($name:ident $count:literal),*) => {$(
+        impl Eq for $name {}
+
+        impl std::hash::Hash for $name {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                <[i32; $count]>::from(*self).hash(state);
+            }
+        }
+    )*};
+}
+hashable!(int2 2, int3 3, int4 4);

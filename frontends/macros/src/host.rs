@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
-use trilby_frontends::kir::{Export, Exported, Member};
+use trilby_frontends::kir::{Export, Exported, Hygiene, Member};
 use trilby_ir::print::is_keyword;
 use trilby_ir::{Constant, Mutability, Scalar, Type};
 
@@ -11,13 +11,14 @@ pub(crate) struct Source<'a> {
     pub(crate) file: &'a str,
     /// An expression that gives the text.
     pub(crate) text: TokenStream,
+    pub(crate) hygiene: Hygiene<'a>,
 }
 
 /// The items for `exports`, after `errors`. They are there even with errors, so that the code
 /// which uses them has no more.
 pub(crate) fn items(
     exports: &[Export],
-    Source { file, text }: Source,
+    Source { file, text, hygiene }: Source,
     errors: Vec<TokenStream>,
     locate: impl Fn(trilby_ir::Span) -> Span,
 ) -> TokenStream {
@@ -26,7 +27,11 @@ pub(crate) fn items(
         let (name, docs) = (identifier(&export.name, locate(export.span)), docs(&export.docs));
         let item = match &export.kind {
             Exported::Kernel(params) => launcher(&name, params, kernels.next().unwrap_or_default()),
-            Exported::Struct(fields) => return structure(&name, &docs, fields),
+            Exported::Struct { fields, derives } => {
+                let derives =
+                    derives.iter().filter_map(|(path, span)| derived(path, locate(*span)));
+                return structure(&name, &docs, fields, derives.collect());
+            }
             Exported::Alias(ty) => {
                 let ty = stored(Some(ty));
                 quote!(pub type #name = #ty;)
@@ -51,10 +56,12 @@ pub(crate) fn items(
             }
         }
     });
+    let marks =
+        hygiene.0.iter().map(|((line, column), context)| quote!(((#line, #column), #context)));
     quote! {
         #(#errors)*
         static __KERNELS: ::trilby::__private::Embedded =
-            ::trilby::__private::Embedded::new(#file, #text);
+            ::trilby::__private::Embedded::new(#file, #text, &[#(#marks),*]);
         #accessor
         #(#items)*
     }
@@ -89,26 +96,55 @@ fn launcher(name: &Ident, params: &[Member], index: usize) -> TokenStream {
     }
 }
 
-fn structure(name: &Ident, outer: &Option<TokenStream>, fields: &[Member]) -> TokenStream {
+/// The traits that every struct has, so that a `#[derive]` of Rust's own would clash.
+const SUPPLIED: [&str; 5] = ["Clone", "Copy", "Debug", "Default", "PartialEq"];
+
+/// The path in a `#[derive]`, at `span` so that rustc's errors point there, unless it is supplied.
+fn derived(text: &str, span: Span) -> Option<syn::Path> {
+    let mut path: syn::Path = syn::parse_str(text).ok()?;
+    path.segments.iter_mut().for_each(|segment| segment.ident.set_span(span));
+    let (first, last) = (&path.segments.first()?.ident, &path.segments.last()?.ident);
+    let is_rusts = path.segments.len() == 1 || first == "std" || first == "core";
+    (!is_rusts || SUPPLIED.iter().all(|name| last != name)).then_some(path)
+}
+
+fn structure(
+    name: &Ident,
+    outer: &Option<TokenStream>,
+    fields: &[Member],
+    derives: Vec<syn::Path>,
+) -> TokenStream {
     let names: Vec<_> =
         fields.iter().map(|field| identifier(&field.name, Span::call_site())).collect();
     let inner = fields.iter().map(|field| docs(&field.docs));
     let types = fields.iter().map(|field| stored(field.ty.as_ref()));
     let zeros = fields.iter().map(|field| zero(field.ty.as_ref()));
+    // Another crate's derive of the same name takes the place of ours.
+    let unless_derived = |name: &str, ours: TokenStream| {
+        let mut lasts = derives.iter().filter_map(|path| path.segments.last());
+        lasts.all(|last| last.ident != name).then_some(ours)
+    };
+    let debug = unless_derived("Debug", quote!(::core::fmt::Debug,));
+    let equality = unless_derived("PartialEq", quote!(::core::cmp::PartialEq,));
+    let default = unless_derived(
+        "Default",
+        quote! {
+            #[automatically_derived]
+            impl ::core::default::Default for #name {
+                fn default() -> Self {
+                    Self { #(#names: #zeros,)* }
+                }
+            }
+        },
+    );
     quote! {
         ::trilby::element! {
             #outer
             #[allow(dead_code, missing_docs, unreachable_pub)]
-            #[derive(::core::fmt::Debug, ::core::cmp::PartialEq)]
+            #[derive(#debug #equality #(#derives),*)]
             pub struct #name { #(#inner pub #names: #types,)* }
         }
-
-        #[automatically_derived]
-        impl ::core::default::Default for #name {
-            fn default() -> Self {
-                Self { #(#names: #zeros,)* }
-            }
-        }
+        #default
     }
 }
 

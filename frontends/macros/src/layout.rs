@@ -10,6 +10,8 @@ pub(crate) struct Layout {
     pub(crate) text: String,
     /// Where each token starts in the text, in order.
     tokens: Vec<(Position, Span)>,
+    /// The same for those whose hygiene can matter: words, labels, and strings, which may be formats.
+    pub(crate) names: Vec<(Position, Span)>,
     end: Position,
     /// Whether the next token is the rest of an operator or a label.
     is_joined: bool,
@@ -17,8 +19,8 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub(crate) fn of(tokens: TokenStream) -> Layout {
-        let mut layout =
-            Layout { text: String::new(), tokens: Vec::new(), end: (1, 1), is_joined: false };
+        let (text, names) = Default::default();
+        let mut layout = Layout { text, tokens: Vec::new(), names, end: (1, 1), is_joined: false };
         layout.stream(tokens);
         layout
     }
@@ -75,6 +77,9 @@ impl Layout {
             _ => self.write(" "),
         }
         self.tokens.push((self.end, span));
+        if text.starts_with(|first: char| first.is_alphabetic() || "_'\"".contains(first)) {
+            self.names.push((self.end, span));
+        }
         self.write(text);
     }
 
@@ -88,11 +93,18 @@ impl Layout {
 }
 
 /// Whether what `macro_rules!` put in for a variable is an expression that an operator beside it
-/// could take apart.
+/// could take apart. It may also be a statement, a block or an option, which must stay bare.
 fn needs_parentheses(tokens: TokenStream) -> bool {
-    let expr = syn::parse2(tokens);
+    use syn::Expr::{Binary, Break, Cast, Range, Reference, Return, Struct, Unary};
     matches!(
-        expr,
-        Ok(syn::Expr::Binary(_) | syn::Expr::Cast(_) | syn::Expr::Range(_) | syn::Expr::Unary(_))
+        syn::parse2(tokens),
+        Ok(Binary(_)
+            | Break(_)
+            | Cast(_)
+            | Range(_)
+            | Reference(_)
+            | Return(_)
+            | Struct(_)
+            | Unary(_))
     )
 }

@@ -4,6 +4,7 @@
 //! holds their text, which is compiled again when the program first launches one.
 
 mod host;
+mod hygiene;
 mod layout;
 
 use std::path::Path;
@@ -12,9 +13,10 @@ use std::sync::{Mutex, PoisonError};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
-use trilby_frontends::kir::{self, Module};
+use trilby_frontends::kir::{self, Hygiene, Module};
 use trilby_ir::Diagnostic;
 
+use hygiene::Survey;
 use layout::Layout;
 
 /// Compiles a module that is written in the kernel language.
@@ -23,7 +25,8 @@ use layout::Layout;
 /// that takes its place has, all `pub`:
 ///
 /// - for each kernel, a function that takes its arguments and gives a `Call` to launch;
-/// - each struct, as an array element that is `Copy`, `Debug`, `Default` and `PartialEq`;
+/// - each struct, as an array element that is `Copy`, `Debug`, `Default` and `PartialEq`, and
+///   has what else its `#[derive]` names;
 /// - each scalar `const`, and each `type` that stands for data;
 /// - `module()`, which gives the compiled `Module`.
 ///
@@ -59,6 +62,18 @@ pub fn kernels(
     })
 }
 
+/// The rest of the expansion of [`macro@kernels`], once rustc has answered a question on hygiene.
+#[doc(hidden)]
+#[proc_macro]
+pub fn expanded_kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let resume = |input: ParseStream| {
+        let (survey, name, body): (_, _, proc_macro2::Group) =
+            (input.parse()?, input.parse()?, input.parse()?);
+        Ok(module_items(Some(survey), &name, body.stream()))
+    };
+    expansion(|| resume.parse(input))
+}
+
 /// Compiles a `.kir` file, and declares here what [`macro@kernels`] declares in its module.
 ///
 /// As for `include_str!`, the path starts at the folder of the Rust file, and the crate is built
@@ -87,10 +102,10 @@ fn expansion(expand: impl FnOnce() -> syn::Result<TokenStream>) -> proc_macro::T
 }
 
 /// The file, with the errors of the front end and of the passes.
-fn compile(file: &str, text: &str) -> Module {
+fn compile(file: &str, text: &str, hygiene: Hygiene) -> Module {
     // The front end runs on a thread of its own, where the compiler's lexer cannot be called.
     proc_macro2::fallback::force();
-    let mut module = Module::parse(file, text, &[]);
+    let mut module = Module::parse_expanded(file, text, hygiene);
     proc_macro2::fallback::unforce();
     if module.errors.is_empty() {
         let refusal = |kernel| trilby_passes::compile(kernel).err();
@@ -114,16 +129,29 @@ fn inline_module(input: ParseStream) -> syn::Result<TokenStream> {
     let body;
     syn::braced!(body in input);
     let inner = body.call(syn::Attribute::parse_inner)?;
-    let (layout, file) = (Layout::of(body.parse()?), name.span().file());
-    let module = compile(&file, &layout.text);
+    let items = module_items(None, &name, body.parse()?);
+    Ok(quote!(#(#attributes)* #visibility #keyword #name { #(#inner)* #items }))
+}
+
+/// What the module `name` holds; or else the next round of the survey, which leads back here.
+fn module_items(survey: Option<Survey>, name: &syn::Ident, body: TokenStream) -> TokenStream {
+    let (layout, file) = (Layout::of(body.clone()), name.span().file());
+    let (positions, names): (Vec<_>, Vec<_>) = layout.names.iter().copied().unzip();
+    let survey = survey.unwrap_or_else(|| Survey::new(names.len()));
+    let Some(contexts) = survey.result() else {
+        return survey.ask(&names, quote!(#name { #body }));
+    };
+    let marks: Vec<_> =
+        positions.into_iter().zip(contexts).filter(|&(_, context)| context != 0).collect();
+    let hygiene = Hygiene(&marks);
+    let module = compile(&file, &layout.text, hygiene);
     let tokens_at = |span| layout.tokens_at(span).unwrap_or([name.span(); 2]);
     let errors = module
         .errors
         .iter()
         .map(|error| compile_error(tokens_at(error.span), &describe(error, &layout)));
-    let source = host::Source { file: &file, text: layout.text.to_token_stream() };
-    let items = host::items(&module.exports, source, errors.collect(), |span| tokens_at(span)[0]);
-    Ok(quote!(#(#attributes)* #visibility #keyword #name { #(#inner)* #items }))
+    let source = host::Source { file: &file, text: layout.text.to_token_stream(), hygiene };
+    host::items(&module.exports, source, errors.collect(), |span| tokens_at(span)[0])
 }
 
 /// An error's message and notes. On stable Rust a macro can point at only one place.
@@ -149,12 +177,13 @@ fn included_file(path: &syn::LitStr) -> syn::Result<TokenStream> {
     let file = beside(path.span().file().as_ref()).display().to_string();
     let text = std::fs::read_to_string(on_disk)
         .map_err(|cause| refusal(format!("cannot read `{file}`: {cause}")))?;
-    let module = compile(&file, &text);
+    let hygiene = Hygiene::default();
+    let module = compile(&file, &text, hygiene);
     let report = |error| {
         let shown = kir::render(&file, &text, std::slice::from_ref(error));
         compile_error([path.span(); 2], shown.trim_start_matches("error: ").trim_end())
     };
-    let source = host::Source { file: &file, text: quote!(::core::include_str!(#path)) };
+    let source = host::Source { file: &file, text: quote!(::core::include_str!(#path)), hygiene };
     Ok(host::items(&module.exports, source, module.errors.iter().map(report).collect(), |_| {
         path.span()
     }))

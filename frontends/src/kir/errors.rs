@@ -1,10 +1,10 @@
-//! Collects the errors of a file, and finds what a misspelt name was meant to be.
+//! Collects the errors of a file.
 
 use std::fmt::Display;
 
 use trilby_ir::{Diagnostic, Span};
 
-use super::limits;
+use super::{limits, spelling};
 
 /// An error with its hint.
 pub(super) fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
@@ -59,23 +59,38 @@ impl Errors {
         }
     }
 
-    /// A hint that names the candidate nearest to `name`, if one is near.
+    /// A hint that names the variable, field or label nearest to `name`, if one is near.
     pub(super) fn suggest<S: AsRef<str>>(
         &self,
         name: &str,
         candidates: impl IntoIterator<Item = S>,
     ) -> Option<String> {
+        self.nearest(name, candidates, spelling::resemblance)
+    }
+
+    /// A hint that names the function, type or built-in constant which `name` misspells. A name
+    /// that may have a meaning of its own gets none.
+    pub(super) fn correct<S: AsRef<str>>(
+        &self,
+        name: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Option<String> {
+        self.nearest(name, candidates, spelling::slip)
+    }
+
+    fn nearest<S: AsRef<str>>(
+        &self,
+        name: &str,
+        candidates: impl IntoIterator<Item = S>,
+        distance: fn(&str, &str) -> Option<usize>,
+    ) -> Option<String> {
         const LONGEST: usize = 64;
         if self.count >= limits::ERRORS || name.len() > LONGEST {
             return None;
         }
-        let (lower, tolerance) = (name.to_lowercase(), (name.len() + 1) / 3);
         let near = |candidate: S| {
-            let candidate = candidate.as_ref();
-            (candidate != name && candidate.len().abs_diff(name.len()) <= tolerance)
-                .then(|| strsim::osa_distance(&lower, &candidate.to_lowercase()))
-                .filter(|&distance| distance <= tolerance && distance < name.len())
-                .map(|distance| (distance, candidate.to_owned()))
+            let candidate = Some(candidate.as_ref()).filter(|&candidate| candidate != name)?;
+            Some((distance(name, candidate)?, candidate.to_owned()))
         };
         let (_, nearest) = candidates.into_iter().filter_map(near).min()?;
         Some(format!("did you mean `{nearest}`?"))

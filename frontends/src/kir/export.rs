@@ -20,8 +20,13 @@ pub struct Export {
 pub enum Exported {
     /// A kernel, with the parameters that take arguments.
     Kernel(Vec<Member>),
-    /// A struct, with its fields.
-    Struct(Vec<Member>),
+    /// A struct.
+    Struct {
+        /// Its fields.
+        fields: Vec<Member>,
+        /// Each path in its `#[derive]`s, and where that is written.
+        derives: Vec<(String, Span)>,
+    },
     /// An alias of data.
     Alias(Type),
     /// A scalar constant.

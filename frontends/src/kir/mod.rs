@@ -13,11 +13,13 @@ mod check;
 mod errors;
 mod evaluate;
 mod export;
+mod hygiene;
 pub mod limits;
 mod loans;
 mod lower;
 mod module;
 mod render;
+mod spelling;
 mod syntax;
 mod ty;
 mod typed;
@@ -26,6 +28,8 @@ use trilby_ir::{Diagnostic, Kernel};
 
 #[doc(hidden)]
 pub use export::{Export, Exported, Member};
+#[doc(hidden)]
+pub use hygiene::{Context, Hygiene};
 #[doc(hidden)]
 pub use module::Module;
 pub use render::render;

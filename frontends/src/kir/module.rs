@@ -9,6 +9,7 @@ use trilby_ir::{Diagnostic, Kernel, Name, Span, limits};
 use super::check::{self, Globals};
 use super::errors::{Errors, error, listed};
 use super::export::Export;
+use super::hygiene::Hygiene;
 use super::lower::{self, Helpers, Site};
 use super::syntax;
 use super::syntax::tree::{Function, Item, ItemKind, Namespace};
@@ -27,11 +28,20 @@ pub struct Module {
 impl Module {
     /// Takes what [`parse`](super::parse) takes.
     pub fn parse(file: &str, text: &str, defines: &[(&str, &str)]) -> Module {
+        Module::read(file, text, defines, Hygiene::default())
+    }
+
+    /// For text that `macro_rules!` may have put together.
+    pub fn parse_expanded(file: &str, text: &str, hygiene: Hygiene) -> Module {
+        Module::read(file, text, &[], hygiene)
+    }
+
+    fn read(file: &str, text: &str, defines: &[(&str, &str)], hygiene: Hygiene) -> Module {
         // The thread's end also frees the copy of the text that the lexer keeps.
         limits::with_deep_stack(|| {
             let mut errors = Errors::default();
             let module = syntax::parse(text, &mut errors)
-                .map(|items| Compiler::new(file, &mut errors).compile(items, defines));
+                .map(|items| Compiler::new(file, hygiene, &mut errors).compile(items, defines));
             Module { errors: errors.into_sorted(), ..module.unwrap_or_default() }
         })
     }
@@ -43,7 +53,7 @@ type Uses<'a> = DiGraph<&'a Item, Span>;
 struct Compiler<'a> {
     file: &'a str,
     errors: &'a mut Errors,
-    globals: Globals,
+    globals: Globals<'a>,
     helpers: Helpers,
     /// The longest chain of calls that starts at each function.
     call_depths: FxHashMap<NodeIndex, usize>,
@@ -53,11 +63,11 @@ struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(file: &'a str, errors: &'a mut Errors) -> Compiler<'a> {
+    fn new(file: &'a str, hygiene: Hygiene<'a>, errors: &'a mut Errors) -> Compiler<'a> {
         Compiler {
             file,
             errors,
-            globals: Globals::default(),
+            globals: Globals::new(hygiene),
             helpers: Helpers::default(),
             call_depths: FxHashMap::default(),
             defined: FxHashMap::default(),

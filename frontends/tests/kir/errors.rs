@@ -124,7 +124,7 @@ fn defines() {
         2 | type T = f32;
           |      ^
           |
-          = help: did you mean `f16`?
+          = help: did you mean `f64`?
 
         error: in `--define B=1 +`: unexpected end of input, expected an expression
           --> test.kir:4:7

@@ -7,6 +7,7 @@ mod errors;
 mod fuzz;
 mod limits;
 mod manual;
+mod suggestions;
 
 use std::path::PathBuf;
 

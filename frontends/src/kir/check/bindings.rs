@@ -153,10 +153,10 @@ impl Checker<'_> {
         match &pattern.kind {
             PatternKind::Ignore => Binding::Ignore(ty.leaves().len()),
             PatternKind::Name(name, mutability) => {
-                if self.find_local(name).is_some_and(|local| local >= first) {
-                    self.fail(span, format!("`{name}` is bound twice"), "rename one");
-                }
                 let name = Ident { text: name.clone(), span };
+                if self.own_local(&self.names, &name).is_some_and(|local| local >= first) {
+                    self.fail(span, format!("`{}` is bound twice", name.text), "rename one");
+                }
                 let (ty, kind) = self.local_type(&name, *mutability, ty, is_written, value);
                 Binding::Local(self.declare(name.text, span, ty, kind))
             }
@@ -223,7 +223,10 @@ impl Checker<'_> {
 
     fn declare(&mut self, name: Name, span: Span, ty: Ty, kind: LocalKind) -> usize {
         let index = self.locals.len();
-        self.names.entry(name.clone()).or_default().push(index);
+        self.names
+            .entry(name.clone())
+            .or_default()
+            .push((index, self.globals.hygiene.context(span)));
         self.visible.push(index);
         self.locals.push(Local { name, span, ty, kind, depth: self.depth });
         index

@@ -4,6 +4,7 @@ use trilby_ir::print::FUNCTIONS;
 use trilby_ir::{Check, Mutability, Op, Scalar, Span, Type};
 
 use super::Checker;
+use super::hints;
 use super::items::Signature;
 use super::names::without_crate;
 use super::types::FRAGMENT;
@@ -75,8 +76,8 @@ impl Checker<'_> {
             [name] => (None, name),
             // `std::cmp::min` then gets the hint for a bare `min`.
             [module, name] if &*module.text == "cmp" => (None, name),
-            [owner, name] => (Some(owner), name),
-            _ => return self.unknown_path(span),
+            [owner, name] if !self.is_foreign(owner) => (Some(owner), name),
+            _ => return self.foreign_path(path, span),
         };
         let mut origin = None;
         if let [tree::Expr { kind: ExprKind::Text(text), .. }, rest @ ..] = written
@@ -133,6 +134,7 @@ impl Checker<'_> {
             }
             ("unspecified", _) => self.unspecified(call),
             (_, Some(Ty::Error)) => Some(self.tainted(span)),
+            (text, None) if hints::is_variant(text) => Some(self.refuse_variant(name)),
             (text, found) => {
                 let vectors = Type::vectors().map(|vector| vector.to_string());
                 let names =
@@ -147,10 +149,11 @@ impl Checker<'_> {
                     _ if is_method(Scalar::F32) || is_method(Scalar::I32) => {
                         format!("it is a method: `x.{text}(..)`")
                     }
-                    _ => self.errors.suggest(text, names).unwrap_or("declare it with `fn`".into()),
+                    _ if let Some(hint) = hints::for_function(text) => hint.into(),
+                    _ => self.errors.correct(text, names).unwrap_or("declare it with `fn`".into()),
                 };
                 let is_refused =
-                    self.find_local(text).is_some_and(|local| self.locals[local].ty.is_error());
+                    self.find_local(name).is_some_and(|local| self.locals[local].ty.is_error());
                 (!is_refused)
                     .then(|| self.fail(name.span, format!("cannot find function `{text}`"), help))
             }

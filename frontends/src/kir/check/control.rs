@@ -2,10 +2,11 @@
 
 use std::mem::replace;
 
-use trilby_ir::{Name, Span};
+use trilby_ir::Span;
 
 use super::Checker;
 use super::flow::Flow;
+use super::names::clash;
 use crate::kir::loans::{Cause, Reason};
 use crate::kir::syntax::tree::{self, Ident};
 use crate::kir::ty::Ty;
@@ -22,7 +23,7 @@ pub(super) struct Join {
 
 /// A loop or a labelled block that the cursor is in.
 pub(super) struct Exit {
-    label: Option<Name>,
+    label: Option<Ident>,
     kind: ExitKind,
     entry: Flow,
     join: Join,
@@ -102,7 +103,7 @@ impl Checker<'_> {
         check: impl FnOnce(&mut Self) -> T,
     ) -> (T, Join) {
         self.exits.push(Exit {
-            label: label.map(|label| label.text.clone()),
+            label: label.cloned(),
             kind,
             entry: self.flow.clone(),
             join: self.join(),
@@ -131,15 +132,28 @@ impl Checker<'_> {
             }
             return found;
         };
-        let found = self.exits.iter().rposition(|exit| exit.label.as_ref() == Some(&label.text));
-        if found.is_none() {
-            let help = self
-                .errors
-                .suggest(&label.text, self.exits.iter().filter_map(|exit| exit.label.as_ref()));
+        let labels = || {
+            self.exits.iter().enumerate().filter_map(|(at, exit)| Some((at, exit.label.as_ref()?)))
+        };
+        let rivals = || labels().filter(|(_, rival)| rival.text == label.text);
+        let context = |label: &Ident| self.globals.hygiene.context(label.span);
+        let innermost_of = |wanted| rivals().rfind(|(_, rival)| context(rival) == wanted);
+        // As for a variable, the label of another macro will do if only one can be meant.
+        let sole = || {
+            let first = context(rivals().next()?.1);
+            innermost_of(first).filter(|_| rivals().all(|(_, rival)| context(rival) == first))
+        };
+        if let Some((found, _)) = innermost_of(context(label)).or_else(sole) {
+            return Some(found);
+        }
+        if rivals().next().is_some() {
+            self.errors.push(clash(label, rivals().map(|(_, rival)| rival.span)));
+        } else {
+            let help = self.errors.suggest(&label.text, labels().map(|(_, known)| &known.text));
             let help = help.unwrap_or(format!("write `{}:` before a loop round this", label.text));
             self.fail(label.span, format!("cannot find the label `{}`", label.text), help);
         }
-        found
+        None
     }
 
     fn refuse_parallel_exit(&mut self, keyword: &str, span: Span) -> Expr {

@@ -12,6 +12,7 @@ use super::types::is_built_in;
 use crate::kir::errors::Errors;
 use crate::kir::evaluate::evaluate;
 use crate::kir::export::{Export, Exported, Member};
+use crate::kir::hygiene::Hygiene;
 use crate::kir::limits;
 use crate::kir::syntax::tree::{self, ExprKind, Ident, Item, ItemKind, Number, PatternKind};
 use crate::kir::ty::{Inference, Ty};
@@ -19,7 +20,8 @@ use crate::kir::typed::{Body, Expr};
 
 /// The items of a file. Each is known by name from the start, and as an error until it is checked.
 #[derive(Default)]
-pub(crate) struct Globals {
+pub(crate) struct Globals<'a> {
+    pub(super) hygiene: Hygiene<'a>,
     pub(super) types: FxHashMap<Name, Ty>,
     pub(super) constants: FxHashMap<Name, Value>,
     pub(super) functions: FxHashMap<Name, Option<Signature>>,
@@ -44,7 +46,11 @@ pub(super) struct Signature {
     pub(super) lends: Vec<bool>,
 }
 
-impl Globals {
+impl<'a> Globals<'a> {
+    pub(crate) fn new(hygiene: Hygiene<'a>) -> Globals<'a> {
+        Globals { hygiene, ..Globals::default() }
+    }
+
     pub(crate) fn announce(&mut self, item: &Item) {
         let (name, kind) = (&item.name.text, &item.kind);
         if matches!(kind, ItemKind::Alias(_) | ItemKind::Struct(_) | ItemKind::Error) {
@@ -82,7 +88,7 @@ impl Globals {
                     .iter()
                     .zip(0..)
                     .map(|(field, at)| member(&field.name, &field.docs, ty(at)));
-                Exported::Struct(fields.collect())
+                Exported::Struct { fields: fields.collect(), derives: item.derives.clone() }
             }
             ItemKind::Function(function) if function.kernel.is_some() => {
                 let params = self.functions[name].as_ref()?.params.iter();

@@ -46,6 +46,7 @@ pub(super) fn is_atomic(call: &Call) -> bool {
 }
 
 /// The methods of the context, a fragment, a buffer, an array or a slice, the commonest first.
+/// The accessors that only dumps use are left out.
 pub(super) fn method_names(ty: &Type) -> Vec<String> {
     let mut names: Vec<String> = match ty {
         Type::Context => {
@@ -53,19 +54,26 @@ pub(super) fn method_names(ty: &Type) -> Vec<String> {
             return ["barrier", "shared"].into_iter().chain(exchanges).map(String::from).collect();
         }
         Type::Fragment(_) => return subgroups::METHODS.map(String::from).into(),
-        Type::Array(..) | Type::Slice(_) => ["len", "get", "set", "at"].map(String::from).into(),
+        Type::Array(..) | Type::Slice(_) => vec!["len".into()],
         &Type::Buffer(_, rank, _) => {
-            let fitting = LENSED.iter().filter(|(_, (_, lens))| lens.target(ty).is_some());
-            let mut fitting: Vec<_> = fitting.collect();
-            fitting.sort_by_key(|&(name, &(verb, lens))| {
-                (lens != Lens::Elements && verb != Verb::View, lens, name)
+            let fitting = LENSED.iter().filter(|&(_, &(verb, lens))| {
+                let is_plain = verb == Verb::View || (lens == Lens::Elements && verb != Verb::At);
+                is_plain && lens.target(ty).is_some()
             });
+            let mut fitting: Vec<_> = fitting.collect();
+            fitting.sort_by_key(|&(name, &(_, lens))| (lens, name));
             let extents = EXTENTS[..rank.into()].iter().map(|&name| name.into());
             extents.chain(fitting.into_iter().map(|(name, _)| name.clone())).collect()
         }
         _ => return Vec::new(),
     };
-    names.extend(AtomicOp::ALL.iter().map(|op| op.name().into()));
+    let element = match ty {
+        Type::Buffer(_, _, element) => Some(&**element),
+        _ => std::iter::successors(Some(ty), |ty| ty.element()).last(),
+    };
+    let fits =
+        |op: &&AtomicOp| element.and_then(Type::as_scalar).is_some_and(|scalar| op.takes(scalar));
+    names.extend(AtomicOp::ALL.iter().filter(fits).map(|op| op.name().into()));
     names
 }
 
@@ -80,7 +88,9 @@ fn buffer(place: PlaceExpr) -> Expr {
 impl Checker<'_> {
     pub(super) fn memory_method(&mut self, place: PlaceExpr, call: &mut Call) -> Option<Expr> {
         let (name, span) = (&*call.name.text, call.span);
-        if let Some(op) = AtomicOp::from_name(name) {
+        if let Some(op) = AtomicOp::from_name(name)
+            .filter(|_| !matches!(place.ty, Ty::Context | Ty::Tuple(_) | Ty::Struct(_)))
+        {
             return self.atomic(op, place, call);
         }
         if let (Ty::Context, Some(exchange)) = (&place.ty, Exchange::from_name(name)) {
@@ -215,14 +225,14 @@ impl Checker<'_> {
             place.ty = self.seen_through(Lens::Elements, &place, call)?;
         }
         let rank = std::iter::successors(place.ty.element(), |ty| ty.element()).count();
-        let values = if op.arity() == 2 { &["expected", "new"][..] } else { &["value"] };
-        let place = self.indexed(place, rank, values, call)?;
-        let ty = place.ty.clone();
+        let ty = std::iter::successors(Some(&place.ty), |ty| ty.element()).last()?.clone();
         let help = match self.inference.scalar(&ty) {
             _ if !matches!(place.root, Root::Target(..)) => {
                 "it is for buffers and shared memory; no other work-item sees a variable"
             }
             Some(scalar) if op.takes(scalar) => {
+                let values = if op.arity() == 2 { &["expected", "new"][..] } else { &["value"] };
+                let place = self.indexed(place, rank, values, call)?;
                 self.inference.unify(&ty, &scalar.into());
                 self.store_to(&place);
                 call.arguments.iter().for_each(|value| self.expect(value, &ty));

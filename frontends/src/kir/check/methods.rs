@@ -4,7 +4,7 @@ use trilby_ir::{BinaryOp, Op, Scalar, Span, Type, UnaryOp};
 
 use super::Checker;
 use super::calls::Call;
-use super::memory;
+use super::{hints, memory};
 use crate::kir::errors::listed;
 use crate::kir::syntax::tree::{self, ExprKind};
 use crate::kir::ty::Ty;
@@ -16,9 +16,6 @@ const WRAPPING: [(&str, BinaryOp); 3] = [
     ("wrapping_sub", BinaryOp::Sub),
     ("wrapping_mul", BinaryOp::Mul),
 ];
-
-/// Methods with which Rust goes through a slice.
-const ITERATORS: [&str; 6] = ["iter", "iter_mut", "into_iter", "chunks", "windows", "fill"];
 
 impl Checker<'_> {
     pub(super) fn method(&mut self, method: &tree::Method, span: Span) -> Expr {
@@ -66,8 +63,10 @@ impl Checker<'_> {
             return self.inference.resolve(ty).map_or(Vec::new(), |ty| memory::method_names(&ty));
         };
         let is_vector = !ty.is_scalar();
-        let groups: [(bool, &[&str]); 7] = [
-            (is_vector, &["dot", "cross", "xyz"]),
+        let groups: [(bool, &[&str]); 9] = [
+            (is_vector, &["dot"]),
+            (matches!(ty, Ty::Vector(_, 3)), &["cross"]),
+            (matches!(ty, Ty::Vector(_, 3..)), &["xyz"]),
             (is_vector && lane.is_real(), &["length", "float_view"]),
             (lane.is_arithmetic(), &["clamp"]),
             (lane.is_real(), &["mul_add"]),
@@ -89,11 +88,12 @@ impl Checker<'_> {
     pub(super) fn unknown_method(&mut self, ty: &Ty, call: &Call) -> Option<Expr> {
         let (name, names) = (&call.name.text, self.method_names(ty));
         let is_field = self.inference.resolve(ty).is_some_and(|ty| ty.member_named(name).is_some());
-        let help = match self.errors.suggest(name, &names) {
+        let help = match self.errors.correct(name, &names) {
             _ if is_field => "it is a field; remove the `()`".into(),
             _ if &**name == "clone" => "every value is copied; remove the call".into(),
-            _ if ITERATORS.contains(&&**name) && ty.element().is_some() => {
-                "there are no iterators; write `for i in 0..v.len()`, and index with `i`".into()
+            _ if let Some(hint) = ty.element().and(hints::for_slice_method(name)) => hint.into(),
+            _ if memory::is_atomic(call) => {
+                format!("call it on a buffer or a view: `v.{name}(i, ..)`")
             }
             Some(nearest) => nearest,
             None if name.ends_with("_view") && ty.element().is_some() => {
@@ -109,6 +109,14 @@ impl Checker<'_> {
     /// A method of a scalar or a vector.
     pub(super) fn arithmetic(&mut self, receiver: Expr, call: &mut Call) -> Option<Expr> {
         let (name, span) = (&*call.name.text, call.span);
+        // How to call a method is no help to one whose type lacks it.
+        let unary = UnaryOp::from_name(name).map(|_| 0);
+        let arity = unary.or(BinaryOp::from_name(name).map(|_| 1));
+        if arity.is_some_and(|arity| arity != call.arguments.len())
+            && !self.method_names(&receiver.ty).iter().any(|known| known == name)
+        {
+            return self.unknown_method(&receiver.ty, call);
+        }
         if let Some(op) = UnaryOp::from_name(name).filter(|op| op.in_source()) {
             return self.arguments(call, []).map(|[]| self.apply_unary(op, receiver, span));
         }

@@ -5,6 +5,7 @@ mod calls;
 mod control;
 mod expressions;
 mod flow;
+mod hints;
 mod items;
 mod loops;
 mod matches;
@@ -26,6 +27,7 @@ pub(super) use items::{Globals, declare, function};
 
 use self::flow::Flow;
 use super::errors::Errors;
+use super::hygiene::Context;
 use super::loans::{Cause, Facts, Reason};
 use super::syntax::tree::{Ident, Number};
 use super::ty::{Inference, Ty};
@@ -33,7 +35,7 @@ use super::typed::{Binding, Body, Expr, Local};
 
 /// Checks one function or constant.
 struct Checker<'a> {
-    globals: &'a Globals,
+    globals: &'a Globals<'a>,
     errors: &'a mut Errors,
     /// How many errors there were at the start.
     earlier_errors: usize,
@@ -46,12 +48,11 @@ struct Checker<'a> {
     has_context: bool,
 
     locals: Vec<Local>,
-    /// For each name, the locals that have it, innermost last.
-    names: FxHashMap<Name, Vec<usize>>,
+    names: Names,
     /// The locals in scope, in order.
     visible: Vec<usize>,
     /// The names of the variables round a constant expression, which it cannot use.
-    surrounding: Option<&'a FxHashMap<Name, Vec<usize>>>,
+    surrounding: Option<&'a Names>,
     /// How many blocks are round the cursor.
     depth: usize,
     flow: Flow,
@@ -66,6 +67,9 @@ struct Checker<'a> {
     matches: Vec<(Ty, Span, Vec<RangeInclusive<i128>>)>,
 }
 
+/// For each name, the locals that have it, innermost last, and the context of each.
+type Names = FxHashMap<Name, Vec<(usize, Context)>>;
+
 /// That an operation takes a number whose type is still open.
 struct Demand {
     ty: Ty,
@@ -75,7 +79,7 @@ struct Demand {
 }
 
 impl<'a> Checker<'a> {
-    fn new(globals: &'a Globals, errors: &'a mut Errors) -> Checker<'a> {
+    fn new(globals: &'a Globals<'a>, errors: &'a mut Errors) -> Checker<'a> {
         Checker {
             globals,
             earlier_errors: errors.count(),

@@ -2,11 +2,12 @@
 
 use std::f64::consts;
 
-use trilby_ir::{Constant, Mutability, Scalar, Span};
+use trilby_ir::{Constant, Diagnostic, Mutability, Scalar, Span};
 
-use super::Checker;
 use super::control::Parallel;
+use super::hints;
 use super::items::Value;
+use super::{Checker, Names};
 use crate::kir::errors::{error, listed};
 use crate::kir::loans::{Cause, Facts, Reason};
 use crate::kir::syntax::tree::{Ident, Path};
@@ -63,6 +64,15 @@ pub(super) fn without_crate(path: &Path) -> &[Ident] {
     }
 }
 
+/// The error for a variable or a label that could be any of `rivals`.
+pub(super) fn clash(name: &Ident, rivals: impl Iterator<Item = Span>) -> Diagnostic {
+    let message =
+        format!("`{}` is declared by several macros, and by none that wrote this", name.text);
+    let found =
+        error(name.span, message, "rename one, or pass the name to the macro that declares it");
+    rivals.fold(found, |found, rival| found.with_label(rival, "it could be this one"))
+}
+
 impl Checker<'_> {
     pub(super) fn path(&mut self, path: &Path, span: Span) -> Expr {
         let (owner, name, is_mathematical) = match without_crate(path) {
@@ -72,8 +82,11 @@ impl Checker<'_> {
             [name] => return self.name(name),
             [owner, name] => (owner, name, false),
             [owner, module, name] if &*module.text == "consts" => (owner, name, true),
-            _ => return self.unknown_path(span),
+            _ => return self.foreign_path(path, span),
         };
+        if self.is_foreign(owner) {
+            return self.foreign_path(path, span);
+        }
         let constants = match self.named_type(owner, &[], owner.span) {
             Ty::Error => return Expr::error(span),
             Ty::Scalar(ty) if !is_mathematical => associated(ty),
@@ -81,13 +94,13 @@ impl Checker<'_> {
                 .iter()
                 .map(|&(name, value)| (name, Constant::float(ty, value)))
                 .collect(),
-            _ => return self.unknown_path(span),
+            _ => return self.foreign_path(path, span),
         };
         if let Some(&(_, constant)) = constants.iter().find(|(known, _)| **known == *name.text) {
             return Expr::constant(constant, span);
         }
         let names = || constants.iter().map(|(name, _)| name);
-        let help = match self.errors.suggest(&name.text, names()) {
+        let help = match self.errors.correct(&name.text, names()) {
             _ if MATHEMATICAL.iter().any(|(known, _)| **known == *name.text) => {
                 format!("write `std::f32::consts::{}`, or the same with `f64`", name.text)
             }
@@ -98,15 +111,47 @@ impl Checker<'_> {
         self.fail(name.span, format!("`{}` has no constant `{}`", owner.text, name.text), help)
     }
 
-    pub(super) fn unknown_path(&mut self, span: Span) -> Expr {
-        let help = "paths are such as `i32::MAX`, `std::f32::consts::PI` and `float4::splat(x)`";
-        self.errors.unsupported(span, "such path", help);
+    /// Whether the `owner` in `owner::name` is a module or a trait, and not a type or an attempt at one.
+    pub(super) fn is_foreign(&self, owner: &Ident) -> bool {
+        let is_type =
+            self.find_type(&owner.text).is_some() || hints::for_type(&owner.text).is_some();
+        let is_module =
+            owner.text.starts_with(char::is_lowercase) && self.nearest_type(&owner.text).is_none();
+        !is_type && (is_module || hints::is_trait(&owner.text))
+    }
+
+    pub(super) fn foreign_path(&mut self, path: &Path, span: Span) -> Expr {
+        let segments: Vec<&str> = path.segments.iter().map(|segment| &*segment.text).collect();
+        let construct = format!("path `{}`", segments.join("::"));
+        self.errors.unsupported(span, &construct, &hints::for_path(&segments));
         Expr::error(span)
     }
 
-    /// The innermost local called `name`.
-    pub(super) fn find_local(&self, name: &str) -> Option<usize> {
-        self.names.get(name)?.last().copied()
+    /// Reports `Some`, or one of its like.
+    pub(super) fn refuse_variant(&mut self, name: &Ident) -> Expr {
+        self.errors.unsupported(name.span, &format!("`{}`", name.text), hints::NO_ENUMS);
+        Expr::error(name.span)
+    }
+
+    /// The innermost of `names` that is called `name` and is from the same macro expansion.
+    pub(super) fn own_local(&self, names: &Names, name: &Ident) -> Option<usize> {
+        let context = self.globals.hygiene.context(name.span);
+        Some(names.get(&name.text)?.iter().rfind(|(_, declared)| *declared == context)?.0)
+    }
+
+    /// The local that `name` means.
+    pub(super) fn find_local(&self, name: &Ident) -> Option<usize> {
+        self.find_among(&self.names, name)
+    }
+
+    /// Where Rust would find nothing, a macro's argument may use the macro's variables, such as
+    /// its context, provided that only one can be meant.
+    fn find_among(&self, names: &Names, name: &Ident) -> Option<usize> {
+        self.own_local(names, name).or_else(|| {
+            let (&(innermost, context), outer) = names.get(&name.text)?.split_last()?;
+            let is_clear = outer.iter().all(|&(_, other)| other == context);
+            (is_clear && !self.globals.constants.contains_key(&name.text)).then_some(innermost)
+        })
     }
 
     /// The whole of a local's variable.
@@ -120,7 +165,7 @@ impl Checker<'_> {
     }
 
     fn name(&mut self, name: &Ident) -> Expr {
-        match self.find_local(&name.text) {
+        match self.find_local(name) {
             Some(local) => self.local(local, name.span),
             None => self.constant(name),
         }
@@ -149,8 +194,7 @@ impl Checker<'_> {
     /// The `const` called `name`.
     pub(super) fn constant(&mut self, name: &Ident) -> Expr {
         let (text, span) = (&name.text, name.span);
-        if self.surrounding.and_then(|names| names.get(text)).is_some_and(|found| !found.is_empty())
-        {
+        if self.surrounding.is_some_and(|names| self.find_among(names, name).is_some()) {
             let message = format!("`{text}` is a variable, but a constant is needed here");
             return self.fail(span, message, "declare it with `const`, outside the function");
         }
@@ -167,6 +211,12 @@ impl Checker<'_> {
             None if self.globals.functions.contains_key(text) => {
                 self.fail(span, format!("the function `{text}` is not a value"), "call it")
             }
+            None if let Some(rivals) = self.names.get(text).filter(|found| found.len() > 1) => {
+                let rivals = rivals.iter().map(|&(local, _)| self.locals[local].span);
+                self.errors.push(clash(name, rivals));
+                Expr::error(span)
+            }
+            None if hints::is_variant(text) => self.refuse_variant(name),
             None => {
                 let locals = self.visible.iter().map(|&local| &self.locals[local].name);
                 let help = self.errors.suggest(text, locals.chain(self.globals.constants.keys()));

@@ -321,8 +321,7 @@ impl Checker<'_> {
     fn whole_local(&mut self, left: &tree::Expr, ty: &Ty) -> Option<PlaceExpr> {
         let ExprKind::Path(tree::Path { segments, .. }) = &left.kind else { return None };
         let [name] = &segments[..] else { return None };
-        let index =
-            self.find_local(&name.text).filter(|&at| self.locals[at].kind != LocalKind::Proxy)?;
+        let index = self.find_local(name).filter(|&at| self.locals[at].kind != LocalKind::Proxy)?;
         if matches!(self.locals[index].ty, Ty::Never) && self.check_parts(ty, left.span) {
             self.locals[index].ty = self.hold(&ty.unsize_views(), self.locals[index].depth);
         }

@@ -87,7 +87,7 @@ impl Checker<'_> {
                 Expr::new(Kind::LoadFragment(corner.into()), fragment(lane), span)
             }
             _ => {
-                let help = self.errors.suggest(name, FUNCTIONS);
+                let help = self.errors.correct(name, FUNCTIONS);
                 let help = help.unwrap_or("it has `load`, `load_transposed` and `splat`".into());
                 self.fail(call.name.span, format!("`Fragment` has no function `{name}`"), help)
             }

@@ -2,7 +2,7 @@
 
 use trilby_ir::{Scalar, Span, Type};
 
-use super::Checker;
+use super::{Checker, hints};
 use crate::kir::limits;
 use crate::kir::loans::Loan;
 use crate::kir::syntax::tree::{self, Ident, TypeKind};
@@ -121,28 +121,22 @@ impl Checker<'_> {
     }
 
     fn unknown_type(&mut self, name: &Ident) -> Ty {
-        let help = match &*name.text {
-            "usize" | "isize" => "use `i32`: lengths have that type, and any integer is an index",
-            "i128" | "u128" => "the widest integers are `i64` and `u64`",
-            "char" | "str" | "String" => "there is no text; use bytes, such as `b'a'`",
-            "Vec" | "Box" => "nothing is allocated; use a buffer, or an array `[T; N]`",
-            "Option" | "Result" => "there are no enums; use a tuple with a `bool`",
-            _ => {
-                let fixed = Scalar::ALL.iter().map(|scalar| scalar.name()).chain(BUFFERS);
-                let names = (fixed.chain([CONTEXT, FRAGMENT]).map(String::from))
-                    .chain(Type::vectors().map(|vector| vector.to_string()))
-                    .chain(self.globals.types.keys().map(|name| name.to_string()));
-                let help = self.errors.suggest(&name.text, names);
-                let help = help.unwrap_or("declare it with `struct` or `type`".into());
-                return self.fail_type(
-                    name.span,
-                    format!("cannot find type `{}`", name.text),
-                    help,
-                );
-            }
-        };
-        self.errors.unsupported(name.span, &format!("type `{}`", name.text), help);
-        Ty::Error
+        let text = &name.text;
+        if let Some(help) = hints::for_type(text) {
+            self.errors.unsupported(name.span, &format!("type `{text}`"), help);
+            return Ty::Error;
+        }
+        let help = self.nearest_type(text).unwrap_or("declare it with `struct` or `type`".into());
+        self.fail_type(name.span, format!("cannot find type `{text}`"), help)
+    }
+
+    /// A hint that names the type of which `name` is a misspelling.
+    pub(super) fn nearest_type(&self, name: &str) -> Option<String> {
+        let fixed = Scalar::ALL.iter().map(|scalar| scalar.name()).chain(BUFFERS);
+        let names = (fixed.chain([CONTEXT, FRAGMENT]).map(String::from))
+            .chain(Type::vectors().map(|vector| vector.to_string()))
+            .chain(self.globals.types.keys().map(|name| name.to_string()));
+        self.errors.correct(name, names)
     }
 
     fn buffer(&mut self, rank: u8, written: &tree::Type) -> Ty {

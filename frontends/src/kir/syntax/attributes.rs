@@ -1,14 +1,16 @@
 //! Attributes: `#[kernel]`, `#[parallel]`, and those that Rust's tools want and that change nothing.
 
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
+use trilby_ir::Span;
 
 use super::tree::KernelAttribute;
 use super::{Reader, locate};
 use crate::kir::errors::Errors;
 
 const IGNORED: &[&str] =
-    &["allow", "deny", "derive", "doc", "expect", "inline", "must_use", "rustfmt", "warn"];
+    &["allow", "deny", "doc", "expect", "inline", "must_use", "rustfmt", "warn"];
 
 /// Reports each attribute that is unknown or out of its place.
 pub(super) fn check(file: &syn::File, errors: &mut Errors) {
@@ -30,6 +32,17 @@ pub(super) fn docs(attributes: &[syn::Attribute]) -> String {
     comments.filter_map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// The paths in the `#[derive]`s among `attributes`. They are for the host's copy of a struct.
+pub(super) fn derives(attributes: &[syn::Attribute]) -> Vec<(String, Span)> {
+    let lists = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
+    let paths = lists.filter_map(|list| derived(list).ok()).flatten();
+    paths.map(|path| (path.span().source_text().unwrap_or_default(), locate(path.span()))).collect()
+}
+
+fn derived(attribute: &syn::Attribute) -> syn::Result<Punctuated<syn::Path, syn::Token![,]>> {
+    attribute.parse_args_with(Punctuated::parse_terminated)
+}
+
 struct Attributes<'e> {
     errors: &'e mut Errors,
 }
@@ -44,6 +57,14 @@ impl Attributes<'_> {
 }
 
 impl<'a> Visit<'a> for Attributes<'_> {
+    /// An item that the language lacks gets one error, whatever its attributes are.
+    fn visit_item(&mut self, item: &'a syn::Item) {
+        use syn::Item::{Const, Fn, Struct, Type};
+        if matches!(item, Const(_) | Fn(_) | Struct(_) | Type(_)) {
+            visit::visit_item(self, item);
+        }
+    }
+
     fn visit_item_fn(&mut self, function: &'a syn::ItemFn) {
         self.others(&function.attrs, "kernel");
         visit::visit_signature(self, &function.sig);
@@ -62,8 +83,15 @@ impl<'a> Visit<'a> for Attributes<'_> {
         let name = first.ident.to_string();
         let (message, help) = match &*name {
             _ if IGNORED.contains(&&*name) => return,
+            "derive" if derived(attribute).is_ok() => return,
+            "derive" => (
+                "`#[derive]` takes a list of names".into(),
+                "write `#[derive(Eq, Hash)]`, for example".into(),
+            ),
             "repr" if attribute.parse_args::<syn::Ident>().is_ok_and(|repr| repr == "C") => return,
-            "repr" => ("a struct has no layout but `#[repr(C)]`".into(), "remove this".into()),
+            "repr" => {
+                ("the kernel language has no layout but `#[repr(C)]`".into(), "remove this".into())
+            }
             "kernel" => ("`#[kernel]` is out of place".into(), "write it once, before `fn`".into()),
             "parallel" => (
                 "`#[parallel]` is out of place".into(),

@@ -44,6 +44,7 @@ impl Reader<'_> {
             name: self.ident(name),
             kind: kind.unwrap_or(ItemKind::Error),
             docs: attributes::docs(attributes),
+            derives: attributes::derives(attributes),
             uses: std::mem::take(&mut self.uses),
         }
     }
@@ -178,7 +179,9 @@ impl Reader<'_> {
     fn refuse_type(&mut self, ty: &syn::Type) -> trilby_ir::Span {
         const WRITE: &str = "write the type in full";
         let (construct, help) = match ty {
-            syn::Type::Path(_) => ("paths to types", "write the type's name alone"),
+            syn::Type::Path(_) => {
+                ("paths to types", "name a type of the language or of this file, without a path")
+            }
             syn::Type::Ptr(_) => ("raw pointers", "use a view: `&[T]` or `&mut [T]`"),
             syn::Type::FnPtr(_) => ("function pointers", "call the helper by its name"),
             syn::Type::ImplTrait(_) | syn::Type::TraitObject(_) => ("traits", WRITE),

@@ -25,7 +25,7 @@ impl Reader<'_> {
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         if !MACROS.contains(&&*name) {
             let all = "the macros are `assert!`, `assert_eq!`, `assert_ne!` and `println!`";
-            let help = self.errors.suggest(&name, MACROS).unwrap_or(all.into());
+            let help = self.errors.correct(&name, MACROS).unwrap_or(all.into());
             return Err(error(span, format!("the kernel language has no macro `{name}!`"), help));
         }
         let written = call

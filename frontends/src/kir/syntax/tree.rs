@@ -21,6 +21,8 @@ pub(crate) struct Item {
     pub(crate) kind: ItemKind,
     /// Its doc comments.
     pub(crate) docs: String,
+    /// The paths in its `#[derive]`s.
+    pub(crate) derives: Vec<(String, Span)>,
     /// Every name inside it that may be another item's.
     pub(crate) uses: Vec<(Namespace, Ident)>,
 }

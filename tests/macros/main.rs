@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+mod hygiene;
+
 use trilby::{Accelerator, Array, Array2, Error, f16, float3};
 
 /// What `line!()` gives for the store in `scatter`.
@@ -81,7 +83,7 @@ macro_rules! mapping {
 mapping!(triple, u16, 1 + 2);
 
 mod square {
-    trilby::include_kernels!("../examples/kernels/square.kir");
+    trilby::include_kernels!("../../examples/kernels/square.kir");
 }
 
 fn fault(outcome: trilby::Result<()>, accelerator: &Accelerator) -> trilby::Fault {
@@ -144,7 +146,7 @@ fn an_included_file_runs_and_names_itself_in_a_fault() -> trilby::Result<()> {
     accelerator.launch(square::views(&mut numbers))?;
     assert_eq!(numbers.to_vec()?, [4, 9]);
     let fault = fault(accelerator.launch(square::views(&mut numbers).range(3)), &accelerator);
-    assert_eq!(&*fault.file, "tests/../examples/kernels/square.kir");
+    assert_eq!(&*fault.file, "tests/macros/../../examples/kernels/square.kir");
     Ok(())
 }
 
@@ -184,4 +186,30 @@ as_in_rust! {
     steps_then_backwards: |a, b: i8, s: i32| (a..b).step_by(s).rev();
     inclusive_steps_then_backwards: |a, b: u8, s: i8| (a..=b).step_by(s).rev();
     backwards_twice: |a, b: i8, s: i8| (a..b).rev().step_by(s).rev();
+}
+
+#[trilby::kernels]
+mod derived {
+    #[derive(
+        Clone, Copy, core::fmt::Debug, Default, PartialEq, Eq, std::hash::Hash, PartialOrd, Ord,
+    )]
+    struct Key {
+        is_last: bool,
+        rank: i32,
+    }
+
+    #[derive(Eq, Hash)]
+    struct Cell {
+        key: Key,
+        place: int2,
+    }
+}
+
+#[test]
+fn derives_reach_the_host() {
+    use derived::{Cell, Key};
+    let key = |is_last: bool, rank| Key { is_last: is_last.into(), rank };
+    assert!(key(false, 1) < key(false, 2) && key(false, 2) < key(true, 0));
+    let cells = [1, 2, 1].map(|rank| Cell { key: key(true, rank), ..Cell::default() });
+    assert_eq!(std::collections::HashSet::from(cells).len(), 2);
 }

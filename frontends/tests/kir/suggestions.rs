@@ -1,0 +1,64 @@
+//! A hint corrects a slip, and never offers a function that means something else.
+
+use trilby_frontends::kir;
+
+/// What the hint for `expression` offers.
+fn offered(expression: &str) -> Option<String> {
+    let text = format!(
+        "fn sin2(x: f32) {{}}
+         fn tan(x: f32) {{}}
+         fn f(kc: KernelContext, x: f32, n: i32, v: &mut [i32], a: &Array<f32>) {{ {expression}; }}"
+    );
+    let errors = kir::parse("test.kir", &text, &[]).expect_err(expression);
+    let offer = errors[0].help.as_ref()?.strip_prefix("did you mean `")?;
+    Some(offer.trim_end_matches("`?").into())
+}
+
+/// The names are Rust's, C's and the shading languages'.
+#[test]
+fn a_real_function_is_no_misspelling() {
+    let floats = "acos asin atan sinh cosh acosh asinh atanh log log10 exp10 exp_m1 expm1 ln_1p log1p cbrt \
+        isqrt ilog2 hypot fract sin_cos sign sinc cot sec erf mix mad rint cospi abs_sub is_infinite \
+        is_normal to_be_bytes round_ties_even maximum minimum midpoint next_up rem len";
+    let integers = "checked_add checked_sub checked_mul checked_pow overflowing_add saturating_mul \
+        saturating_div saturating_abs saturating_neg saturating_pow wrapping_div wrapping_neg wrapping_abs \
+        wrapping_shl wrapping_rem wrapping_pow count_zeros leading_ones trailing_ones abs_diff ilog isqrt \
+        div_ceil unsigned_abs";
+    let groups = [
+        ("x.", floats),
+        ("n.", integers),
+        ("v.", "atomic_sub atomic_nand atomic_inc atomic_load atomic_mul atomic_exchange sort sum"),
+        ("a.", "float8_view uint4_view gen"),
+        ("kc.", "subgroup_add subgroup_mul subgroup_and subgroup_xor"),
+        ("", "atan tanh sin3 uint3 float8"),
+    ];
+    for (receiver, names) in groups {
+        for name in names.split_whitespace() {
+            assert_eq!(offered(&format!("{receiver}{name}()")), None, "{receiver}{name}");
+        }
+    }
+    for other in ["std::f32::consts::FRAC_PI_5", "f32::MAX_EXP", "assert_le!(n, 1)", "n as u4"] {
+        assert_eq!(offered(other), None, "{other}");
+    }
+}
+
+#[test]
+fn a_slip_is_corrected() {
+    for (written, meant) in [
+        ("x.sqr()", "sqrt"),
+        ("x.sqtr()", "sqrt"),
+        ("x.coss()", "cos"),
+        ("x.flour()", "floor"),
+        ("x.muladd()", "mul_add"),
+        ("x.isNan()", "is_nan"),
+        ("n.leading_zeroes()", "leading_zeros"),
+        ("v.atomic_ad()", "atomic_add"),
+        ("a.widht()", "width"),
+        ("kc.barier()", "barrier"),
+        ("sni2(x)", "sin2"),
+        ("n as f46", "f64"),
+        ("prinltn!()", "println"),
+    ] {
+        assert_eq!(offered(written).as_deref(), Some(meant), "{written}");
+    }
+}
