@@ -51,7 +51,8 @@ impl<'a> Call<'a> {
 
     /// Sets the work-items in x, y and z: `n`, `[width, height]` or `[width, height, depth]`.
     ///
-    /// The default is the shape of the first `&mut` array, whose last axis is x.
+    /// The default is the shape of the first `&mut` array, whose last axis is x. A kernel that
+    /// scatters or reduces into that array, as a histogram does, is refused without a range.
     pub fn range<const N: usize>(mut self, range: impl Axes<N>) -> Self {
         self.settings.range = self.extents("range", &range.axes());
         // Only the range that came with a kernel is known to reach every element.

@@ -20,8 +20,27 @@ pub(crate) enum Kind<'a> {
 }
 
 impl<'a> From<Call<'a>> for Task<'a> {
-    fn from(call: Call<'a>) -> Task<'a> {
+    fn from(mut call: Call<'a>) -> Task<'a> {
+        if call.check().is_ok() {
+            note_overwrites(&mut call);
+        }
         Task(Kind::Call(call))
+    }
+}
+
+/// Marks the arrays that a complete call overwrites, so that their old values need not move.
+///
+/// A launch that fails may leave anything in them. It would have written each of their elements,
+/// and what a failed launch writes is unspecified.
+fn note_overwrites(call: &mut Call) {
+    let footprint = call.kernel.compiled().footprint();
+    let given = call.settings.range.map(|range| range.map(u64::from));
+    let implied = || footprint.implied_range(|buffer| call.arrays[buffer].shape());
+    let Some(range) = given.or_else(implied) else { return };
+    for (buffer, array) in call.arrays.iter_mut().enumerate() {
+        if footprint.overwrites(buffer, array.shape(), range) {
+            array.access = Access::Overwrite;
+        }
     }
 }
 

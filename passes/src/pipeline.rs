@@ -1,9 +1,12 @@
 //! The list of passes, and what running it gives.
 
+use std::sync::OnceLock;
+
 use trilby_ir::{Diagnostic, Function, Kernel, limits, verify};
 
 use crate::RangeKernel;
 use crate::analysis::bounds::UnprovedChecks;
+use crate::analysis::footprint::Footprint;
 use crate::analysis::usage::Usage;
 use crate::transform::{
     barriers, bounds, checks, fold, hoist, inline, lifetimes, number, promote, prune, scalars,
@@ -87,6 +90,7 @@ pub struct Compiled {
     source: Kernel,
     kernel: Kernel,
     usage: Usage,
+    footprint: OnceLock<Footprint>,
     range: Option<RangeKernel>,
 }
 
@@ -113,6 +117,11 @@ impl Compiled {
     /// What it does with its buffers and its work-group.
     pub fn usage(&self) -> &Usage {
         &self.usage
+    }
+
+    /// Which elements of them a work-item reaches.
+    pub fn footprint(&self) -> &Footprint {
+        self.footprint.get_or_init(|| limits::with_deep_stack(|| Footprint::of(&self.kernel)))
     }
 
     /// How to find its range, if it is made of `#[parallel]` loops.
@@ -157,6 +166,6 @@ pub fn compile_observed(
             observe(pass, &kernel);
         }
         let range = RangeKernel::of(&kernel).map_err(|error| kernel.calls.label(error))?;
-        Ok(Compiled { range, source, kernel, usage })
+        Ok(Compiled { source, kernel, usage, footprint: OnceLock::new(), range })
     })
 }

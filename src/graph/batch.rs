@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use trilby_ir::Constant;
 
-use super::elementwise::{Chunked, Extra, chunked};
+use super::chunks::{Chunked, Extra, chunked};
 use super::in_task;
 use crate::call::Settings;
 use crate::profile::Log;

@@ -1,9 +1,9 @@
 //! Task graphs: launches that are declared once and executed many times.
 
 mod batch;
+mod chunks;
 mod dependencies;
 mod dot;
-mod elementwise;
 mod node;
 mod plan;
 mod stage;

@@ -49,7 +49,11 @@ impl<'a> Use<'a> {
     }
 
     pub(crate) fn buffer<'m>(&'m self, memory: Memory<'m>) -> Buffer<'m> {
-        Buffer { memory, shape: &self.shape[..self.window.shape.len()] }
+        Buffer { memory, shape: self.shape() }
+    }
+
+    pub(crate) fn shape(&self) -> &[u32] {
+        &self.shape[..self.window.shape.len()]
     }
 }
 

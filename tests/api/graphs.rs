@@ -75,7 +75,7 @@ fn transfers_follow_their_modes(accelerator: &Accelerator) -> Outcome {
     let mut plan = graph.snapshot()?.plan(accelerator);
     let bytes = |count| if_copied(accelerator, count);
     let first = plan.profile()?;
-    assert_eq!((first.uploaded_bytes(), first.downloaded_bytes()), (bytes(64), bytes(16)));
+    assert_eq!((first.uploaded_bytes(), first.downloaded_bytes()), (bytes(48), bytes(16)));
     each.set(0, 100)?;
     let second = plan.profile()?;
     let expected = [("sum.b", 16, Reason::Requested), ("sum.to", 16, Reason::Requested)];

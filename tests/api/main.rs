@@ -7,6 +7,7 @@ mod child;
 mod common;
 mod elements;
 mod faults;
+mod footprints;
 mod graphs;
 mod launches;
 mod modules;
@@ -27,6 +28,7 @@ fn main() -> std::process::ExitCode {
             child::trials,
             elements::trials,
             faults::trials,
+            footprints::trials,
             graphs::trials,
             launches::trials,
             modules::trials,

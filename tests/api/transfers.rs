@@ -23,8 +23,8 @@ fn life_uploads_once_and_downloads_once(accelerator: &Accelerator) -> Outcome {
     assert_eq!((board.to_vec()?, board[[2, 1]]), (blinker, 1));
     let Traffic { uploads, uploaded_bytes, downloads, downloaded_bytes, .. } =
         accelerator.traffic();
-    // Each of the two boards goes up once, and the one that is read comes down once.
-    let expected = [2, 50, 1, 25].map(|count| if_copied(accelerator, count));
+    // The first board goes up once, the second is overwritten, and the one that is read comes down once.
+    let expected = [1, 25, 1, 25].map(|count| if_copied(accelerator, count));
     assert_eq!([uploads, uploaded_bytes, downloads, downloaded_bytes], expected);
     assert_eq!((next[[1, 2]], next[[2, 1]]), (1, 0));
     Ok(())
@@ -39,16 +39,16 @@ fn only_changes_move(accelerator: &Accelerator) -> Outcome {
     let (from, mut to) = (iota(100), iota(100));
     accelerator.launch(scale(&from, &mut to, 2))?;
     assert_eq!(from.get(7)?, 7);
-    moved(800, 0);
+    moved(400, 0);
     assert_eq!(to.slice(10, 1)?.get(0)?, 20);
-    moved(800, 4);
+    moved(400, 4);
     assert_eq!((to.get(0)?, to.get(99)?), (0, 198));
-    moved(800, 400);
+    moved(400, 400);
     from.slice(5, 2)?.fill(1)?;
     accelerator.launch(scale(&from, &mut to, 3))?;
-    moved(808, 400);
+    moved(408, 400);
     to.fill(0)?;
-    moved(808, 400);
+    moved(408, 400);
     Ok(())
 }
 

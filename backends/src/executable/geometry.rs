@@ -1,9 +1,10 @@
 //! Settles the range and the work-group of a launch, in the same way for every device.
 
 use trilby_ir::subgroup::LANES;
-use trilby_ir::{Axis, Constant, Mutability, limits};
+use trilby_ir::{Axis, Constant, limits};
 use trilby_passes::{Compiled, RangeKernel};
 
+use super::default_range::default_range;
 use crate::backend::Dispatch;
 use crate::{Buffer, Device, DeviceInfo, Error, Launch, Memory};
 
@@ -18,18 +19,7 @@ pub(super) fn range(compiled: &Compiled, launch: &Launch) -> Result<[u32; 3], Er
                 "`{name}` takes its range from its `#[parallel]` loops"
             )));
         }
-        (None, None) => {
-            let mut buffers = compiled.usage().buffers.iter().zip(&*launch.buffers);
-            let Some((_, first)) =
-                buffers.find(|(param, _)| param.ty.mutability() == Some(Mutability::Mutable))
-            else {
-                return Err(Error::Launch(format!(
-                    "`{name}` needs a range, as it has no `&mut` buffer to take one from"
-                )));
-            };
-            let mut extents = first.shape.iter().rev();
-            [(); 3].map(|()| extents.next().map_or(1, |&extent| extent.into()))
-        }
+        (None, None) => default_range(compiled, launch)?,
     };
     let limit = limits::LENGTH;
     if let Some((axis, items)) = Axis::ALL.iter().zip(range).find(|&(_, items)| items > limit) {

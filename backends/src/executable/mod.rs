@@ -1,6 +1,7 @@
 //! A kernel on a device: the one way to launch, and so the place that makes launching safe.
 
 mod arguments;
+mod default_range;
 mod geometry;
 mod recording;
 mod variants;

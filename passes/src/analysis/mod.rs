@@ -3,6 +3,7 @@
 pub mod bounds;
 pub(crate) mod cost;
 pub(crate) mod flow;
+pub mod footprint;
 pub mod interval;
 pub(crate) mod origins;
 pub mod roles;

@@ -1,13 +1,13 @@
-//! Recognises an element-wise kernel, and rewrites it to run on a chunk of its arrays.
+//! Rewrites an element-wise kernel to run on a chunk of its arrays.
 //!
-//! A buffer can be *split* along an axis of the range if the outermost index of every access to it
-//! is the work-item's own position on that axis. The rewritten kernel takes chunks of those buffers.
+//! A buffer can be *split* along an axis of the range if the footprint keeps each work-item to
+//! the element, row or plane at its own position. The rewritten kernel takes chunks of those buffers.
 //! It is told where the chunk starts and how large the whole is, so its ids, its lengths and the
 //! checks on them keep their values. Only the accesses themselves subtract the start.
 
 use trilby_ir::{
-    Axis, BinaryOp, Builtin, Check, Count, Cursor, Function, Inst, InstData, Kernel, Lens, Op,
-    Scalar, Type, Value, Values, rewrite,
+    Axis, BinaryOp, Builtin, Count, Cursor, Function, Inst, InstData, Kernel, Lens, Op, Scalar,
+    Type, Value, Values, rewrite,
 };
 use trilby_passes::Compiled;
 
@@ -44,8 +44,10 @@ pub(super) fn chunked(compiled: &Compiled, too_large: &[bool]) -> Result<Chunked
     let function = &kernel.function;
     let buffers = function.params().iter().filter(|&&param| function.is_origin(param));
     let buffers: Vec<Value> = buffers.copied().collect();
-    let along = |axis| -> Vec<bool> {
-        buffers.iter().map(|&buffer| can_split(kernel, buffer, axis)).collect()
+    let footprint = compiled.footprint();
+    let along = |axis: usize| -> Vec<bool> {
+        let buffers = footprint.buffers.iter();
+        buffers.map(|buffer| footprint.has_positions[axis] && buffer.keeps_to_own(axis)).collect()
     };
     let obstacles = |split: &[bool]| -> Vec<usize> {
         (0..split.len())
@@ -64,49 +66,6 @@ pub(super) fn chunked(compiled: &Compiled, too_large: &[bool]) -> Result<Chunked
     rewrite(&mut kernel.function, |cursor, inst| rewriter.visit(cursor, inst));
     let extras = rewriter.extras.into_iter().map(|(extra, _)| extra).collect();
     Ok(Chunked { kernel, axis, split, extras })
-}
-
-fn can_split(kernel: &Kernel, buffer: Value, axis: usize) -> bool {
-    let function = &kernel.function;
-    let is_flat = matches!(function.ty(buffer), Type::Buffer(_, 1, _));
-    let counter = kernel.parallel_nest().map(|nest| plain_counter(function, nest, axis));
-    let is_own = |inst: &InstData| match &inst.op {
-        Op::Length(..) => true,
-        Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
-            (access.lens == Lens::Elements || (access.lens == Lens::Flat && is_flat))
-                && is_position(function, inst.operands[1], axis, counter.flatten())
-        }
-        _ => false,
-    };
-    counter != Some(None)
-        && function.insts().filter(|inst| inst.operands.contains(&buffer)).all(is_own)
-}
-
-/// The counter of the `#[parallel]` loop for `axis`, if it is the work-item's position.
-fn plain_counter(function: &Function, nest: &InstData, axis: usize) -> Option<Value> {
-    let Op::Parallel { counts, body } = &nest.op else { return None };
-    let number = counts.len().checked_sub(axis + 1)?;
-    let constant = |operand| function.as_int(nest.operands[3 * number + operand]);
-    let counter = function[*body].params[number];
-    let is_plain = (constant(0), constant(2)) == (Some(0), Some(1)) && !counts[number].reverse;
-    (is_plain && holds_positions(function.scalar(counter))).then_some(counter)
-}
-
-fn holds_positions(ty: Scalar) -> bool {
-    ty.is_int() && ty.bits() >= 32
-}
-
-/// Whether `value` is the work-item's position on `axis`.
-fn is_position(function: &Function, mut value: Value, axis: usize, counter: Option<Value>) -> bool {
-    while let Some(inst) = function.producer(value) {
-        match inst.op {
-            Op::Context(Builtin::Item, along) => return along == Axis::ALL[axis],
-            Op::Check(Check::Index(_)) => value = inst.operands[0],
-            Op::Cast(ty) if holds_positions(ty) => value = inst.operands[0],
-            _ => return false,
-        }
-    }
-    Some(value) == counter
 }
 
 struct Rewriter<'a> {
