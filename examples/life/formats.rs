@@ -66,6 +66,12 @@ struct Reader {
     /// Whether RLE's header or first cell has been seen, and whether its `!` has.
     started: bool,
     ended: bool,
+    /// The width and the height in RLE's header.
+    size: Option<(i64, i64)>,
+    /// Whether a cell was `.` or `A`. In that notation, each further letter is a further state.
+    numbers_states: bool,
+    /// The first letter of a cell that was not `b`, `o` or `A`.
+    other_letter: Option<char>,
 }
 
 impl Reader {
@@ -103,7 +109,7 @@ impl Reader {
     fn encoded(&mut self, line: &str) -> Result<(), String> {
         let is_first = !std::mem::replace(&mut self.started, true);
         if is_first && line.contains('=') {
-            return check_header(line);
+            return header(line).map(|size| self.size = size);
         }
         let cells = line.split_once('!').map_or(line, |(cells, _)| cells);
         self.ended = cells != line;
@@ -119,15 +125,41 @@ impl Reader {
         let count = i64::from(self.count.take().unwrap_or(1).max(1));
         match symbol {
             'b' | '.' => self.x += count,
-            'o' | 'A' => {
-                self.runs.push((self.y, self.x..self.x + count));
-                self.x += count;
-            }
+            'o' | 'A' => self.live(count),
             '$' => (self.x, self.y) = (0, self.y + count),
-            _ => return Err(format!("{symbol:?} is not RLE, which has `b`, `o`, `$` and `!`")),
+            'B' => return Err(many_states(symbol)),
+            // Any other letter marks live cells. But prose is letters too, so they must fit the header.
+            _ if symbol.is_ascii_alphabetic() && self.fits_header(count) => {
+                self.other_letter.get_or_insert(symbol);
+                self.live(count);
+            }
+            _ if symbol.is_ascii_alphabetic() => {
+                return Err(format!(
+                    "{symbol:?} is not RLE: letters other than `b` and `o` are live cells only \
+                     inside the size that a header gives"
+                ));
+            }
+            _ => return Err(format!("{symbol:?} is not RLE, which has letters, `$` and `!`")),
         }
-        Ok(())
+        self.numbers_states |= matches!(symbol, '.' | 'A');
+        self.other_letter.filter(|_| self.numbers_states).map(many_states).map_or(Ok(()), Err)
     }
+
+    fn live(&mut self, count: i64) {
+        self.runs.push((self.y, self.x..self.x + count));
+        self.x += count;
+    }
+
+    fn fits_header(&self, count: i64) -> bool {
+        self.size.is_some_and(|(width, height)| self.x + count <= width && self.y < height)
+    }
+}
+
+fn many_states(symbol: char) -> String {
+    format!(
+        "{symbol:?} is a cell of a rule with more than two states, such as LifeHistory: \
+         the kernels run Conway's B3/S23"
+    )
 }
 
 fn point(text: &str) -> Result<(i64, i64), String> {
@@ -137,17 +169,18 @@ fn point(text: &str) -> Result<(i64, i64), String> {
     }
 }
 
-fn check_header(line: &str) -> Result<(), String> {
+/// Checks the header, and gives its width and height.
+fn header(line: &str) -> Result<Option<(i64, i64)>, String> {
     // The rule comes last, and may hold commas of its own.
     let lower = line.to_ascii_lowercase();
     let (size, rule) = line.split_at(lower.find("rule").unwrap_or(line.len()));
     if !size.chars().all(|symbol| "xyXY=, \t0123456789".contains(symbol)) {
         return Err("the header is not of the form `x = 3, y = 3, rule = B3/S23`".into());
     }
-    match rule.get("rule".len()..) {
-        Some(rule) => check_rule(rule.trim_matches([' ', '\t', '=', ','])),
-        None => Ok(()),
+    if let Some(rule) = rule.get("rule".len()..) {
+        check_rule(rule.trim_matches([' ', '\t', '=', ',']))?;
     }
+    Ok(point(&size.replace(|symbol: char| !symbol.is_ascii_digit(), " ")).ok())
 }
 
 fn check_rule(rule: &str) -> Result<(), String> {
