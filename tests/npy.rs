@@ -3,7 +3,7 @@
 use std::fs;
 
 use tempfile::NamedTempFile;
-use trilby::npy::{self, Destination};
+use trilby::npy::{self, Destination, Reading};
 use trilby::{AnyArray, Array, Array2, Array3, Constant, Element, Scalar, Type};
 use trilby::{bf16, f8e4m3, f8e5m2, f16, float2, float3};
 
@@ -44,7 +44,15 @@ fn on_disk(bytes: &[u8]) -> NamedTempFile {
 
 /// The elements and the notes, or the error.
 fn load<T: Element, const N: usize>(bytes: &[u8]) -> Result<(Vec<T>, String), String> {
-    let loaded = npy::load_array(on_disk(bytes), &T::ty(), N).map_err(|error| error.to_string())?;
+    load_as::<T, N>(bytes, Reading::Declared)
+}
+
+fn load_as<T: Element, const N: usize>(
+    bytes: &[u8],
+    reading: Reading,
+) -> Result<(Vec<T>, String), String> {
+    let loaded = npy::load_array_as(on_disk(bytes), &T::ty(), N, reading);
+    let loaded = loaded.map_err(|error| error.to_string())?;
     let array = Array::<T, N>::try_from(loaded.contents).unwrap();
     Ok((array.to_vec().unwrap(), loaded.notes.join("; ")))
 }
@@ -137,27 +145,117 @@ fn every_version_has_its_own_encoding() {
     refused::<i32, 1>(&framed(4, &latin1, &[]), "format version is 4.0");
 }
 
+trilby::element! {
+    #[derive(Debug, PartialEq)]
+    struct Small {
+        scale: bf16,
+        weights: [f8e4m3; 2],
+        slope: f8e5m2,
+        count: u8,
+    }
+}
+
 #[test]
-fn small_floats_come_as_bits_as_floats_or_from_ml_dtypes() {
+fn small_floats_come_as_other_numbers_or_from_ml_dtypes() {
     let one = |descr, data: &[u8]| saved(descr, "(1,)", data);
     let (value, plain) = (bf16::from_f32(1.5), String::new());
-    for descr in ["'<u2'", "'<V2'", "'|V2'"] {
+    for descr in ["'<V2'", "'|V2'"] {
         assert_eq!(load::<bf16, 1>(&one(descr, &[0xC0, 0x3F])), Ok((vec![value], plain.clone())));
     }
     assert_eq!(load::<bf16, 1>(&one("'<f2'", &bytes(&[f16::from_f32(1.5)]))).unwrap().0, [value]);
     assert_eq!(load::<f32, 1>(&one("'<V2'", &[0xC0, 0x3F])).unwrap().0, [1.5]);
-    for descr in ["'|u1'", "'<V1'"] {
-        let right = (vec![f8e4m3::from_f32(1.5)], plain.clone());
-        assert_eq!(load::<f8e4m3, 1>(&one(descr, &[0x3C])), Ok(right));
-    }
-    for descr in ["'|u1'", "'<f1'"] {
-        let right = (vec![f8e5m2::from_f32(1.0)], plain.clone());
-        assert_eq!(load::<f8e5m2, 1>(&one(descr, &[0x3C])), Ok(right));
-    }
+    assert_eq!(load::<f8e5m2, 1>(&one("'<f1'", &[0x3C])), Ok((vec![f8e5m2::from_f32(1.0)], plain)));
     let saturated = load::<f8e4m3, 1>(&one("'<f4'", &bytes(&[1e9f32]))).unwrap().0;
     assert_eq!(saturated[0].to_f32(), 448.0);
-    let file = written(&Array::from([value]));
-    assert!(file.escape_ascii().to_string().contains("<u2") && file.ends_with(&[0xC0, 0x3F]));
+
+    // The same header stands for float8_e4m3fnuz, where this byte is 0.75.
+    let nameless = one("'<V1'", &[0x3C]);
+    refused::<f8e4m3, 1>(&nameless, "if they are float8_e4m3fn, which is `f8e4m3`, give `bits:");
+    refused::<f8e5m2, 1>(&nameless, "any of its one-byte types");
+    refused::<f32, 1>(&nameless, "any of its one-byte types");
+    assert_eq!(load_as::<f8e4m3, 1>(&nameless, Reading::Bits).unwrap().0[0].to_f32(), 1.5);
+    assert_eq!(load_as::<f8e5m2, 1>(&nameless, Reading::Bits).unwrap().0[0].to_f32(), 1.0);
+    assert_eq!(load_as::<f32, 1>(&nameless, Reading::Bits).unwrap().0, [1.5]);
+}
+
+#[test]
+fn integers_for_a_small_float_need_a_reading() {
+    let (short, byte) = (saved("'<u2'", "(1,)", &[0, 0x40]), saved("'|u1'", "(1,)", &[0x40]));
+    for choice in ["`bits:FILE.npy`", "`Reading::Bits`", "`numbers:FILE.npy`", "`Reading::Numbers`"]
+    {
+        refused::<bf16, 1>(&short, choice);
+        refused::<f8e4m3, 1>(&byte, choice);
+        refused::<f8e5m2, 1>(&byte, choice);
+    }
+    refused::<Small, 1>(&saved("[('scale', '<u2')]", "(0,)", &[]), "field `scale` has type `<u2`");
+    let read = |file: &[u8], reading| load_as::<bf16, 1>(file, reading).map(|it| it.0[0].to_f32());
+    assert_eq!(
+        [Reading::Bits, Reading::Numbers].map(|it| read(&short, it)),
+        [Ok(2.0), Ok(16384.0)]
+    );
+    assert_eq!(read(&saved("'>i2'", "(1,)", &[0xC0, 0]), Reading::Bits), Ok(-2.0));
+    assert_eq!(read(&byte, Reading::Declared), Ok(64.0));
+    assert!(read(&byte, Reading::Bits).unwrap_err().contains("not as wide as the bits of `bf16`"));
+}
+
+/// Every pattern of bits, NaNs included, under the headers that version 0.1.0 wrote.
+#[test]
+fn small_floats_saved_as_plain_integers_open_whole_as_bits() {
+    fn opens<T: Element>(descr: &str, data: &[u8]) {
+        let file = saved(descr, &format!("({}, )", data.len() / size_of::<T>()), data);
+        let (elements, notes) = load_as::<T, 1>(&file, Reading::Bits).unwrap();
+        assert!(bytes(&elements) == data && notes.is_empty(), "{descr}");
+        let again = written(&Array::from_slice(&elements).unwrap());
+        assert!(bytes(&load::<T, 1>(&again).unwrap().0) == data, "{descr}");
+    }
+    let all = bytes(&Vec::from_iter(0..=u16::MAX));
+    opens::<bf16>("'<u2'", &all);
+    opens::<f8e4m3>("'|u1'", &all[..512]);
+    opens::<f8e5m2>("'|u1'", &all[..512]);
+    let fields =
+        "[('scale', '<u2'), ('weights', '|u1', (2,)), ('slope', '|u1'), ('count', '|u1'), ]";
+    opens::<Small>(fields, &all[..6 * 9000]);
+}
+
+#[test]
+fn small_floats_are_saved_under_their_names() {
+    let file = written(&Array::from([[f8e5m2::from_f32(1.0); 2]]));
+    assert!(String::from_utf8_lossy(&file).contains("[('f8e5m2', '|u1'), ]"));
+    for reading in [Reading::Declared, Reading::Bits, Reading::Numbers] {
+        assert_eq!(load_as::<f8e4m3, 2>(&file, reading).unwrap().0, [f8e4m3::from_f32(1.0); 2]);
+    }
+    let converted = (vec![float2(1.0, 1.0)], "converted from f8e5m2 to f32".into());
+    assert_eq!(load::<float2, 1>(&file), Ok(converted));
+    let file = written(&Array::<Small>::new(1).unwrap());
+    let fields = "('scale', [('bf16', '<u2'), ]), ('weights', [('f8e4m3', '|u1'), ], (2,))";
+    assert!(String::from_utf8_lossy(&file).contains(fields));
+}
+
+#[test]
+fn every_spelling_of_a_header_gives_the_same_element() {
+    let at = "('at', '<f4', (2,))";
+    let brackets = "(".repeat(30);
+    for fields in [
+        format!("(('Title', 'tag'), '|u1'), {at}"),
+        "((1.5, 'tag'), '|u1'), (('tag', 'at'), '<f4', (2,))".into(),
+        "(u'tag', '<u1'), (u'at', '<f4', (2L,))".into(),
+        "('tag', 'u1'),\n ('at', '=f4', 2)".into(),
+        "('tag', '|u1'), ('at', ('|f4', (2,)))".into(),
+        format!("['tag', '|u1'], {at}, (\"it's {brackets} '<f1'\", '<U0')"),
+        format!("('tag', '|u1'), {at}, ('shape 99999999999999999999999', '<f4', (0,))"),
+        format!("('tag', '|u1'), {at}, ('t', '<M8[10s]'), ('d', '<m8'), ('none', [])"),
+    ] {
+        let data = [&[9][..], &bytes(&[1f32, 2.0]), &[0; 16]].concat();
+        let text = format!("{{'shape': (1L,), 'fortran_order': False, 'descr': [{fields}]}}");
+        let loaded = load::<Inner, 1>(&framed(1, text.as_bytes(), &data)).expect(&fields).0;
+        assert_eq!((loaded[0].tag, loaded[0].at), (9, float2(1.0, 2.0)), "{fields}");
+    }
+    let nested = saved(
+        "[('id', '<i2'), ('inner', [('tag', '|u1'), ('at', '<f4', (2,))]), ('grid', ('|u1', (3,)), (2,))]",
+        "(1,)",
+        &[7; 17],
+    );
+    assert_eq!(load::<Outer, 1>(&nested).unwrap().0[0].grid, [[7; 3]; 2]);
 }
 
 #[test]
@@ -229,7 +327,7 @@ fn other_files_are_named_for_what_they_are() {
         (of("'<U3'"), "strings"),
         (of("'<M8[s]'"), "dates"),
         (of("'<f16'"), "long doubles"),
-        (of("'<q9'"), "header is damaged"),
+        (of("'<q9'"), "the type `<q9`"),
         (of("'<f4"), "header is damaged"),
         (of(&deep), "nests"),
         (
@@ -295,4 +393,23 @@ fn saving_keeps_links_and_permissions() {
     assert!(link.is_symlink());
     assert_eq!(Array::<i32>::load_npy(&file).unwrap().to_vec().unwrap(), [5]);
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+/// What is in the directory at any moment is what a kill at that moment would leave.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_is_being_written_has_no_name() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("a.npy");
+    fs::write(&path, "old").unwrap();
+    let state = || (fs::read_dir(&directory).unwrap().count(), fs::read(&path).unwrap());
+    let destination = Destination::new(&path).unwrap();
+    let staged = destination.stage(|file| {
+        file.write_all(&[1; 100_000])?;
+        assert_eq!(state(), (1, b"old".into()));
+        Ok(())
+    });
+    assert_eq!(state(), (1, b"old".into()));
+    staged.unwrap().commit().unwrap();
+    assert_eq!(state(), (1, vec![1; 100_000]));
 }

@@ -13,7 +13,6 @@ use trilby_benchmarks::{Driver, Row, Sweep, WORKLOADS, Workload};
 
 use crate::device::options;
 use crate::failure::{Outcome, note, say, unknown};
-use crate::outputs::distinct;
 
 /// Past this coefficient of variation, in per cent, an average says little.
 const NOISY: f64 = 15.0;
@@ -101,7 +100,7 @@ impl Bench {
         }
         let json = self.json.as_ref().map(Destination::new).transpose()?;
         let chart = self.chart.as_ref().map(Destination::new).transpose()?;
-        distinct(json.iter().chain(&chart).collect())?;
+        Destination::keep_apart(json.iter().chain(&chart), &[])?;
         let accelerators = self.accelerators()?;
         if cfg!(debug_assertions) && !self.skip_sequential {
             say("warning: this is a debug build, so its baselines are far too slow");

@@ -58,6 +58,7 @@ fn pass_number(name: &str) -> Result<usize, String> {
 impl Dump {
     pub(crate) fn execute(&self, out: &mut dyn Write) -> Outcome {
         let file = self.html.as_ref().or(self.output.as_ref()).map(Destination::new).transpose()?;
+        Destination::keep_apart(&file, self.source.path().as_slice())?;
         let is_terminal = file.is_none() && io::stdout().is_terminal();
         let bytes = self.contents(is_terminal)?;
         match file {

@@ -4,11 +4,11 @@ mod bench;
 mod device;
 mod dump;
 mod failure;
-mod outputs;
 mod run;
 mod show;
 mod source;
 mod task;
+mod times;
 mod value;
 
 use std::io::{self, BufWriter, Write};

@@ -12,17 +12,18 @@ use trilby::{Accelerator, Call, Kernel, Param, Selector};
 
 use crate::device::open;
 use crate::failure::{Outcome, unknown};
-use crate::outputs::{distinct, profile_json};
 use crate::show;
 use crate::source::{self, SourceFile, assignment};
-use crate::value::{self, Argument};
+use crate::times::Times;
+use crate::value::{self, Argument, InputFile};
 
 #[derive(Args)]
 pub(crate) struct Run {
     #[command(flatten)]
     source: SourceFile,
     /// An argument: a number, a list 1,2,3, a .npy file, or zeros:SHAPE, iota:SHAPE or
-    /// random:SHAPE, where a shape is 1024 or 480x640
+    /// random:SHAPE, where a shape is 1024 or 480x640. bits:FILE.npy takes a file's integers as the
+    /// bits of floats, and numbers:FILE.npy converts them
     #[arg(value_name = "PARAM=VALUE", value_parser = assignment)]
     arguments: Vec<(String, String)>,
     /// The kernel, if the file has several
@@ -76,7 +77,7 @@ impl Run {
         let texts = self.argument_texts(kernel)?;
         let outputs = self.outputs(kernel)?;
         let profile = self.profile.as_ref().map(Destination::new).transpose()?;
-        distinct(outputs.iter().map(|(_, file)| file).chain(&profile).collect())?;
+        self.spare_inputs(&texts, &outputs, profile.as_ref())?;
         let parse = |(param, text): (&Param, &str)| {
             value::parse(param, text).map_err(|failure| failure.of_param(&param.name))
         };
@@ -84,8 +85,8 @@ impl Run {
         let mut arguments = arguments.collect::<Outcome<Vec<_>>>()?;
 
         let accelerator = self.accelerator()?;
-        let launch = |_| accelerator.profile(self.call(kernel, &mut arguments));
-        let launches = (0..self.repeat.get()).map(launch).collect::<Result<Vec<_>, _>>()?;
+        let launch = || accelerator.profile(self.call(kernel, &mut arguments));
+        let times = Times::of_repeats(self.repeat, profile.is_some(), launch)?;
 
         // No file is replaced until all are written.
         let mut staged = Vec::new();
@@ -95,8 +96,9 @@ impl Run {
             }
         }
         if let Some(file) = &profile {
-            let json = profile_json(kernel.name(), &accelerator, passes_time, &launches);
-            staged.push(file.stage(|file| writeln!(file, "{json:#}"))?);
+            let name = kernel.name();
+            staged
+                .push(file.stage(|file| times.write_json(file, name, &accelerator, passes_time))?);
         }
         staged.into_iter().try_for_each(npy::Staged::commit)?;
         if outputs.is_empty() { print_written(kernel, &arguments, out) } else { Ok(()) }
@@ -145,6 +147,24 @@ impl Run {
             }
         };
         self.out.iter().map(output).collect()
+    }
+
+    /// Refuses an output that would replace the source, an argument's file or another output. A
+    /// buffer may be saved to the file that it came from.
+    fn spare_inputs(
+        &self,
+        texts: &[&str],
+        outputs: &[(usize, Destination)],
+        profile: Option<&Destination>,
+    ) -> Outcome {
+        let all = outputs.iter().map(|(_, file)| file).chain(profile);
+        Destination::keep_apart(all, self.source.path().as_slice())?;
+        let files: Vec<_> = texts.iter().map(|text| InputFile::of_argument(text)).collect();
+        let inputs: Vec<_> = files.iter().flatten().map(|file| &*file.path).collect();
+        let elsewhere = outputs.iter().filter(|(position, output)| {
+            !files[*position].as_ref().is_some_and(|own| output.is_at(&own.path))
+        });
+        Ok(Destination::keep_apart(elsewhere.map(|(_, file)| file).chain(profile), &inputs)?)
     }
 
     fn call<'a>(&self, kernel: &'a Kernel, arguments: &'a mut [Argument]) -> Call<'a> {

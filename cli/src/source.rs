@@ -1,6 +1,6 @@
 //! The file that a command compiles, and the kernel that it picks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use trilby::{Kernel, Module, Source};
@@ -18,6 +18,11 @@ pub(crate) struct SourceFile {
 }
 
 impl SourceFile {
+    /// The file, which only `dump --list-passes` may lack.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
     /// Every kernel, through every pass. There is at least one.
     pub(crate) fn compile(&self) -> Outcome<Module> {
         let file = self.file.clone().unwrap_or_default();

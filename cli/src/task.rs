@@ -12,7 +12,8 @@ use trilby::{Accelerator, AnyArray, Array, Element, Profile, Selector, bf16, f8e
 
 use crate::device::open;
 use crate::failure::{Outcome, note};
-use crate::outputs::{distinct, profile_json};
+use crate::times::Times;
+use crate::value::InputFile;
 
 #[derive(Args)]
 pub(crate) struct Task {
@@ -53,10 +54,10 @@ enum Work {
 struct Gemm {
     /// The left factor
     #[arg(value_name = "A.npy")]
-    a: PathBuf,
+    a: InputFile,
     /// The right factor
     #[arg(value_name = "B.npy")]
-    b: PathBuf,
+    b: InputFile,
     /// The elements of the factors. The result has them too, but is f16 for 8 bits
     #[arg(long = "type", value_name = "T", default_value = "f32")]
     ty: RealType,
@@ -71,7 +72,7 @@ struct Gemm {
     transpose_b: bool,
     /// Add this to each row
     #[arg(long, value_name = "FILE.npy")]
-    bias: Option<PathBuf>,
+    bias: Option<InputFile>,
     /// End with GELU
     #[arg(long)]
     gelu: bool,
@@ -81,7 +82,7 @@ struct Gemm {
 struct Numbers {
     /// An array with one axis
     #[arg(value_name = "FILE.npy")]
-    file: PathBuf,
+    file: InputFile,
     /// The elements
     #[arg(long = "type", value_name = "T", default_value = "f32")]
     ty: NumberType,
@@ -107,24 +108,41 @@ enum NumberType {
     U64,
 }
 
-/// A result, and each launch that made it.
-type Done = (AnyArray, Vec<Profile>);
+impl Work {
+    fn inputs(&self) -> Vec<&Path> {
+        match self {
+            Work::Gemm(Gemm { a, b, bias, .. }) => {
+                [a, b].into_iter().chain(bias).map(|file| &*file.path).collect()
+            }
+            Work::Sum(numbers)
+            | Work::Min(numbers)
+            | Work::Max(numbers)
+            | Work::PrefixSum(numbers) => {
+                vec![&numbers.file.path]
+            }
+        }
+    }
+}
+
+/// A result, and the times of the launches that made it.
+type Done = (AnyArray, Times);
 
 impl Task {
     pub(crate) fn execute(&self, out: &mut dyn Write) -> Outcome {
         let saved = self.out.as_ref().map(Destination::new).transpose()?;
         let profile = self.profile.as_ref().map(Destination::new).transpose()?;
-        distinct(saved.iter().chain(&profile).collect())?;
+        Destination::keep_apart(saved.iter().chain(&profile), &self.work.inputs())?;
         let accelerator = open(self.device, self.threads)?;
-        let (name, (result, launches)) = self.compute(&accelerator)?;
+        let (name, (result, times)) = self.compute(&accelerator)?;
 
         let mut staged = Vec::new();
         if let Some(file) = &saved {
             staged.push(npy::stage(&result, file)?);
         }
         if let Some(file) = &profile {
-            let json = profile_json(name, &accelerator, Duration::ZERO, &launches);
-            staged.push(file.stage(|file| writeln!(file, "{json:#}"))?);
+            staged.push(
+                file.stage(|file| times.write_json(file, name, &accelerator, Duration::ZERO))?,
+            );
         }
         staged.into_iter().try_for_each(Staged::commit)?;
         if saved.is_none() { crate::show::buffer(out, name, &result) } else { Ok(()) }
@@ -167,24 +185,24 @@ impl Task {
         alpha: T::Sum,
     ) -> Outcome<Done> {
         let (a, b) = (load::<T, 2>(&options.a)?, load::<T, 2>(&options.b)?);
-        let bias = options.bias.as_deref().map(load::<C, 1>).transpose()?;
+        let bias = options.bias.as_ref().map(load::<C, 1>).transpose()?;
         let height = a.shape()[usize::from(options.transpose_a)];
         let mut c = Array::<C, 2>::new([height, b.shape()[usize::from(!options.transpose_b)]])?;
-        let launches = self.repeated(|| {
+        let times = self.repeated(|| {
             let mut gemm = library::gemm(&a, &b, &mut c).alpha(alpha);
             gemm = if options.transpose_a { gemm.transpose_a() } else { gemm };
             gemm = if options.transpose_b { gemm.transpose_b() } else { gemm };
             gemm = bias.iter().fold(gemm, library::Gemm::bias);
             accelerator.profile(if options.gelu { gemm.gelu() } else { gemm })
         })?;
-        Ok((c.into(), launches))
+        Ok((c.into(), times))
     }
 
-    fn combine<T: Number>(&self, accelerator: &Accelerator, file: &Path) -> Outcome<Done> {
+    fn combine<T: Number>(&self, accelerator: &Accelerator, file: &InputFile) -> Outcome<Done> {
         let numbers = load::<T, 1>(file)?;
         let length = if let Work::PrefixSum(_) = self.work { numbers.len() } else { 1 };
         let mut result = Array::new(length)?;
-        let launches = self.repeated(|| {
+        let times = self.repeated(|| {
             accelerator.profile(match self.work {
                 Work::Min(_) => library::min(&numbers, &mut result),
                 Work::Max(_) => library::max(&numbers, &mut result),
@@ -192,19 +210,16 @@ impl Task {
                 _ => library::sum(&numbers, &mut result),
             })
         })?;
-        Ok((result.into(), launches))
+        Ok((result.into(), times))
     }
 
-    fn repeated(
-        &self,
-        launch: impl FnMut() -> trilby::Result<Profile>,
-    ) -> trilby::Result<Vec<Profile>> {
-        std::iter::repeat_with(launch).take(self.repeat.get()).collect()
+    fn repeated(&self, launch: impl FnMut() -> trilby::Result<Profile>) -> Outcome<Times> {
+        Times::of_repeats(self.repeat, self.profile.is_some(), launch)
     }
 }
 
-fn load<T: Element, const N: usize>(file: &Path) -> Outcome<Array<T, N>> {
-    let loaded = npy::load_array(file, &T::ty(), N)?;
-    loaded.notes.iter().for_each(|text| note(format!("{}: {text}", file.display())));
+fn load<T: Element, const N: usize>(file: &InputFile) -> Outcome<Array<T, N>> {
+    let loaded = npy::load_array_as(&file.path, &T::ty(), N, file.reading)?;
+    loaded.notes.iter().for_each(|text| note(format!("{}: {text}", file.path.display())));
     Ok(loaded.contents.try_into()?)
 }

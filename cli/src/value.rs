@@ -1,9 +1,10 @@
 //! Makes a kernel's argument from its text on the command line.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use trilby::npy::{self, Loaded};
+use trilby::npy::{self, Loaded, Reading};
 use trilby::{AnyArray, Constant, Param, Scalar, Type};
 
 use crate::failure::{Outcome, note, unknown};
@@ -14,15 +15,45 @@ pub(crate) enum Argument {
     Buffer(AnyArray),
 }
 
+/// A `.npy` file to read: `FILE`, `bits:FILE` or `numbers:FILE`.
+#[derive(Clone)]
+pub(crate) struct InputFile {
+    pub(crate) path: PathBuf,
+    pub(crate) reading: Reading,
+}
+
+impl From<OsString> for InputFile {
+    fn from(text: OsString) -> InputFile {
+        let (reading, path) = match text.to_str().and_then(|text| text.split_once(':')) {
+            Some(("bits", path)) => (Reading::Bits, path.into()),
+            Some(("numbers", path)) => (Reading::Numbers, path.into()),
+            _ => (Reading::Declared, text.into()),
+        };
+        InputFile { path, reading }
+    }
+}
+
+impl InputFile {
+    /// The file that an argument of a kernel names, if it is not a number, a list or a generator.
+    pub(crate) fn of_argument(text: &str) -> Option<InputFile> {
+        let file = InputFile::from(OsString::from(text));
+        (file.reading != Reading::Declared || is_file(text)).then_some(file)
+    }
+}
+
 /// The argument that `text` spells for `param`.
 pub(crate) fn parse(param: &Param, text: &str) -> Outcome<Argument> {
     let name = &*param.name;
-    let is_file = is_file(text);
-    let generator = text.split_once(':').filter(|_| !is_file);
-    Ok(match (&param.ty, generator) {
-        (Type::Buffer(_, rank, element), _) if is_file => {
-            Argument::Buffer(noted(name, text, npy::load_array(text, element, (*rank).into())?))
-        }
+    if let Some(InputFile { path, reading }) = &InputFile::of_argument(text) {
+        return Ok(match &param.ty {
+            Type::Buffer(_, rank, element) => {
+                let loaded = npy::load_array_as(path, element, (*rank).into(), *reading)?;
+                Argument::Buffer(noted(name, path, loaded))
+            }
+            ty => Argument::Scalars(noted(name, path, npy::load_value_as(path, ty, *reading)?)),
+        });
+    }
+    Ok(match (&param.ty, text.split_once(':')) {
         (Type::Buffer(_, rank, element), Some((generator, shape))) => {
             let shape = parse_shape(shape, (*rank).into(), &param.ty)?;
             Argument::Buffer(generate(generator, element, &shape, name)?)
@@ -32,7 +63,6 @@ pub(crate) fn parse(param: &Param, text: &str) -> Outcome<Argument> {
             let help = "give a .npy file, or `zeros:`, `iota:` or `random:` and a shape";
             return Err(format!("a list has rank 1, and `{ty}` has rank {rank}: {help}").into());
         }
-        (ty, _) if is_file => Argument::Scalars(noted(name, text, npy::load_value(text, ty)?)),
         (ty, Some(_)) => {
             return Err(format!("`{text}` would be an array, and the type is `{ty}`").into());
         }
@@ -48,9 +78,9 @@ fn is_file(text: &str) -> bool {
         || !is_number && Path::new(text).is_file()
 }
 
-fn noted<T>(name: &str, path: &str, loaded: Loaded<T>) -> T {
+fn noted<T>(name: &str, path: &Path, loaded: Loaded<T>) -> T {
     for line in loaded.notes {
-        note(format!("parameter `{name}`: {path}: {line}"));
+        note(format!("parameter `{name}`: {}: {line}", path.display()));
     }
     loaded.contents
 }

@@ -75,6 +75,7 @@ pub(crate) fn run(options: &Options, out: &mut dyn Write) -> Outcome {
     let generations = options.generations;
     let png = options.png.as_ref().map(Destination::new).transpose()?;
     let film = options.gif.as_deref().map(Film::new).transpose()?;
+    Destination::keep_apart(png.iter().chain(film.as_ref().map(Film::file)), &[&options.pattern])?;
     let View { cells, width, height } = options.first_generation()?;
     let mut board = Board::new(options.kernel, width, height, &cells)?;
     let accelerator = trilby::Options::default().device(options.device).open()?;

@@ -48,6 +48,10 @@ pub(crate) fn run(options: &Options, out: &mut dyn Write) -> Outcome {
     let steps = options.steps;
     let saved = options.save.as_ref().map(Destination::new).transpose()?;
     let mut film = options.gif.as_deref().map(Film::new).transpose()?;
+    // The bodies may go back to the file that they came from, but a film may not.
+    let gif = film.as_ref().map(Film::file);
+    Destination::keep_apart(gif, options.load.as_deref().as_slice())?;
+    Destination::keep_apart(saved.iter().chain(gif), &[])?;
     let start = options.start()?;
     let accelerator = trilby::Options::default().device(options.device).open()?;
     writeln!(out, "{} bodies on {accelerator}", start.len())?;

@@ -47,6 +47,10 @@ impl Film {
         Ok(Film { file: Destination::new(path)?, encoder: None })
     }
 
+    pub(crate) fn file(&self) -> &Destination {
+        &self.file
+    }
+
     pub(crate) fn push(&mut self, picture: Picture) -> Outcome {
         let Picture { width, height, pixels, palette } = picture;
         let encoder = match &mut self.encoder {

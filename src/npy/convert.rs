@@ -3,7 +3,7 @@
 use npyz::{DType, Field, TypeChar, TypeStr};
 use trilby_ir::{Constant, Scalar, Type};
 
-use super::dtype;
+use super::{Reading, dtype};
 
 /// How to fill one item. It is worked out once for a file.
 pub(super) enum Conversion {
@@ -32,14 +32,15 @@ impl Conversion {
         stored: &DType,
         wanted: &Type,
         field: &str,
+        reading: Reading,
         notes: &mut Vec<String>,
     ) -> Result<Conversion, String> {
+        if let (Some(number), Type::Scalar(to)) = (dtype::number(stored), wanted) {
+            return Number::new(number, *to, field, reading, notes).map(Conversion::Number);
+        }
         match (stored, wanted, dtype::repeated(wanted)) {
-            (DType::Plain(stored), Type::Scalar(to), _) => {
-                Number::new(stored, *to, field, notes).map(Conversion::Number)
-            }
             (DType::Record(stored), Type::Struct(_) | Type::Vector(..), _) => {
-                by_name(stored, wanted, field, notes)
+                by_name(stored, wanted, field, reading, notes)
             }
             (DType::Array(count, stored), _, Some(member))
                 if *count == u64::from(wanted.member_count()) =>
@@ -47,7 +48,7 @@ impl Conversion {
                 Ok(Conversion::Each {
                     count: *count as usize,
                     sizes: (size(stored), member.size() as usize),
-                    member: Box::new(Conversion::new(stored, &member, field, notes)?),
+                    member: Box::new(Conversion::new(stored, &member, field, reading, notes)?),
                 })
             }
             _ => Err(mismatch(stored, wanted, field)),
@@ -85,7 +86,7 @@ impl Conversion {
     }
 }
 
-/// Bytes in the file. npyz has refused a header with a type that has no size, but for objects.
+/// Bytes in the file. A header with a type that has no size has been refused.
 pub(super) fn size(stored: &DType) -> usize {
     stored.num_bytes().unwrap_or(0)
 }
@@ -94,6 +95,7 @@ fn by_name(
     stored: &[Field],
     wanted: &Type,
     path: &str,
+    reading: Reading,
     notes: &mut Vec<String>,
 ) -> Result<Conversion, String> {
     let inside = |name: &str| if path.is_empty() { name.into() } else { format!("{path}.{name}") };
@@ -110,7 +112,8 @@ fn by_name(
             ));
         };
         let source = stored[..position].iter().map(|field| size(&field.dtype)).sum();
-        let conversion = Conversion::new(&stored[position].dtype, &ty, &inside(name), notes)?;
+        let conversion =
+            Conversion::new(&stored[position].dtype, &ty, &inside(name), reading, notes)?;
         fields.push((source, offset as usize, conversion));
     }
     for name in names.filter(|name| wanted.member_named(name).is_none()) {
@@ -139,14 +142,16 @@ fn mismatch(stored: &DType, wanted: &Type, field: &str) -> String {
 
 impl Number {
     fn new(
-        stored: &TypeStr,
+        (stored, named): (&TypeStr, Option<Scalar>),
         to: Scalar,
         field: &str,
+        reading: Reading,
         notes: &mut Vec<String>,
     ) -> Result<Number, String> {
-        let from = dtype::scalar(stored, to).map_err(|found| {
-            format!("{} has type `{stored}`, and holds {found}", subject(field))
-        })?;
+        let from =
+            named.map_or_else(|| dtype::scalar(stored, to, reading), Ok).map_err(|found| {
+                format!("{} has type `{stored}`, and holds {found}", subject(field))
+            })?;
         if from != to {
             let what = if field.is_empty() { String::new() } else { subject(field) + " " };
             let guess = match stored.type_char() {

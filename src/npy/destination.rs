@@ -4,8 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
+use super::staging::Staging;
 use crate::{Error, Result};
 
 /// A path that was found writable, so that a long run does not end with nowhere to save.
@@ -24,7 +23,7 @@ pub struct Destination {
 #[must_use = "the file only changes by `commit`"]
 pub struct Staged<'d> {
     destination: &'d Destination,
-    contents: Option<NamedTempFile>,
+    contents: Option<Staging>,
 }
 
 impl Destination {
@@ -42,7 +41,34 @@ impl Destination {
 
     /// Whether committing to one would undo committing to the other.
     pub fn is_same_file(&self, other: &Destination) -> bool {
-        self.file.is_some() && self.file == other.file
+        other.file.as_ref().is_some_and(|file| self.is_at(file))
+    }
+
+    /// Whether `path` leads to its file, however it is spelled and through whatever links.
+    pub fn is_at(&self, path: impl AsRef<Path>) -> bool {
+        let path = path.as_ref();
+        // Telling files apart opens them, and to open a pipe would wait for its writer.
+        let is_same = |file| path.is_file() && same_file::is_same_file(file, path).unwrap_or(false);
+        self.file.as_ref().is_some_and(|file| file == path || is_same(file))
+    }
+
+    /// Refuses `outputs` of which one would replace another, or any of the files in `inputs`.
+    pub fn keep_apart<'d>(
+        outputs: impl IntoIterator<Item = &'d Destination>,
+        inputs: &[&Path],
+    ) -> Result<()> {
+        let mut earlier: Vec<&Destination> = Vec::new();
+        for output in outputs {
+            if let Some(input) = inputs.iter().find(|input| output.is_at(input)) {
+                let reason = format!("saving to it would replace the input {}", input.display());
+                return Err(Error::file(&output.path, reason));
+            }
+            if earlier.iter().any(|other| other.is_same_file(output)) {
+                return Err(Error::file(&output.path, "it is named for two outputs"));
+            }
+            earlier.push(output);
+        }
+        Ok(())
     }
 
     /// Stages what `write` writes.
@@ -55,9 +81,9 @@ impl Destination {
             write(&mut buffered).and_then(|()| buffered.flush())
         };
         let contents = match &self.file {
-            Some(file) => beside(file).and_then(|staged| {
-                fill(staged.as_file())?;
-                staged.as_file().sync_data()?;
+            Some(file) => Staging::beside(file).and_then(|staged| {
+                fill(staged.file())?;
+                staged.file().sync_data()?;
                 Ok(Some(staged))
             }),
             None => File::create(&self.path).and_then(|device| fill(&device)).map(|()| None),
@@ -72,7 +98,7 @@ impl Staged<'_> {
     pub fn commit(self) -> Result<()> {
         let Destination { path, file } = self.destination;
         if let (Some(contents), Some(file)) = (self.contents, file) {
-            contents.persist(file).map_err(|failure| unwritable(path, failure.error))?;
+            contents.replace(file).map_err(|error| unwritable(path, error))?;
         }
         Ok(())
     }
@@ -91,6 +117,10 @@ fn writable(path: &Path) -> io::Result<Option<PathBuf>> {
         Ok(_) => OpenOptions::new().write(true).open(path).and_then(|_| path.canonicalize())?,
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             let path = std::path::absolute(path)?;
+            // A link to a file that is yet to be made. A cycle of links gives another error.
+            if let (Ok(target), Some(directory)) = (fs::read_link(&path), path.parent()) {
+                return writable(&directory.join(target));
+            }
             let is_directory = path.to_string_lossy().ends_with(std::path::is_separator);
             let parts = path.parent().zip(path.file_name()).filter(|_| !is_directory);
             let (directory, name) = parts.ok_or(error)?;
@@ -98,17 +128,6 @@ fn writable(path: &Path) -> io::Result<Option<PathBuf>> {
         }
         Err(error) => return Err(error),
     };
-    beside(&file)?;
+    Staging::beside(&file)?;
     Ok(Some(file))
-}
-
-/// An empty file in the directory of `file`, with the permissions that `file` has or would get.
-fn beside(file: &Path) -> io::Result<NamedTempFile> {
-    let directory = file.parent().unwrap_or(file);
-    let create = |path: &Path| File::create_new(path);
-    let staged = tempfile::Builder::new().prefix(".trilby").make_in(directory, create)?;
-    if let Ok(existing) = fs::metadata(file) {
-        staged.as_file().set_permissions(existing.permissions())?;
-    }
-    Ok(staged)
 }

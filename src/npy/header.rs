@@ -1,24 +1,27 @@
 //! The start of a file, which says what follows.
-//!
-//! npyz parses it, and trusts it. So its length, its nesting and its shape are bounded first.
 
 use std::io::Read;
 
-use npyz::NpyHeader;
+use npyz::{DType, Order};
+
+use super::literal::{self, damaged};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// A hundred times what NumPy reads by default.
 const MAX_BYTES: u32 = 1 << 20;
 
-/// Enough for structs seven deep. The parser's time doubles with each bracket.
-const MAX_NESTING: i32 = 16;
-
-/// npyz refuses `<f1`, which is how ml_dtypes saves E5M2. NumPy never writes this in its place.
-pub(super) const E5M2: &str = ">b1";
+pub(super) struct Header {
+    /// The type of each item. Its size fits a `usize`.
+    pub(super) stored: DType,
+    pub(super) order: Order,
+    pub(super) shape: Vec<u64>,
+    /// The product of the shape.
+    pub(super) items: u64,
+}
 
 /// The header, and how many bytes it took.
-pub(super) fn read(file: &mut impl Read) -> Result<(NpyHeader, u64), String> {
+pub(super) fn read(file: &mut impl Read) -> Result<(Header, u64), String> {
     let start = up_to(file, MAGIC.len() as u64 + 2)?;
     let Some(&[major, minor]) = start.strip_prefix(MAGIC) else {
         return Err(other_format(&start).into());
@@ -66,36 +69,25 @@ fn other_format(start: &[u8]) -> &'static str {
     }
 }
 
-fn parse(text: &str) -> Result<NpyHeader, String> {
-    if nesting(text) > MAX_NESTING {
-        return Err(format!("its header nests more than {MAX_NESTING} brackets"));
+fn parse(text: &str) -> Result<Header, String> {
+    let dictionary = literal::parse(text)?;
+    let entry = |key: &str| {
+        let mut entries = dictionary.as_dict().into_iter().flatten();
+        let found = entries.find(|(name, _)| name.as_string().is_some_and(|name| name == key));
+        found.map(|(_, value)| value).ok_or_else(|| damaged(format!("it has no `{key}`")))
+    };
+    let stored = literal::stored_type(entry("descr")?)?;
+    if stored.uses_pickled_array() {
+        return Err("it holds pickled Python objects, and not numbers".into());
     }
-    if shape_overflows(text) {
-        return Err("its header promises more elements than any file can hold".into());
-    }
-    let text = text.trim_end().replace("'<f1'", &format!("'{E5M2}'"));
-    let framed = [MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
-    NpyHeader::from_reader(framed.as_slice()).map_err(|error| {
-        // The rest of a syntax error repeats the whole header.
-        let cause = error.to_string();
-        let cause = cause.split(": syntax error").next().unwrap_or_default();
-        format!("its header is damaged, or has a type that trilby does not read ({cause})")
-    })
-}
-
-fn nesting(text: &str) -> i32 {
-    let depths = text.bytes().scan(0, |depth, byte| {
-        *depth += i32::from(b"([{".contains(&byte)) - i32::from(b")]}".contains(&byte));
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
-}
-
-/// Whether npyz would overflow when it multiplies the lengths of the axes.
-fn shape_overflows(text: &str) -> bool {
-    let after_key = text.rsplit("shape").next().unwrap_or_default();
-    let shape = after_key.split([')', ']']).next().unwrap_or_default();
-    let mut lengths = shape.split(|c: char| !c.is_ascii_digit()).filter(|text| !text.is_empty());
-    let times = |product: u64, text: &str| product.checked_mul(text.parse::<u64>().ok()?.max(1));
-    lengths.try_fold(1, times).is_none()
+    let order = match entry("fortran_order")?.as_boolean() {
+        Some(true) => Order::Fortran,
+        Some(false) => Order::C,
+        None => return Err(damaged("`fortran_order` is neither True nor False")),
+    };
+    let shape = literal::lengths(entry("shape")?)?;
+    let items = shape.iter().try_fold(1, |items: u64, &length| items.checked_mul(length));
+    let items = items.filter(|_| stored.num_bytes().is_some());
+    let items = items.ok_or("its header promises more elements than any file can hold")?;
+    Ok(Header { stored, order, shape, items })
 }

@@ -6,8 +6,9 @@
 //!   error, and floats round as with `as`.
 //! - A vector is a last axis of its lanes. A struct is a structured array, with fields matched by
 //!   name, in any order and with any padding.
-//! - `bf16` and the 8-bit floats are written as their bits. They are read from those, from other
-//!   numbers, or as ml_dtypes saves them.
+//! - NumPy has no `bf16` or 8-bit floats, so they are written as a structured array whose one field
+//!   has the type's name and holds its bits. A file that may hold either their bits or other
+//!   numbers needs a [`Reading`].
 //! - Either byte order, Fortran order and format versions 1 to 3 all give the same array.
 //!
 //! ```
@@ -24,7 +25,9 @@ mod convert;
 mod destination;
 mod dtype;
 mod header;
+mod literal;
 mod read;
+mod staging;
 
 use std::path::Path;
 
@@ -46,11 +49,49 @@ pub struct Loaded<T> {
     pub notes: Vec<String>,
 }
 
+/// How to take a file whose type does not settle what its bytes mean.
+///
+/// ```
+/// # let directory = tempfile::tempdir().unwrap();
+/// # let path = directory.path().join("weights.npy");
+/// use trilby::npy::Reading;
+/// use trilby::{Array, bf16};
+///
+/// Array::from([0x4000u16]).save_npy(&path)?;
+/// assert!(Array::<bf16>::load_npy(&path).is_err());
+/// assert_eq!(Array::<bf16>::load_npy_as(&path, Reading::Bits)?.get_f32(0)?, 2.0);
+/// assert_eq!(Array::<bf16>::load_npy_as(&path, Reading::Numbers)?.get_f32(0)?, 16384.0);
+/// # Ok::<(), trilby::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reading {
+    /// As the file declares. It is refused if it has `uint16` for a `bf16`, `uint8` for an 8-bit
+    /// float, or single bytes of no type.
+    #[default]
+    Declared,
+    /// Integers that are given for a float are its bits. Single bytes of no type are those of the
+    /// 8-bit float that is asked for, or else of `f8e4m3`.
+    Bits,
+    /// Integers are numbers, to be converted.
+    Numbers,
+}
+
 /// Reads an array of `element`s with `rank` axes.
 pub fn load_array(path: impl AsRef<Path>, element: &Type, rank: usize) -> Result<Loaded<AnyArray>> {
+    load_array_as(path, element, rank, Reading::Declared)
+}
+
+/// The same as [`load_array`], with a choice of reading.
+pub fn load_array_as(
+    path: impl AsRef<Path>,
+    element: &Type,
+    rank: usize,
+    reading: Reading,
+) -> Result<Loaded<AnyArray>> {
     let path = path.as_ref();
     let failed = |reason| Error::file(path, reason);
-    let mut reader = Reader::open(path, element, rank).map_err(failed)?;
+    let mut reader = Reader::open(path, element, rank, reading).map_err(failed)?;
     let mut contents = AnyArray::new(element.clone(), &reader.shape)?;
     reader.read_into(&mut contents.bytes_mut()?).map_err(failed)?;
     Ok(Loaded { contents, notes: reader.notes })
@@ -58,9 +99,18 @@ pub fn load_array(path: impl AsRef<Path>, element: &Type, rank: usize) -> Result
 
 /// Reads one scalar, vector or struct, and gives its scalars in order.
 pub fn load_value(path: impl AsRef<Path>, ty: &Type) -> Result<Loaded<Vec<Constant>>> {
+    load_value_as(path, ty, Reading::Declared)
+}
+
+/// The same as [`load_value`], with a choice of reading.
+pub fn load_value_as(
+    path: impl AsRef<Path>,
+    ty: &Type,
+    reading: Reading,
+) -> Result<Loaded<Vec<Constant>>> {
     let path = path.as_ref();
     let failed = |reason| Error::file(path, reason);
-    let mut reader = Reader::open(path, ty, 0).map_err(failed)?;
+    let mut reader = Reader::open(path, ty, 0, reading).map_err(failed)?;
     let mut bytes = vec![0; ty.size() as usize];
     reader.read_into(&mut bytes).map_err(failed)?;
     let read = |(scalar, offset)| Constant::read(scalar, &bytes[offset as usize..]);
@@ -89,6 +139,11 @@ impl<T: Element, const N: usize> Array<T, N> {
     /// Loads a [`.npy`](crate::npy) file with `N` axes, and converts its numbers to those of `T`.
     /// [`load_array`] also tells what was converted.
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
-        load_array(path, &T::ty(), N)?.contents.try_into()
+        Self::load_npy_as(path, Reading::Declared)
+    }
+
+    /// The same, for a file that may hold either bits or numbers.
+    pub fn load_npy_as(path: impl AsRef<Path>, reading: Reading) -> Result<Self> {
+        load_array_as(path, &T::ty(), N, reading)?.contents.try_into()
     }
 }

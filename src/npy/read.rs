@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{BufReader, Cursor, Read};
 use std::path::Path;
 
-use npyz::{DType, NpyHeader, Order};
+use npyz::{DType, Order};
 use trilby_ir::{Type, limits};
 
 use super::convert::{self, Conversion};
-use super::{dtype, header};
+use super::header::{self, Header};
+use super::{Reading, dtype};
 
 /// A file that is known to hold all that its header promises, in a form that fits the type.
 pub(super) struct Reader {
@@ -16,7 +17,7 @@ pub(super) struct Reader {
     pub(super) shape: Vec<usize>,
     /// What was converted or left out.
     pub(super) notes: Vec<String>,
-    header: NpyHeader,
+    header: Header,
     data: BufReader<Box<dyn Read>>,
     conversion: Conversion,
     /// Bytes in memory for each item of the file: a scalar, or a record.
@@ -25,21 +26,25 @@ pub(super) struct Reader {
 
 impl Reader {
     /// Opens a file of `element`s with `rank` axes.
-    pub(super) fn open(path: &Path, element: &Type, rank: usize) -> Result<Reader, String> {
+    pub(super) fn open(
+        path: &Path,
+        element: &Type,
+        rank: usize,
+        reading: Reading,
+    ) -> Result<Reader, String> {
         let mut file = File::open(path).map_err(|error| error.to_string())?;
         let (header, header_bytes) = header::read(&mut file)?;
-        if header.uses_pickled_array() {
-            return Err("it holds pickled Python objects, and not numbers".into());
-        }
-        let stored = header.dtype();
-        let (inner_axes, item) = match (&stored, element) {
-            (DType::Record(_), Type::Vector(..)) => (Vec::new(), element.clone()),
+        let stored = &header.stored;
+        let (inner_axes, item) = match (stored, element) {
+            (DType::Record(_), Type::Vector(..)) if dtype::number(stored).is_none() => {
+                (Vec::new(), element.clone())
+            }
             _ => dtype::axes(element),
         };
         let mut notes = Vec::new();
-        let conversion = Conversion::new(&stored, &item, "", &mut notes)?;
-        let shape = outer_axes(header.shape(), rank, &inner_axes, element)?;
-        let promised = u128::from(header.len()) * convert::size(&stored) as u128;
+        let conversion = Conversion::new(stored, &item, "", reading, &mut notes)?;
+        let shape = outer_axes(&header.shape, rank, &inner_axes, element)?;
+        let promised = u128::from(header.items) * convert::size(stored) as u128;
         let data = BufReader::new(data(file, header_bytes, promised)?);
         if shape.iter().any(|&length| length as u64 > limits::LENGTH) {
             return Err(format!("it has an axis longer than the limit of {}", limits::LENGTH));
@@ -49,14 +54,14 @@ impl Reader {
 
     /// Fills `bytes`, which are zero and as many as the shape says, in row-major order.
     pub(super) fn read_into(&mut self, bytes: &mut [u8]) -> Result<(), String> {
-        let (axes, order) = (self.header.shape(), self.header.order());
-        let stored_bytes = convert::size(&self.header.dtype());
+        let (axes, order) = (&self.header.shape, self.header.order);
+        let stored_bytes = convert::size(&self.header.stored);
         let is_copy = [self.conversion.unchanged_bytes(), stored_bytes] == [self.item_bytes; 2];
         if bytes.is_empty() || is_copy && order == Order::C {
             return self.data.read_exact(bytes).map_err(|error| error.to_string());
         }
         let mut item = vec![0; stored_bytes];
-        for number in 0..self.header.len() {
+        for number in 0..self.header.items {
             self.data.read_exact(&mut item).map_err(|error| error.to_string())?;
             let position = if order == Order::C { number } else { transposed(number, axes) };
             let target = &mut bytes[position as usize * self.item_bytes..];

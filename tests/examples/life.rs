@@ -24,6 +24,7 @@ pub(crate) fn trials() -> Vec<Trial> {
         vec![Trial::test("life::refuses_what_is_too_large", refuses_what_is_too_large)];
     trials.push(Trial::test("life::has_the_known_patterns", has_the_known_patterns));
     trials.push(Trial::test("life::draws_each_generation", draws_each_generation));
+    trials.push(Trial::test("life::pictures_replace_nothing", pictures_replace_nothing));
     for &variant in Variant::value_variants() {
         let kernel = format!("{variant:?}").to_lowercase();
         let name = format!("life::{kernel}::matches_the_rule");
@@ -145,5 +146,21 @@ fn draws_each_generation() -> Result<(), Failed> {
     let pixels = pictures::png_pixels(&png)?;
     let lit: Vec<_> = (0..pixels.len()).filter(|&pixel| pixels[pixel] == 1).collect();
     assert_eq!((pixels.len(), lit), (684 * 2, vec![341, 684 + 341]));
+    Ok(())
+}
+
+fn pictures_replace_nothing() -> Result<(), Failed> {
+    let directory = tempfile::tempdir()?;
+    let [rle, new] = ["a.rle", "new"].map(|name| directory.path().join(name).display().to_string());
+    std::fs::write(&rle, "3o!")?;
+    for (flags, cause) in [
+        (format!("--png {rle}"), "would replace the input"),
+        (format!("--gif {rle}"), "would replace the input"),
+        (format!("--gif {new} --png {new}"), "two outputs"),
+    ] {
+        let refusal = output(&format!("{rle} --generations 1 --device cpu {flags}")).unwrap_err();
+        assert!(refusal.message().is_some_and(|it| it.contains(cause)), "{refusal:?}");
+    }
+    assert_eq!(std::fs::read(&rle)?, b"3o!");
     Ok(())
 }

@@ -115,6 +115,10 @@ fn goes_on_from_a_file() -> Result<(), Failed> {
     output(&format!("{flags} --bodies 51 --steps 20 --save {whole} --gif {gif}"))?;
     output(&format!("{flags} --bodies 51 --steps 10 --save {halves}"))?;
     output(&format!("{flags} --load {halves} --steps 10 --save {halves}"))?;
+    for other in ["--load", "--save"] {
+        let refusal = output(&format!("{flags} {other} {halves} --gif {halves}")).unwrap_err();
+        assert!(refusal.message().is_some_and(|it| it.starts_with(&halves)), "{refusal:?}");
+    }
     let bodies = |path| Array::<Body>::load_npy(path)?.to_vec();
     assert_eq!(bodies(&whole)?.len(), 51);
     assert_eq!(bodies(&whole)?, bodies(&halves)?);

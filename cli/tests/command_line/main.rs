@@ -2,6 +2,7 @@
 
 mod bench;
 mod dump;
+mod files;
 mod run;
 mod task;
 mod tutorial;
