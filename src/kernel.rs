@@ -18,10 +18,20 @@ pub struct Kernel(Arc<Shared>);
 
 struct Shared {
     compiled: Arc<Compiled>,
-    text: Option<Arc<str>>,
+    text: Option<Text>,
     params: Vec<Param>,
     code: Mutex<Vec<(CodeKey, Arc<Executable>)>>,
 }
+
+/// What a kernel was read from.
+#[derive(Clone)]
+pub(crate) struct Text {
+    pub(crate) contents: Arc<str>,
+    pub(crate) defines: Arc<[(String, String)]>,
+}
+
+/// The most of a line of source that a listing quotes.
+const QUOTED_CHARACTERS: usize = 120;
 
 /// Which of a kernel's executables is meant.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,7 +110,7 @@ impl FromStr for Emit {
 }
 
 impl Kernel {
-    pub(crate) fn new(compiled: Compiled, text: Option<Arc<str>>) -> Kernel {
+    pub(crate) fn new(compiled: Compiled, text: Option<Text>) -> Kernel {
         let mut buffers = compiled.usage().buffers.iter();
         let params = compiled.source().params().map(|(name, ty)| {
             let usage = if matches!(ty, Type::Buffer(..)) { buffers.next() } else { None };
@@ -137,31 +147,64 @@ impl Kernel {
         dumps
     }
 
-    /// Its generated code. No device is needed.
+    /// Its generated code. No device is needed. Instructions have their source as comments.
     pub fn emit(&self, form: Emit) -> Result<Vec<u8>> {
-        let emitted: Result<Vec<u8>, _> = match form {
-            #[cfg(feature = "cpu")]
-            Emit::Clif => trilby_backends::cpu::clif(self.compiled()).map(Vec::from),
-            #[cfg(feature = "cpu")]
-            Emit::Assembly => trilby_backends::cpu::assembly(self.compiled()).map(Vec::from),
+        let emitted = match form {
             #[cfg(feature = "vulkan")]
             Emit::Spirv => trilby_backends::vulkan::spirv(self.compiled())
                 .map(|words| words.into_iter().flat_map(u32::to_le_bytes).collect()),
             #[cfg(feature = "vulkan")]
-            Emit::SpirvText => trilby_backends::vulkan::spirv_text(self.compiled()).map(Vec::from),
-            #[cfg(feature = "vulkan")]
             Emit::Wgsl => trilby_backends::vulkan::wgsl(self.compiled()).map(Vec::from),
-            #[cfg(not(all(feature = "cpu", feature = "vulkan")))]
-            _ => Err(trilby_backends::Error::Unavailable(format!(
-                "this build of trilby lacks the back end that makes {form:?}"
-            ))),
+            _ => Ok(self.annotated(&self.listing(form)?).into()),
         };
         emitted.map_err(|error| self.error(error))
     }
 
+    /// Its generated code, in a form that has lines with a source.
+    pub(crate) fn listing(&self, form: Emit) -> Result<trilby_backends::Listing> {
+        let listing = match form {
+            #[cfg(feature = "cpu")]
+            Emit::Clif => trilby_backends::cpu::clif(self.compiled()),
+            #[cfg(feature = "cpu")]
+            Emit::Assembly => trilby_backends::cpu::assembly(self.compiled()),
+            #[cfg(feature = "vulkan")]
+            Emit::SpirvText => trilby_backends::vulkan::spirv_listing(self.compiled()),
+            _ => Err(trilby_backends::Error::Unavailable(format!(
+                "this build of trilby lacks the back end that makes {form:?}"
+            ))),
+        };
+        listing.map_err(|error| self.error(error))
+    }
+
+    /// `listing` as text, with the lines of the source as comments.
+    fn annotated(&self, listing: &trilby_backends::Listing) -> String {
+        let (lines, calls) = (self.lines(), &self.compiled().kernel().calls);
+        listing.annotated(|span| {
+            let mut words = format!("line {}", span.line);
+            words.extend(calls.chain(span).map(|call| format!(", called at {}", call.span.line)));
+            if let Some(text) = lines.get(span.line.checked_sub(1)? as usize) {
+                // A line of any length may be quoted at each of its instructions.
+                let shown = text.trim().chars().take(QUOTED_CHARACTERS);
+                words += ": ";
+                words.extend(shown.map(|symbol| if symbol.is_control() { ' ' } else { symbol }));
+            }
+            Some(words)
+        })
+    }
+
+    /// The lines of its file. It has none if the builder made it.
+    pub(crate) fn lines(&self) -> Vec<&str> {
+        self.text().unwrap_or_default().trim_start_matches('\u{feff}').lines().collect()
+    }
+
+    /// The overrides of `const`s and `type`s that it was compiled under.
+    pub(crate) fn defines(&self) -> &[(String, String)] {
+        self.0.text.as_ref().map_or(&[], |text| &text.defines)
+    }
+
     /// The text of its file, unless the builder made it.
-    pub(crate) fn text(&self) -> Option<&str> {
-        self.0.text.as_deref()
+    fn text(&self) -> Option<&str> {
+        self.0.text.as_ref().map(|text| &*text.contents)
     }
 
     pub(crate) fn compiled(&self) -> &Arc<Compiled> {
@@ -181,7 +224,7 @@ impl Kernel {
             return Error::device(error);
         };
         let file = &self.0.compiled.source().file;
-        CompileError::error(Some(file), self.0.text.as_deref(), vec![*diagnostic])
+        CompileError::error(Some(file), self.text(), vec![*diagnostic])
     }
 
     /// The executable for `key`, which `load` makes the first time.

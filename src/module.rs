@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use trilby_frontends::kir;
 
+use crate::kernel::Text;
 use crate::{CompileError, Error, Kernel, Result, inspect};
 
 /// `.kir` text, with the definitions to compile it under.
@@ -42,7 +43,8 @@ impl Source {
             self.defines.iter().map(|(name, value)| (&**name, &**value)).collect();
         let parsed = kir::parse(&self.file, &self.text, &defines)
             .map_err(|errors| CompileError::error(Some(&self.file), Some(&self.text), errors))?;
-        Module::compile(parsed, Some(&self.text))
+        let text = Text { contents: self.text.clone(), defines: self.defines.clone().into() };
+        Module::compile(parsed, Some(&text))
     }
 }
 
@@ -88,7 +90,7 @@ impl Module {
 
     fn compile(
         sources: impl IntoIterator<Item = trilby_ir::Kernel>,
-        text: Option<&Arc<str>>,
+        text: Option<&Text>,
     ) -> Result<Module> {
         let (mut kernels, mut errors, mut file) = (Vec::new(), Vec::new(), None);
         for source in sources {
@@ -104,7 +106,9 @@ impl Module {
             }
         }
         match file {
-            Some(file) => Err(CompileError::error(Some(&file), text.map(|text| &**text), errors)),
+            Some(file) => {
+                Err(CompileError::error(Some(&file), text.map(|text| &*text.contents), errors))
+            }
             None => {
                 kernels.iter().for_each(inspect::dump_if_asked);
                 Ok(Module { kernels })
@@ -135,7 +139,8 @@ impl Embedded {
     pub fn module(&self) -> &Module {
         self.module.get_or_init(|| {
             let parsed = kir::Module::parse_expanded(self.file, self.text, self.hygiene);
-            let compiled = Module::compile(parsed.kernels, Some(&self.text.into()));
+            let text = Text { contents: self.text.into(), defines: Arc::default() };
+            let compiled = Module::compile(parsed.kernels, Some(&text));
             compiled
                 .ok()
                 .filter(|_| parsed.errors.is_empty())

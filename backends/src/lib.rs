@@ -22,6 +22,7 @@ mod fault;
 mod info;
 mod interp;
 mod launch;
+mod listing;
 mod select;
 mod sites;
 #[cfg(feature = "vulkan")]
@@ -34,4 +35,5 @@ pub use executable::{Compilation, Executable, Recording};
 pub use fault::{Cause, Conflict, Fault, Touch};
 pub use info::{DeviceInfo, DeviceKind};
 pub use launch::{Buffer, Completion, Launch, Memory, Report};
+pub use listing::{Line, LineKind, Listing};
 pub use select::Selector;

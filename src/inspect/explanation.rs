@@ -57,11 +57,6 @@ impl Kernel {
         findings
     }
 
-    /// The lines of the kernel's file.
-    pub(super) fn lines(&self) -> Vec<&str> {
-        self.text().unwrap_or_default().trim_start_matches('\u{feff}').lines().collect()
-    }
-
     pub(super) fn explanation(&self, findings: &Findings) -> Explanation {
         let (compiled, lines) = (self.compiled(), self.lines());
 

@@ -77,7 +77,11 @@ fn views_cost_nothing() -> Result<(), Failed> {
         let code = |body| -> Result<_, Failed> {
             let kernel =
                 compiled(&format!("#[kernel] fn twin(kc: KernelContext, {params}) {{ {body} }}"))?;
-            Ok([kernel.kernel().to_string(), cpu::clif(&kernel)?, vulkan::spirv_text(&kernel)?])
+            Ok([
+                kernel.kernel().to_string(),
+                cpu::clif(&kernel)?.to_string(),
+                vulkan::spirv_text(&kernel)?,
+            ])
         };
         for (plain, viewed) in code(accessors)?.iter().zip(&code(views)?) {
             let diff = similar::TextDiff::from_lines(plain.as_str(), viewed.as_str());

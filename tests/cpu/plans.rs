@@ -22,7 +22,11 @@ fn choices() -> Result<(), Failed> {
     for (body, wanted) in CHOICES {
         let clif =
             cpu::clif(&kernel("f: &mut Array<f32>, d: &mut Array<f64>, b: &mut Array<u8>", body))?;
-        assert_eq!(clif.lines().next(), Some(&*format!("; gangs of {wanted}")), "{body}");
+        assert_eq!(
+            clif.to_string().lines().next(),
+            Some(&*format!("; gangs of {wanted}")),
+            "{body}"
+        );
     }
     Ok(())
 }
@@ -51,7 +55,7 @@ fn views_cost_nothing() -> Result<(), Failed> {
     ];
     let [accessors, views] =
         bodies.map(|body| cpu::assembly(&kernel("numbers: &mut Array<i32>", body)));
-    assert_eq!(accessors?, views?);
+    assert_eq!(accessors?.to_string(), views?.to_string());
     Ok(())
 }
 
@@ -64,6 +68,7 @@ fn compiles_for_aarch64() -> Result<(), Failed> {
                 vectorised += usize::from(
                     assembly
                         .map_err(|error| format!("{}: {error}", kernel.kernel().name()))?
+                        .to_string()
                         .contains(".4s"),
                 );
             }
@@ -104,7 +109,7 @@ fn arithmetic_compiles_for_aarch64() -> Result<(), Failed> {
             &kernel(&format!("v: &mut Array<{ty}>, k: {ty}"), &body),
             "aarch64-unknown-linux-gnu",
         )?;
-        assert!(!assembly.starts_with("; gangs of 1x1"), "{ty} is not widened");
+        assert!(!assembly.to_string().starts_with("; gangs of 1x1"), "{ty} is not widened");
     }
     Ok(())
 }

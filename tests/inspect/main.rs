@@ -1,6 +1,7 @@
 //! The explanation, the page and the dumps that a program can ask for.
 
 mod browser;
+mod listings;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -214,7 +215,7 @@ fn dumps_by_environment() -> Result<(), Failed> {
 
 fn main() -> ExitCode {
     macro_rules! trials {
-        ($($test:ident),*) => { vec![$(Trial::test(stringify!($test), || Ok($test()))),*] };
+        ($($test:path),*) => { vec![$(Trial::test(stringify!($test), || Ok($test()))),*] };
     }
     let mut trials = trials![
         views_buffers_and_checks,
@@ -224,7 +225,12 @@ fn main() -> ExitCode {
         each_device_has_its_section,
         it_says_how_subgroups_work,
         a_kernel_without_text,
-        a_file_reads_alike_however_it_is_saved
+        a_file_reads_alike_however_it_is_saved,
+        listings::instructions_know_their_source_and_their_loops,
+        listings::only_reports_are_fault_paths,
+        listings::assembly_and_clif_agree_on_each_line,
+        listings::the_listed_shader_is_the_one_that_runs,
+        listings::emitted_text_quotes_the_source
     ];
     trials.push(Trial::test("dumps_by_environment", dumps_by_environment));
     trials.push(browser::trial(|| kernel(SAMPLE).html()));

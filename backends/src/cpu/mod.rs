@@ -11,6 +11,7 @@
 mod abi;
 mod interchanged;
 mod jit;
+mod listing;
 mod log;
 mod machine;
 mod order;
@@ -24,21 +25,20 @@ mod worker;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use cranelift_codegen::Context;
-use cranelift_codegen::control::ControlPlane;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use trilby_ir::{Axis, Kernel, Span, limits};
+use trilby_ir::{Kernel, Span, limits};
 use trilby_passes::Compiled;
 use trilby_passes::analysis::bounds::UnprovedChecks;
 use trilby_passes::lower::{Target, subgroup_remarks};
 
 use self::interchanged::Interchanged;
-use self::machine::{Machine, failure};
+use self::listing::Form;
+use self::machine::Machine;
 use self::plan::Plans;
 use self::program::CpuProgram;
 pub use self::settings::Settings;
 use crate::backend::{Backend, Program};
-use crate::{Device, DeviceInfo, DeviceKind, Error};
+use crate::{Device, DeviceInfo, DeviceKind, Error, Listing};
 
 /// Holds the spilled values of the largest kernel. Only the pages that are touched cost anything.
 const STACK_BYTES: usize = 64 << 20;
@@ -99,18 +99,18 @@ impl Backend for Cpu {
 }
 
 /// The kernel in Cranelift's IR.
-pub fn clif(kernel: &Compiled) -> Result<String, Error> {
-    listing(kernel, None, |_, context| Ok(context.func.display().to_string()))
+pub fn clif(kernel: &Compiled) -> Result<Listing, Error> {
+    list(kernel, None, Form::Clif)
 }
 
 /// The kernel in the host's instructions.
-pub fn assembly(kernel: &Compiled) -> Result<String, Error> {
-    listing(kernel, None, disassemble)
+pub fn assembly(kernel: &Compiled) -> Result<Listing, Error> {
+    list(kernel, None, Form::Assembly)
 }
 
 /// The kernel in the instructions of another processor, such as `aarch64-unknown-linux-gnu`.
-pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<String, Error> {
-    listing(kernel, Some(triple), disassemble)
+pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<Listing, Error> {
+    list(kernel, Some(triple), Form::Assembly)
 }
 
 /// Sentences on how the kernel is widened, without a span, and then on each slow operation. They
@@ -130,28 +130,10 @@ fn with_group(kernel: &Compiled, mut variant: Kernel) -> Kernel {
     variant
 }
 
-fn disassemble(machine: &Machine, context: &mut Context) -> Result<String, Error> {
-    context.set_disasm(true);
-    let compiled = context.compile(&*machine.isa, &mut ControlPlane::default());
-    Ok(compiled.map_err(|error| failure(error.inner))?.vcode.clone().unwrap_or_default())
-}
-
-/// Each version under a heading, as `show` writes it.
-fn listing(
-    kernel: &Compiled,
-    triple: Option<&str>,
-    show: fn(&Machine, &mut Context) -> Result<String, Error>,
-) -> Result<String, Error> {
+fn list(kernel: &Compiled, triple: Option<&str>, form: Form) -> Result<Listing, Error> {
     limits::with_deep_stack(|| {
         let machine = Machine::new(triple, &Settings::default())?;
         let plan = machine.plans(&with_group(kernel, kernel.kernel().clone()))?.usual();
-        let versions = plan.versions.iter().map(|version| {
-            let text = show(&machine, &mut machine.optimise(&plan, version)?.context)?;
-            let guards = if version.is_guarded { ", clear of borders" } else { "" };
-            let along = Some(plan.along).filter(|&axis| axis != Axis::X);
-            let along = along.map(|axis| format!(" along {axis}")).unwrap_or_default();
-            Ok(format!("; gangs of {}x{}{along}{guards}\n{text}", version.lanes, version.rows))
-        });
-        Ok(versions.collect::<Result<Vec<_>, Error>>()?.join("\n"))
+        listing::of(&machine, &plan, form)
     })
 }

@@ -15,7 +15,7 @@ use trilby_passes::lower::subgroup_remarks;
 
 use self::codegen::{Core, Profile, Variant, usual_group};
 pub use self::options::{Feature, Options, Reshape};
-use crate::{Device, DeviceInfo, Error};
+use crate::{Device, DeviceInfo, Error, Listing};
 
 impl Device {
     /// The Vulkan device with this number in [`devices`], with [`Options::from_env`].
@@ -42,6 +42,11 @@ pub fn spirv(kernel: &Compiled) -> Result<Vec<u32>, Error> {
 /// The same, disassembled.
 pub fn spirv_text(kernel: &Compiled) -> Result<String, Error> {
     Ok(codegen::parse(&spirv(kernel)?)?.disassemble() + "\n")
+}
+
+/// The same code, with names for numbers and the source of each line.
+pub fn spirv_listing(kernel: &Compiled) -> Result<Listing, Error> {
+    for_usual_gpu(kernel, Core::listing)
 }
 
 /// The naga module behind that, as WGSL to read. In it, `i16` stands for a byte of memory.

@@ -37,7 +37,14 @@ impl Kernel {
         format!(
             include_str!("page.html"),
             name = escaped(self.name()),
-            file = escaped(&explanation.file),
+            file = escaped(
+                &self
+                    .defines()
+                    .iter()
+                    .fold(explanation.file.clone(), |all, (name, value)| format!(
+                        "{all}, {name} = {value}"
+                    ))
+            ),
             start = self.compiled().source().function.span.line,
             source = source::lines(&self.lines(), &lines.collect(), &findings.views),
             views = source::views(&findings.views),

@@ -33,6 +33,7 @@ use self::lanes::Lanes;
 use super::abi::{self, Call};
 use super::plan::{LoopVersion, Plan};
 use super::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
+use crate::listing::Provenance;
 
 /// One version in Cranelift's IR, as an [`abi::Entry`].
 pub(super) struct Widened {
@@ -81,6 +82,7 @@ pub(super) fn widen(plan: &Plan, version: &LoopVersion, isa: &dyn TargetIsa) -> 
         storage_bytes: 0,
         shared_bytes: 0,
     };
+    widener.attribute(Provenance::default());
     widener.bind_arguments();
     if plan.cooperates {
         widener.resumable_gang()
@@ -213,7 +215,13 @@ impl Widener<'_> {
         }
     }
 
+    /// Says in listings what the code from here on is for.
+    fn attribute(&mut self, provenance: Provenance) {
+        self.select.builder.set_srcloc(ir::SourceLoc::new(provenance.0));
+    }
+
     fn region(&mut self, region: Region) {
+        let holder = Provenance(self.select.builder.srcloc().bits());
         let (plan, outside) = (self.plan, self.unwrapped.len());
         let mut insts = &self.function[region].insts[..];
         while let Some(&first) = insts.first() {
@@ -222,9 +230,11 @@ impl Widener<'_> {
             (run, insts) = insts.split_at(selects.max(1));
             run.iter().for_each(|&inst| self.restore(&plan.saved.before[inst]));
             self.store_parts_before(&self.function[first]);
+            self.attribute(Provenance::of(first));
             if selects > 0 { self.branch_for(run) } else { self.inst(first) }
         }
         self.store_parts();
+        self.attribute(holder);
         self.restore(&plan.saved.at_end[region]);
         self.unwrapped.truncate(outside);
     }

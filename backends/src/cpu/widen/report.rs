@@ -12,6 +12,7 @@ use super::Widener;
 use super::lanes::{Lanes, Registers};
 use crate::cpu::abi::{self, Call};
 use crate::cpu::select::{ADDRESS, Pointer};
+use crate::listing::Provenance;
 
 impl Widener<'_> {
     pub(super) fn print(&mut self, inst: Inst) {
@@ -30,6 +31,7 @@ impl Widener<'_> {
         self.branch(is_clear, (passed, &[]), (suspect, &[]));
 
         self.select.builder.switch_to_block(suspect);
+        self.attribute(Provenance::of(inst).on_fault_path());
         let first_new = self.select.builder.func.dfg.num_blocks();
         self.each_lane(&operands, &[], |this, lane, scalars| {
             let typed: Vec<_> =
@@ -54,6 +56,7 @@ impl Widener<'_> {
         }
 
         self.select.builder.switch_to_block(passed);
+        self.attribute(Provenance::of(inst));
         if let [result] = data.results[..] {
             let checked = self.cast(operands[0].0, self.function.scalar(result), &operands[0].1);
             self.define(result, checked);

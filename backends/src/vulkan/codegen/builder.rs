@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::{Constant, Scalar};
 
+use crate::listing::Provenance;
+
 pub(super) const U32: naga::Scalar = naga::Scalar::U32;
 
 pub(super) type Expr = Handle<Expression>;
@@ -54,6 +56,8 @@ pub(super) struct Builder {
     pub(super) function: naga::Function,
     /// Where statements go.
     pub(super) block: Block,
+    /// What listings say that they are for.
+    pub(super) provenance: Provenance,
     pub(super) unroll: Vec<bool>,
     /// For each narrow lane that was unpacked, its word and its first byte there.
     pub(super) parts: FxHashMap<Expr, (Expr, u32)>,
@@ -85,7 +89,7 @@ impl Builder {
     }
 
     pub(super) fn push(&mut self, statement: Statement) {
-        self.block.push(statement, Span::UNDEFINED);
+        self.block.push(statement, Span::new(self.provenance.0, self.provenance.0));
     }
 
     /// Evaluates `expression` here.

@@ -19,6 +19,7 @@ use super::faults::FaultState;
 use super::interface::{Argument, Interface, Variables};
 use super::loops::Loops;
 use super::places::Origins;
+use crate::listing::Provenance;
 
 /// The arguments of the entry point.
 const BUILT_INS: [(&str, BuiltIn); 3] = [
@@ -209,10 +210,12 @@ impl Emitter<'_> {
     }
 
     pub(super) fn region(&mut self, region: Region) {
-        let source = self.source;
+        let (source, holder) = (self.source, self.provenance);
         for &inst in &source[region].insts {
+            self.provenance = Provenance::of(inst);
             self.inst(inst, &source[inst]);
         }
+        self.provenance = holder;
     }
 
     fn inst(&mut self, inst: Inst, data: &InstData) {

@@ -146,7 +146,9 @@ impl Emitter<'_> {
         let current = self.load(state);
         let site = self.binary_with(Binary::Subtract, current, 1);
         let unreported = self.binary_with(Binary::Less, site, (ABANDONED - 1).into());
+        let usual = self.provenance;
         self.when(unreported, |this| {
+            this.provenance = usual.on_fault_path();
             let (rank, highest) = (this.rank(), this.log_word(FAULT_RANK));
             let before = this.atomic(AtomicFunction::Max, highest, rank);
             let outranks = this.binary(Binary::Greater, rank, before);
@@ -155,6 +157,7 @@ impl Emitter<'_> {
                 this.enter_in(this.core.log.faults, site, &words);
             });
             this.store_word(state, ABANDONED);
+            this.provenance = usual;
         });
     }
 

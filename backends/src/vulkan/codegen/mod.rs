@@ -10,6 +10,7 @@ mod emitter;
 mod faults;
 mod fragments;
 mod interface;
+mod listing;
 mod loops;
 mod memory;
 mod patch;
@@ -29,6 +30,7 @@ use trilby_passes::lower::{Target, lower};
 use trilby_passes::reshape::{Tiled, Tiler};
 
 pub(super) use self::assumptions::{Profile, Skew, Variant, WIDEST_ACCESS};
+use self::builder::Built;
 use self::emitter::Emitter;
 pub(super) use self::interface::{Argument, Interface, Resource};
 use self::patch::internal;
@@ -98,18 +100,47 @@ impl Core {
 
     /// It needs a deep stack.
     pub(super) fn shader(&self, profile: &Profile, variant: &Variant) -> Result<Shader, Error> {
+        if let Some(plain) = self.without_fragments(profile, variant)? {
+            return plain.shader(profile, variant);
+        }
+        let (built, mut interface) = Emitter::run(self, profile, variant);
+        let module = self.spirv(&built, profile, None)?;
+        interface.needs.extend(patch::needs(&module));
+        Ok(Shader {
+            words: rspirv::binary::Assemble::assemble(&module),
+            interface,
+            log: self.log.clone(),
+        })
+    }
+
+    /// The kernel without cooperative matrices, if `variant` cannot use them.
+    fn without_fragments(
+        &self,
+        profile: &Profile,
+        variant: &Variant,
+    ) -> Result<Option<Core>, Error> {
         let is_vacant = |&(buffer, _): &(usize, Lens)| self.usage.buffers[buffer].has_fragments;
         if let Some(source) = &self.source
             && (variant.misaligns_fragments || variant.vacant.iter().any(is_vacant))
         {
             let target = Target { fragments: false, ..profile.target };
-            return Core::lower(source, &Profile { target, ..profile.clone() })?
-                .shader(profile, variant);
+            return Core::lower(source, &Profile { target, ..profile.clone() }).map(Some);
         }
-        let (built, mut interface) = Emitter::run(self, profile, variant);
+        Ok(None)
+    }
+
+    fn spirv(
+        &self,
+        built: &Built,
+        profile: &Profile,
+        debug_info: Option<spv::DebugInfo>,
+    ) -> Result<rspirv::dr::Module, Error> {
         let options = spv::Options {
             lang_version: (1, 5),
-            flags: spv::WriterFlags::empty(),
+            flags: debug_info
+                .as_ref()
+                .map_or(spv::WriterFlags::empty(), |_| spv::WriterFlags::DEBUG),
+            debug_info,
             zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
             force_loop_bounding: false,
             use_storage_input_output_16: false,
@@ -126,12 +157,7 @@ impl Core {
             )));
         }
         patch::apply(&mut module, profile, self.kernel.options.fast_math, &built.unroll);
-        interface.needs.extend(patch::needs(&module));
-        Ok(Shader {
-            words: rspirv::binary::Assemble::assemble(&module),
-            interface,
-            log: self.log.clone(),
-        })
+        Ok(module)
     }
 
     /// It needs a deep stack.

@@ -187,7 +187,9 @@ fn point_matrices(module: &mut Module) {
                 inst.class.opcode,
                 Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR
             ) {
-                let mut load = block.instructions.pop().expect("a load stands before it");
+                let load =
+                    block.instructions.iter().rposition(|inst| inst.class.opcode != Op::Line);
+                let mut load = block.instructions.remove(load.expect("a load stands before it"));
                 inst.operands[0] = load.operands.swap_remove(0);
             }
             block.instructions.push(inst);
