@@ -65,6 +65,7 @@ fn compare(program: &Program, target: Target) -> Result<Ending, String> {
             agree(&reference, &run(device.load(compiled.clone()))?, true)?;
             // The proof is the same for every device, and the interpreter is the quickest to ask.
             if let (Ok(report), DeviceKind::Interpreter) = (&reference.result, device.info().kind) {
+                test_overwrites(&device.load(compiled.clone()), program, &reference)?;
                 test_proofs(&device.load(compiled), &program.arguments, report)?;
             }
         }
@@ -80,6 +81,31 @@ fn compare(program: &Program, target: Target) -> Result<Ending, String> {
         }
     }
     Ok(if reference.result.is_ok() { Ending::Finished } else { Ending::Faulted })
+}
+
+/// The numbers of the arrays that the footprint says `program` overwrites.
+pub(crate) fn overwritten(compiled: &Compiled, program: &Program) -> Vec<usize> {
+    let (arrays, range) = (&program.arguments.arrays, program.range.map(u64::from));
+    let is_overwritten = |&n: &usize| compiled.footprint().overwrites(n, &arrays[n].shape, range);
+    (0..arrays.len()).filter(is_overwritten).collect()
+}
+
+/// Spoils the arrays that a GPU would not upload, which must change nothing.
+fn test_overwrites(
+    executable: &Executable,
+    program: &Program,
+    reference: &Outcome,
+) -> Result<(), String> {
+    let (mut spoiled, numbers) =
+        (program.arguments.clone(), overwritten(executable.compiled(), program));
+    if numbers.is_empty() {
+        return Ok(());
+    }
+    for number in numbers {
+        spoiled.arrays[number].bytes.iter_mut().for_each(|byte| *byte = !*byte);
+    }
+    let agreement = agree(reference, &launch(executable, &spoiled)?, true);
+    agreement.map_err(|problem| format!("a false overwrite: {problem}"))
 }
 
 /// Moves each bound of each probe just past a value that it has printed, which must then fault.

@@ -107,6 +107,16 @@ fn chains(device: &Device) -> Result<(), Failed> {
     if wrong.is_empty() { Ok(()) } else { Err(wrong.join("\n").into()) }
 }
 
+/// The check of overwrites has something to check, and something to tell apart.
+fn some_programs_overwrite() -> Result<(), Failed> {
+    let overwrites = on_all_cores(0..24, |seed| {
+        let program = generate(seed, &HashSet::new());
+        compare::compiled(&program.text).map(|it| !compare::overwritten(&it, &program).is_empty())
+    });
+    assert!(overwrites.contains(&Ok(true)) && overwrites.contains(&Ok(false)), "{overwrites:?}");
+    Ok(())
+}
+
 fn main() -> std::process::ExitCode {
     let all = [&support::DEVICES[..], &["gangs", "dumps", "core"]].concat().join(",");
     let chosen = std::env::var("TRILBY_RANDOM_DEVICES").unwrap_or(all);
@@ -120,5 +130,12 @@ fn main() -> std::process::ExitCode {
     };
     let devices = chosen.split(',').filter(|name| support::DEVICES.contains(name));
     let chains = devices.map(|name| support::on(name, "chains", chains));
-    support::run(chosen.split(',').map(trial).chain(chains).collect())
+    support::run(
+        chosen
+            .split(',')
+            .map(trial)
+            .chain(chains)
+            .chain([Trial::test("programs::some_overwrite", some_programs_overwrite)])
+            .collect(),
+    )
 }
