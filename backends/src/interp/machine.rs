@@ -86,6 +86,9 @@ impl<'c> Machine<'c> {
             Trap::Fault(cause) => {
                 Fault::new(&self.code.kernel, self.location(), *cause, self.item).into()
             }
+            Trap::ShadowMemory => Error::Limit(
+                "the sanitizer has run out of memory: try a smaller range or smaller arrays".into(),
+            ),
             Trap::ReadOnly(name) => {
                 Error::Launch(format!("the kernel writes `{name}`, which was passed for reading"))
             }
@@ -253,7 +256,7 @@ impl<'c> Machine<'c> {
                     address: start.plus(offset),
                     ty,
                     needs_value,
-                });
+                })?;
             }
         }
         Ok(())
@@ -277,7 +280,7 @@ impl<'c> Machine<'c> {
                 (self.item, sanitizer.site(&self.position), !transfer.stores);
             let touch = if transfer.stores { Touch::Write } else { Touch::Read };
             for &address in &addresses {
-                sanitizer.observe(Event { item, site, touch, address, ty, needs_value });
+                sanitizer.observe(Event { item, site, touch, address, ty, needs_value })?;
             }
         }
         if transfer.stores {

@@ -2,32 +2,33 @@
 //!
 //! Two accesses by different work-items are ordered only if those are in one group and a barrier
 //! lies between. Call the stretch between two barriers of a group a *phase*. Groups run one after
-//! another, and in a phase so do work-items. So of all earlier reads of a cell, one is enough to
+//! another, and in a phase so do work-items. So of all earlier reads of a bit, one is enough to
 //! remember: one by an earlier group if there is any, else the first of the latest phase. If any
 //! of them races with an access, that one does. The same goes for writes, and for atomics.
 //!
 //! The lanes of a subgroup take turns within a phase if they meet, so the first reader may come back
 //! and write. In such a kernel, one more access of each sort is remembered, by another work-item.
 
+use std::collections::TryReserveError;
+
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use trilby_ir::{Name, Scalar, Span};
 
 use super::code::{Code, Position};
 use super::memory::{Address, Origin};
 use super::shadow::Shadow;
+use super::trap::Trap;
 use crate::fault::Location;
 use crate::{Cause, Conflict, Fault, Touch};
 
 /// An access that is remembered. In phase 0 there is none.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Mark {
     phase: u64,
     item: [u32; 3],
     site: u32,
 }
-
-/// A mark for each sort of [`Touch`].
-type Cell = [Mark; 3];
 
 const TOUCHES: [Touch; 3] = [Touch::Read, Touch::Write, Touch::Atomic];
 
@@ -37,9 +38,10 @@ struct Watched {
     element_bits: u64,
     /// Whether each group has it anew.
     is_shared: bool,
-    shadow: Shadow<Cell>,
-    /// The marks of second work-items.
-    seconds: Option<Shadow<Cell>>,
+    /// The marks of each sort of [`Touch`].
+    firsts: [Shadow<Mark>; 3],
+    /// Those of second work-items.
+    seconds: [Shadow<Mark>; 3],
 }
 
 /// An access of a work-item to one scalar.
@@ -60,6 +62,8 @@ pub(super) struct Sanitizer<'c> {
     /// The phase in hand. Those of all groups are numbered together.
     phase: u64,
     first_phase_of_group: u64,
+    /// Whether the marks of second work-items are needed.
+    interleaves: bool,
     findings: Findings<'c>,
 }
 
@@ -67,7 +71,13 @@ impl<'c> Sanitizer<'c> {
     pub(super) fn new(code: &'c Code) -> Sanitizer<'c> {
         let (sites, site_numbers, faults, known) = Default::default();
         let findings = Findings { code, sites, site_numbers, faults, known };
-        Sanitizer { watched: FxHashMap::default(), phase: 0, first_phase_of_group: 0, findings }
+        Sanitizer {
+            watched: FxHashMap::default(),
+            phase: 0,
+            first_phase_of_group: 0,
+            interleaves: code.interleaves(),
+            findings,
+        }
     }
 
     pub(super) fn watch(
@@ -78,8 +88,8 @@ impl<'c> Sanitizer<'c> {
         is_shared: bool,
     ) {
         let (name, element_bits) = (name.clone(), element_size * 8);
-        let (shadow, seconds) = (Shadow::new(), self.findings.code.interleaves().then(Shadow::new));
-        self.watched.insert(origin, Watched { name, element_bits, is_shared, shadow, seconds });
+        let (firsts, seconds) = Default::default();
+        self.watched.insert(origin, Watched { name, element_bits, is_shared, firsts, seconds });
     }
 
     /// A number for a step with the calls that led to it, which is small enough to keep in a mark.
@@ -103,42 +113,55 @@ impl<'c> Sanitizer<'c> {
         self.phase += 1;
     }
 
-    pub(super) fn observe(&mut self, event: Event) {
+    pub(super) fn observe(&mut self, event: Event) -> Result<(), Trap> {
+        self.check_and_mark(event).map_err(|_| {
+            // The error needs some memory too.
+            self.watched.clear();
+            Trap::ShadowMemory
+        })
+    }
+
+    fn check_and_mark(&mut self, event: Event) -> Result<(), TryReserveError> {
         let Event { item, touch, address, .. } = event;
-        let Some(watched) = self.watched.get_mut(&address.origin) else { return };
+        let Some(watched) = self.watched.get_mut(&address.origin) else { return Ok(()) };
+        let Watched { name, element_bits, is_shared, firsts, seconds } = watched;
         let (start, width) = address.bits(event.ty);
-        let (name, element) = (&watched.name, start / watched.element_bits);
+        let (bits, element) = (start..start + width, start / *element_bits);
         let this_group = self.first_phase_of_group;
-        let oldest = if watched.is_shared { this_group } else { 1 };
+        let oldest = if *is_shared { this_group } else { 1 };
         let by_other_group = |mark: &Mark| (oldest..this_group).contains(&mark.phase);
 
-        let mut seconds = watched.seconds.iter_mut().flat_map(|marks| marks.cells(start, width));
-        for cell in watched.shadow.cells(start, width) {
-            let second = seconds.next();
-            let marks = cell.iter().chain(second.iter().flat_map(|second| &**second));
-            for (other, mark) in TOUCHES.into_iter().cycle().zip(marks) {
-                let unordered =
-                    by_other_group(mark) || (mark.phase == self.phase && mark.item != item);
-                if unordered && (other != touch || touch == Touch::Write) {
-                    self.findings.race(event, name, element, other, mark);
+        let shadows = TOUCHES.into_iter().cycle().zip(firsts.iter().chain(&*seconds));
+        for (other, shadow) in shadows.filter(|&(other, _)| other != touch || touch == Touch::Write)
+        {
+            for (_, mark) in shadow.runs(bits.clone()) {
+                if by_other_group(&mark) || (mark.phase == self.phase && mark.item != item) {
+                    self.findings.race(event, name, element, other, &mark);
                 }
             }
-            let unwritten = |touch: Touch| cell[touch as usize].phase < this_group;
-            if watched.is_shared
-                && event.needs_value
-                && unwritten(Touch::Write)
-                && unwritten(Touch::Atomic)
-            {
-                self.findings.unwritten(event, name, element);
-            }
-            let (mark, own) =
-                (&mut cell[touch as usize], Mark { phase: self.phase, item, site: event.site });
-            if mark.phase != self.phase && !by_other_group(mark) {
-                *mark = own;
-            } else if let Some(second) = second.filter(|_| mark.item != item) {
-                second[touch as usize] = own;
+        }
+        let without = |touch: Touch, bits| {
+            let runs = firsts[touch as usize].runs(bits);
+            runs.filter_map(|(bits, mark)| (mark.phase < this_group).then_some(bits))
+        };
+        if *is_shared
+            && event.needs_value
+            && without(Touch::Write, bits.clone())
+                .any(|bits| without(Touch::Atomic, bits).count() > 0)
+        {
+            self.findings.unwritten(event, name, element);
+        }
+
+        let own = Mark { phase: self.phase, item, site: event.site };
+        let earlier: SmallVec<[_; 2]> = firsts[touch as usize].runs(bits).collect();
+        for (bits, mark) in earlier {
+            if mark.phase != self.phase && !by_other_group(&mark) {
+                firsts[touch as usize].set(bits, own)?;
+            } else if mark.item != item && self.interleaves {
+                seconds[touch as usize].set(bits, own)?;
             }
         }
+        Ok(())
     }
 
     /// Everything that was found, and then the fault that `ended` the launch, as one fault.

@@ -7,6 +7,8 @@ pub(super) enum Trap {
     Fault(Box<Cause>),
     /// A store to this buffer, which the launch lent only for reading.
     ReadOnly(trilby_ir::Name),
+    /// The sanitizer has no memory left for its marks.
+    ShadowMemory,
 }
 
 impl From<Cause> for Trap {
