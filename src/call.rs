@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use trilby_backends::{Buffer, Launch};
 use trilby_ir::{Constant, Mutability, Type, limits};
 
+use crate::blame::Blame;
 use crate::element::{describe, for_each_scalar};
 use crate::storage::{Access, Use, Window};
 use crate::{AnyArray, Array, Axes, Element, Error, Kernel, Param, Result};
@@ -18,8 +19,7 @@ pub struct Call<'a> {
     pub(crate) arrays: SmallVec<[Use<'a>; 4]>,
     pub(crate) scalars: SmallVec<[Constant; 6]>,
     pub(crate) settings: Settings,
-    /// Where its range starts, if it is a chunk of a batch.
-    pub(crate) origin: [u32; 3],
+    pub(crate) blame: Blame,
     given: usize,
     error: Option<Box<Error>>,
 }
@@ -37,7 +37,15 @@ impl Kernel {
     pub fn call(&self) -> Call<'_> {
         let settings = Settings { range: None, group: None, bounds_checks: true };
         let (arrays, scalars) = Default::default();
-        Call { kernel: self, arrays, scalars, settings, origin: [0; 3], given: 0, error: None }
+        Call {
+            kernel: self,
+            arrays,
+            scalars,
+            settings,
+            blame: Blame::of(None),
+            given: 0,
+            error: None,
+        }
     }
 }
 
@@ -96,7 +104,7 @@ impl<'a> Call<'a> {
             arrays,
             scalars: scalars.into(),
             settings,
-            origin: [0; 3],
+            blame: Blame::of(None),
             given,
             error: None,
         }

@@ -50,14 +50,6 @@ impl Error {
         Error::File { path: path.into(), reason: reason.to_string() }
     }
 
-    /// A fault in a chunk of a range that starts at `origin`, as a fault in the whole range.
-    pub(crate) fn shifted(mut self, origin: [u32; 3]) -> Error {
-        if let Error::Fault(fault) = &mut self {
-            fault.work_item = std::array::from_fn(|axis| fault.work_item[axis] + origin[axis]);
-        }
-        self
-    }
-
     /// A device's error. It is not a `From`, which would make the device layer public.
     pub(crate) fn device(error: trilby_backends::Error) -> Error {
         use trilby_backends::Error as Device;

@@ -28,6 +28,7 @@
 mod accelerator;
 mod array;
 pub mod benchmark;
+mod blame;
 mod call;
 mod element;
 mod error;

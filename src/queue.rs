@@ -12,6 +12,7 @@ use std::thread::{self, ThreadId};
 
 use trilby_backends::{Completion, Device, Report};
 
+use crate::blame::Blame;
 use crate::profile::Meter;
 use crate::{Error, Result};
 
@@ -43,8 +44,7 @@ struct InFlight {
     completion: Completion,
     /// The work that wrote its arrays. All of it is earlier in this queue.
     inputs: Vec<Arc<Work>>,
-    /// Its first work-item, as a fault should name it.
-    origin: [u32; 3],
+    blame: Blame,
     launcher: ThreadId,
 }
 
@@ -71,11 +71,11 @@ impl Queue {
         self: &Arc<Queue>,
         completion: Completion,
         inputs: Vec<Arc<Work>>,
-        origin: [u32; 3],
+        blame: Blame,
     ) -> Arc<Work> {
         let work = Arc::new(Work { queue: self.clone(), outcome: OnceLock::new() });
         let launcher = thread::current().id();
-        let entry = InFlight { work: work.clone(), completion, inputs, origin, launcher };
+        let entry = InFlight { work: work.clone(), completion, inputs, blame, launcher };
         lock(&self.state).in_flight.push_back(entry);
         work
     }
@@ -155,7 +155,7 @@ impl Queue {
 impl InFlight {
     /// Sets the outcome, and gives the failure if it is a new one.
     fn settle(self, result: Result<Report>) -> Option<Arc<Failure>> {
-        let InFlight { work, inputs, origin, launcher, .. } = self;
+        let InFlight { work, inputs, blame, launcher, .. } = self;
         let mut failures: Vec<Arc<Failure>> = Vec::new();
         for inherited in inputs.iter().filter_map(|input| input.outcome.get()).flatten() {
             if !failures.iter().any(|known| Arc::ptr_eq(known, inherited)) {
@@ -165,7 +165,7 @@ impl InFlight {
         // A device that had stopped at the earlier fault would never have run this launch.
         let follows = failures.iter().any(|failure| !failure.is_known_to(launcher));
         let error = result.map(|report| print(&report)).err().filter(|_| !follows);
-        let error = error.map(|error| error.shifted(origin));
+        let error = error.map(|error| blame.complete(error));
         let own = error.map(|error| Arc::new(Failure { error, launcher, told: Mutex::default() }));
         failures.extend(own.clone());
         work.outcome.get_or_init(|| failures);
@@ -196,6 +196,15 @@ impl Work {
         self.outcome.get().expect("work leaves its queue with an outcome")
     }
 }
+
+/// Two are equal only if they are one.
+impl PartialEq for Work {
+    fn eq(&self, other: &Work) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Work {}
 
 impl Failure {
     fn is_mine(&self) -> bool {

@@ -54,7 +54,7 @@ impl<'a, 'c> Step<'a, 'c> {
         drop(buffers);
         let result =
             launched.and_then(|done| done.wait()).map_err(|error| self.call.kernel.error(error));
-        let result = result.map_err(|error| error.shifted(self.call.origin));
+        let result = result.map_err(|error| self.call.blame.complete(error));
         let failed = match &result {
             Ok(_) => None,
             Err(fault @ Error::Fault(_)) => Some(self.queue.failed(fault.clone())),
@@ -82,7 +82,7 @@ impl<'a, 'c> Step<'a, 'c> {
         }
         let launched = self.executable.launch(self.call.launch(&mut buffers, log.is_on()));
         let completion = launched.map_err(|error| self.call.kernel.error(error))?;
-        let work = self.queue.push(completion.clone(), inputs, self.call.origin);
+        let work = self.queue.push(completion.clone(), inputs, self.call.blame.clone());
         for (array, (allocation, _)) in self.call.arrays.iter().zip(&places) {
             locked.wrote(array, allocation, &work);
         }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use trilby_backends::DeviceInfo;
-use trilby_ir::Constant;
+use trilby_ir::{Constant, Name};
 
+use crate::blame::Blame;
 use crate::call::Settings;
 use crate::storage::{Access, Use, Window, check_overlap};
 use crate::{Call, Error, Kernel, Result};
@@ -48,6 +49,8 @@ fn note_overwrites(call: &mut Call) {
 #[derive(Clone)]
 pub(crate) struct Launch {
     pub(crate) name: String,
+    /// What its faults call its task. One task of the library may be several launches.
+    pub(crate) task: Option<Name>,
     pub(crate) kernel: Kernel,
     pub(crate) arrays: Vec<(Window, Access)>,
     pub(crate) scalars: Vec<Constant>,
@@ -60,6 +63,7 @@ impl Launch {
         check_overlap(&call.arrays)?;
         Ok(Launch {
             name: name.into(),
+            task: Some(name.into()),
             kernel: call.kernel.clone(),
             arrays: call.arrays.iter().map(|array| (array.window.clone(), array.access)).collect(),
             scalars: call.scalars.to_vec(),
@@ -69,7 +73,9 @@ impl Launch {
 
     pub(crate) fn call(&self) -> Call<'_> {
         let arrays = self.arrays.iter().map(|(window, access)| (window, *access));
-        Call::checked(&self.kernel, arrays, &self.scalars, self.settings)
+        let mut call = Call::checked(&self.kernel, arrays, &self.scalars, self.settings);
+        call.blame = Blame::of(self.task.clone());
+        call
     }
 }
 
@@ -112,7 +118,9 @@ impl Routine {
             )));
         }
         let mut launches = (self.plan)(device)?;
-        launches.iter_mut().for_each(|launch| launch.name = format!("{task}/{}", launch.name));
+        for launch in &mut launches {
+            (launch.name, launch.task) = (format!("{task}/{}", launch.name), Some(task.into()));
+        }
         Ok(launches)
     }
 }

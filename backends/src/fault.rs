@@ -10,6 +10,11 @@ use trilby_ir::{CallSite, Check, Constant, InlinedCalls, Kernel, Name, Span};
 pub struct Fault {
     /// What failed.
     pub cause: Cause,
+    /// The task whose launch it was, if that was one of a graph or of the library.
+    pub task: Option<Name>,
+    /// Which launch of a recording it was.
+    #[doc(hidden)]
+    pub recorded_launch: usize,
     /// The kernel's name.
     pub kernel: Name,
     /// The file that holds it.
@@ -43,8 +48,31 @@ impl Fault {
         cause: Cause,
         work_item: [u32; 3],
     ) -> Fault {
-        let (conflict_calls, others) = Default::default();
-        Fault { cause, kernel, file, span, calls, conflict_calls, work_item, others }
+        let (task, recorded_launch, conflict_calls, others) = Default::default();
+        Fault {
+            cause,
+            task,
+            recorded_launch,
+            kernel,
+            file,
+            span,
+            calls,
+            conflict_calls,
+            work_item,
+            others,
+        }
+    }
+
+    /// Makes it a fault of a larger range, in which that of its launch starts at `origin`.
+    #[doc(hidden)]
+    pub fn shift(&mut self, origin: [u32; 3]) {
+        let shift =
+            |item: &mut [u32; 3]| *item = std::array::from_fn(|axis| item[axis] + origin[axis]);
+        shift(&mut self.work_item);
+        if let Cause::Race { other, .. } = &mut self.cause {
+            shift(&mut other.work_item);
+        }
+        self.others.iter_mut().for_each(|other| other.shift(origin));
     }
 }
 
@@ -59,6 +87,7 @@ impl fmt::Display for Fault {
         write!(f, "{cause}\n  --> {file}:{span}")?;
         write_calls(f, &self.calls)?;
         write!(f, "\n  in kernel `{kernel}`, work-item ({x}, {y}, {z})")?;
+        self.task.iter().try_for_each(|task| write!(f, "\n  in task `{task}`"))?;
         if let Cause::Race { other: Conflict { touch, span, work_item: [x, y, z] }, .. } = cause {
             write!(f, "\n  that {touch} is at {file}:{span}, in work-item ({x}, {y}, {z})")?;
             write_calls(f, &self.conflict_calls)?;

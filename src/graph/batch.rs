@@ -6,6 +6,7 @@ use trilby_ir::Constant;
 
 use super::chunks::{Chunked, Extra, chunked};
 use super::in_task;
+use crate::blame::Blame;
 use crate::call::Settings;
 use crate::profile::Log;
 use crate::run::Mode;
@@ -94,7 +95,9 @@ impl Batch {
 
         let arrays = arrays.iter().map(|(window, access)| (window, *access));
         let mut call = Call::checked(&self.kernel, arrays, &scalars, settings);
-        call.origin[self.axis] = chunk.start as u32;
+        let mut origin = [0; 3];
+        origin[self.axis] = chunk.start as u32;
+        call.blame = Blame::Launch { task: task.task.clone(), origin };
         let result = accelerator.step(&task.name, &call).run(mode, log);
         for (array, _) in call.arrays.iter().zip(&self.split).filter(|(_, split)| **split) {
             log.about(&task.name, Some(array.name));

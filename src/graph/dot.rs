@@ -1,28 +1,28 @@
 //! A plan as Graphviz text.
 
+use super::dependencies::{Hazard, hazards};
 use super::{Download, Frozen, Node, Upload};
 use crate::Accelerator;
 use crate::storage::Window;
 
 /// Tasks are boxes and transfers are ellipses. A dashed edge orders two tasks, and carries no data.
-pub(super) fn render(Frozen { graph, dependencies }: &Frozen, devices: &[Accelerator]) -> String {
+pub(super) fn render(Frozen { graph, writers, .. }: &Frozen, devices: &[Accelerator]) -> String {
     let mut lines = vec![format!("label={}; labelloc=t; node [shape=box]", label(&[&graph.name]))];
     for (number, (task, device)) in graph.tasks.iter().zip(devices).enumerate() {
         let detail = format!("{} on {}", task.title(), device.info().id);
         lines.push(format!("task{number} [label={}]", label(&[&task.name, &detail])));
     }
-    for (before, after, hazard) in dependencies.edges() {
-        let style = if hazard.carries_data { "solid" } else { "dashed" };
-        let name = label(&[&hazard.parameter]);
+    for Hazard { before, after, parameter, carries_data } in hazards(&graph.tasks) {
+        let style = if carries_data { "solid" } else { "dashed" };
+        let name = label(&[parameter]);
         lines.push(format!("task{before} -> task{after} [label={name}, style={style}]"));
     }
 
     let uses: Vec<_> = graph.tasks.iter().map(Node::arrays).collect();
-    let users = |window: &Window| -> Vec<_> {
-        let arrays = uses.iter().enumerate();
-        let arrays =
-            arrays.flat_map(|(task, arrays)| arrays.iter().map(move |array| (task, array)));
-        arrays.filter(|(_, array)| array.window.overlaps(window)).collect()
+    let first_user = |window: &Window| {
+        uses.iter().enumerate().find_map(|(task, arrays)| {
+            Some((task, arrays.iter().find(|array| array.window.overlaps(window))?))
+        })
     };
     for (number, (window, when)) in graph.uploads.iter().enumerate() {
         let when = match when {
@@ -30,7 +30,7 @@ pub(super) fn render(Frozen { graph, dependencies }: &Frozen, devices: &[Acceler
             Upload::EveryExecution => "to device, every execution",
         };
         lines.push(transfer(&format!("upload{number}"), when, window));
-        if let Some((task, array)) = users(window).first() {
+        if let Some((task, array)) = first_user(window) {
             lines.push(format!("upload{number} -> task{task} [label={}]", label(&[array.name])));
         }
     }
@@ -40,7 +40,8 @@ pub(super) fn render(Frozen { graph, dependencies }: &Frozen, devices: &[Acceler
             Download::OnDemand => "to host, on demand",
         };
         lines.push(transfer(&format!("download{number}"), when, window));
-        if let Some((task, array)) = users(window).iter().rfind(|(_, array)| array.writes()) {
+        if let Some((task, position)) = writers[number] {
+            let array = uses[task][position];
             lines.push(format!("task{task} -> download{number} [label={}]", label(&[array.name])));
         }
     }

@@ -4,14 +4,14 @@ mod batch;
 mod chunks;
 mod dependencies;
 mod dot;
+mod maxima;
 mod node;
 mod plan;
 mod stage;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use dependencies::Dependencies;
 use node::Node;
 pub use plan::ExecutionPlan;
 
@@ -63,7 +63,12 @@ pub struct Snapshot(Arc<Frozen>);
 
 struct Frozen {
     graph: TaskGraph,
-    dependencies: Dependencies,
+    /// Each task's number, by its name.
+    numbers: HashMap<String, usize>,
+    /// The tasks' numbers, in the order in which they run.
+    schedule: Vec<usize>,
+    /// For each download, the last task that writes the array, and its argument.
+    writers: Vec<Option<(usize, usize)>>,
 }
 
 impl TaskGraph {
@@ -97,12 +102,16 @@ impl TaskGraph {
     /// The graph as it is now, or the first mistake in it.
     pub fn snapshot(&self) -> Result<Snapshot> {
         self.error.clone().map_or(Ok(()), Err)?;
-        let mut names = HashSet::new();
-        if let Some(Node { name, .. }) = self.tasks.iter().find(|task| !names.insert(&task.name)) {
-            return Err(Error::Argument(format!("two tasks are called `{name}`")));
+        let mut numbers = HashMap::new();
+        for (number, Node { name, .. }) in self.tasks.iter().enumerate() {
+            if numbers.insert(name.clone(), number).is_some() {
+                return Err(Error::Argument(format!("two tasks are called `{name}`")));
+            }
         }
-        let dependencies = Dependencies::of(&self.tasks);
-        Ok(Snapshot(Arc::new(Frozen { graph: self.clone(), dependencies })))
+        let downloads: Vec<_> = self.downloads.iter().map(|(window, _)| window).collect();
+        let schedule = dependencies::schedule(&self.tasks);
+        let writers = dependencies::last_writers(&self.tasks, &downloads);
+        Ok(Snapshot(Arc::new(Frozen { graph: self.clone(), numbers, schedule, writers })))
     }
 }
 

@@ -7,7 +7,6 @@ use super::stage::Stage;
 use super::{Download, Frozen, Node, Upload, dot};
 use crate::profile::Log;
 use crate::run::Mode;
-use crate::storage::Window;
 use crate::{Accelerator, Error, Profile, Result};
 
 /// A [`Snapshot`](crate::Snapshot) with a device for each task, ready to execute.
@@ -44,7 +43,7 @@ impl ExecutionPlan {
     ) -> Result<ExecutionPlan> {
         let graph = &self.frozen.graph;
         let missing = || Error::Argument(format!("`{}` has no task `{task}`", graph.name));
-        let number = graph.tasks.iter().position(|one| one.name == task).ok_or_else(missing)?;
+        let number = *self.frozen.numbers.get(task).ok_or_else(missing)?;
         self.devices[number] = accelerator.clone();
         Ok(ExecutionPlan { stages: None, ..self })
     }
@@ -119,26 +118,18 @@ impl ExecutionPlan {
     }
 
     fn transfer_to_host(&self, now: Download, log: &mut Log) -> Result<()> {
-        for (array, _) in self.frozen.graph.downloads.iter().filter(|(_, when)| *when == now) {
-            if log.is_on() {
-                self.name_after_writer(array, log);
+        let Frozen { graph, writers, .. } = &*self.frozen;
+        for ((array, _), writer) in
+            graph.downloads.iter().zip(writers).filter(|((_, when), _)| *when == now)
+        {
+            // Arrays have no names, so a download takes that of the last parameter that wrote it.
+            match writer.map(|(task, position)| (&graph.tasks[task], position)) {
+                Some((task, position)) => log.about(&task.name, Some(task.arrays()[position].name)),
+                None => log.about(&graph.name, None),
             }
             array.download(log)?;
         }
         Ok(())
-    }
-
-    /// Arrays have no names, so a download takes that of the last parameter that wrote it.
-    fn name_after_writer(&self, array: &Window, log: &mut Log) {
-        let graph = &self.frozen.graph;
-        let writer = graph.tasks.iter().rev().find_map(|task| {
-            let mut arrays = task.arrays().into_iter();
-            Some((&task.name, arrays.find(|one| one.writes() && one.window.overlaps(array))?.name))
-        });
-        log.about(
-            writer.map_or(&graph.name, |(task, _)| task),
-            writer.map(|(_, parameter)| parameter),
-        );
     }
 }
 

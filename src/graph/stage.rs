@@ -6,9 +6,10 @@ use trilby_backends::{Allocation, Recording};
 
 use super::batch::Batch;
 use super::{Frozen, in_task};
+use crate::blame::Blame;
 use crate::profile::Log;
 use crate::run::{Mode, Step, wait};
-use crate::storage::{Access, Locked, UseKey, Window};
+use crate::storage::{Access, Locked, Ranges, UseKey};
 use crate::task::Launch;
 use crate::{Accelerator, Error, Result};
 
@@ -28,8 +29,8 @@ enum Kind {
 #[derive(Default)]
 struct Sequence {
     tasks: Vec<Launch>,
-    /// What they have wholly overwritten so far.
-    overwritten: Vec<Window>,
+    /// What they have wholly overwritten so far, by address.
+    overwritten: Ranges,
     /// The task and the position of each argument that is unlike all before it. A replay looks
     /// only at these, so it costs the host no more for a long chain than for a short one.
     distinct: Vec<(usize, usize)>,
@@ -44,6 +45,7 @@ struct Recorded {
     places: Vec<(Allocation, u64)>,
     /// Whether each task has work-items. The others are not in the recording.
     runs: Vec<bool>,
+    blame: Blame,
 }
 
 impl Stage {
@@ -55,7 +57,7 @@ impl Stage {
     ) -> Result<Vec<Stage>> {
         let mut stages: Vec<Stage> = Vec::new();
         let mut launches = Vec::new();
-        for number in frozen.dependencies.schedule() {
+        for &number in &frozen.schedule {
             let (task, accelerator) = (&frozen.graph.tasks[number], &devices[number]);
             let made = task.launches(accelerator.info(), batch_bytes);
             let made = made.map_err(|error| in_task(&task.name, error))?;
@@ -112,10 +114,10 @@ impl Sequence {
         // All arrays are placed before any task runs, so this one must not ask for an upload of
         // what an earlier one will have replaced.
         for (window, access) in &mut task.arrays {
-            if self.overwritten.iter().any(|earlier| earlier.covers(window)) {
+            if window.byte_size() > 0 && self.overwritten.gaps(&window.addresses()).is_empty() {
                 *access = Access::Overwrite;
             } else if *access == Access::Overwrite {
-                self.overwritten.push(window.clone());
+                self.overwritten.insert(&window.addresses());
             }
         }
         for (position, array) in task.call().arrays.iter().enumerate() {
@@ -145,7 +147,10 @@ impl Sequence {
             Some(recorded) => recorded,
             none => {
                 let (recording, runs) = record(accelerator, &self.tasks, &mut locked, log)?;
-                none.insert(Recorded { recording, places, runs })
+                let recorded = self.tasks.iter().zip(&runs).filter(|(_, runs)| **runs);
+                let blame =
+                    Blame::Replay(recorded.map(|(launch, _)| launch.task.clone()).collect());
+                none.insert(Recorded { recording, places, runs, blame })
             }
         };
         if mode == Mode::Prepare {
@@ -153,7 +158,7 @@ impl Sequence {
         }
 
         let completion = recorded.recording.replay().map_err(Error::device)?;
-        let work = queue.push(completion.clone(), inputs, [0; 3]);
+        let work = queue.push(completion.clone(), inputs, recorded.blame.clone());
         for ((_, array), (allocation, _)) in arguments.iter().zip(&recorded.places) {
             locked.wrote(array, allocation, &work);
         }

@@ -55,6 +55,7 @@ impl Program {
         let range = Some(range.map(|items| items.try_into().unwrap_or(u32::MAX)));
         Ok(Launch {
             name: kernel.into(),
+            task: None,
             kernel: self.module()?.kernel(kernel)?.clone(),
             arrays: arrays.iter().map(|&(window, access)| (window.clone(), access)).collect(),
             scalars: scalars.into(),

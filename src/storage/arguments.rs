@@ -41,7 +41,7 @@ impl<'a> Use<'a> {
 
     pub(crate) fn key(&self) -> UseKey {
         let Use { window, mutable, access, .. } = *self;
-        UseKey(Arc::as_ptr(&window.storage).addr(), window.bytes.clone(), mutable, access)
+        UseKey(window.storage_key(), window.bytes.clone(), mutable, access)
     }
 
     fn claim(&self) -> Claim {

@@ -22,6 +22,7 @@ pub(crate) use arguments::{Buffers, Claimed, Locked, Use, UseKey, check_overlap}
 use host::HostMemory;
 pub(crate) use loan::Handle;
 pub use loan::{Ref, RefMut};
+pub(crate) use ranges::Ranges;
 use ranges::{Bytes, covers, overlap};
 pub(crate) use record::Access;
 use record::{Claim, Held, Record};
@@ -131,6 +132,17 @@ impl Window {
     /// Whether a device holds it in the one mirror that its storage has there.
     pub(crate) fn storage_fits(&self, max_buffer_bytes: u64) -> bool {
         self.storage.host.len as u64 <= max_buffer_bytes
+    }
+
+    /// Where its bytes are on the host. Those of different storages are apart.
+    pub(crate) fn addresses(&self) -> Bytes {
+        let start = self.storage.host.at(self.bytes.start).addr();
+        start..start + self.bytes.len()
+    }
+
+    /// Equal for windows on one storage, while that lives.
+    pub(crate) fn storage_key(&self) -> usize {
+        Arc::as_ptr(&self.storage).addr()
     }
 
     pub(crate) fn overlaps(&self, other: &Window) -> bool {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rangemap::RangeSet;
+
 pub(crate) type Bytes = Range<usize>;
 
 pub(crate) fn overlap(a: &Bytes, b: &Bytes) -> bool {
@@ -12,56 +14,36 @@ pub(crate) fn covers(outer: &Bytes, inner: &Bytes) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
 
-/// Ranges in order. None is empty, and no two touch.
+/// A set of bytes. Unlike the [`RangeSet`] behind it, it takes empty ranges too.
 #[derive(Debug, Default)]
-pub(super) struct Ranges(Vec<Bytes>);
+pub(crate) struct Ranges(RangeSet<usize>);
 
 impl Ranges {
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn insert(&mut self, bytes: &Bytes) {
-        if bytes.is_empty() {
-            return;
+    pub(crate) fn insert(&mut self, bytes: &Bytes) {
+        if !bytes.is_empty() {
+            self.0.insert(bytes.clone());
         }
-        let first = self.0.partition_point(|range| range.end < bytes.start);
-        let last = self.0.partition_point(|range| range.start <= bytes.end);
-        let joined = self.0[first..last]
-            .iter()
-            .fold(bytes.clone(), |all, range| all.start.min(range.start)..all.end.max(range.end));
-        self.0.splice(first..last, [joined]);
     }
 
-    pub(super) fn remove(&mut self, bytes: &Bytes) {
-        let touched = self.touched_by(bytes);
-        if let (Some(first), Some(last)) =
-            (self.0[touched.clone()].first(), self.0[touched.clone()].last())
-        {
-            let ends = [first.start..bytes.start, bytes.end..last.end];
-            self.0.splice(touched, ends.into_iter().filter(|end| !end.is_empty()));
+    pub(crate) fn remove(&mut self, bytes: &Bytes) {
+        if !bytes.is_empty() {
+            self.0.remove(bytes.clone());
         }
     }
 
     /// The parts of `bytes` that are in the set.
-    pub(super) fn within(&self, bytes: &Bytes) -> Vec<Bytes> {
-        let touched = self.0[self.touched_by(bytes)].iter();
-        touched.map(|range| range.start.max(bytes.start)..range.end.min(bytes.end)).collect()
+    pub(crate) fn within(&self, bytes: &Bytes) -> Vec<Bytes> {
+        let touched = self.0.overlapping(bytes);
+        let parts = touched.map(|range| range.start.max(bytes.start)..range.end.min(bytes.end));
+        parts.filter(|part| !part.is_empty()).collect()
     }
 
     /// The parts of `bytes` that are not.
-    pub(super) fn gaps(&self, bytes: &Bytes) -> Vec<Bytes> {
-        let touched = &self.0[self.touched_by(bytes)];
-        let starts = [bytes.start].into_iter().chain(touched.iter().map(|range| range.end));
-        let ends = touched.iter().map(|range| range.start).chain([bytes.end]);
-        starts.zip(ends).map(|(start, end)| start..end).filter(|gap| !gap.is_empty()).collect()
-    }
-
-    fn touched_by(&self, bytes: &Bytes) -> Range<usize> {
-        if bytes.is_empty() {
-            return 0..0;
-        }
-        let first = self.0.partition_point(|range| range.end <= bytes.start);
-        first..self.0.partition_point(|range| range.start < bytes.end)
+    pub(crate) fn gaps(&self, bytes: &Bytes) -> Vec<Bytes> {
+        self.0.gaps(bytes).filter(|gap| !gap.is_empty()).collect()
     }
 }

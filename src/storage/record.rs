@@ -3,6 +3,8 @@
 use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
+use rangemap::RangeMap;
+use smallvec::SmallVec;
 use trilby_backends::{Allocation, Pinned};
 
 use super::host::HostMemory;
@@ -26,7 +28,9 @@ pub(super) struct Record {
     /// How many threads are waiting so.
     pub(super) waiting: usize,
     /// The launches behind the contents, until they are known to have succeeded.
-    writers: Vec<(Bytes, Arc<Work>)>,
+    writers: RangeMap<usize, Arc<Work>>,
+    /// With more writers than this, all that have succeeded are forgotten.
+    writers_to_sweep: usize,
 }
 
 /// A copy in one accelerator's memory: of all of the storage, or of a chunk or a slice.
@@ -112,22 +116,30 @@ impl Record {
         bytes: &Bytes,
         mut later: impl FnMut(&Arc<Work>) -> bool,
     ) -> Result<()> {
-        self.writers.retain(|(_, work)| !work.has_succeeded());
-        let behind = self.writers.iter().filter(|(written, _)| overlap(written, bytes));
+        self.forget_successes(bytes);
+        let behind = self.writers.overlapping(bytes).filter(|(written, _)| overlap(written, bytes));
         behind.filter(|(_, work)| !later(work)).try_for_each(|(_, work)| work.check())
     }
 
     /// From now on `work` answers for `bytes`, or nothing does.
     pub(super) fn set_writer(&mut self, bytes: &Bytes, work: Option<&Arc<Work>>) {
-        for (written, earlier) in
-            self.writers.extract_if(.., |(written, _)| overlap(written, bytes)).collect::<Vec<_>>()
-        {
-            let rest = [written.start..bytes.start, bytes.end..written.end];
-            let rest = rest.into_iter().filter(|part| !part.is_empty());
-            self.writers.extend(rest.map(|part| (part, earlier.clone())));
+        match work {
+            _ if bytes.is_empty() => {}
+            Some(work) => self.writers.insert(bytes.clone(), work.clone()),
+            None => self.writers.remove(bytes.clone()),
         }
-        self.writers
-            .extend(work.filter(|_| !bytes.is_empty()).map(|work| (bytes.clone(), work.clone())));
+        // A sweep each time that their number doubles costs each launch a constant time.
+        if self.writers.len() > self.writers_to_sweep {
+            self.forget_successes(&(0..usize::MAX));
+            self.writers_to_sweep = 2 * self.writers.len();
+        }
+    }
+
+    fn forget_successes(&mut self, bytes: &Bytes) {
+        let succeeded = self.writers.overlapping(bytes).filter(|(_, work)| work.has_succeeded());
+        let succeeded: SmallVec<[Bytes; 2]> =
+            succeeded.map(|(written, _)| written.clone()).collect();
+        succeeded.into_iter().for_each(|written| self.writers.remove(written));
     }
 
     /// The host has written `bytes`.

@@ -10,7 +10,7 @@ trials! {
     host: mistakes_are_found_at_the_snapshot, graphviz_shows_dependencies_and_keeps_names_text;
     everywhere: transfers_follow_their_modes, plans_feed_each_other_on_the_device,
         tasks_run_on_different_devices, warming_up_runs_nothing, a_plan_survives_freed_memory,
-        a_plan_survives_a_fault, a_plan_respects_borrows, the_profile_is_json,
+        a_plan_survives_a_fault, a_fault_names_its_task, a_plan_respects_borrows, the_profile_is_json,
         any_graph_matches_its_tasks_in_order;
     vulkan: barriers_stand_only_between_dependent_tasks;
 }
@@ -167,6 +167,26 @@ fn a_plan_survives_a_fault(accelerator: &Accelerator) -> Outcome {
     plan.execute()?;
     assert_eq!(numbers.to_vec()?, [30, 15, 10]);
     Ok(accelerator.finish()?)
+}
+
+fn a_fault_names_its_task(accelerator: &Accelerator) -> Outcome {
+    for batch_bytes in [u64::MAX, 8] {
+        let (mut a, mut b) = (iota(4), iota(4));
+        // One kernel serves them all. The plan reorders them, and one has no work-items.
+        let graph = TaskGraph::new("g")
+            .task("idle", divide(&mut a, 0).range(0))
+            .task("first", divide(&mut a, 1))
+            .task("wrong", divide(&mut a, 0))
+            .task("apart", divide(&mut b, 1))
+            .task("last", divide(&mut a, 1));
+        let mut plan = graph.snapshot()?.plan(accelerator).with_batches(batch_bytes);
+        for fault in [fault(plan.execute()), fault(plan.profile())] {
+            assert_eq!(fault.task.as_deref(), Some("wrong"));
+            assert!(fault.to_string().ends_with("\n  in task `wrong`"), "{fault}");
+        }
+    }
+    assert_eq!(fault(accelerator.profile(divide(&mut iota(4), 0))).task, None);
+    Ok(())
 }
 
 fn a_plan_respects_borrows(accelerator: &Accelerator) -> Outcome {

@@ -9,6 +9,7 @@ mod elements;
 mod faults;
 mod footprints;
 mod graphs;
+mod large_graphs;
 mod launches;
 mod modules;
 mod products;
@@ -30,6 +31,7 @@ fn main() -> std::process::ExitCode {
             faults::trials,
             footprints::trials,
             graphs::trials,
+            large_graphs::trials,
             launches::trials,
             modules::trials,
             programs::trials,

@@ -6,7 +6,7 @@
 use trilby_ir::{Kernel, Op};
 
 use crate::sites::Sites;
-use crate::{Error, Report};
+use crate::{Error, Fault, Report};
 
 /// The word that holds the highest rank of any fault so far, and 0 before the first.
 pub(super) const FAULT_RANK: u32 = 0;
@@ -87,12 +87,15 @@ impl Log {
     }
 
     /// Adds a finished launch's lines to `report`, or gives its fault.
-    pub(super) fn read(&self, words: &[u32], report: &mut Report) -> Result<(), Error> {
+    pub(super) fn read(
+        &self,
+        words: &[u32],
+        recorded_launch: usize,
+        report: &mut Report,
+    ) -> Result<(), Error> {
         if let Some(entry) = self.faults.entries(words).min_by_key(Entry::order) {
-            return Err(self
-                .sites
-                .fault(entry.site(), &entry.operands(), entry.work_item())
-                .into());
+            let fault = self.sites.fault(entry.site(), &entry.operands(), entry.work_item());
+            return Err(Fault { recorded_launch, ..fault }.into());
         }
         let mut entries: Vec<_> = self.lines.entries(words).collect();
         entries.sort_by_key(Entry::order);

@@ -308,7 +308,7 @@ impl Batch {
             buffers.push(match binding {
                 Binding::Read(span) | Binding::Write(span) => describe(span),
                 Binding::Log(log) => {
-                    let (span, starts_page) = self.results.add_log(&context, log)?;
+                    let (span, starts_page) = self.results.add_log(&context, log, call.number)?;
                     if starts_page {
                         self.zero(&span.buffer);
                     }

@@ -17,6 +17,8 @@ pub(super) struct Call {
     /// The groups on each axis.
     pub(super) counts: [u32; 3],
     pub(super) timed: bool,
+    /// Its place in its recording, if it is in one.
+    pub(super) number: usize,
 }
 
 pub(super) enum Binding {

@@ -11,6 +11,9 @@ use super::memory::Span;
 /// Bytes of a buffer, and whether they are written.
 type Use = (Range<u64>, bool);
 
+/// This many separate parts of one buffer count as a conflict, so that a search stays short.
+const MAX_USES: usize = 1024;
+
 /// What has been used since the last barrier.
 #[derive(Default)]
 pub(super) struct Hazards(FxHashMap<vk::Buffer, SmallVec<[Use; 2]>>);
@@ -43,8 +46,10 @@ impl Hazards {
     }
 
     fn conflicts(&self, span: &Span, writes: bool) -> bool {
-        self.0.get(&span.buffer.handle()).into_iter().flatten().any(|(other, wrote)| {
-            (writes || *wrote) && other.start < span.bytes.end && span.bytes.start < other.end
-        })
+        let earlier = self.0.get(&span.buffer.handle()).map_or(&[][..], |uses| uses);
+        earlier.len() >= MAX_USES
+            || earlier.iter().any(|(other, wrote)| {
+                (writes || *wrote) && other.start < span.bytes.end && span.bytes.start < other.end
+            })
     }
 }

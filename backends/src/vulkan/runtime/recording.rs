@@ -18,7 +18,8 @@ pub(super) struct Recorded {
 }
 
 impl Recorded {
-    pub(super) fn new(stream: Arc<Stream>, calls: Vec<Call>) -> Result<Recorded, Error> {
+    pub(super) fn new(stream: Arc<Stream>, mut calls: Vec<Call>) -> Result<Recorded, Error> {
+        calls.iter_mut().enumerate().for_each(|(number, call)| call.number = number);
         let batch = record(&stream, &calls)?;
         let (barriers, shelf) = (batch.conflicts(), Arc::new(Mutex::new(vec![batch])));
         Ok(Recorded { stream, calls, shelf, barriers })

@@ -24,7 +24,7 @@ pub(super) struct Page {
 
 /// Something to read when a launch has finished.
 enum Item {
-    Log { log: Arc<Log>, host: Arc<Buffer>, offset: u64 },
+    Log { log: Arc<Log>, host: Arc<Buffer>, offset: u64, launch: usize },
     Time { pool: vk::QueryPool, first: u32 },
 }
 
@@ -49,6 +49,7 @@ impl Results {
         &mut self,
         context: &Arc<Context>,
         log: &Arc<Log>,
+        launch: usize,
     ) -> Result<(Span, bool), Error> {
         let room = log.bytes().next_multiple_of(context.physical.binding_alignment());
         if room > context.physical.info.max_buffer_bytes {
@@ -69,7 +70,7 @@ impl Results {
         let page = self.pages.last_mut().expect("a page has room");
         let offset = page.used;
         page.used += room;
-        self.items.push(Item::Log { log: log.clone(), host: page.host.clone(), offset });
+        self.items.push(Item::Log { log: log.clone(), host: page.host.clone(), offset, launch });
         Ok((Span::new(&page.device, offset, log.bytes()), starts))
     }
 
@@ -128,10 +129,10 @@ impl Results {
         let mut report = Report::default();
         for item in &self.items[items] {
             match *item {
-                Item::Log { ref log, ref host, offset } => {
+                Item::Log { ref log, ref host, offset, launch } => {
                     // SAFETY: the batch's copy to these bytes is over.
                     let bytes = unsafe { host.read(offset, log.bytes() as usize) };
-                    log.read(bytemuck::cast_slice(bytes), &mut report)?;
+                    log.read(bytemuck::cast_slice(bytes), launch, &mut report)?;
                 }
                 Item::Time { pool, first } => {
                     let mut stamps = [0u64; 2];

@@ -146,7 +146,7 @@ impl Variants {
         let bindings =
             pipeline.interface.resources.iter().map(binding).collect::<Result<_, _>>()?;
         words.truncate(pipeline.pushed);
-        Ok(Call { pipeline, bindings, pushed: words, counts, timed: false })
+        Ok(Call { pipeline, bindings, pushed: words, counts, timed: false, number: 0 })
     }
 
     pub(super) fn variant(&self, request: &Request) -> Variant {
