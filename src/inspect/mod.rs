@@ -3,6 +3,7 @@
 mod diff;
 mod explanation;
 mod folder;
+mod html;
 mod page;
 
 pub use explanation::{Explanation, Remark, Section};

@@ -182,7 +182,7 @@ fn a_kernel_without_text() {
     let kernel = Module::from_kernels([built.unwrap()]).unwrap().kernels()[0].clone();
     let expected = format!("Views\n  {}:{line}:\n      `v` shows the elements of `out`\n", file!());
     assert!(kernel.explain().to_string().starts_with(&expected));
-    assert!(kernel.html().contains("made with the builder"));
+    assert!(kernel.html().contains(r#""source":[]"#));
 }
 
 fn a_file_reads_alike_however_it_is_saved() {
@@ -233,6 +233,6 @@ fn main() -> ExitCode {
         listings::emitted_text_quotes_the_source
     ];
     trials.push(Trial::test("dumps_by_environment", dumps_by_environment));
-    trials.push(browser::trial(|| kernel(SAMPLE).html()));
+    trials.extend(browser::trials());
     support::run(trials)
 }

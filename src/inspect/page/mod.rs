@@ -1,131 +1,173 @@
-//! One self-contained HTML page about a kernel.
+//! One self-contained HTML page, as a function of plain data.
 //!
-//! All text is written here, escaped, as elements; the script only shows and marks them. An
-//! element that belongs to a line of source says so in `data-line`.
+//! The page holds that data as JSON, and its scripts make elements of it, so text stays text. The
+//! lines of each tab are in an element of their own, which is read only when the tab is opened.
 
-mod markup;
-mod source;
+mod buttons;
+mod places;
+mod trails;
 
-use similar::{DiffOp, DiffTag};
-use trilby_ir::Span;
+use serde::Serialize;
+use serde_json::{Value, json};
+use similar::DiffTag;
+use trilby_backends::{Line, LineKind, Listing};
+use trilby_ir::{InlinedCalls, print};
+use trilby_passes::explain::Views;
 
-use self::markup::{code, escaped, prose};
-use super::{Explanation, diff};
-use crate::{Dump, Emit, Kernel};
+use self::places::Places;
+use self::trails::Trails;
+use super::{Explanation, Remark, Section, diff};
 
-/// A tab, and what it shows.
-struct Panel {
-    name: &'static str,
-    /// Whether it is a pass that changed nothing.
-    is_idle: bool,
-    html: String,
+/// All that a page shows.
+pub(super) struct Page<'a> {
+    /// The kernel's name.
+    pub(super) name: &'a str,
+    /// The lines of its file. A kernel from the builder has none.
+    pub(super) source: &'a [&'a str],
+    /// The line at which it is declared.
+    pub(super) start: u32,
+    pub(super) defines: &'a [(String, String)],
+    /// The calls that every span here refers to.
+    pub(super) calls: &'a InlinedCalls,
+    pub(super) views: &'a Views,
+    pub(super) explanation: &'a Explanation,
+    pub(super) stages: &'a [Stage<'a>],
+    pub(super) code: &'a [Code<'a>],
 }
 
-impl Kernel {
-    /// A web page with the source, the [explanation](Kernel::explain), what each pass changed, and
-    /// the generated code. It needs no other file and no network.
-    pub fn html(&self) -> String {
-        let (findings, dumps) = (self.findings(), self.dumps());
-        let explanation = self.explanation(&findings);
-        let forms = [("clif", Emit::Clif), ("asm", Emit::Assembly), ("spirv", Emit::SpirvText)];
-        let panels: Vec<Panel> = [explained(&explanation)]
-            .into_iter()
-            .chain(dumps.array_windows().filter_map(changed))
-            .chain(forms.map(|(name, form)| self.generated(name, form)))
-            .collect();
-        let lines = dumps.iter().flat_map(|dump| &dump.listing.lines).map(|(_, span)| span.line);
+/// A step of the compiler. It need not follow the one before it, nor have a name of its own.
+pub(super) struct Stage<'a> {
+    pub(super) name: &'a str,
+    pub(super) description: &'a str,
+    pub(super) before: &'a print::Listing,
+    pub(super) after: &'a print::Listing,
+}
+
+/// A form of the generated code.
+pub(super) struct Code<'a> {
+    pub(super) name: &'a str,
+    pub(super) description: &'a str,
+    /// Its lines, or why there are none.
+    pub(super) listing: Result<Listing, String>,
+}
+
+impl Page<'_> {
+    pub(super) fn html(&self) -> String {
+        let mut texts =
+            Texts { places: Places::new(self.calls), elements: Vec::new(), latest: None };
+        let mut tabs = vec![explanation_tab(self.explanation)];
+        tabs.extend(self.stages.iter().map(|stage| texts.stage_tab(stage)));
+        tabs.extend(self.code.iter().map(|code| texts.code_tab(code)));
+        let mut trails = Trails::new(self.views, self.calls);
+        let buttons = buttons::of(self.source, self.views, &mut trails);
+        let page = json!({
+            "name": self.name,
+            "file": self.explanation.file,
+            "source": self.source,
+            "start": self.start,
+            "defines": self.defines,
+            "places": texts.places.all,
+            "steps": trails.steps,
+            "buttons": buttons,
+            "tabs": tabs,
+        });
         format!(
             include_str!("page.html"),
-            name = escaped(self.name()),
-            file = escaped(
-                &self
-                    .defines()
-                    .iter()
-                    .fold(explanation.file.clone(), |all, (name, value)| format!(
-                        "{all}, {name} = {value}"
-                    ))
-            ),
-            start = self.compiled().source().function.span.line,
-            source = source::lines(&self.lines(), &lines.collect(), &findings.views),
-            views = source::views(&findings.views),
-            tabs = panels.iter().map(Panel::tab).collect::<String>(),
-            panels = panels.iter().map(Panel::section).collect::<String>(),
             style = include_str!("page.css"),
-            script = include_str!("page.js"),
+            data = element("page", &page) + &texts.elements.concat(),
+            script = concat!(
+                include_str!("text.js"),
+                include_str!("rows.js"),
+                include_str!("tabs.js"),
+                include_str!("page.js")
+            ),
         )
     }
+}
 
-    fn generated(&self, name: &'static str, form: Emit) -> Panel {
-        let html = match self.emit(form) {
-            Ok(text) => format!("<pre>{}</pre>", escaped(&String::from_utf8_lossy(&text))),
-            Err(error) => format!("<pre class=note>{}</pre>", escaped(&error.to_string())),
+/// JSON in an element. Only a `<` could end that, and JSON has those only in strings.
+fn element(id: &str, data: &impl Serialize) -> String {
+    let json = serde_json::to_string(data).expect("it is lists, numbers and text");
+    format!("<script type=application/json id={id}>{}</script>\n", json.replace('<', "\\u003c"))
+}
+
+fn explanation_tab(explanation: &Explanation) -> Value {
+    let remark = |Remark { line, source, sentences }: &Remark| json!({ "line": line, "source": source, "sentences": sentences });
+    let section = |Section { title, remarks }: &Section| json!({ "title": title, "remarks": remarks.iter().map(remark).collect::<Vec<_>>() });
+    let sections: Vec<_> = explanation.sections.iter().map(section).collect();
+    json!({ "kind": "explanation", "name": "explain", "sections": sections })
+}
+
+/// The lines of a tab, as columns, which take less room than rows would.
+#[derive(Serialize)]
+struct Columns<'a> {
+    texts: Vec<&'a str>,
+    places: Vec<u32>,
+    /// For generated code, a letter for each line's kind, which is a capital on a fault path.
+    kinds: String,
+    depths: Vec<u32>,
+}
+
+/// Writes the lines of the tabs.
+struct Texts<'a> {
+    places: Places<'a>,
+    elements: Vec<String>,
+    /// The printed kernel in the last element. Most stages start from it, and many change nothing.
+    latest: Option<&'a print::Listing>,
+}
+
+impl<'a> Texts<'a> {
+    fn stage_tab(&mut self, &Stage { name, description, before, after }: &Stage<'a>) -> Value {
+        let operations = if before == after { Vec::new() } else { diff::operations(before, after) };
+        let changes = operations.iter().map(|operation| operation.as_tag_tuple());
+        let changes = changes.filter(|(tag, ..)| *tag != DiffTag::Equal);
+        let changes: Vec<_> =
+            changes.map(|(_, old, new)| [old.len(), new.start, new.len()]).collect();
+        json!({
+            "kind": "stage",
+            "name": name,
+            "description": description,
+            "before": self.printed(before),
+            "after": self.printed(after),
+            "changes": changes,
+        })
+    }
+
+    fn printed(&mut self, listing: &'a print::Listing) -> usize {
+        if self.latest != Some(listing) {
+            let (texts, places) =
+                listing.lines.iter().map(|(text, span)| (&**text, self.places.of(*span))).unzip();
+            self.add(&Columns { texts, places, kinds: String::new(), depths: Vec::new() });
+            self.latest = Some(listing);
+        }
+        self.elements.len() - 1
+    }
+
+    fn code_tab(&mut self, Code { name, description, listing }: &Code) -> Value {
+        let lines = match listing {
+            Ok(listing) => &listing.lines,
+            Err(reason) => return json!({ "kind": "absent", "name": name, "reason": reason }),
         };
-        Panel { name, is_idle: false, html }
+        let (texts, places) =
+            lines.iter().map(|line| (&*line.text, self.places.of(line.span))).unzip();
+        let (kinds, depths) = lines.iter().map(|line| (letter(line), line.loop_depth)).unzip();
+        self.add(&Columns { texts, places, kinds, depths });
+        json!({ "kind": "code", "name": name, "description": description, "lines": self.elements.len() - 1 })
+    }
+
+    fn add(&mut self, columns: &Columns) {
+        self.latest = None;
+        self.elements.push(element(&format!("lines-{}", self.elements.len()), columns));
     }
 }
 
-impl Panel {
-    fn tab(&self) -> String {
-        let (name, class) = (self.name, if self.is_idle { " class=idle" } else { "" });
-        format!("<button role=tab id=tab-{name} aria-controls=panel-{name}{class}>{name}</button>")
-    }
-
-    fn section(&self) -> String {
-        let Panel { name, html, .. } = self;
-        format!(
-            "<section role=tabpanel id=panel-{name} aria-labelledby=tab-{name} tabindex=0>{html}</section>\n"
-        )
-    }
-}
-
-fn explained(explanation: &Explanation) -> Panel {
-    let mut html = String::new();
-    for section in &explanation.sections {
-        html += &format!("<h2>{}</h2>", section.title);
-        for remark in &section.remarks {
-            let items: String =
-                remark.sentences.iter().map(|text| format!("<li>{}", prose(text))).collect();
-            html += &match remark.line {
-                Some(line) => format!(
-                    "<div class=remark data-line={line}><p><i>{line}</i> {}</p><ul>{items}</ul></div>",
-                    code(&remark.source)
-                ),
-                None => format!("<div class=remark><ul>{items}</ul></div>"),
-            };
-        }
-    }
-    Panel { name: "explain", is_idle: false, html }
-}
-
-fn changed([before, after]: &[Dump; 2]) -> Option<Panel> {
-    let pass = after.pass?;
-    let operations = diff::operations(&before.listing, &after.listing);
-    let is_idle = operations.iter().all(|operation| operation.tag() == DiffTag::Equal);
-    let mut html = format!("<h2>{}</h2><p class=note>{}</p>", pass.name, prose(pass.description));
-    if is_idle {
-        html += "<p class=note>It changed nothing in this kernel.</p>";
-    } else {
-        html += "<table><thead><tr><th>before<th>after<tbody>\n";
-        html.extend(operations.iter().map(|operation| rows(operation, before, after)));
-        html += "</table>";
-    }
-    Some(Panel { name: pass.name, is_idle, html })
-}
-
-fn rows(operation: &DiffOp, before: &Dump, after: &Dump) -> String {
-    let (tag, old, new) = operation.as_tag_tuple();
-    let (old, new) = (&before.listing.lines[old], &after.listing.lines[new]);
-    let cell = |line: Option<&(String, Span)>, change: &str| match line {
-        None => "<td>".into(),
-        Some((text, span)) => {
-            let class =
-                if tag == DiffTag::Equal { String::new() } else { format!(" class={change}") };
-            let line =
-                if span.line == 0 { String::new() } else { format!(" data-line={}", span.line) };
-            format!("<td{class}{line}>{}", code(text))
-        }
+fn letter(line: &Line) -> char {
+    let letter = match line.kind {
+        LineKind::Heading => 'h',
+        LineKind::Declaration => 'd',
+        LineKind::Label => 'b',
+        LineKind::LoopHeader => 'l',
+        LineKind::Instruction => 'i',
     };
-    let row =
-        |row| format!("<tr>{}{}\n", cell(old.get(row), "removed"), cell(new.get(row), "added"));
-    (0..old.len().max(new.len())).map(row).collect()
+    if line.is_fault_path { letter.to_ascii_uppercase() } else { letter }
 }

@@ -1,107 +1,201 @@
-"use strict";
+
+// The source, the line that is chosen or pointed at, the trails, and the keys.
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const source = document.getElementById("source");
-const trail = document.getElementById("trail");
-const tabs = all("[role=tab]");
-const lines = all("[data-line]", source);
-const panelOf = (tab) => document.getElementById(tab.getAttribute("aria-controls"));
-const lineAt = (number) => source.querySelector(`[data-line="${number}"]`);
+const [source, trail, stages] = ["source", "trail", "stages"].map((id) => document.getElementById(id));
 
-// The selected tab, and the line of source that has, or last had, the focus.
-let tab;
-let line = lineAt(source.dataset.start) ?? lines[0];
+// The lines that became part of the kernel, in order, and the element of every line.
+const used = [...new Set(page.places.map(([line]) => line))].filter((line) => page.source[line - 1]).sort((a, b) => a - b);
+const lineElements = new Map();
 
-function mark(name, elements) {
-  all(`.${name}`).forEach((element) => element.classList.remove(name));
-  elements.forEach((element) => element?.classList.add(name));
+// The open tab, the line that stays chosen and the one under the pointer, and the line that the
+// Tab key stops at.
+let tab, chosen, pointed, current;
+
+// All that goes with a line: the places that are it or lie in its calls, and the lines of those.
+// Reached from one `place` of the line, it also has the calls round that.
+function choiceOf(line, place = 0) {
+  const [places, lines] = [new Uint8Array(page.places.length), new Set([line])];
+  page.places.forEach(([own, call], number) => {
+    places[number] = own === line ? 2 : places[call] && 1;
+    if (places[number]) lines.add(own);
+  });
+  const calls = new Set();
+  for (let call = page.places[place][1]; call; call = page.places[call][1]) calls.add(lineOf(call));
+  return { line, places, lines, calls };
 }
 
-// Lights a line of source and all that it became. Gives the first of the latter.
-function light(number) {
-  const became = all(`[data-line="${number}"]`, panelOf(tab));
-  mark("lit", [lineAt(number), ...became]);
-  return became[0];
-}
-
-function follow() {
-  light(line?.dataset.line)?.scrollIntoView({ block: "center" });
-}
-
-function select(chosen) {
-  tab = chosen;
-  for (const other of tabs) {
-    other.setAttribute("aria-selected", other === tab);
-    other.tabIndex = other === tab ? 0 : -1;
-    panelOf(other).hidden = other !== tab;
+// Marks what is chosen and pointed at under `root`: the line itself, or `-via` a call.
+function paint(root, panel) {
+  for (const element of all("[data-place], [data-line], .fold", root)) {
+    const { place, line } = element.dataset;
+    for (const [name, choice] of [["chosen", chosen], ["pointed", pointed]]) {
+      let strength = 0;
+      if (choice && element.fold) strength = name === "chosen" && panel.hides(element.fold, choice) ? 1 : 0;
+      else if (choice && place) strength = choice.places[place];
+      else if (choice) strength = +line === choice.line ? 2 : Number(choice.lines.has(+line) || choice.calls.has(+line));
+      element.classList.toggle(name, strength === 2);
+      element.classList.toggle(`${name}-via`, strength === 1);
+    }
   }
+}
+
+function repaint() {
+  paint(source);
+  paint(tab.panel.element, tab.panel);
+}
+
+function choose(choice, moves) {
+  chosen = choice;
+  document.body.classList.toggle("has-choice", Boolean(chosen));
+  if (chosen) makeCurrent(lineElements.get(chosen.line));
+  tab.panel.follow(chosen, moves);
+  repaint();
+  history.replaceState(null, "", `#${encodeURIComponent(tab.name)}${chosen ? `:${chosen.line}` : ""}`);
 }
 
 // The Tab key stops only at the current line and at its views.
-function moveTo(next) {
-  for (const [element, index] of [[line, -1], [next, 0]]) {
+function makeCurrent(next) {
+  if (!next) return;
+  for (const [element, index] of [[current ?? next, -1], [next, 0]]) {
     [element, ...all("button", element)].forEach((stop) => (stop.tabIndex = index));
   }
-  line = next;
+  current = next;
 }
 
-// Lists the views that these are made of, nearest first, down to their origins.
-function trace(numbers) {
-  const pending = new Set(numbers.split(" ").filter(Boolean));
-  const steps = new Map();
-  for (const number of pending) {
-    const step = document.getElementById(`view-${number}`).cloneNode(true);
-    step.removeAttribute("id");
-    step.dataset.from.split(" ").filter(Boolean).forEach((from) => pending.add(from));
-    // A helper that is called twice has its views twice.
-    steps.set(step.textContent, step);
+function open(next) {
+  if (!next) return;
+  const hadFocus = stages.contains(document.activeElement);
+  tab = next;
+  for (const other of page.tabs) {
+    other.button.ariaSelected = other === tab;
+    other.button.tabIndex = other === tab ? 0 : -1;
+    other.panel?.element.classList.toggle("closed", other !== tab);
   }
-  trail.replaceChildren(...steps.values());
-  mark("traced", [...steps.values()].map((step) => lineAt(step.dataset.line)));
+  document.body.dataset.kind = tab.kind;
+  tab.panel ??= new Panel(tab, stages, (panel, chunk) => paint(chunk, panel));
+  if (hadFocus) tab.button.focus();
+  choose(chosen, true);
+}
+
+// The way back from these steps, as a list that forks where a view has several sources.
+function ways(numbers, seen) {
+  const list = make("ol", "");
+  while (numbers.length === 1) {
+    const [number] = numbers;
+    const { line, text } = page.steps[number];
+    const onward = sources(number);
+    const isRepeat = seen.has(number) && onward.length > 0;
+    const item = tint(make("li", "line", gutter(line), prose(isRepeat ? `${text}, as above` : text)), line);
+    item.addEventListener("click", () => lineElements.get(line)?.scrollIntoView({ block: "nearest" }));
+    list.append(item);
+    lineElements.get(line)?.classList.add("traced");
+    seen.add(number);
+    numbers = isRepeat ? [] : onward;
+  }
+  numbers.forEach((number, at) => list.append(make("li", "fork", make("small", "", at ? "or" : "either"), ways([number], seen))));
+  return list;
+}
+
+// What a step leads on to. One `if` or loop can make several values that read alike, which are one step.
+function sources(number) {
+  const { line, text } = page.steps[number];
+  const [alike, found] = [new Set([number]), new Set()];
+  for (const step of alike) {
+    for (const from of page.steps[step].from) {
+      const isAlike = page.steps[from].line === line && page.steps[from].text === text;
+      (isAlike ? alike : found).add(from);
+    }
+  }
+  return [...found];
+}
+
+function trace(numbers) {
+  all(".traced").forEach((element) => element.classList.remove("traced"));
+  trail.replaceChildren(...(numbers.length ? [ways(numbers, new Set())] : []));
+}
+
+function drawSource() {
+  const isUsed = new Set(used);
+  const defines = new Map(page.defines);
+  // The text of a module in a Rust file starts with as many empty lines as come before it.
+  const first = page.source.findIndex(Boolean);
+  page.source.forEach((text, index) => {
+    if (index < first) return;
+    const line = index + 1;
+    const button = (token, offset) => {
+      const steps = page.buttons[line]?.[offset];
+      if (!steps) return null;
+      const element = Object.assign(make("button", "", token), { tabIndex: -1 });
+      element.addEventListener("click", () => trace(steps));
+      return element;
+    };
+    const element = make("div", "line", gutter(line), coloured(text, KIR, button));
+    const value = defines.get(text.match(/^\s*(?:pub\s+)?(?:const|type)\s+(\w+)/)?.[1]);
+    if (value !== undefined) element.append(make("mark", "", `defined as ${value}`));
+    if (isUsed.has(line)) Object.assign(tint(element, line), { tabIndex: -1 }).dataset.line = line;
+    lineElements.set(line, source.appendChild(element));
+  });
+  if (first < 0) source.append(make("p", "note", "This kernel has no text, as the builder made it."));
+}
+
+// The choice that an element of the source or of a tab stands for.
+function choiceAt(target) {
+  const { place, line } = target.closest("[data-place], [data-line]")?.dataset ?? {};
+  if (place) return choiceOf(lineOf(place), +place);
+  return line ? choiceOf(+line) : null;
 }
 
 document.addEventListener("mouseover", ({ target }) => {
-  const pointed = target.closest("[data-line]");
-  if (pointed) light(pointed.dataset.line);
+  const next = choiceAt(target);
+  if (!next && !pointed) return;
+  pointed = next;
+  repaint();
 });
 
 source.addEventListener("focusin", ({ target }) => {
-  const focused = target.closest("[data-line]");
-  if (!focused) return;
-  moveTo(focused);
-  follow();
+  const next = choiceAt(target);
+  if (next && next.line !== chosen?.line) choose(next, true);
 });
 
 document.addEventListener("click", ({ target }) => {
-  const [view, chosen, pointed] = ["[data-views]", "[role=tab]", "[data-line]"].map((kind) => target.closest(kind));
-  if (view) trace(view.dataset.views);
-  else if (chosen) turnTo(chosen);
-  else if (pointed) lineAt(pointed.dataset.line)?.scrollIntoView({ block: "nearest" });
+  const [next, inSource] = [choiceAt(target), source.contains(target)];
+  if (!next || (inSource && next.line === chosen?.line)) return;
+  choose(next, inSource);
+  lineElements.get(next.line)?.scrollIntoView({ block: "nearest" });
 });
-
-function turnTo(chosen) {
-  if (!chosen) return;
-  const hadFocus = document.activeElement === tab || panelOf(tab).contains(document.activeElement);
-  select(chosen);
-  history.replaceState(null, "", `#${tab.textContent}`);
-  if (hadFocus) tab.focus();
-  follow();
-}
 
 document.addEventListener("keydown", (event) => {
-  if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  // In a panel the arrows scroll.
-  const scrolls = event.target.closest("[role=tabpanel]");
-  const across = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  const down = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-  if (event.key === "Escape") {
-    trace("");
-    mark("lit", []);
-  } else if (across && !scrolls) turnTo(tabs[tabs.indexOf(tab) + across]);
-  else if (down && !scrolls) lines[lines.indexOf(line) + down]?.focus();
-  else return;
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  const across = (by) => open(page.tabs[page.tabs.indexOf(tab) + by]);
+  const down = (by) => {
+    const line = used[used.indexOf(+current?.dataset.line) + (chosen ? by : 0)];
+    if (!line) return;
+    choose(choiceOf(line), true);
+    current.focus();
+  };
+  const clear = () => {
+    trace([]);
+    choose(null, false);
+  };
+  // Among the rows, up and down scroll.
+  const arrows = event.target.closest(".rows") ? {} : { ArrowUp: () => down(-1), ArrowDown: () => down(1) };
+  const action = {
+    ...arrows,
+    ArrowLeft: () => across(-1),
+    ArrowRight: () => across(1),
+    n: () => tab.panel.stops.step(1),
+    p: () => tab.panel.stops.step(-1),
+    "]": () => tab.panel.parts.step(1),
+    "[": () => tab.panel.parts.step(-1),
+    Escape: clear,
+  }[event.key];
+  if (!action) return;
+  action();
   event.preventDefault();
 });
+
+addEventListener("resize", () => tab.panel.rows.fillView());
 
 document.getElementById("theme").addEventListener("click", () => {
   const { style } = document.documentElement;
@@ -109,9 +203,20 @@ document.getElementById("theme").addEventListener("click", () => {
   style.colorScheme = isDark ? "light" : "dark";
 });
 
-select(tabs.find((other) => `#${other.textContent}` === location.hash) ?? tabs[0]);
-all("button", source).forEach((button) => (button.tabIndex = -1));
-if (line) {
-  moveTo(line);
-  source.scrollTop = line.offsetTop - source.offsetTop - 60;
+document.title = `${page.name} · trilby`;
+all("h1")[0].append(page.name, " ", make("small", "", page.file));
+all("#defines")[0].append(...page.defines.map(([name, value]) => make("li", "", make("mark", "", `${name} = ${value}`))));
+for (const each of page.tabs) {
+  each.button = make("button", `${each.kind} ${each.changes?.length === 0 ? "idle" : ""}`, each.name);
+  Object.assign(each.button, { role: "tab", title: each.description ?? "" });
+  each.button.addEventListener("click", () => open(each));
+  all("nav")[0].append(each.button);
+}
+drawSource();
+{
+  const [name, line] = location.hash.slice(1).split(":");
+  chosen = used.includes(+line) ? choiceOf(+line) : null;
+  makeCurrent(lineElements.get(chosen?.line ?? page.start));
+  open(page.tabs.find((each) => encodeURIComponent(each.name) === name) ?? page.tabs[0]);
+  if (current) source.scrollTop = current.offsetTop - source.clientHeight / (chosen ? 3 : 12);
 }

@@ -1,0 +1,73 @@
+// Makes elements of text: code in colour, and sentences.
+
+const read = (id) => JSON.parse(document.getElementById(id).textContent);
+const page = read("page");
+
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...children);
+  return element;
+}
+
+// The same, for a list that may be too long to pass as arguments.
+function gather(tag, className, children) {
+  const element = make(tag, className);
+  for (const child of children) element.append(child);
+  return element;
+}
+
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+// A sentence, with code between backticks.
+const prose = (text) => gather("span", "", text.split("`").map((part, at) => (at % 2 ? make("code", "", part) : part)));
+
+// The name of each group is the class of what it matches. The first that matches wins.
+const grammar = (rules) =>
+  new RegExp(Object.entries(rules).map(([name, rule]) => `(?<${name}>${rule.source})`).join("|"), "gu");
+
+const KIR = grammar({
+  comment: /\/\/.*|\/\*.*?(?:\*\/|$)|#!?\[.*\]/u,
+  string: /"(?:[^"\\]|\\.)*"?/u,
+  keyword: /\b(?:as|break|const|continue|else|false|fn|for|if|in|let|loop|match|mut|pub|return|struct|true|type|while)\b/u,
+  type: /\b(?:bool|[iu](?:8|16|32|64)|b?f(?:16|32|64|8e\dm\d)|(?:float|double|int|half)\d|[A-Z]\w*[a-z]\w*)\b/u,
+  number: /\d\w*(?:\.\d\w*(?:-\d+)?)?/u,
+  call: /[\p{L}_][\p{L}\p{N}_]*(?=!?\(|::<)/u,
+  word: /[\p{L}_][\p{L}\p{N}_]*/u,
+});
+
+// Cranelift's IR, assembly and SPIR-V are alike enough for one.
+const MACHINE = grammar({
+  comment: /;\s+v\d.*/u,
+  type: /%[iuf]\d+\b|%bool\b|\b[if]\d+(?:x\d+)?\b/u,
+  number: /%[iuf]\d+_\w+|[$#]?-?\b(?:0x[\da-f_.p+-]*[\da-f]|\d[\d.]*)\b/u,
+  string: /\b(?:block|label)\d+|"[^"]*"/u,
+  call: /%\w+|\b[vxwqsd]\d+\b/u,
+  keyword: /(?<=^|= |; )[A-Za-z]\w*/u,
+  word: /\w+/u,
+});
+
+// `replace` may give another element for the token at an offset.
+function coloured(text, language, replace) {
+  const [parent, pieces] = [make("span", "code"), text.matchAll(language)];
+  let done = 0;
+  for (const { 0: token, index, groups } of pieces) {
+    const name = Object.keys(groups).find((name) => groups[name] !== undefined);
+    const element = replace?.(token, index) ?? (name !== "word" && make("span", name, token));
+    if (!element) continue;
+    parent.append(text.slice(done, index), element);
+    done = index + token.length;
+  }
+  parent.append(text.slice(done));
+  return parent;
+}
+
+// Gives `element` the colour of a line of source. Neighbours are a golden angle apart.
+function tint(element, line) {
+  if (!line) return element;
+  element.style.setProperty("--hue", Math.round(line * 137.5) % 360);
+  element.classList.add("tinted");
+  return element;
+}
+
+const gutter = (line) => make("i", "", line || "");
