@@ -52,6 +52,7 @@ fn scatters_and_reductions_need_a_range() -> Outcome {
         ("if v[kc.x] == 7 { o[0] = 1; }", 1, "(12)"),
         ("if kc.x > 0 { o.atomic_max(0, v[kc.x] - v[kc.x - 1]); }", 1, "(12)"),
         ("if kc.x < v.len() { o.atomic_add(v[kc.x] & 3, 1); }", 4, "(12)"),
+        ("if kc.x < 4 { o[kc.x] = 0; } kc.barrier(); o.atomic_add(v[kc.x] % 4, 1);", 4, "(12)"),
         ("o.atomic_add(v[kc.x], 1);", 16, "(12)"),
         ("o.atomic_add(kc.x % 4, v[kc.x]);", 4, "(12)"),
         ("o.atomic_add(if v[kc.x] > 5 { 1 } else { 0 }, 1);", 2, "(12)"),

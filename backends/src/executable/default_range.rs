@@ -83,7 +83,12 @@ impl Doubt<'_> {
         // Such a loop shares the work out among however many work-items there are.
         let adapts = self.footprint.has_range_loop && !self.repeats_work();
         let least = if adapts { Support::Weak } else { Support::None };
-        touches.iter().map(|touch| self.support_of(touch)).fold(least, Support::max)
+        // Bins that are cleared by position, and then counted into, are still bins.
+        let scatters = |touch: &Touch| {
+            touch.kind != Kind::Read && !touch.is_pinned && self.support_of(touch) == Support::None
+        };
+        let most = if touches.iter().any(scatters) { Support::Weak } else { Support::Full };
+        touches.iter().map(|touch| self.support_of(touch)).fold(least, Support::max).min(most)
     }
 
     fn support_of(&self, touch: &Touch) -> Support {
@@ -168,7 +173,12 @@ fn witnesses<'a>(compiled: &'a Compiled, launch: &Launch) -> Vec<Witness<'a>> {
 /// How to give a range, with the one that the witnesses suggest if they span every axis in use.
 fn help(footprint: &Footprint, witnesses: &[Witness]) -> String {
     let axes = (0..3).rfind(|&axis| is_asked(footprint, axis)).map_or(1, |last| last + 1);
-    let witness = |axis| witnesses.iter().find(|witness| witness.axis == axis);
+    // The range may pass no witness that is unguarded, and should otherwise reach the end of all.
+    let witness = |axis| {
+        let along = || witnesses.iter().filter(move |witness| witness.axis == axis);
+        let unguarded = along().filter(|witness| !witness.is_guarded);
+        unguarded.min_by_key(|it| it.length).or_else(|| along().max_by_key(|it| it.length))
+    };
     let length = |axis| match witness(axis) {
         Some(witness) => witness.length.to_string(),
         None if is_asked(footprint, axis) || axes == 1 => ["X", "Y", "Z"][axis].into(),

@@ -132,8 +132,10 @@ impl<'c> Sanitizer<'c> {
         let by_other_group = |mark: &Mark| (oldest..this_group).contains(&mark.phase);
 
         let shadows = TOUCHES.into_iter().cycle().zip(firsts.iter().chain(&*seconds));
-        for (other, shadow) in shadows.filter(|&(other, _)| other != touch || touch == Touch::Write)
-        {
+        for (other, shadow) in shadows {
+            if shadow.is_empty() || (other == touch && touch != Touch::Write) {
+                continue;
+            }
             for (_, mark) in shadow.runs(bits.clone()) {
                 if by_other_group(&mark) || (mark.phase == self.phase && mark.item != item) {
                     self.findings.race(event, name, element, other, &mark);

@@ -11,14 +11,21 @@ use smallvec::SmallVec;
 /// The bits of an origin that one page stands for. No scalar crosses the end of a page.
 const PAGE_BITS: u64 = 1 << 12;
 
+/// The first bit of a run on its page, and the value from there on.
+type Run<T> = (u16, T);
+
 #[derive(Default)]
 pub(super) struct Shadow<T> {
-    /// The runs of each page in order, each with its first bit there. The bits before the first run
-    /// have the default value.
-    pages: Vec<Vec<(u16, T)>>,
+    /// The runs of each page, in order. The bits before the first have the default value.
+    pages: Vec<Vec<Run<T>>>,
 }
 
 impl<T: Copy + Default + PartialEq> Shadow<T> {
+    /// Whether nothing has been set.
+    pub(super) fn is_empty(&self) -> bool {
+        self.pages.is_empty()
+    }
+
     /// The runs within `bits`, which are on one page.
     pub(super) fn runs(&self, bits: Range<u64>) -> impl Iterator<Item = (Range<u64>, T)> {
         let (number, base) = page_of(bits.start);
@@ -61,11 +68,11 @@ fn page_of(bit: u64) -> (usize, u64) {
 }
 
 /// The runs that start at or before `bit`, and the others.
-fn split<T>(page: &[(u16, T)], bit: u64) -> (&[(u16, T)], &[(u16, T)]) {
+fn split<T>(page: &[Run<T>], bit: u64) -> (&[Run<T>], &[Run<T>]) {
     page.split_at(page.partition_point(|&(first, _)| u64::from(first) <= bit))
 }
 
-fn last_value<T: Copy + Default>(runs: &[(u16, T)]) -> T {
+fn last_value<T: Copy + Default>(runs: &[Run<T>]) -> T {
     runs.last().map_or_else(T::default, |&(_, value)| value)
 }
 
