@@ -223,8 +223,8 @@ impl Kernel {
         let trilby_backends::Error::Compile(diagnostic) = error else {
             return Error::device(error);
         };
-        let file = &self.0.compiled.source().file;
-        CompileError::error(Some(file), self.text(), vec![*diagnostic])
+        let trilby_ir::Kernel { file, calls, .. } = self.0.compiled.kernel();
+        CompileError::error(Some(file), self.text(), vec![calls.label(*diagnostic)])
     }
 
     /// The executable for `key`, which `load` makes the first time.
