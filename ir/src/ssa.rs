@@ -11,8 +11,8 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Constant, Cursor, Function, Inst, InstData, Op, Region, Step, Substitution, Type, Value,
-    Values, typing,
+    Constant, Cursor, Function, Inst, InstData, MemoryAccess, Op, Region, Step, Substitution, Type,
+    Value, Values, typing,
 };
 
 /// Promotes those of `variables`, results of [`Op::Private`], that can be.
@@ -54,15 +54,14 @@ pub(crate) fn outer_bases(
         if let Op::Private(_) = data.op {
             inner.insert(data.results[0]);
         }
-        data.operands.first().copied().filter(|base| is_wanted(&data.op) && !inner.contains(base))
+        data.base().filter(|base| is_wanted(&data.op) && !inner.contains(base))
     })
 }
 
 /// The lanes, fields or elements that a load or store passes through, if all are fixed.
 fn members(function: &Function, inst: &InstData) -> Option<Vec<u32>> {
-    let access = inst.op.access()?;
-    let mut ty = access.lens.target(function.ty(inst.operands[0]))?;
-    let mut indices = inst.operands[1..].iter();
+    let MemoryAccess { access, base, indices, .. } = inst.as_access()?;
+    let (mut ty, mut indices) = (access.lens.target(function.ty(base))?, indices.iter());
     let step = |step: &Step| {
         let member = match *step {
             Step::Field(field) => field,
@@ -89,7 +88,7 @@ fn keep_promotable(
             matches!(data.op, Op::Load(_) | Op::Store(_)) && members(function, data).is_some();
         data.operands.iter().skip(plain.into()).for_each(|operand| _ = variables.remove(operand));
         match data.op {
-            Op::Store(_) => _ = stored.insert(data.operands[0]),
+            Op::Store(_) => stored.extend(data.base()),
             Op::Private(_) => _ = stored.remove(&data.results[0]),
             _ => {}
         }
@@ -142,11 +141,11 @@ impl Promoter {
         for &inst in function[region].insts.iter().rev() {
             let data = &function[inst];
             match data.op {
-                Op::Store(_) if self.variables.contains(&data.operands[0]) => {
-                    _ = stored.insert(data.operands[0])
+                Op::Store(_) => {
+                    stored.extend(data.base().filter(|base| self.variables.contains(base)))
                 }
                 Op::Private(_) => _ = stored.remove(&data.results[0]),
-                Op::Load(_) => self.note_read(data.operands[0]),
+                _ if let Some(load) = data.as_load() => self.note_read(load.base),
                 _ if data.op.regions().is_empty() => {}
                 _ => stored.extend(self.find_assigned_inside(function, inst)),
             }
@@ -195,7 +194,10 @@ impl Promoter {
     }
 
     fn inst(&mut self, cursor: &mut Cursor, inst: Inst, members: &[u32]) {
-        let InstData { op, operands, results, .. } = cursor[inst].clone();
+        let data = cursor[inst].clone();
+        let access = data.as_access().filter(|access| self.variables.contains(&access.base));
+        let (variable, stored) = (access.map(|it| it.base), access.and_then(|it| it.stored));
+        let InstData { op, operands, results, .. } = data;
         match op {
             Op::Private(ty) if self.variables.contains(&results[0]) => {
                 let blank = match ty {
@@ -205,16 +207,16 @@ impl Promoter {
                 self.blanks.insert(blank);
                 self.current.insert(results[0], blank);
             }
-            Op::Load(_) if self.variables.contains(&operands[0]) => {
-                let whole = self.current[&operands[0]];
+            Op::Load(_) if let Some(variable) = variable => {
+                let whole = self.current[&variable];
                 let part = members
                     .iter()
                     .fold(whole, |value, &member| cursor.value(Op::Extract(member), &[value]));
                 self.replaced.replace(cursor, &results, &[part]);
             }
-            Op::Store(_) if self.variables.contains(&operands[0]) => {
-                let whole = insert(cursor, self.current[&operands[0]], members, operands[1]);
-                self.assign(cursor, operands[0], whole);
+            Op::Store(_) if let Some((variable, stored)) = variable.zip(stored) => {
+                let whole = insert(cursor, self.current[&variable], members, stored);
+                self.assign(cursor, variable, whole);
             }
             Op::If { .. } | Op::For { .. } | Op::While { .. } | Op::Parallel { .. } => {
                 self.control(cursor, inst)

@@ -61,7 +61,8 @@ pub fn verify(kernel: &Kernel) -> Verdict {
         "a kernel takes a `KernelContext` first, or ends in one nest of `#[parallel]` loops".into()
     })?;
     for inst in function.insts().take_while(|inst| !matches!(inst.op, Op::Parallel { .. })) {
-        let writes = inst.op.writes() && matches!(function.ty(inst.operands[0]), Type::Buffer(..));
+        let writes =
+            inst.written_base().is_some_and(|base| matches!(function.ty(base), Type::Buffer(..)));
         require(!writes, inst.span, || {
             "only `let`s may come before the `#[parallel]` loops".into()
         })?;

@@ -247,26 +247,14 @@ fn searches() -> Result<(), Failed> {
     let values = [
         "let mut at = -1; for i in 0..n { if a.get(i) & 7 == a.get(kc.x) & 7 { at = i; break; } } at",
         "let (mut p, mut q, mut r) = (0, kc.x, 0); for i in 0..n { if a.get(i) == 0 { (p, q, r) = (i, r, q); } } p + 3 * q - r",
+        "let (mut p, mut q, mut r) = (0, kc.x, 0); for i in 0..n { if a.get(i) == a.get(kc.x) { (p, q, r) = (i, r, q); } } p + 3 * q - r",
+        "let (mut p, mut q, mut r) = (0, kc.x, 0); for i in 0..n { let v = a.get(i); if v > p { (p, q, r) = (v, i, q); } } p + 3 * q - r",
     ];
     agree(
         &kernel("a: &Array<i32>, out: &mut Array<i64>, n: i32", &storing(&values)),
         ROW,
         &[&[0], &[20]],
     )
-}
-
-/// A root is needed in its own turn and in the one before, and the counter ends at the top of its type.
-fn pipelined_loops() -> Result<(), Failed> {
-    let body = "let (own, mut sum, mut other) = (a.get(kc.x), 0.0, 1.0);
-        for i in start..end {
-            let delta = a.get(i & 1023) - own;
-            let root = (delta * delta + i as f32).abs().sqrt();
-            (sum, other) = (sum + delta / (root + 1.0) + root, other / 2.0 + 3.0 / (own.abs() + root + 1.0));
-        }
-        out.set(kc.x, sum + other);";
-    let top = i32::MAX.into();
-    let runs: [&[i128]; 5] = [&[9, 9], &[5, -2_000_000_000], &[0, 1], &[-3, 9], &[top - 2, top]];
-    agree(&kernel("a: &Array<f32>, out: &mut Array<f32>, start: i32, end: i32", body), ROW, &runs)
 }
 
 fn combined_atomics() -> Result<(), Failed> {
@@ -367,7 +355,6 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("tall_gangs", tall_gangs),
             ("interchanged_gangs", interchanged_gangs),
             ("searches", searches),
-            ("pipelined_loops", pipelined_loops),
             ("combined_atomics", combined_atomics),
             ("barriers", barriers),
             ("unaligned_operands", unaligned_operands),

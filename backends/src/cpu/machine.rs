@@ -8,7 +8,9 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use trilby_ir::Kernel;
 use trilby_passes::lower::{Target, lower};
-use trilby_passes::reshape::{narrow_by_demand, narrow_by_range};
+use trilby_passes::reshape::{
+    Narrowing, branch_on_rare_updates, narrow_by_demand, narrow_by_range, reassociate,
+};
 
 use super::plan::{LANES, LoopVersion, Plan, Plans, Registers};
 use super::select::REGISTER_BYTES;
@@ -70,9 +72,11 @@ impl Machine {
         let target =
             Target { fused_mul_add: self.isa.has_native_fma(), bit_loads: true, ..Target::CPU };
         let mut kernel = kernel.clone();
-        narrow_by_range(&mut kernel.function);
+        narrow_by_range(&mut kernel.function, Narrowing::Lanes);
         let mut core = lower(&kernel, &target)?;
         narrow_by_demand(&mut core.function);
+        reassociate(&mut core.function);
+        branch_on_rare_updates(&mut core.function);
         Ok(Plans::of(core, self.registers(), self.lanes))
     }
 

@@ -9,8 +9,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trilby_ir::subgroup::{Exchange, SHARE};
 use trilby_ir::{
-    Access, AtomicOp, Axis, BinaryOp, Builtin, CallSite, Callee, Check, CompareOp, Constant, Count,
-    Def, Function, InstData, Kernel, Name, Op, Piece, Region, Scalar, Span, Table, Type, Value,
+    Access, AtomicOp, Axis, BinaryOp, Branch, Builtin, CallSite, Callee, Check, CompareOp,
+    Constant, Control, Count, Def, ForLoop, Function, InstData, Kernel, Name, Op, Piece, Region,
+    Scalar, Span, Table, Type, Value, WhileLoop,
 };
 
 use super::fragments::Transfer;
@@ -234,8 +235,8 @@ impl Layout {
     fn inst(&mut self, function: &Function, inst: &InstData) {
         let operands = self.registers(function, &inst.operands);
         let (results, span) = (self.registers(function, &inst.results), inst.span);
-        match inst.op {
-            Op::If { then, otherwise } => {
+        match function.as_control(inst) {
+            Some(Control::If(Branch { then, otherwise, .. })) => {
                 let skip = self.push(Action::JumpIf(false, 0), &operands, &[], span);
                 let yields = self.region(function, then);
                 self.copy(&yields, &results);
@@ -245,12 +246,12 @@ impl Layout {
                 self.copy(&yields, &results);
                 self.land(done);
             }
-            Op::For { count, body } => {
-                let carried = self.counted(function, count, body, &operands, span);
+            Some(Control::For(counted)) => {
+                let carried = self.counted(function, &counted, span);
                 self.copy(&carried, &results);
             }
-            Op::While { header, body } => {
-                let carried = self.registers(function, &function[header].params);
+            Some(Control::While(WhileLoop { header, body, carried, .. })) => {
+                let carried = self.registers(function, &carried.params);
                 self.copy(&operands, &carried);
                 let (top, stop) = (self.steps.len(), self.region(function, header));
                 let exit = self.push(Action::JumpIf(true, 0), &stop, &[], span);
@@ -260,21 +261,25 @@ impl Layout {
                 self.land(exit);
                 self.copy(&carried, &results);
             }
-            Op::Parallel { ref counts, body } => {
-                let counters = self.registers(function, &function[body].params);
-                for (depth, bounds) in operands.chunks(3).enumerate() {
-                    let turn = Action::Turn(counts[depth], Axis::ALL[counts.len() - 1 - depth]);
-                    self.push(turn, bounds, &[counters[depth]], span);
+            Some(Control::Parallel(nest)) => {
+                for (&(range, counter), &axis) in
+                    nest.loops.iter().zip(Axis::ALL[..nest.loops.len()].iter().rev())
+                {
+                    let (bounds, counter) = (
+                        self.registers(function, &range.bounds()),
+                        self.registers(function, &[counter]),
+                    );
+                    self.push(Action::Turn(range.count, axis), &bounds, &counter, span);
                 }
-                self.region(function, body);
+                self.region(function, nest.body);
             }
-            Op::Call(ref callee) => {
+            None if let Op::Call(callee) = &inst.op => {
                 let Routine { entry, params, yields } = self.helpers[callee].clone();
                 self.copy(&operands, &params);
                 self.push(Action::Call(callee.0.name.clone(), entry), &[], &[], span);
                 self.copy(&yields, &results);
             }
-            _ => {
+            None => {
                 let action = self.action(function, inst);
                 self.push(action, &operands, &results, span);
             }
@@ -282,16 +287,14 @@ impl Layout {
     }
 
     /// Adds a `For`, and gives the registers of its carried values.
-    fn counted(
-        &mut self,
-        function: &Function,
-        count: Count,
-        body: Region,
-        operands: &[Register],
-        span: Span,
-    ) -> Registers {
-        let params = self.registers(function, &function[body].params);
-        let ((bounds, entry), (counter, carried)) = (operands.split_at(3), params.split_at(1));
+    fn counted(&mut self, function: &Function, counted: &ForLoop, span: Span) -> Registers {
+        let &ForLoop { range, counter, body, ref carried, .. } = counted;
+        let count = range.count;
+        let [bounds, counter, entry, carried] =
+            [&range.bounds()[..], &[counter], &carried.entry, &carried.params]
+                .map(|values| self.registers(function, values));
+        let (bounds, counter, entry, carried) =
+            (&bounds[..], &counter[..], &entry[..], &carried[..]);
         self.copy(entry, carried);
         let enter = self.push(Action::Enter(count, 0), bounds, counter, span);
         let yields = self.region(function, body);
@@ -328,9 +331,10 @@ impl Layout {
             Op::Slice => Action::Slice(place(&Access::default())),
             &Op::Length(lens, axis) => Action::Length(Focus::new(lens, first()), axis.into()),
             Op::Load(access) => Action::Load(place(access), result(), self.leaves(&result())),
-            Op::Store(access) => {
-                let stored = function.ty(inst.operands[inst.operands.len() - 1]);
-                Action::Store(place(access), self.leaves(stored))
+            Op::Store(access)
+                if let Some(stored) = inst.as_store().and_then(|store| store.stored) =>
+            {
+                Action::Store(place(access), self.leaves(function.ty(stored)))
             }
             Op::Atomic(op, access) => Action::Atomic(place(access), *op, self.leaves(&result())),
             Op::Lane => Action::Lane,

@@ -1,22 +1,20 @@
 //! Finds the exits that need no flag, and reads or drops the flags of the others.
 
 use super::State;
-use crate::{Constant, Inst, Op, Region, Scalar, Value, Values, rewrite, ssa};
+use crate::{Branch, Constant, Inst, Op, Region, Scalar, Value, Values, rewrite, ssa};
 
 impl State {
     /// If `inst` is `if condition { break }` for the loop of `stop`: the condition, and the region
     /// that holds the rest of the turn.
     pub(super) fn exit_test(&self, inst: Inst, stop: Value) -> Option<(Value, Region)> {
         let function = &self.function;
-        let Op::If { then, otherwise } = function[inst].op else { return None };
+        let Branch { condition, then, otherwise } = function[inst].as_branch()?;
         // A plain `break` sets the loop's two flags, and does nothing else.
         let [skip, last] = function[then].insts[..] else { return None };
-        let sets = |inst: Inst| {
-            matches!(function[inst].op, Op::Store(_)).then(|| function[inst].operands[0])
-        };
+        let sets = |inst: Inst| function[inst].as_store().map(|store| store.base);
         let plain =
             sets(last) == Some(stop) && sets(skip).is_some() && function[inst].results.is_empty();
-        plain.then(|| (function[inst].operands[0], otherwise))
+        plain.then_some((condition, otherwise))
     }
 
     /// The exit test of a turn, if what comes before it assigns to no variable from outside.
@@ -44,15 +42,14 @@ impl State {
 
     /// Most flags are never tested. Left in, each would be a result of every branch that sets it.
     pub(super) fn drop_unread_flags(&mut self) {
-        for inst in self.function.insts().filter(|inst| matches!(inst.op, Op::Load(_))) {
-            self.flags.remove(&inst.operands[0]);
+        for load in self.function.insts().filter_map(|inst| inst.as_load()) {
+            self.flags.remove(&load.base);
         }
         rewrite(&mut self.function, |cursor, inst| {
             let data = &cursor[inst];
             let flag = match data.op {
                 Op::Private(_) => data.results[0],
-                Op::Store(_) => data.operands[0],
-                _ => return None,
+                _ => data.as_store()?.base,
             };
             self.flags.contains(&flag).then(Values::new)
         });

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::names::spelled;
 use super::statement::Printer;
 use super::text::joined;
-use crate::{Access, Check, Constant, Def, InstData, Lens, Op, Piece, Scalar, Step, Type, Value};
+use crate::{
+    Access, Check, Constant, Def, InstData, Lens, MemoryAccess, Op, Piece, Scalar, Step, Type,
+    Value,
+};
 
 /// A constant without its type's suffix.
 pub(super) fn literal(constant: Constant) -> String {
@@ -70,6 +73,7 @@ impl Printer<'_> {
 
     pub(super) fn expression(&self, inst: &InstData) -> String {
         let (function, operands, kc) = (self.function, &inst.operands[..], &self.context);
+        let parts = || inst.as_access().expect("the operation is an access");
         let operand = |index: usize| self.operand(operands[index]);
         let borrow = || function.ty(inst.results[0]).mutability().expect("the result is a view");
         match &inst.op {
@@ -114,14 +118,15 @@ impl Printer<'_> {
             Op::Private(ty) => format!("private::<{ty}>()"),
 
             Op::View(lens) => self.method(format_args!("{}_view", lens.name()), operands),
-            Op::Proxy(access) => format!("{}.float_view()", self.place(access, operands)),
+            Op::Proxy(_) => format!("{}.float_view()", self.place(parts())),
             // Without the `*`, this would be read as the table's own view.
             Op::Reference(access)
-                if access.path.is_empty() && matches!(function.def(operands[0]), Def::Table(_)) =>
+                if access.path.is_empty()
+                    && matches!(function.def(parts().base), Def::Table(_)) =>
             {
                 format!("&*{}", operand(0))
             }
-            Op::Reference(access) => format!("{}{}", borrow(), self.whole_place(access, operands)),
+            Op::Reference(_) => format!("{}{}", borrow(), self.whole_place(parts())),
             Op::Slice => format!(
                 "{}{}[{}..{}]",
                 borrow(),
@@ -132,37 +137,34 @@ impl Printer<'_> {
             &Op::Length(lens, axis) => {
                 self.method(length_method(function.ty(operands[0]), lens, axis), operands)
             }
-            Op::Load(access) if self.has_accessor(access, operands) => {
+            Op::Load(access) if self.has_accessor(parts()) => {
                 self.method(access.lens.accessor("get"), operands)
             }
-            Op::Load(access) => self.whole_place(access, operands),
-            Op::Store(access) if self.has_accessor(access, operands) => {
+            Op::Load(_) => self.whole_place(parts()),
+            Op::Store(access) if self.has_accessor(parts()) => {
                 self.method(access.lens.accessor("set"), operands)
             }
-            Op::Store(access) => {
-                format!("{} = {}", self.whole_place(access, operands), operand(operands.len() - 1))
+            Op::Store(_) => {
+                format!("{} = {}", self.whole_place(parts()), self.list(&parts().values()))
             }
             Op::Atomic(op, access)
                 if *access == Access::indexed(Lens::Elements, access.path.len()) =>
             {
                 self.method(op, operands)
             }
-            Op::Atomic(op, access) => format!(
-                "{}.{op}({})",
-                self.place(access, operands),
-                self.list(&operands[1 + access.index_count()..])
-            ),
+            Op::Atomic(op, _) => {
+                format!("{}.{op}({})", self.place(parts()), self.list(&parts().values()))
+            }
 
             Op::Lane => format!("{kc}.lane"),
             Op::Subgroup => format!("{kc}.subgroup"),
             Op::Exchange(exchange) => format!("{kc}.{exchange}({})", self.list(operands)),
-            Op::LoadFragment(access, layout) => {
-                format!("Fragment::{}({})", layout.spelled("load"), self.corner(access, operands))
+            Op::LoadFragment(_, layout) => {
+                format!("Fragment::{}({})", layout.spelled("load"), self.corner(parts()))
             }
-            Op::StoreFragment(access, layout) => {
-                let last = operands.len() - 1;
-                let corner = self.corner(access, &operands[..last]);
-                format!("{}.{}({corner})", operand(last), layout.spelled("store"))
+            Op::StoreFragment(_, layout) => {
+                let (fragment, corner) = (self.list(&parts().values()), self.corner(parts()));
+                format!("{fragment}.{}({corner})", layout.spelled("store"))
             }
 
             Op::Check(Check::Index(origin)) => {
@@ -199,15 +201,14 @@ impl Printer<'_> {
     }
 
     /// Whether `get` and `set` reach the place: it is an element of an origin.
-    fn has_accessor(&self, access: &Access, operands: &[Value]) -> bool {
-        self.takes_accessors(operands[0])
+    fn has_accessor(&self, MemoryAccess { access, base, .. }: MemoryAccess) -> bool {
+        self.takes_accessors(base)
             && !access.path.is_empty()
             && access.index_count() == access.path.len()
     }
 
     /// The place before a dot, where a view is followed by itself.
-    fn place(&self, access: &Access, operands: &[Value]) -> String {
-        let base = operands[0];
+    fn place(&self, MemoryAccess { access, base, indices, .. }: MemoryAccess) -> String {
         let leading = if self.takes_accessors(base) {
             access.path.iter().take_while(|&&step| step == Step::Index).count()
         } else {
@@ -216,10 +217,10 @@ impl Printer<'_> {
         let mut text = if leading == 0 {
             self.receiver(base)
         } else {
-            self.method(access.lens.accessor("at"), &operands[..=leading])
+            self.method(access.lens.accessor("at"), &[&[base], &indices[..leading]].concat())
         };
         let mut ty = access.lens.target(self.function.ty(base));
-        let mut indices = operands[1 + leading..].iter();
+        let mut indices = indices[leading..].iter();
         for (position, &step) in access.path.iter().enumerate() {
             match step {
                 Step::Index if position < leading => {}
@@ -244,19 +245,19 @@ impl Printer<'_> {
     }
 
     /// The place of a fragment's first corner, and any stride.
-    fn corner(&self, access: &Access, operands: &[Value]) -> String {
-        let stride = operands.get(1 + access.index_count()).map(|&stride| self.operand(stride));
-        joined([self.place(access, operands)].into_iter().chain(stride))
+    fn corner(&self, parts: MemoryAccess) -> String {
+        let stride = parts.stride.map(|stride| self.operand(stride));
+        joined([self.place(parts)].into_iter().chain(stride))
     }
 
     /// The place on its own. Tables and proxies stand for their contents; other views need a `*`.
-    fn whole_place(&self, access: &Access, operands: &[Value]) -> String {
-        let base = operands[0];
+    fn whole_place(&self, parts: MemoryAccess) -> String {
+        let MemoryAccess { access, base, .. } = parts;
         let is_proxy =
             self.function.producer(base).is_some_and(|inst| matches!(inst.op, Op::Proxy(_)));
         let direct =
             !access.path.is_empty() || is_proxy || matches!(self.function.def(base), Def::Table(_));
-        format!("{}{}", if direct { "" } else { "*" }, self.place(access, operands))
+        format!("{}{}", if direct { "" } else { "*" }, self.place(parts))
     }
 }
 

@@ -5,7 +5,10 @@ use cranelift_entity::SecondaryMap;
 use super::items::Items;
 use super::names::{Names, spelled};
 use super::text::{Listing, joined, tuple};
-use crate::{Builtin, Count, Function, InstData, Name, Op, Region, Span, Type, Value};
+use crate::{
+    Branch, Builtin, Carried, Control, ForLoop, Function, InstData, LoopRange, Name, Op, Region,
+    Span, Type, Value, WhileLoop,
+};
 
 pub(super) struct Printer<'a> {
     pub(super) function: &'a Function,
@@ -112,10 +115,10 @@ impl Printer<'_> {
 
     fn inst(&mut self, inst: &InstData) {
         let (function, span) = (self.function, inst.span);
-        match inst.op {
-            Op::If { then, otherwise } => {
+        match function.as_control(inst) {
+            Some(Control::If(Branch { condition, then, otherwise })) => {
                 let binding = self.binding(&inst.results);
-                self.line(format!("{binding}if {} {{", self.operand(inst.operands[0])), span);
+                self.line(format!("{binding}if {} {{", self.operand(condition)), span);
                 self.block(then, span);
                 if !(inst.results.is_empty() && function[otherwise].insts.is_empty()) {
                     self.line("} else {", span);
@@ -123,75 +126,62 @@ impl Printer<'_> {
                 }
                 self.line(if binding.is_empty() { "}" } else { "};" }, span);
             }
-            Op::For { count, body } => self.counted(inst, count, body),
-            Op::While { header, body } => {
-                let carried = &function[header].params;
-                self.declare(carried, &inst.operands, inst);
+            Some(Control::For(counted)) => self.counted(&counted, span),
+            Some(Control::While(WhileLoop { header, body, stop, carried })) => {
+                self.declare(&carried, span);
                 self.line("loop {", span);
                 self.indented(|printer| {
                     printer.insts(header);
-                    printer.line(
-                        format!("if {} {{ break; }}", printer.operand(function[header].yields[0])),
-                        span,
-                    );
+                    printer.line(format!("if {} {{ break; }}", printer.operand(stop)), span);
                     printer.insts(body);
-                    printer.advance(carried, &function[body].yields, span);
+                    printer.advance(&carried, span);
                 });
                 self.line("}", span);
             }
-            Op::Parallel { ref counts, body } => {
-                self.nest(counts, &inst.operands, &function[body].params, body, span)
-            }
-            _ => {
+            Some(Control::Parallel(nest)) => self.nest(&nest.loops, nest.body, span),
+            None => {
                 let binding = self.binding(&inst.results);
                 self.line(format!("{binding}{};", self.expression(inst)), span);
             }
         }
     }
 
-    fn counted(&mut self, inst: &InstData, count: Count, body: Region) {
-        let (data, span) = (&self.function[body], inst.span);
-        let (carried, stop) = (&data.params[1..], data.yields[0]);
-        self.declare(carried, &inst.operands[3..], inst);
-        self.open_for(data.params[0], count, &inst.operands, span);
+    fn counted(&mut self, counted: &ForLoop, span: Span) {
+        let &ForLoop { range, counter, body, stop, ref carried } = counted;
+        self.declare(carried, span);
+        self.open_for(range, counter, span);
         self.indented(|printer| {
             printer.insts(body);
             let mut condition = printer.operand(stop);
-            if carried.contains(&stop) {
+            if carried.params.contains(&stop) {
                 // The test is on this turn's value, which the assignment below overwrites.
                 let copy = printer.names.fresh(Some(&"stop".into()));
                 printer.line(format!("let {copy} = {condition};"), span);
                 condition = copy.to_string();
             }
-            printer.advance(carried, &data.yields[1..], span);
-            if printer.function.as_int(stop) != Some(0) {
+            printer.advance(carried, span);
+            if counted.may_stop_early(printer.function) {
                 printer.line(format!("if {condition} {{ break; }}"), span);
             }
         });
         self.line("}", span);
     }
 
-    fn nest(
-        &mut self,
-        counts: &[Count],
-        bounds: &[Value],
-        counters: &[Value],
-        body: Region,
-        span: Span,
-    ) {
-        let Some((&count, inner)) = counts.split_first() else { return self.insts(body) };
+    fn nest(&mut self, loops: &[(LoopRange, Value)], body: Region, span: Span) {
+        let Some((&(range, counter), inner)) = loops.split_first() else { return self.insts(body) };
         self.line("#[parallel]", span);
-        self.open_for(counters[0], count, bounds, span);
-        self.indented(|printer| printer.nest(inner, &bounds[3..], &counters[1..], body, span));
+        self.open_for(range, counter, span);
+        self.indented(|printer| printer.nest(inner, body, span));
         self.line("}", span);
     }
 
-    fn open_for(&mut self, counter: Value, count: Count, bounds: &[Value], span: Span) {
+    fn open_for(&mut self, range: LoopRange, counter: Value, span: Span) {
+        let LoopRange { count, start, end, step } = range;
         let dots = if count.inclusive { "..=" } else { ".." };
-        let range = format!("{}{dots}{}", self.operand(bounds[0]), self.operand(bounds[1]));
+        let range = format!("{}{dots}{}", self.operand(start), self.operand(end));
         let mut adapters = String::from(if count.reverse { ".rev()" } else { "" });
-        if self.function.as_int(bounds[2]) != Some(1) {
-            adapters += &format!(".step_by({})", self.operand(bounds[2]));
+        if self.function.as_int(step) != Some(1) {
+            adapters += &format!(".step_by({})", self.operand(step));
         }
         let range = if adapters.is_empty() { range } else { format!("({range}){adapters}") };
         let counter = self.define(counter);
@@ -199,18 +189,20 @@ impl Printer<'_> {
     }
 
     /// One variable stands for a carried value inside the loop and for its result after it.
-    fn declare(&mut self, carried: &[Value], entry: &[Value], inst: &InstData) {
-        for ((&param, &first), &result) in carried.iter().zip(entry).zip(&inst.results) {
+    fn declare(&mut self, carried: &Carried, span: Span) {
+        for ((&param, &first), &result) in
+            carried.params.iter().zip(&carried.entry).zip(&carried.results)
+        {
             let (name, ty) = (self.define(param), self.function.ty(param));
             let annotation = if ty.is_reference() { format!(": {ty}") } else { String::new() };
-            self.line(format!("let mut {name}{annotation} = {};", self.operand(first)), inst.span);
+            self.line(format!("let mut {name}{annotation} = {};", self.operand(first)), span);
             self.spelled[result] = Some(name);
         }
     }
 
-    fn advance(&mut self, carried: &[Value], next: &[Value], span: Span) {
-        if !carried.is_empty() {
-            self.line(format!("{} = {};", self.operands(carried), self.operands(next)), span);
+    fn advance(&mut self, Carried { params, next, .. }: &Carried, span: Span) {
+        if !params.is_empty() {
+            self.line(format!("{} = {};", self.operands(params), self.operands(next)), span);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Facts about a kernel. An analysis changes nothing.
 
 pub mod bounds;
-pub(crate) mod cost;
+pub mod cost;
 pub(crate) mod flow;
 pub mod footprint;
-pub mod interval;
+pub mod integers;
 pub(crate) mod origins;
 pub mod roles;
 pub mod uniformity;

@@ -70,8 +70,10 @@ impl Shape {
 pub(crate) fn shapes(function: &Function) -> Result<FxHashMap<Value, Shape>, Diagnostic> {
     let mut users: FxHashMap<Value, Vec<(Value, &InstData)>> = FxHashMap::default();
     for inst in function.insts() {
-        if matches!(inst.op, Op::View(_) | Op::Proxy(_) | Op::Reference(_) | Op::Slice) {
-            users.entry(inst.operands[0]).or_default().push((inst.results[0], inst));
+        if let Some(base) = inst.base()
+            && matches!(inst.op, Op::View(_) | Op::Proxy(_) | Op::Reference(_) | Op::Slice)
+        {
+            users.entry(base).or_default().push((inst.results[0], inst));
         }
         for merge in flow::merges(function, inst)
             .into_iter()

@@ -81,7 +81,7 @@ impl Usage {
                     continue;
                 }
             };
-            if let Some(&position) = positions.get(&inst.operands[0]) {
+            if let Some(&position) = inst.base().and_then(|base| positions.get(&base)) {
                 let buffer = &mut usage.buffers[position];
                 buffer.reads |= reads;
                 buffer.writes |= writes;

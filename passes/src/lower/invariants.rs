@@ -11,7 +11,7 @@
 //! ```
 
 use rustc_hash::FxHashSet;
-use trilby_ir::{CompareOp, Cursor, Function, Inst, Op, Region, Substitution, Value, Values};
+use trilby_ir::{CompareOp, Cursor, ForLoop, Function, Inst, Op, Region, Substitution, Value};
 
 use crate::analysis::cost;
 
@@ -43,18 +43,18 @@ fn region(cursor: &mut Cursor, outer: Region, replaced: &mut Substitution) -> Ch
                 changes.has_barrier |= inside.has_barrier;
             }
             changes.has_barrier |= data.op == Op::Barrier;
-            if data.op.writes() {
-                changes.origins.insert(data.operands[0]);
-            }
-            if moved.is_empty() {
+            changes.origins.extend(data.written_base());
+            let Some(ForLoop { range, carried, .. }) =
+                cursor.as_for(&data).filter(|_| !moved.is_empty())
+            else {
                 cursor.keep(inst);
                 continue;
-            }
+            };
             cursor.span = data.span;
-            let any = cursor.compare(CompareOp::Lt, data.operands[0], data.operands[1]);
+            let any = cursor.compare(CompareOp::Lt, range.start, range.end);
             let results = cursor.branch(any, |cursor, any| {
                 if !any {
-                    return Values::from(&data.operands[3..]);
+                    return carried.entry.clone();
                 }
                 moved.iter().for_each(|&inst| cursor.keep(inst));
                 cursor.emit(data.op.clone(), &data.operands)
@@ -71,9 +71,9 @@ fn take_invariants(function: &mut Function, body: Region, written: &FxHashSet<Va
     let mut varying: FxHashSet<Value> = function[body].params.iter().copied().collect();
     let (moved, kept): (Vec<Inst>, Vec<Inst>) = function[body].insts.iter().partition(|&&inst| {
         let data = &function[inst];
-        let may_move = match data.op {
-            Op::Load(_) => !written.contains(&data.operands[0]),
-            _ => cost::speculation(function, data).is_some(),
+        let may_move = match data.as_load() {
+            Some(load) => !written.contains(&load.base),
+            None => cost::speculation(function, data).is_some(),
         };
         let moves = may_move && !data.operands.iter().any(|operand| varying.contains(operand));
         if !moves {

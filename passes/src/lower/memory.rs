@@ -1,8 +1,8 @@
 //! Takes every buffer by one index, reads bits as bytes, and measures buffers by their axes.
 
 use trilby_ir::{
-    Access, BinaryOp, CompareOp, Cursor, Function, InstData, Lens, Op, Scalar, Type, Value, Values,
-    rewrite,
+    Access, BinaryOp, CompareOp, Cursor, Function, InstData, Lens, MemoryAccess, Op, Scalar, Type,
+    Value, Values, rewrite,
 };
 
 pub(super) fn lower(function: &mut Function, keeps_bit_loads: bool) {
@@ -14,18 +14,19 @@ pub(super) fn lower(function: &mut Function, keeps_bit_loads: bool) {
         if is_memory(&data.op) {
             return Some(Values::new());
         }
-        let Type::Buffer(_, rank, element) = cursor.ty(*data.operands.first()?).clone() else {
+        let buffer = data.base()?;
+        let Type::Buffer(_, rank, element) = cursor.ty(buffer).clone() else {
             return None;
         };
         let value = match &data.op {
             &Op::Length(lens, _) if lens != Lens::Elements => {
-                length(cursor, data.operands[0], rank, &element, lens)
+                length(cursor, buffer, rank, &element, lens)
             }
             Op::Load(Access { lens: Lens::Bit, .. }) if !keeps_bit_loads => {
-                load_bit(cursor, data.operands[0], data.operands[1])
+                load_bit(cursor, buffer, data.as_load()?.indices[0])
             }
             op if rank > 1 && op.access()?.lens == Lens::Elements => {
-                return Some(flatten(cursor, data, rank));
+                return Some(flatten(cursor, &data, rank));
             }
             _ => return None,
         };
@@ -64,7 +65,7 @@ fn length(cursor: &mut Cursor, buffer: Value, rank: u8, element: &Type, lens: Le
 
 fn load_bit(cursor: &mut Cursor, buffer: Value, index: Value) -> Value {
     let position = cursor.binary_int(BinaryOp::Shr, index, 3);
-    let byte = cursor.value(Op::Load(Access::indexed(Lens::Byte, 1)), &[buffer, position]);
+    let byte = cursor.load(Access::indexed(Lens::Byte, 1), buffer, &[position]);
     let (byte, place) =
         (cursor.cast(byte, Scalar::I32), cursor.binary_int(BinaryOp::And, index, 7));
     let shifted = cursor.binary(BinaryOp::Shr, byte, place);
@@ -72,15 +73,17 @@ fn load_bit(cursor: &mut Cursor, buffer: Value, index: Value) -> Value {
     cursor.compare_int(CompareOp::Ne, bit, 0)
 }
 
-fn flatten(cursor: &mut Cursor, mut inst: InstData, rank: u8) -> Values {
-    let (buffer, mut index) = (inst.operands[0], inst.operands[1]);
-    for axis in 1..rank {
-        let extent = extent(cursor, buffer, axis);
-        let row = cursor.binary(BinaryOp::Mul, index, extent);
-        index = cursor.binary(BinaryOp::Add, row, inst.operands.remove(2));
+fn flatten(cursor: &mut Cursor, inst: &InstData, rank: u8) -> Values {
+    let parts = inst.as_access().expect("the operation is an access");
+    let (axes, inner) = parts.indices.split_at(rank.into());
+    let mut flat = axes[0];
+    for (axis, &index) in (1..).zip(&axes[1..]) {
+        let extent = extent(cursor, parts.base, axis);
+        let row = cursor.binary(BinaryOp::Mul, flat, extent);
+        flat = cursor.binary(BinaryOp::Add, row, index);
     }
-    inst.operands[1] = index;
-    let access = inst.op.access_mut().expect("the operation is an access");
+    let (mut op, indices) = (inst.op.clone(), &[&[flat], inner].concat());
+    let access = op.access_mut().expect("the operation is an access");
     *access = Access { lens: Lens::Flat, path: access.path[usize::from(rank - 1)..].into() };
-    cursor.emit(inst.op, &inst.operands)
+    cursor.emit(op, &MemoryAccess { indices, ..parts }.operands())
 }

@@ -4,7 +4,8 @@
 //! A branch or a loop in which they may part is copied whole.
 
 use trilby_ir::{
-    Axis, BinaryOp, Builtin, Cursor, Function, Inst, Op, Region, Substitution, Type, Value, Values,
+    Axis, BinaryOp, Builtin, Control, Cursor, ForLoop, Function, Inst, Op, Region, Substitution,
+    Type, Value, Values, WhileLoop,
 };
 
 use crate::analysis::uniformity::{Scope, UniformityInfo};
@@ -94,17 +95,17 @@ impl Coarsener<'_> {
         let (from, data) = (self.from, &self.from[inst]);
         // The values whose uniformity says how many copies each operand and each yield has.
         let (mut operands, mut yields) = (data.operands.clone(), Vec::<Values>::new());
-        match data.op {
-            Op::If { .. } => yields = vec![data.results.clone(); 2],
-            Op::For { body, .. } => {
-                operands[3..].copy_from_slice(&from[body].params[1..]);
-                yields = vec![[&from[body].yields[..1], &operands[3..]].concat().into()];
+        match from.as_control(data) {
+            Some(Control::If(_)) => yields = vec![data.results.clone(); 2],
+            Some(Control::For(ForLoop { range, stop, carried, .. })) => {
+                operands = range.bounds().into_iter().chain(carried.params.clone()).collect();
+                yields = vec![[stop].into_iter().chain(carried.params).collect()];
             }
-            Op::While { header, .. } => {
-                operands = from[header].params.clone();
-                yields = vec![from[header].yields.clone(), operands.clone()];
+            Some(Control::While(WhileLoop { stop, carried, .. })) => {
+                operands = carried.params.clone();
+                yields = vec![[stop][..].into(), carried.params];
             }
-            _ => {}
+            Some(Control::Parallel(_)) | None => {}
         }
         let mut yields = yields.iter();
         let op = data.op.map_regions(|region| {

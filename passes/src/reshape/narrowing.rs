@@ -1,21 +1,44 @@
-//! Keeps integers that start narrow as narrow as their bounds allow, so that more fit a register.
+//! Range-based narrowing: does integer arithmetic in the narrowest type that its ranges allow.
 //!
-//! Source text widens bytes to `i32` before it adds them up. Here the sum is done in 16 bits, and
-//! widened afterwards if anything still wants that.
+//! ```text
+//! let sum = a as i32 + b as i32;      ──►     let sum = (a as u16 + b as u16) as i32;     // bytes
+//! let x = (seed >> 40) as f32;        ──►     let x = (seed >> 40) as i32 as f32;
+//! ```
+//!
+//! An operation is narrowed if its operands are already at hand in a narrow type. The cast back is
+//! dead code unless something still wants the wide value. Divisions and conversions to floats are
+//! so much slower in 64 bits that their operands are truncated for them.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use trilby_ir::{Axis, BinaryOp, Cursor, Function, InstData, Op, Scalar, UnaryOp, Value, rewrite};
 
-use crate::analysis::interval::{self, Interval};
+use crate::analysis::integers::{Given, Integers, Interval};
 use crate::analysis::uniformity::{Scope, Uniformity, UniformityInfo};
 use crate::transform::tidy;
 
-/// Narrows what varies along x in `function`, which has been through every listed pass.
-pub fn narrow_by_range(function: &mut Function) {
+/// The bytes of a word, which every device computes in at full speed.
+const WORD: u32 = 4;
+
+/// What a device gains from narrow integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Narrowing {
+    /// More lanes fit a vector register, down to bytes. Only what varies along x is narrowed.
+    Lanes,
+    /// Its registers have 32 bits, so that wider arithmetic takes several instructions.
+    Words,
+}
+
+/// Narrows `function`, which has been through every listed pass, and may have been lowered.
+pub fn narrow_by_range(function: &mut Function, narrowing: Narrowing) {
+    let is_long = |value| matches!(function.ty(value).as_scalar(), Some(Scalar::I64 | Scalar::U64));
+    if narrowing == Narrowing::Words && !function.uses().any(is_long) {
+        return;
+    }
     let mut narrower = Narrower {
-        uniformity: UniformityInfo::of(function, Scope::Gang(Axis::X)),
-        bounds: FxHashMap::default(),
+        uniformity: (narrowing == Narrowing::Lanes)
+            .then(|| UniformityInfo::of(function, Scope::Gang(Axis::X))),
+        integers: Integers::of(function, Given::Nothing),
+        originals: FxHashMap::default(),
         sources: FxHashMap::default(),
         mask_sizes: FxHashMap::default(),
     };
@@ -27,9 +50,12 @@ pub fn narrow_by_range(function: &mut Function) {
 }
 
 struct Narrower {
-    uniformity: UniformityInfo,
-    bounds: FxHashMap<Value, Interval>,
-    /// For a varying integer, a narrower one that has the same value.
+    /// It is only there for [`Narrowing::Lanes`].
+    uniformity: Option<UniformityInfo>,
+    integers: Integers,
+    /// For each new value, the one that it replaces, and of which the analyses know.
+    originals: FxHashMap<Value, Value>,
+    /// For an integer, a narrower one that has the same value.
     sources: FxHashMap<Value, Value>,
     /// For a varying `bool`, the size of what was compared.
     mask_sizes: FxHashMap<Value, u32>,
@@ -37,9 +63,16 @@ struct Narrower {
 
 impl Narrower {
     fn bounds(&self, function: &Function, value: Value) -> Interval {
-        let known =
-            function.as_int(value).map(Interval::point).or(self.bounds.get(&value).copied());
-        known.unwrap_or(Interval::of(function.scalar(value)))
+        self.integers.range(function, self.originals.get(&value).copied().unwrap_or(value))
+    }
+
+    /// Without lanes every value counts as varying, for each has a register of its own.
+    fn uniformity(&self, function: &Function, value: Value) -> Uniformity {
+        match &self.uniformity {
+            Some(uniformity) => uniformity.get(value),
+            None if function.as_constant(value).is_some() => Uniformity::Uniform,
+            None => Uniformity::Varying,
+        }
     }
 
     fn source(&self, value: Value) -> Value {
@@ -48,11 +81,12 @@ impl Narrower {
 
     /// The bytes that each lane of `value` takes already, unless it is one scalar for all.
     fn size(&self, function: &Function, value: Value) -> Option<u32> {
-        if let Some(&size) = self.mask_sizes.get(&value) {
+        if let Some(&size) = self.mask_sizes.get(&value).filter(|_| self.uniformity.is_some()) {
             return Some(size);
         }
         let ty = function.scalar(self.source(value));
-        (self.sources.contains_key(&value) || self.uniformity.get(value) != Uniformity::Uniform)
+        (self.sources.contains_key(&value)
+            || self.uniformity(function, value) != Uniformity::Uniform)
             .then_some(if ty == Scalar::Bool { 4 } else { ty.size() })
     }
 
@@ -67,19 +101,19 @@ impl Narrower {
         if !data.op.is_pure() || data.operands.is_empty() || !data.operands.iter().all(is_whole) {
             return None;
         }
-        let (ty, varies) =
-            (cursor.ty(result).as_scalar()?, self.uniformity.get(result) == Uniformity::Varying);
+        let (ty, varies) = (
+            cursor.ty(result).as_scalar()?,
+            self.uniformity(cursor, result) == Uniformity::Varying,
+        );
         if ty.is_float() {
             let converts = varies && data.op == Op::Cast(ty);
             return converts.then(|| self.convert(cursor, data.operands[0], ty))?;
         }
-        let operands: SmallVec<[_; 3]> =
-            data.operands.iter().map(|&x| (cursor.scalar(x), self.bounds(cursor, x))).collect();
-        let bounds = interval::evaluate(&data.op, &operands, ty);
-        self.bounds.insert(result, bounds);
+        let bounds = self.bounds(cursor, result);
 
         let held =
             data.operands.iter().filter_map(|&x| self.size(cursor, x)).max().filter(|_| varies)?;
+        let held = if self.uniformity.is_some() { held } else { held.max(WORD) };
         let Some(small) = self.narrowed(cursor, data, bounds, held) else {
             if ty == Scalar::Bool {
                 self.mask_sizes.insert(result, held);
@@ -92,19 +126,20 @@ impl Narrower {
             return Some(small);
         }
         let wide = cursor.value(Op::Cast(ty), &[small]);
-        self.bounds.insert(wide, bounds);
+        self.originals.insert(wide, result);
         self.sources
             .insert(wide, if cursor.scalar(small).size() < ty.size() { small } else { wide });
         Some(wide)
     }
 
-    /// `x as float` by way of `i32`, which every processor converts quickly.
+    /// `x as float` by way of a word, if `x` fits one that converts more quickly.
     fn convert(&self, cursor: &mut Cursor, x: Value, float: Scalar) -> Option<Value> {
-        let is_slow = matches!(cursor.scalar(x), Scalar::U32 | Scalar::I64 | Scalar::U64);
-        (is_slow && Interval::of(Scalar::I32).covers(self.bounds(cursor, x))).then(|| {
-            let word = cursor.cast(self.source(x), Scalar::I32);
-            cursor.cast(word, float)
-        })
+        let (from, bounds) = (cursor.scalar(x), self.bounds(cursor, x));
+        // A processor's vector instructions convert only signed words.
+        let is_slow = from.size() > WORD || (from == Scalar::U32 && self.uniformity.is_some());
+        let word = fitting(bounds, WORD, Scalar::I64).filter(|&word| is_slow && word != from)?;
+        let word = cursor.cast(self.source(x), word);
+        Some(cursor.cast(word, float))
     }
 
     /// The result of `data` in a narrower type, of at least `held` bytes.
@@ -117,6 +152,7 @@ impl Narrower {
     ) -> Option<Value> {
         let (first, last) = (data.operands[0], data.operands[data.operands.len() - 1]);
         let count = cursor.as_int(last).filter(|&count| count > 0);
+        let (is_long, mut held) = (cursor.scalar(last).size() > WORD, held);
         // The operands that change type, the least size, and whether low bits give low bits.
         let (numbers, least, wraps) = match data.op {
             Op::Cast(to) if cursor.scalar(first) == Scalar::Bool => {
@@ -127,7 +163,7 @@ impl Narrower {
                 return (source != first || cursor.scalar(first).size() < to.size())
                     .then_some(source)
                     .filter(|_| {
-                        bounds == self.bounds(cursor, first)
+                        Interval::of(to).covers(self.bounds(cursor, first))
                             || to.size() <= cursor.scalar(source).size()
                     });
             }
@@ -140,9 +176,13 @@ impl Narrower {
                 BinaryOp::Add | BinaryOp::Sub | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor,
             ) => (0..2, 1, true),
             Op::Binary(BinaryOp::Mul) => (0..2, 2, true),
+            Op::Binary(BinaryOp::Div | BinaryOp::Rem) if is_long => {
+                held = held.min(WORD);
+                (0..2, if count.is_some() { 2 } else { WORD }, false)
+            }
             Op::Binary(BinaryOp::Div | BinaryOp::Rem) => count.map(|_| (0..2, 2, false))?,
             Op::Binary(BinaryOp::Shl | BinaryOp::Shr) => {
-                (0..1, (count.filter(|&count| count < 32)? as u32 / 8 + 1).max(2), false)
+                (0..2, (count.filter(|&count| count < 32)? as u32 / 8 + 1).max(2), false)
             }
             _ => return None,
         };

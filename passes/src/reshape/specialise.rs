@@ -43,7 +43,7 @@ pub fn specialise(core: &Function, known: &Known) -> Function {
         let extent = match cursor[inst].op {
             Op::Context(Builtin::Range, axis) => known.range[axis as usize],
             Op::Context(Builtin::Item, axis) if known.range[axis as usize] == 1 => 0,
-            Op::Length(_, axis) => shapes[&cursor[inst].operands[0]][usize::from(axis)],
+            Op::Length(_, axis) => shapes[&cursor[inst].base()?][usize::from(axis)],
             _ => return None,
         };
         Some([cursor.constant(extent as i32)][..].into())

@@ -8,6 +8,8 @@ use trilby_ir::{
     Values, eval,
 };
 
+use crate::analysis::integers::Affine;
+
 /// Simpler values for the results of `inst`, which has no regions.
 pub(super) fn simplify(cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
     let constants: Option<SmallVec<[Constant; 3]>> =
@@ -54,12 +56,10 @@ fn made_by(function: &Function, value: Value, op: &Op) -> Option<Values> {
 }
 
 fn table_entry(function: &Function, inst: &InstData) -> Option<Constant> {
-    let (Op::Load(access), Def::Table(table)) = (&inst.op, function.def(*inst.operands.first()?))
-    else {
-        return None;
-    };
-    let (strides, mut offset) = access.address(function.ty(inst.operands[0]))?;
-    for (stride, &index) in strides.into_iter().zip(&inst.operands[1..]) {
+    let load = inst.as_load()?;
+    let Def::Table(table) = function.def(load.base) else { return None };
+    let (strides, mut offset) = load.access.address(function.ty(load.base))?;
+    for (stride, &index) in strides.into_iter().zip(load.indices) {
         offset =
             offset.checked_add(stride.checked_mul(function.as_int(index)?.try_into().ok()?)?)?;
     }
@@ -117,11 +117,9 @@ fn binary(cursor: &mut Cursor, op: BinaryOp, a: Value, b: Value) -> Option<Value
 
 /// `value` as another, plus a constant.
 fn offset(function: &Function, value: Value) -> (Value, i128) {
-    let parts = |op, sign| {
-        let operands = made_by(function, value, &Op::Binary(op))?;
-        Some((operands[0], sign * function.as_int(operands[1])?))
-    };
-    parts(BinaryOp::Add, 1).or_else(|| parts(BinaryOp::Sub, -1)).unwrap_or((value, 0))
+    let form = function.producer(value).and_then(|inst| Affine::of_operation(function, inst));
+    form.and_then(|form| form.as_offset())
+        .map_or((value, 0), |(base, amount)| (base, amount.into()))
 }
 
 fn displace(cursor: &mut Cursor, base: Value, amount: i128) -> Value {

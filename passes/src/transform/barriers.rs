@@ -1,7 +1,7 @@
 //! Refuses a barrier that only part of a group can reach, and likewise what a subgroup does together.
 
 use trilby_ir::subgroup::{Exchange, LANES};
-use trilby_ir::{Diagnostic, Function, Inst, InstData, Kernel, Op, Span, Value};
+use trilby_ir::{Diagnostic, Function, Inst, InstData, Kernel, Op, Span, Value, Values};
 
 use crate::analysis::uniformity::{Scope, UniformityInfo};
 
@@ -75,13 +75,12 @@ fn judge_operands(
     uniformity: &UniformityInfo,
     inst: &InstData,
 ) -> Result<(), Diagnostic> {
-    let (common, what) = match &inst.op {
-        Op::Exchange(Exchange::Broadcast) => (&inst.operands[1..], "the lane of a broadcast"),
-        Op::Splat(_) => (&inst.operands[..], "the value that fills a fragment"),
-        Op::LoadFragment(..) => (&inst.operands[1..], "the place of a fragment"),
-        Op::StoreFragment(..) => {
-            (&inst.operands[1..inst.operands.len() - 1], "the place of a fragment")
+    let (common, what): (Values, _) = match (&inst.op, &inst.operands[..]) {
+        (Op::Exchange(Exchange::Broadcast), &[_, lane]) => {
+            ([lane][..].into(), "the lane of a broadcast")
         }
+        (Op::Splat(_), filler) => (filler.into(), "the value that fills a fragment"),
+        _ if let Some(access) = inst.as_access() => (access.position(), "the place of a fragment"),
         _ => return Ok(()),
     };
     let Some(&varying) = common.iter().find(|&&value| !uniformity.is_uniform(value)) else {
@@ -133,16 +132,13 @@ impl Party {
         meeting: Span,
     ) -> Diagnostic {
         let (Party { name, short_name, operation, .. }, data) = (self, &function[fork]);
-        let deciders = match data.op {
-            Op::For { body, .. } => [&data.operands[..3], &function[body].yields[..1]].concat(),
-            Op::While { header, .. } => function[header].yields.to_vec(),
-            _ => data.operands.to_vec(),
-        };
+        let stop = function.as_loop(data).map(|repeated| repeated.stop);
+        let mut deciders = data.own_operands().iter().copied().chain(stop);
         let effect = match data.op {
             Op::If { .. } => format!("and decides whether a work-item reaches the {operation}"),
             _ => "so work-items may leave the loop in different turns".into(),
         };
-        let varying = deciders.into_iter().find(|&value| !uniformity.is_uniform(value));
+        let varying = deciders.find(|&value| !uniformity.is_uniform(value));
         Diagnostic::new(meeting, format!("only part of a {name} may reach this {operation}"))
             .with_label(
                 varying.and_then(|value| source(function, value)).unwrap_or(data.span),

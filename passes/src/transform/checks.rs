@@ -5,7 +5,7 @@
 //! can move an access above its check. Source text cannot skip this: a check that is written out
 //! counts only if it is the very one that would be added.
 
-use trilby_ir::{Check, Cursor, Function, Inst, Op, Type, Value, rewrite};
+use trilby_ir::{Check, Cursor, Function, Inst, LoopRange, Op, Type, Value, Values, rewrite};
 
 use super::fragments::FragmentAccess;
 use super::indices::check_indices;
@@ -18,44 +18,38 @@ pub(crate) fn run(function: &mut Function) {
 }
 
 fn guard(cursor: &mut Cursor, inst: Inst) {
-    let mut operands = cursor[inst].operands.clone();
-    match cursor[inst].op.clone() {
-        Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
-            check_indices(cursor, operands[0], &access, &mut operands[1..=access.index_count()]);
+    let data = cursor[inst].clone();
+    if let Some(access) = data.as_access() {
+        let mut indices = Values::from(access.indices);
+        match FragmentAccess::of(cursor, &data) {
+            Some(fragment) => fragment.check(cursor, access.base, &mut indices, access.stride),
+            None => check_indices(cursor, access.base, access.access, &mut indices),
         }
-        Op::LoadFragment(..) | Op::StoreFragment(..) => {
-            let fragment =
-                FragmentAccess::of(cursor, &cursor[inst]).expect("it is a fragment's access");
-            fragment.check(cursor, operands[0], &mut operands[1..]);
-        }
-        Op::Binary(op) if op.divides(cursor.scalar(operands[0])) => {
-            let divisors = lanes(cursor, operands[1]).into_iter();
+        cursor[inst].indices_mut().copy_from_slice(&indices);
+    }
+    for (position, range) in data.ranges().enumerate() {
+        let step = check_value(cursor, Check::Step, range.step, |known| known > 0);
+        cursor[inst].set_range(position, LoopRange { step, ..range });
+    }
+    match (&data.op, &data.operands[..]) {
+        (Op::Binary(op), &[dividend, divisor]) if op.divides(cursor.scalar(dividend)) => {
+            let divisors = lanes(cursor, divisor).into_iter();
             let checked: Vec<_> = divisors
                 .map(|divisor| check_value(cursor, Check::Divisor, divisor, |known| known != 0))
                 .collect();
-            operands[1] = match cursor.ty(operands[1]).clone() {
+            let divisor = match cursor.ty(divisor).clone() {
                 Type::Scalar(_) => checked[0],
                 vector => cursor.value(Op::Construct(vector), &checked),
             };
+            cursor[inst].operands = [dividend, divisor][..].into();
         }
-        Op::Clamp => {
-            for (low, high) in
-                lanes(cursor, operands[1]).into_iter().zip(lanes(cursor, operands[2]))
-            {
+        (Op::Clamp, &[_, low, high]) => {
+            for (low, high) in lanes(cursor, low).into_iter().zip(lanes(cursor, high)) {
                 cursor.emit(Op::Check(Check::Clamp), &[low, high]);
-            }
-        }
-        Op::For { .. } => {
-            operands[2] = check_value(cursor, Check::Step, operands[2], |known| known > 0)
-        }
-        Op::Parallel { .. } => {
-            for bounds in operands.chunks_mut(3) {
-                bounds[2] = check_value(cursor, Check::Step, bounds[2], |known| known > 0);
             }
         }
         _ => {}
     }
-    cursor[inst].operands = operands;
 }
 
 fn lanes(cursor: &mut Cursor, value: Value) -> Vec<Value> {

@@ -2,8 +2,8 @@
 
 use trilby_ir::subgroup::{Layout, MISALIGNED, ROW_ALIGNMENT, SIDE, least_stride};
 use trilby_ir::{
-    Access, BinaryOp, Check, CompareOp, Cursor, Diagnostic, Function, InstData, Op, Scalar, Type,
-    Value,
+    Access, BinaryOp, Check, CompareOp, Cursor, Diagnostic, Function, InstData, MemoryAccess, Op,
+    Scalar, Type, Value,
 };
 
 use super::indices::{check_indices, length};
@@ -27,7 +27,7 @@ impl FragmentAccess {
         else {
             return None;
         };
-        let element = access.target(function.ty(inst.operands[0]))?;
+        let element = access.target(function.ty(inst.base()?))?;
         let (row, stores) = (Layout::row(&element)?.1, inst.op.writes());
         Some(FragmentAccess { access: access.clone(), layout: *layout, element, row, stores })
     }
@@ -42,42 +42,51 @@ impl FragmentAccess {
         length(cursor, origin, &Access::indexed(self.access.lens, axis))
     }
 
-    /// The last index that it reaches on the first axis that it moves along. `operands` start with
-    /// the corner's index on that axis.
-    pub(super) fn last_index(&self, cursor: &mut Cursor, operands: &[Value]) -> Value {
+    /// The last index that it reaches on the first axis that it moves along, where its corner has
+    /// the index `first`.
+    pub(super) fn last_index(
+        &self,
+        cursor: &mut Cursor,
+        first: Value,
+        stride: Option<Value>,
+    ) -> Value {
         let rows = i128::from(SIDE - 1);
-        if !self.layout.strided {
-            return cursor.binary_int(BinaryOp::Add, operands[0], rows);
-        }
+        let Some(stride) = stride else { return cursor.binary_int(BinaryOp::Add, first, rows) };
         let (least, message) = least_stride(self.stores, self.row);
-        let is_enough = cursor.compare_int(CompareOp::Ge, operands[1], least.into());
+        let is_enough = cursor.compare_int(CompareOp::Ge, stride, least.into());
         cursor.emit(Op::Check(Check::Assert(message.into())), &[is_enough]);
         // In 32 bits, a huge stride could wrap back into bounds.
-        let [start, stride] = [0, 1].map(|at| cursor.cast(operands[at], Scalar::I64));
+        let [start, stride] = [first, stride].map(|x| cursor.cast(x, Scalar::I64));
         let down = cursor.binary_int(BinaryOp::Mul, stride, rows);
         let last_row = cursor.binary(BinaryOp::Add, start, down);
         cursor.binary_int(BinaryOp::Add, last_row, (self.row - 1).into())
     }
 
-    /// Checks both corners, and that the rows are aligned. `operands` follow the origin.
-    pub(super) fn check(&self, cursor: &mut Cursor, origin: Value, operands: &mut [Value]) {
-        let (first, count) = (self.first_axis(), self.access.path.len());
-        check_indices(cursor, origin, &self.access, &mut operands[..count]);
-        let mut far = vec![self.last_index(cursor, &operands[first..])];
+    /// Checks both corners, and that the rows are aligned. `indices` become their checked values.
+    pub(super) fn check(
+        &self,
+        cursor: &mut Cursor,
+        origin: Value,
+        indices: &mut [Value],
+        stride: Option<Value>,
+    ) {
+        let first = self.first_axis();
+        check_indices(cursor, origin, &self.access, indices);
+        let mut far = vec![self.last_index(cursor, indices[first], stride)];
         if !self.layout.strided {
-            far.push(cursor.binary_int(BinaryOp::Add, operands[first + 1], (self.row - 1).into()));
+            far.push(cursor.binary_int(BinaryOp::Add, indices[first + 1], (self.row - 1).into()));
         }
         check_indices(cursor, origin, &self.access, &mut far);
 
         let mask = ROW_ALIGNMENT / self.element.size() - 1;
         if mask > 0 {
-            let mut start = operands[0];
-            for (axis, &index) in operands[..count].iter().enumerate().skip(1) {
+            let mut start = indices[0];
+            for (axis, &index) in indices.iter().enumerate().skip(1) {
                 let length = self.length(cursor, origin, axis);
                 let before = cursor.binary(BinaryOp::Mul, start, length);
                 start = cursor.binary(BinaryOp::Add, before, index);
             }
-            let stride = self.stride(cursor, origin, operands);
+            let stride = stride.unwrap_or_else(|| self.row_length(cursor, origin));
             let both = cursor.binary(BinaryOp::Or, start, stride);
             let excess = cursor.binary_int(BinaryOp::And, both, mask.into());
             let is_aligned = cursor.compare_int(CompareOp::Eq, excess, 0);
@@ -85,20 +94,17 @@ impl FragmentAccess {
         }
     }
 
-    /// The elements from one row to the next. `operands` follow the origin.
-    pub(crate) fn stride(&self, cursor: &mut Cursor, origin: Value, operands: &[Value]) -> Value {
-        match self.layout.strided {
-            true => operands[self.access.path.len()],
-            false => self.length(cursor, origin, self.first_axis() + 1),
-        }
+    /// The elements from one row to the next, where its layout has no stride.
+    pub(crate) fn row_length(&self, cursor: &mut Cursor, origin: Value) -> Value {
+        self.length(cursor, origin, self.first_axis() + 1)
     }
 }
 
 /// Refuses a fragment in memory that hardware cannot load one from. No views are left.
 pub(super) fn judge_places(function: &Function) -> Result<(), Diagnostic> {
     for inst in function.insts().filter(|inst| inst.op.is_on_fragments()) {
-        let Some(access) = inst.op.access() else { continue };
-        let (origin, name) = (inst.operands[0], function.origin_name(inst.operands[0]));
+        let Some(MemoryAccess { access, base: origin, .. }) = inst.as_access() else { continue };
+        let name = function.origin_name(origin);
         let is_common =
             matches!(function.ty(origin), Type::Buffer(..)) || function.is_shared(origin);
         let message = if !is_common {
@@ -117,14 +123,16 @@ pub(super) fn judge_places(function: &Function) -> Result<(), Diagnostic> {
 /// Refuses an array of fragments that has stayed in memory.
 pub(super) fn judge_arrays(function: &Function) -> Result<(), Diagnostic> {
     let in_memory = |value: Value| matches!(function.ty(value), Type::View(_, target) if target.holds_fragments());
-    let accesses = function.insts().filter(|i| i.op.access().is_some() && in_memory(i.operands[0]));
-    let is_fixed = |inst: &&InstData| {
-        let count = inst.op.access().map_or(0, Access::index_count);
-        inst.operands[1..=count].iter().all(|&index| function.as_int(index).is_some())
+    let accesses = function
+        .insts()
+        .filter_map(|inst| Some((inst, inst.as_access().filter(|access| in_memory(access.base))?)));
+    let is_fixed =
+        |access: MemoryAccess| access.indices.iter().all(|&index| function.as_int(index).is_some());
+    let Some((inst, access)) = accesses.min_by_key(|found| is_fixed(found.1)) else {
+        return Ok(());
     };
-    let Some(inst) = accesses.min_by_key(is_fixed) else { return Ok(()) };
-    let name = function.origin_name(inst.operands[0]);
-    let (message, help) = match is_fixed(&inst) {
+    let name = function.origin_name(access.base);
+    let (message, help) = match is_fixed(access) {
         false => (
             format!("this index into the fragments of `{name}` is not a constant in bounds"),
             "fragments live in registers, so count with a `for` that has constant bounds and no exit",

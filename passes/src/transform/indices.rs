@@ -59,7 +59,7 @@ impl Extent {
             Extent::Fixed(fixed) => function.as_int(length) == Some((*fixed).into()),
             Extent::Measured(op) => function
                 .producer(length)
-                .is_some_and(|found| found.op == *op && found.operands[0] == origin),
+                .is_some_and(|found| found.op == *op && found.base() == Some(origin)),
         }
     }
 }

@@ -106,8 +106,8 @@ impl Checker {
                     .for_each(|merge| derive(merge.from, merge.to, merge.leaving));
                 return Ok(());
             }
-            Op::Proxy(_) | Op::Reference(_) | Op::Slice => {
-                derive(inst.operands[0], inst.results[0], None)
+            Op::Proxy(_) | Op::Reference(_) | Op::Slice if let Some(base) = inst.base() => {
+                derive(base, inst.results[0], None)
             }
             Op::Call(callee) => {
                 if !self.helpers.contains_key(callee) {

@@ -19,8 +19,14 @@ struct Key {
     epoch: usize,
 }
 
-/// An origin that is written. Nothing stands for a barrier, after which any may have changed.
-type Change = Option<Value>;
+/// Something after which loads must be done again.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Change {
+    /// A write to this origin.
+    Write(Value),
+    /// A barrier, at which other work-items may have written to any origin.
+    Barrier,
+}
 
 #[derive(Default)]
 struct Numbering {
@@ -35,11 +41,7 @@ struct Numbering {
 }
 
 fn change(inst: &InstData) -> Option<Change> {
-    match inst.op {
-        _ if inst.op.writes() => Some(Some(inst.operands[0])),
-        Op::Barrier => Some(None),
-        _ => None,
-    }
+    inst.written_base().map(Change::Write).or((inst.op == Op::Barrier).then_some(Change::Barrier))
 }
 
 impl Numbering {
@@ -111,7 +113,7 @@ impl Numbering {
             other if other.is_pure() => {}
             _ => return None,
         }
-        let epoch = if op.access().is_some() { self.epoch(function, operands[0]) } else { 0 };
+        let epoch = inst.as_access().map_or(0, |access| self.epoch(function, access.base));
         Some((Key { op, operands, epoch }, values))
     }
 
@@ -119,6 +121,6 @@ impl Numbering {
         let since = |change: Change| self.epochs.get(&change).copied().unwrap_or(0);
         let others_write = !function.is_private(origin)
             && function.ty(origin).mutability() == Some(Mutability::Mutable);
-        since(Some(origin)).max(if others_write { since(None) } else { 0 })
+        since(Change::Write(origin)).max(if others_write { since(Change::Barrier) } else { 0 })
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
-    Access, Diagnostic, Function, InstData, Op, Step, Type, Value, Values, limits, rewrite, ssa,
+    Access, Diagnostic, Function, InstData, MemoryAccess, Op, Step, Type, Value, Values, limits,
+    rewrite, ssa,
 };
 
 use super::{fragments, tidy};
@@ -27,14 +28,13 @@ pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {
                 }
                 return Some(Values::new());
             }
-            let variable = *variables.get(&(*data.operands.first()?, scalar(cursor, &data)?.0))?;
-            Some(match data.op {
-                Op::Store(_) => cursor.emit(
-                    Op::Store(Access::default()),
-                    &[variable, data.operands[data.operands.len() - 1]],
-                ),
-                _ => cursor.emit(Op::Load(Access::default()), &[variable]),
-            })
+            let access = data.as_access()?;
+            let variable = *variables.get(&(access.base, scalar(cursor, &data)?.0))?;
+            let Some(stored) = access.stored else {
+                return Some([cursor.load(Access::default(), variable, &[])][..].into());
+            };
+            cursor.store(Access::default(), variable, &[], stored);
+            Some(Values::new())
         });
         ssa::promote(function, variables.into_values().collect::<FxHashSet<_>>());
         tidy(function);
@@ -52,12 +52,12 @@ fn promotable(function: &Function) -> FxHashMap<Value, BTreeMap<Members, (Type, 
     for inst in function.insts() {
         if let Op::Private(_) = inst.op {
             arrays.insert(inst.results[0], BTreeMap::new());
-        } else if let Some(scalars) =
-            inst.operands.first().and_then(|origin| arrays.get_mut(origin))
+        } else if let Some(origin) = inst.base()
+            && let Some(scalars) = arrays.get_mut(&origin)
         {
             match scalar(function, inst).filter(|_| scalars.len() <= MOST_SCALARS) {
                 Some((members, ty, name)) => _ = scalars.insert(members, (ty, name)),
-                None => _ = arrays.remove(&inst.operands[0]),
+                None => _ = arrays.remove(&origin),
             }
         }
     }
@@ -66,11 +66,10 @@ fn promotable(function: &Function) -> FxHashMap<Value, BTreeMap<Members, (Type, 
 
 /// The scalar that a load or a store reaches, if that is fixed, with its type and a name.
 fn scalar(function: &Function, inst: &InstData) -> Option<(Members, Type, String)> {
-    let (Op::Load(access) | Op::Store(access)) = &inst.op else { return None };
-    let origin = inst.operands[0];
+    let MemoryAccess { access, base: origin, indices, .. } = inst.as_load().or(inst.as_store())?;
     let (mut ty, mut name) =
         (access.lens.target(function.ty(origin))?, function.origin_name(origin).to_string());
-    let (mut members, mut indices) = (Members::new(), inst.operands[1..].iter());
+    let (mut members, mut indices) = (Members::new(), indices.iter());
     for &step in &access.path {
         let member = match step {
             Step::Field(field) => field,

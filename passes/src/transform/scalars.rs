@@ -9,8 +9,8 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
-    Access, Constant, Cursor, Diagnostic, Function, InstData, Name, Op, Region, Step, Type, Value,
-    Values,
+    Access, Constant, Cursor, Diagnostic, Function, InstData, MemoryAccess, Name, Op, Region, Step,
+    Type, Value, Values,
 };
 
 use super::expand::{Expansion, expand};
@@ -42,9 +42,13 @@ enum Tree {
     Stored(Address),
 }
 
-/// The access and the operands that name a place.
+/// A place in memory.
 #[derive(Clone)]
-struct Address(Access, Values);
+struct Address {
+    access: Access,
+    base: Value,
+    indices: Values,
+}
 
 struct Scalars {
     trees: FxHashMap<Value, Tree>,
@@ -78,11 +82,8 @@ fn copied_arrays(function: &Function) -> FxHashSet<Value> {
 fn copies(function: &Function, region: Region) -> impl Iterator<Item = Value> {
     let mut loaded = FxHashSet::default();
     function[region].insts.iter().map(|&inst| &function[inst]).filter_map(move |inst| {
-        let stored = inst
-            .operands
-            .last()
-            .copied()
-            .filter(|value| matches!(inst.op, Op::Store(_)) && loaded.contains(value));
+        let stored =
+            inst.as_store().and_then(|store| store.stored).filter(|value| loaded.contains(value));
         match inst.op {
             Op::Load(_) if is_long(function.ty(inst.results[0])) => {
                 _ = loaded.insert(inst.results[0])
@@ -140,13 +141,12 @@ impl Expansion for Scalars {
             }
             Op::Unspecified(Type::Context) => return None,
             Op::Unspecified(ty) => zeros(cursor, ty),
-            Op::Load(access) if self.copied.contains(&results[0]) => {
-                Tree::Stored(Address(access.clone(), operands.clone()))
-            }
-            Op::Load(access) => Address(access.clone(), operands.clone()).load(cursor),
-            Op::Store(access) => {
-                let last = operands.len() - 1;
-                Address(access.clone(), operands[..last].into()).store(cursor, &operand(last));
+            _ if let Some(load) = inst.as_load() => match self.copied.contains(&results[0]) {
+                true => Tree::Stored(Address::of(load)),
+                false => Address::of(load).load(cursor),
+            },
+            _ if let Some(store) = inst.as_store() => {
+                Address::of(store).store(cursor, &self.tree(store.stored?));
                 return Some(Values::new());
             }
             _ => {
@@ -252,31 +252,36 @@ impl Tree {
 }
 
 impl Address {
+    fn of(MemoryAccess { access, base, indices, .. }: MemoryAccess) -> Address {
+        Address { access: access.clone(), base, indices: indices.into() }
+    }
+
     fn ty(&self, function: &Function) -> Type {
-        self.0.target(function.ty(self.1[0])).expect("the place is well typed")
+        self.access.target(function.ty(self.base)).expect("the place is well typed")
     }
 
     fn element(&self, index: Value) -> Address {
-        Address(self.0.then(Step::Index), self.1.iter().copied().chain([index]).collect())
+        let indices = self.indices.iter().copied().chain([index]).collect();
+        Address { access: self.access.then(Step::Index), base: self.base, indices }
     }
 
     fn member(&self, function: &mut Function, ty: &Type, index: u32) -> Address {
         match ty {
             Type::Array(..) => self.element(function.constant(index as i32)),
-            _ => Address(self.0.then(Step::Field(index)), self.1.clone()),
+            _ => Address { access: self.access.then(Step::Field(index)), ..self.clone() },
         }
     }
 
     /// Whether it is a vector in memory that is worth one wide access.
     fn is_wide(&self, function: &Function, ty: &Type) -> bool {
         matches!(ty, Type::Vector(..))
-            && (function.is_shared(self.1[0]) || matches!(function.ty(self.1[0]), Type::Buffer(..)))
+            && (function.is_shared(self.base) || matches!(function.ty(self.base), Type::Buffer(..)))
     }
 
     fn load(&self, cursor: &mut Cursor) -> Tree {
         let ty = self.ty(cursor);
         if !is_aggregate(&ty) || self.is_wide(cursor, &ty) {
-            let loaded = cursor.value(Op::Load(self.0.clone()), &self.1);
+            let loaded = cursor.load(self.access.clone(), self.base, &self.indices);
             return take_apart(cursor, loaded);
         }
         Tree::Members(
@@ -313,7 +318,7 @@ impl Address {
                 });
             }
         };
-        cursor.emit(Op::Store(self.0.clone()), &[&self.1[..], &[value]].concat());
+        cursor.store(self.access.clone(), self.base, &self.indices, value);
     }
 
     /// A loop that stores `element(index)` at each index of an array.

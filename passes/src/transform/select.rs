@@ -1,7 +1,7 @@
 //! Turns a branch whose arms are short and harmless into `select`s. Both arms then run, which
 //! costs less than work-items that part ways. Most `&&` and `||` become `&` and `|` here.
 
-use trilby_ir::{Cursor, Function, Inst, Op, Region, Substitution, Values};
+use trilby_ir::{Branch, Cursor, Function, Inst, Region, Substitution, Values};
 
 use super::tidy;
 use crate::analysis::cost;
@@ -37,7 +37,7 @@ fn convert(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) {
 }
 
 fn flatten(cursor: &mut Cursor, inst: Inst) -> Option<Values> {
-    let Op::If { then, otherwise } = cursor[inst].op else { return None };
+    let Branch { condition, then, otherwise } = cursor[inst].as_branch()?;
     let arms = [&cursor[then].insts[..], &cursor[otherwise].insts].concat();
     let cost: u32 =
         arms.iter().map(|&inst| cost::speculation(cursor, &cursor[inst])).sum::<Option<_>>()?;
@@ -48,7 +48,7 @@ fn flatten(cursor: &mut Cursor, inst: Inst) -> Option<Values> {
     }
     arms.into_iter().for_each(|inst| cursor.keep(inst));
     cursor.span = cursor[inst].span;
-    let condition = cursor[inst].operands[0];
+
     let yields = cursor[then].yields.clone().into_iter().zip(cursor[otherwise].yields.clone());
     Some(yields.map(|(a, b)| cursor.select(condition, a, b)).collect())
 }

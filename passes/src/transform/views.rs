@@ -15,8 +15,8 @@
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{
-    Access, BinaryOp, Check, CompareOp, Cursor, Diagnostic, Function, InstData, Lens, Op, Scalar,
-    Step, Type, Value, Values,
+    Access, BinaryOp, Check, CompareOp, Cursor, Diagnostic, Function, InstData, Lens, MemoryAccess,
+    Op, Scalar, Step, Type, Value, Values,
 };
 
 use super::expand::{Expansion, expand};
@@ -109,8 +109,7 @@ impl Expansion for Views {
     }
 
     fn rewrite(&mut self, cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
-        let Some(&base) = inst.operands.first().filter(|&&base| cursor.ty(base).is_reference())
-        else {
+        let Some(base) = inst.base() else {
             let blank = matches!(&inst.op, Op::Unspecified(ty) if ty.is_reference());
             return (blank || matches!(inst.op, Op::Shared(_))).then(Values::new);
         };
@@ -200,20 +199,22 @@ impl Views {
                 .map(|ty| cursor.value(Op::Unspecified(ty), &[]))
                 .collect();
         }
+        let parts = inst.as_access().expect("the operation is an access");
         self.dispatch(cursor, view, |_, cursor, place| {
             let mut op = inst.op.clone();
             let access = op.access_mut().expect("the operation is an access");
-            let rest = view.enter(cursor, place, access, &inst.operands[1..]);
+            let entered = view.enter(cursor, place, access, parts.indices);
             if let Some(fragment) = FragmentAccess::of(cursor, inst)
                 && view.window.is_some()
                 && fragment.first_axis() == 0
             {
-                let last = fragment.last_index(cursor, &inst.operands[1..]);
+                let last = fragment.last_index(cursor, parts.indices[0], parts.stride);
                 view.enter(cursor, place, access, &[last]);
             }
             *access = place.join(cursor, access).access;
             let own = &view.indices[view.indices.len() - place.access.index_count()..];
-            cursor.emit(op, &[&[place.origin], own, &rest].concat())
+            let indices = &[own, &entered].concat();
+            cursor.emit(op, &MemoryAccess { base: place.origin, indices, ..parts }.operands())
         })
     }
 
@@ -269,21 +270,21 @@ impl Views {
 }
 
 impl View {
-    /// `operands`, with a first index into a sub-range checked, and made an index into `place`.
+    /// `indices`, of which a first one into a sub-range is checked, and made an index into `place`.
     fn enter(
         &self,
         cursor: &mut Cursor,
         place: &Referent,
         access: &Access,
-        operands: &[Value],
+        indices: &[Value],
     ) -> Values {
-        let mut operands = Values::from(operands);
+        let mut indices = Values::from(indices);
         if let (Some(window), Some(Step::Index)) = (self.window, access.path.first()) {
             let check = Check::Index(cursor.origin_name(place.origin));
-            let inside = cursor.value(Op::Check(check), &[operands[0], window.length]);
-            operands[0] = cursor.binary(BinaryOp::Add, window.start, inside);
+            let inside = cursor.value(Op::Check(check), &[indices[0], window.length]);
+            indices[0] = cursor.binary(BinaryOp::Add, window.start, inside);
         }
-        operands
+        indices
     }
 }
 

@@ -1,8 +1,9 @@
-//! Bounds checks are removed on the word of interval arithmetic, so it is held against `eval`.
+//! Bounds checks are removed on the word of ranges and known bits, so they are held against `eval`.
 
 use fastrand::Rng;
 use trilby_ir::{BinaryOp, CompareOp, Constant, Op, Scalar, UnaryOp, eval};
-use trilby_passes::analysis::interval::{Interval, evaluate, restrict};
+use trilby_passes::analysis::integers::interval::{Interval, evaluate, restrict};
+use trilby_passes::analysis::integers::{KnownBits, bits};
 
 /// A few numbers of `ty`, often near one another, near 0 or near an end of the type.
 fn sample(rng: &mut Rng, ty: Scalar) -> (Interval, Vec<Constant>) {
@@ -71,6 +72,47 @@ fn a_restriction_keeps_every_number_that_passes() {
                     restrict(op, a, b).covers(Interval::point(x.as_int())),
                     "{x} of {a:?} {op} {b:?}"
                 );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_result_has_its_known_bits() {
+    let mut rng = Rng::with_seed(3);
+    for &ty in Scalar::ALL.iter().filter(|ty| !ty.is_float()) {
+        for (op, types, result) in operations(ty) {
+            for _ in 0..100 {
+                // Up to three numbers for each operand, often with the same low bits.
+                let numbers = |&ty: &Scalar| {
+                    let (count, shift) = (rng.usize(1..=3), rng.u32(..ty.bits().min(12)));
+                    let low = if rng.bool() { 0 } else { rng.i128(0..1 << shift) };
+                    let (_, mut numbers) = sample(&mut rng, ty);
+                    rng.shuffle(&mut numbers);
+                    let shifted = |x: &Constant| Constant::int(ty, x.as_int() << shift | low);
+                    numbers[..count].iter().map(shifted).collect()
+                };
+                let samples: Vec<Vec<Constant>> = types.iter().map(numbers).collect();
+                let known = |numbers: &Vec<Constant>| {
+                    let each = numbers.iter().map(|x| KnownBits::point(x.as_int()));
+                    each.reduce(KnownBits::join).unwrap()
+                };
+                let operands: Vec<_> = samples.iter().map(known).collect();
+                let known = bits::evaluate(&op, &operands, result);
+                for _ in 0..8 {
+                    let values: Vec<_> =
+                        samples.iter().map(|it| *rng.choice(it).unwrap()).collect();
+                    let Some(exact) = eval::fold(&op, &values).map(Constant::as_int) else {
+                        continue;
+                    };
+                    let range = known.range(result);
+                    assert!(
+                        known.admits(exact)
+                            && range.covers(Interval::point(exact))
+                            && KnownBits::of_range(range).admits(exact),
+                        "{op:?} {values:?}: {operands:x?} gave {known:x?}"
+                    );
+                }
             }
         }
     }

@@ -1,6 +1,7 @@
-//! Estimates what a gang costs, well enough to rank the ways to run one kernel.
+//! The cost table of a processor. It says what a gang costs, well enough to rank the ways to run one kernel.
 
-use trilby_ir::{BinaryOp, Def, Function, Inst, InstData, Op, Region, Scalar, UnaryOp, Value};
+use trilby_ir::{BinaryOp, Def, Function, Inst, InstData, Op, Scalar, UnaryOp, Value};
+use trilby_passes::analysis::cost::{Cost, CostTable, Costs};
 use trilby_passes::analysis::uniformity::UniformityInfo;
 
 use super::pattern::{Pattern, moved};
@@ -16,7 +17,7 @@ pub(in crate::cpu) struct Registers {
 const ISSUE_WIDTH: f64 = 3.0;
 
 /// The turns of a loop whose bounds are not constants.
-const UNKNOWN_TURNS: f64 = 32.0;
+const UNKNOWN_ITERATIONS: f64 = 32.0;
 
 /// The least that a turn costs if it carries a float, which waits for the last.
 const FLOAT_LATENCY: f64 = 3.5 * ISSUE_WIDTH;
@@ -31,8 +32,9 @@ const LONG_ARM: usize = 24;
 const LOCKED: f64 = 25.0;
 
 /// What the model says of one version.
-#[derive(Clone, Copy)]
 pub(in crate::cpu) struct Estimate {
+    /// What each instruction adds to a gang's time, in simple instructions.
+    pub(in crate::cpu) costs: Costs,
     /// The time of one gang.
     pub(in crate::cpu) cycles: f64,
     /// Whether every loop has constant bounds, so that `cycles` is more than a guess.
@@ -52,78 +54,37 @@ impl Estimate {
         lanes: u32,
         registers: Registers,
     ) -> Estimate {
-        let mut model = Model {
-            function,
-            uniformity,
-            lanes,
-            registers,
-            is_bounded: true,
-            size: 0.0,
-            work_by_size: [0.0; 4],
-            busiest_loop: (0.0, 0),
-        };
-        let instructions = model.region(function.body(), Context { runs: 1.0, is_masked: false });
-        let work = |log: &usize| model.work_by_size[*log];
-        let commonest = [0, 1, 3, 2].into_iter().max_by(|a, b| work(a).total_cmp(&work(b)));
+        let table = Table { function, uniformity, lanes, registers };
+        let costs = Costs::of(function, uniformity, &table);
         Estimate {
-            cycles: (instructions + 2.0) / ISSUE_WIDTH,
-            is_bounded: model.is_bounded,
-            size: model.size,
-            lane_bytes: 1 << commonest.unwrap_or(2),
-            carried_registers: model.busiest_loop.1,
+            cycles: (costs.total() + 2.0) / ISSUE_WIDTH,
+            is_bounded: costs.is_bounded,
+            size: costs.insts.iter().map(|cost| table.size(cost)).sum(),
+            lane_bytes: table.lane_bytes(&costs),
+            carried_registers: table.carried_registers(&costs),
+            costs,
         }
     }
 }
 
-/// Where an instruction stands.
-#[derive(Clone, Copy)]
-struct Context {
-    /// How often it runs.
-    runs: f64,
-    is_masked: bool,
-}
-
-/// Costs are in simple instructions.
-struct Model<'f> {
+/// Its unit is a simple instruction.
+struct Table<'f> {
     function: &'f Function,
     uniformity: &'f UniformityInfo,
     lanes: u32,
     registers: Registers,
-    is_bounded: bool,
-    size: f64,
-    /// Bytes of varying results, by the logarithm of their size.
-    work_by_size: [f64; 4],
-    /// How often it turns, and the registers that it carries.
-    busiest_loop: (f64, u32),
 }
 
-impl Model<'_> {
-    fn is_varying(&self, value: Value) -> bool {
-        self.uniformity.get(value).stride().is_none()
-    }
-
-    /// The registers of a pack. A mask is taken to be as wide as a word.
-    fn pack(&self, ty: Scalar) -> f64 {
-        let bytes = if ty == Scalar::Bool { 4 } else { ty.size() };
-        (self.lanes * bytes).div_ceil(self.registers.bytes).into()
-    }
-
-    fn packs(&self, values: &[Value]) -> f64 {
-        let varying = values.iter().filter(|&&value| self.is_varying(value));
-        varying.map(|&value| self.pack(self.function.scalar(value))).sum()
-    }
-
-    fn region(&mut self, region: Region, context: Context) -> f64 {
-        self.function[region].insts.iter().map(|&inst| self.inst(inst, context)).sum()
-    }
-
-    fn inst(&mut self, inst: Inst, context: Context) -> f64 {
-        let data = &self.function[inst];
-        let guard = if self.uniformity.is_guarded(inst) { 3.0 } else { 0.0 };
+impl CostTable for Table<'_> {
+    fn instruction(&self, inst: Inst, is_masked: bool) -> f64 {
+        let (data, diverges) = (&self.function[inst], self.uniformity.diverges(inst));
         let own = match &data.op {
-            Op::If { .. } => return self.branch(inst, context),
-            Op::For { .. } | Op::While { .. } => return self.repeat(inst, context),
-            Op::Load(_) | Op::Store(_) => self.access(data, context),
+            Op::If { .. } if diverges => {
+                return 2.0 + 2.0 * self.pack(Scalar::Bool) + self.packs(&data.results);
+            }
+            Op::For { .. } | Op::While { .. } if diverges => return 5.0 + self.pack(Scalar::Bool),
+            Op::If { .. } | Op::For { .. } | Op::While { .. } => return 2.0,
+            Op::Load(_) | Op::Store(_) => self.access(data, is_masked),
             Op::Atomic(..)
                 if self.function.scalar(data.results[0]).is_int()
                     && Pattern::of(self.function, self.uniformity, data) == Pattern::Uniform =>
@@ -138,14 +99,83 @@ impl Model<'_> {
             _ if self.is_varying(data.results[0]) => self.on_packs(data),
             _ => self.on_scalars(data),
         };
-        if let [result] = data.results[..]
-            && self.is_varying(result)
-            && let Some(ty) = self.function.ty(result).lane().filter(|&ty| ty != Scalar::Bool)
-        {
-            self.work_by_size[ty.size().ilog2() as usize] += context.runs * f64::from(ty.size());
+        own + if self.uniformity.is_guarded(inst) { 3.0 } else { 0.0 }
+    }
+
+    fn arm_share(&self, branch: Inst) -> f64 {
+        match self.uniformity.diverges(branch) {
+            _ if self.is_special_case(&self.function[branch]) => 0.05,
+            true => 0.7,
+            false => 0.5,
         }
-        self.size += own.min(4.0 * f64::from(self.lanes)) + guard;
-        own + guard
+    }
+
+    fn iterations(&self, repeated: Inst, trip_count: Option<f64>) -> f64 {
+        // A gang waits for its slowest lane.
+        let waiting = if self.uniformity.diverges(repeated) { 1.5 } else { 1.0 };
+        waiting * trip_count.unwrap_or(UNKNOWN_ITERATIONS)
+    }
+
+    fn least_iteration(&self, repeated: Inst) -> f64 {
+        let mut carried = self.function[repeated].results.iter();
+        if carried.any(|&value| self.function.scalar(value).is_float()) {
+            FLOAT_LATENCY
+        } else {
+            0.0
+        }
+    }
+}
+
+impl Table<'_> {
+    /// The machine instructions of one operation. What is dear is a loop, or one slow instruction.
+    fn size(&self, cost: &Cost) -> f64 {
+        let is_control = !self.function[cost.inst].op.regions().is_empty();
+        if is_control { cost.each } else { cost.each.min(4.0 * f64::from(self.lanes)) }
+    }
+
+    fn lane_bytes(&self, costs: &Costs) -> u32 {
+        // Bytes of varying results, by the logarithm of their size.
+        let mut work = [0.0; 4];
+        for cost in &costs.insts {
+            let data = &self.function[cost.inst];
+            if let [result] = data.results[..]
+                && data.op.regions().is_empty()
+                && self.is_varying(result)
+                && let Some(ty) = self.function.ty(result).lane().filter(|&ty| ty != Scalar::Bool)
+            {
+                work[ty.size().ilog2() as usize] += cost.executions * f64::from(ty.size());
+            }
+        }
+        // The last of equals wins.
+        let commonest =
+            [0, 1, 3, 2].into_iter().max_by(|&a, &b| f64::total_cmp(&work[a], &work[b]));
+        1 << commonest.unwrap_or(2)
+    }
+
+    fn carried_registers(&self, costs: &Costs) -> u32 {
+        let loops =
+            costs.insts.iter().rev().filter(|cost| cost.executions > 0.0).filter_map(|cost| {
+                Some((cost.executions, self.function.as_loop(&self.function[cost.inst])?))
+            });
+        let Some((_, busiest)) = loops.max_by(|a, b| a.0.total_cmp(&b.0)) else { return 0 };
+        // As much again is usually alive from a header to its body.
+        let regions = if busiest.first == busiest.last { 1 } else { 2 };
+        self.packs(&self.function[busiest.first].params) as u32 * regions
+    }
+
+    fn is_varying(&self, value: Value) -> bool {
+        self.uniformity.get(value).stride().is_none()
+    }
+
+    /// The registers of a pack. A mask is taken to be as wide as a word.
+    fn pack(&self, ty: Scalar) -> f64 {
+        let bytes = if ty == Scalar::Bool { 4 } else { ty.size() };
+        (self.lanes * bytes).div_ceil(self.registers.bytes).into()
+    }
+
+    fn packs(&self, values: &[Value]) -> f64 {
+        let varying = values.iter().filter(|&&value| self.is_varying(value));
+        varying.map(|&value| self.pack(self.function.scalar(value))).sum()
     }
 
     fn on_scalars(&self, data: &InstData) -> f64 {
@@ -186,11 +216,11 @@ impl Model<'_> {
         widest * (each + strided.count() as f64)
     }
 
-    fn access(&self, data: &InstData, context: Context) -> f64 {
+    fn access(&self, data: &InstData, is_masked: bool) -> f64 {
         let (ty, members) = moved(self.function, data);
         let (members, lanes) = (f64::from(members), f64::from(self.lanes));
         let is_load = matches!(data.op, Op::Load(_));
-        let is_private = self.is_varying(data.operands[0]);
+        let is_private = data.base().is_some_and(|origin| self.is_varying(origin));
         let (whole, is_branchless) = match Pattern::of(self.function, self.uniformity, data) {
             Pattern::Uniform if data.operands.iter().all(|&x| self.uniformity.is_uniform(x)) => {
                 return members;
@@ -202,7 +232,7 @@ impl Model<'_> {
             }
             Pattern::Scattered => (lanes * (2.0 + 1.5 * members), is_load),
         };
-        match context.is_masked {
+        match is_masked {
             false => whole,
             true if is_branchless => whole + 3.0 * self.pack(Scalar::I32),
             // As often as not, some lanes are idle and the others go one by one.
@@ -217,63 +247,10 @@ impl Model<'_> {
         let arms = branch.op.regions();
         let mut work = arms.iter().flat_map(|&arm| function.walk(arm)).map(|inst| &function[inst]);
         let reads_buffer = |inst: &InstData| {
-            inst.op.access().is_some() && !matches!(function.def(inst.operands[0]), Def::Table(_))
+            inst.as_access()
+                .is_some_and(|access| !matches!(function.def(access.base), Def::Table(_)))
         };
         arms.iter().any(|&arm| function[arm].insts.is_empty())
             && (0..LONG_ARM).all(|_| work.next().is_some_and(|inst| !reads_buffer(inst)))
-    }
-
-    fn branch(&mut self, inst: Inst, context: Context) -> f64 {
-        let data = &self.function[inst];
-        let diverges = self.uniformity.diverges(inst);
-        let share = if self.is_special_case(data) {
-            0.05
-        } else if diverges {
-            0.7
-        } else {
-            0.5
-        };
-        let inside =
-            Context { runs: context.runs * share, is_masked: context.is_masked || diverges };
-        let arms: f64 = data.op.regions().iter().map(|&arm| self.region(arm, inside)).sum();
-        let masks =
-            if diverges { 2.0 * self.pack(Scalar::Bool) + self.packs(&data.results) } else { 0.0 };
-        self.size += masks + 2.0;
-        share * arms + masks + 2.0
-    }
-
-    fn repeat(&mut self, inst: Inst, context: Context) -> f64 {
-        let (function, data) = (self.function, &self.function[inst]);
-        let regions = data.op.regions();
-        let known = match data.op {
-            Op::For { .. } => {
-                function.as_int(data.operands[1]).zip(function.as_int(data.operands[0]))
-            }
-            _ => None,
-        };
-        self.is_bounded &= known.is_some();
-        let diverges = self.uniformity.diverges(inst);
-        let mut turns = known.map_or(UNKNOWN_TURNS, |(end, start)| (end - start).max(0) as f64);
-        let mut overhead = 2.0;
-        if diverges {
-            // A gang waits for its slowest lane.
-            turns *= 1.5;
-            overhead += self.pack(Scalar::Bool) + 3.0;
-        }
-        // Deep nests would pass any number.
-        turns = turns.min(1e15 / context.runs.max(1.0));
-        let inside =
-            Context { runs: context.runs * turns, is_masked: context.is_masked || diverges };
-        let carried = &function[regions[0]].params;
-        if inside.runs > self.busiest_loop.0 {
-            // As much again is usually alive from a header to its body.
-            self.busiest_loop =
-                (inside.runs, (self.packs(carried) as usize * regions.len()) as u32);
-        }
-        self.size += overhead;
-        let turn =
-            overhead + regions.iter().map(|&region| self.region(region, inside)).sum::<f64>();
-        let waits = carried.iter().any(|&value| function.scalar(value).is_float());
-        turns * if waits { turn.max(FLOAT_LATENCY) } else { turn }
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use trilby_ir::{Axis, Builtin, Kernel, Op, Table, Value};
 use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 use trilby_passes::analysis::usage::Usage;
-use trilby_passes::reshape::{coarsen, interchange_axes, pipeline_loops};
+use trilby_passes::reshape::{coarsen, interchange_axes};
 
 use self::cost::Estimate;
 pub(super) use self::cost::Registers;
@@ -126,8 +126,7 @@ impl Plans {
 }
 
 impl Plan {
-    fn of(mut core: Kernel, along: Axis, registers: Registers, forced: Option<u32>) -> Plan {
-        pipeline_loops(&mut core.function);
+    fn of(core: Kernel, along: Axis, registers: Registers, forced: Option<u32>) -> Plan {
         let cooperates = Usage::of(&core).cooperates;
         let group = core.options.group.unwrap_or([1; 3]);
         let sees_group = cooperates

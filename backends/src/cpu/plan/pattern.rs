@@ -1,6 +1,6 @@
 //! How the lanes of a gang lie in memory at one access.
 
-use trilby_ir::{Function, InstData, Scalar, Value};
+use trilby_ir::{Function, InstData, Lens, Scalar};
 use trilby_passes::analysis::uniformity::{Uniformity, UniformityInfo};
 
 /// The most scalars from one lane to the next that shuffles can bridge.
@@ -23,22 +23,19 @@ pub(super) enum Pattern {
 impl Pattern {
     /// The pattern of a load, a store or an atomic.
     pub(super) fn of(function: &Function, uniformity: &UniformityInfo, inst: &InstData) -> Pattern {
-        let access = inst.op.access().expect("the operation is an access");
-        let (origin, indices) = (inst.operands[0], &inst.operands[1..=access.index_count()]);
+        let access = inst.as_access().expect("the operation is an access");
+        let origin = access.base;
         let (ty, members) = moved(function, inst);
         let size = i64::from(ty.size());
         // A bit has no address.
-        let Some((scales, _)) = access.address(function.ty(origin)) else {
-            return match uniformity.get(indices[0]) {
+        if access.access.lens == Lens::Bit {
+            return match uniformity.get(access.indices[0]) {
                 Uniformity::Uniform => Pattern::Uniform,
                 Uniformity::Strided(1) => Pattern::Consecutive,
                 _ => Pattern::Scattered,
             };
-        };
-        let step = |(&index, scale): (&Value, u64)| {
-            Some(i64::from(uniformity.get(index).stride()?) * scale as i64)
-        };
-        match indices.iter().zip(scales).map(step).sum::<Option<i64>>() {
+        }
+        match uniformity.byte_stride(function, access) {
             Some(0) if uniformity.is_uniform(origin) => Pattern::Uniform,
             // The lanes' private arrays are interleaved.
             Some(0) => Pattern::Consecutive,
@@ -58,7 +55,7 @@ impl Pattern {
 
 /// The type of the scalars that an access moves in each lane, and their number.
 pub(super) fn moved(function: &Function, access: &InstData) -> (Scalar, u32) {
-    let value =
-        *access.results.first().or(access.operands.last()).expect("an access moves a value");
+    let stored = access.as_access().and_then(|access| access.stored);
+    let value = stored.unwrap_or_else(|| access.results[0]);
     (function.scalar(value), function.ty(value).lane_count())
 }

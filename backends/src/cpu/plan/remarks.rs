@@ -23,9 +23,8 @@ impl Plan {
         let single_row =
             self.versions.iter().find(|version| version.rows == 1 && version.lanes > 1);
         single_row.or(self.rejected.as_ref()).into_iter().flat_map(|version| {
-            let function = &version.kernel.function;
-            let insts = function.walk(function.body());
-            insts.filter_map(|inst| Some((function[inst].span, version.remark(inst)?)))
+            let costs = version.estimate.costs.insts.iter();
+            costs.filter_map(|cost| Some((cost.span, version.remark(cost.inst)?)))
         })
     }
 
@@ -66,6 +65,6 @@ impl LoopVersion {
             }
             Pattern::Consecutive | Pattern::Shuffled(_) => return None,
         };
-        Some(format!("the {what} `{}` {how}", function.origin_name(data.operands[0])))
+        Some(format!("the {what} `{}` {how}", function.origin_name(data.base()?)))
     }
 }

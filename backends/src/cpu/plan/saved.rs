@@ -5,7 +5,7 @@
 //! in each stretch that uses it.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use trilby_ir::{Def, Function, Inst, Op, Region, Value};
+use trilby_ir::{Control, Def, Function, Inst, Op, Region, Value, WhileLoop};
 
 /// What to store, and where to load it.
 #[derive(Default)]
@@ -78,12 +78,12 @@ impl Finder<'_> {
 
     fn inner_regions(&mut self, inst: Inst) {
         let (function, data) = (self.function, &self.function[inst]);
-        match data.op {
-            Op::For { body, .. } => {
-                self.region(body, &[function[body].params[0], data.operands[1]])
+        match function.as_control(data) {
+            Some(Control::For(counted)) => {
+                self.region(counted.body, &[counted.counter, counted.range.end])
             }
-            Op::While { header, body } => {
-                self.region(header, &function[header].params);
+            Some(Control::While(WhileLoop { header, body, carried, .. })) => {
+                self.region(header, &carried.params);
                 self.region(body, &[]);
             }
             _ => data.op.regions().iter().for_each(|&arm| self.region(arm, &[])),

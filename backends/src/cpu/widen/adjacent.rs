@@ -42,7 +42,7 @@ impl Widener<'_> {
     pub(super) fn store_parts_before(&mut self, next: &InstData) {
         let Some(part) = self.parts.first() else { return };
         let may_wait = match next.op {
-            Op::Load(_) => next.operands[0] != part.key.0,
+            Op::Load(_) => next.base() != Some(part.key.0),
             // A store decides for itself.
             Op::Store(_) | Op::Check(_) => true,
             ref op => op.is_pure(),

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, types};
 use smallvec::smallvec;
-use trilby_ir::{Access, AtomicOp, BinaryOp, Constant, InstData, Scalar};
+use trilby_ir::{AtomicOp, BinaryOp, Constant, InstData, Scalar};
 
 use super::Widener;
 use super::lanes::{Lanes, Registers};
@@ -11,16 +11,22 @@ use crate::cpu::select::{Pointer, scalar_type};
 
 impl Widener<'_> {
     /// Where all lanes update one place and none wants the old value, one update does for all.
-    pub(super) fn atomic(&mut self, data: &InstData, op: AtomicOp, access: &Access) -> Lanes {
+    pub(super) fn atomic(&mut self, data: &InstData, op: AtomicOp) -> Lanes {
+        let parts = data.as_access().expect("an atomic is an access");
+        let access = parts.access;
         let (result, ty) = (data.results[0], self.function.scalar(data.results[0]));
-        let (place, inputs) =
-            (self.place(data.operands[0], access, result), self.inputs(&data.operands[1..]));
+        let (place, inputs) = (
+            self.place(parts.base, access, result),
+            self.inputs(&[parts.indices, &parts.values()].concat()),
+        );
         let (indices, values) = inputs.split_at(access.index_count());
         if let Some((combine, identity)) = reduction(op, ty)
             && self.lanes > 1
             && !self.used.contains(&result)
-            && data.operands[..=indices.len()]
+            && parts
+                .indices
                 .iter()
+                .chain([&parts.base])
                 .all(|&operand| self.uniformity.is_uniform(operand))
         {
             let mut values = self.pack(ty, &values[0].1);

@@ -6,10 +6,10 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, Block, InstBuilder};
-use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 use trilby_ir::{
-    BinaryOp, CompareOp, Constant, Inst, InstData, Op, Region, Scalar, UnaryOp, Value,
+    BinaryOp, Branch, Carried, CompareOp, Constant, ForLoop, Inst, InstData, LoopRange, Op, Region,
+    Scalar, UnaryOp, Value, WhileLoop,
 };
 
 use super::Widener;
@@ -71,62 +71,29 @@ impl Widener<'_> {
         self.active = outer;
     }
 
-    pub(super) fn if_else(&mut self, inst: Inst, arms: [Region; 2]) {
+    pub(super) fn if_else(&mut self, inst: Inst, branch: Branch) {
         let function = self.function;
-        let (condition, results) = (self.get(function[inst].operands[0]), &function[inst].results);
+        let (condition, results) = (self.get(branch.condition), &function[inst].results);
         let merged = if self.uniformity.diverges(inst) {
-            let then = self.masked_arm(arms[0], &condition, true, results);
-            let otherwise = self.masked_arm(arms[1], &condition, false, results);
+            let then = self.masked_arm(branch.then, &condition, true, results);
+            let otherwise = self.masked_arm(branch.otherwise, &condition, false, results);
             let condition = self.pack(Scalar::Bool, &condition);
             self.blend(results, &condition, &then, &otherwise)
         } else {
             let condition = self.first(&condition);
+            // Selects would have taken the place of a branch without code, unless it is seldom taken.
+            let is_rare = branch.arms().iter().all(|&(arm, _)| function[arm].insts.is_empty());
             self.fork(condition, |this, taken| {
-                let arm = arms[usize::from(!taken)];
+                if taken && is_rare {
+                    let block = this.select.builder.current_block().expect("an arm is open");
+                    this.select.builder.set_cold_block(block);
+                }
+                let arm = if taken { branch.then } else { branch.otherwise };
                 this.region(arm);
                 this.pass(&function[arm].yields, results)
             })
         };
         self.receive(results, &merged);
-    }
-
-    /// How many of `insts`, from the first, are selects that one branch does better. It does if
-    /// they are several, and turn on an equality, which is seldom true and so is well predicted.
-    pub(super) fn selects_as_branch(&self, insts: &[Inst]) -> usize {
-        let function = self.function;
-        let InstData { op: Op::Select, operands, .. } = &function[insts[0]] else { return 0 };
-        let condition = operands[0];
-        let is_equality =
-            function.producer(condition).is_some_and(|test| test.op == Op::Compare(CompareOp::Eq));
-        if !is_equality || !self.uniformity.is_uniform(condition) {
-            return 0;
-        }
-        let mut results = FxHashSet::default();
-        let belongs = |&&inst: &&Inst| {
-            let data = &function[inst];
-            data.op == Op::Select
-                && data.operands[0] == condition
-                && !self.uniformity.is_guarded(inst)
-                && !data.operands.iter().any(|operand| results.contains(operand))
-                && results.insert(data.results[0])
-        };
-        Some(insts.iter().take_while(belongs).count()).filter(|&count| count >= 3).unwrap_or(0)
-    }
-
-    pub(super) fn branch_for(&mut self, selects: &[Inst]) {
-        let function = self.function;
-        let operands =
-            |at: usize| selects.iter().map(|&inst| function[inst].operands[at]).collect::<Vec<_>>();
-        let results: Vec<Value> = selects.iter().map(|&inst| function[inst].results[0]).collect();
-        let condition = self.first(&self.get(operands(0)[0]));
-        let merged = self.fork(condition, |this, taken| {
-            if taken {
-                let rare = this.select.builder.current_block().expect("an arm is open");
-                this.select.builder.set_cold_block(rare);
-            }
-            this.pass(&operands(if taken { 1 } else { 2 }), &results)
-        });
-        self.receive(&results, &merged);
     }
 
     /// Runs the arm of the lanes whose `condition` is `wanted`, if there are any.
@@ -154,29 +121,33 @@ impl Widener<'_> {
         })
     }
 
-    pub(super) fn while_loop(&mut self, inst: Inst, header: Region, body: Region) {
-        let function = self.function;
-        let (entry, params) = (&function[inst].operands, &function[header].params);
+    pub(super) fn while_loop(&mut self, inst: Inst, tested: &WhileLoop) {
+        let &WhileLoop {
+            header,
+            body,
+            stop,
+            carried: Carried { ref entry, ref params, ref next, .. },
+        } = tested;
         let mut this_loop = self.open(inst, entry);
         let entry = self.pass(entry, params);
         let top = self.start_turn(&mut this_loop, params, entry);
         self.region_under(this_loop.active(), header);
-        self.leave_unless(&mut this_loop, &[(self.get(function[header].yields[0]), false)], params);
+        self.leave_unless(&mut this_loop, &[(self.get(stop), false)], params);
         self.region_under(this_loop.active(), body);
-        let next = self.pass(&function[body].yields, params);
+        let next = self.pass(next, params);
         self.close(this_loop, top, next);
     }
 
-    pub(super) fn for_loop(&mut self, inst: Inst, body: Region) {
-        let (function, operands) = (self.function, &self.function[inst].operands);
-        let (params, yields) = (&function[body].params, &function[body].yields);
-        let (start, end, entry) = (operands[0], operands[1], &operands[3..]);
+    pub(super) fn for_loop(&mut self, inst: Inst, counted: &ForLoop) {
+        let &ForLoop { range: LoopRange { start, end, .. }, counter, body, stop, ref carried } =
+            counted;
+        let (function, entry) = (self.function, &carried.entry[..]);
+        let params = &function[body].params;
         if self.uniformity.is_guarded(inst) {
             [start, end].into_iter().for_each(|bound| self.require_no_wrap(bound));
         }
         let mut this_loop = self.open(inst, entry);
-        if function.as_int(start).zip(function.as_int(end)).is_none_or(|(start, end)| start >= end)
-        {
+        if counted.range.trip_count(function).is_none_or(|count| count == 0) {
             let has_turns = self.is_below(&this_loop, self.get(start), end);
             self.leave_unless(&mut this_loop, &[(has_turns, true)], entry);
         }
@@ -184,17 +155,16 @@ impl Widener<'_> {
         let top = self.start_turn(&mut this_loop, params, entry);
         self.region_under(this_loop.active(), body);
 
-        let counter = self.successor(params[0]);
-        let mut next = vec![self.registers(params[0], &counter)];
+        let following = self.successor(counter);
+        let mut next = vec![self.registers(counter, &following)];
         let going_on: Vec<Value> =
-            yields[1..].iter().map(|&value| self.unless_stopped(value, yields[0])).collect();
-        next.extend(self.pass(&going_on, &params[1..]));
-        let mut conditions =
-            vec![(self.get(yields[0]), false), (self.is_below(&this_loop, counter, end), true)];
-        if function.as_int(yields[0]) == Some(0) {
-            conditions.remove(0);
+            carried.next.iter().map(|&value| self.unless_stopped(value, stop)).collect();
+        next.extend(self.pass(&going_on, &carried.params));
+        let mut conditions = vec![(self.is_below(&this_loop, following, end), true)];
+        if counted.may_stop_early(function) {
+            conditions.insert(0, (self.get(stop), false));
         }
-        self.leave_unless(&mut this_loop, &conditions, &yields[1..]);
+        self.leave_unless(&mut this_loop, &conditions, &carried.next);
         self.close(this_loop, top, next);
     }
 

@@ -6,7 +6,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder};
 use smallvec::SmallVec;
-use trilby_ir::{Access, CompareOp, InstData, Lens, Scalar, Value};
+use trilby_ir::{Access, CompareOp, Lens, MemoryAccess, Scalar, Value};
 
 use super::Widener;
 use super::adjacent::Part;
@@ -147,18 +147,19 @@ impl Widener<'_> {
         self.fork(is_whole, access)
     }
 
-    pub(super) fn load(&mut self, data: &InstData, access: &Access) -> Lanes {
+    pub(super) fn load(&mut self, load: MemoryAccess, result: Value) -> Lanes {
+        let MemoryAccess { access, base: origin, indices, .. } = load;
         if access.lens == Lens::Bit {
-            return self.load_bit(data.operands[0], data.operands[1], data.results[0]);
+            return self.load_bit(origin, indices[0], result);
         }
-        let place = self.place(data.operands[0], access, data.results[0]);
-        let indices: Vec<Lanes> = data.operands[1..].iter().map(|&index| self.get(index)).collect();
+        let place = self.place(origin, access, result);
+        let indices: Vec<Lanes> = indices.iter().map(|&index| self.get(index)).collect();
         if let Some(first) = self.consecutive_vectors(&place, &indices) {
             let flat = self.select.load_flat((place.ty, place.members), first);
-            self.flat_loads.extend(flat.map(|flat| (data.results[0], flat)));
+            self.flat_loads.extend(flat.map(|flat| (result, flat)));
         }
         let loaded = self.load_from(place, &indices);
-        if self.function.scalar(data.results[0]) == Scalar::Bool {
+        if self.function.scalar(result) == Scalar::Bool {
             return self.compare(CompareOp::Ne, Scalar::U8, &loaded, &Lanes::Constant(0_u8.into()));
         }
         loaded
@@ -227,9 +228,9 @@ impl Widener<'_> {
         packs.iter().map(|pack| pack[..].into()).collect()
     }
 
-    pub(super) fn store(&mut self, data: &InstData, access: &Access) {
-        let [origin, ref indices @ .., value] = data.operands[..] else {
-            unreachable!("a store has an origin and a value")
+    pub(super) fn store(&mut self, store: MemoryAccess) {
+        let MemoryAccess { access, base: origin, indices, stored: Some(value), .. } = store else {
+            unreachable!("a store has a value")
         };
         if access.lens == Lens::Bit {
             self.store_parts();

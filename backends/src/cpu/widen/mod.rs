@@ -57,7 +57,7 @@ pub(super) fn widen(plan: &Plan, version: &LoopVersion, isa: &dyn TargetIsa) -> 
     let call = builder.block_params(entry)[0];
 
     let function = &version.kernel.function;
-    let writes = function.insts().filter(|inst| matches!(inst.op, Op::Store(_) | Op::Atomic(..)));
+
     let mut widener = Widener {
         plan,
         function,
@@ -66,7 +66,7 @@ pub(super) fn widen(plan: &Plan, version: &LoopVersion, isa: &dyn TargetIsa) -> 
         select: Selector::new(builder, isa, version.lanes, version.mask_bytes),
         values: SecondaryMap::new(),
         used: function.uses().collect(),
-        written: writes.map(|write| write.operands[0]).collect(),
+        written: function.insts().filter_map(|inst| inst.written_base()).collect(),
         origins: FxHashMap::default(),
         buffers: FxHashMap::default(),
         active: None,
@@ -223,15 +223,11 @@ impl Widener<'_> {
     fn region(&mut self, region: Region) {
         let holder = Provenance(self.select.builder.srcloc().bits());
         let (plan, outside) = (self.plan, self.unwrapped.len());
-        let mut insts = &self.function[region].insts[..];
-        while let Some(&first) = insts.first() {
-            let selects = self.selects_as_branch(insts);
-            let run;
-            (run, insts) = insts.split_at(selects.max(1));
-            run.iter().for_each(|&inst| self.restore(&plan.saved.before[inst]));
-            self.store_parts_before(&self.function[first]);
-            self.attribute(Provenance::of(first));
-            if selects > 0 { self.branch_for(run) } else { self.inst(first) }
+        for &inst in &self.function[region].insts {
+            self.restore(&plan.saved.before[inst]);
+            self.store_parts_before(&self.function[inst]);
+            self.attribute(Provenance::of(inst));
+            self.inst(inst);
         }
         self.store_parts();
         self.attribute(holder);
@@ -242,19 +238,23 @@ impl Widener<'_> {
     fn inst(&mut self, inst: Inst) {
         let data = &self.function[inst];
         let result = match data.op {
-            Op::If { then, otherwise } => return self.if_else(inst, [then, otherwise]),
-            Op::For { body, .. } => return self.for_loop(inst, body),
-            Op::While { header, body } => return self.while_loop(inst, header, body),
+            _ if let Some(branch) = data.as_branch() => return self.if_else(inst, branch),
+            _ if let Some(counted) = self.function.as_for(data) => {
+                return self.for_loop(inst, &counted);
+            }
+            _ if let Some(tested) = self.function.as_while(data) => {
+                return self.while_loop(inst, &tested);
+            }
             Op::Barrier => return self.barrier(),
-            Op::Store(ref access) => return self.store(data, access),
+            _ if let Some(store) = data.as_store() => return self.store(store),
             Op::Print(_) => return self.print(inst),
             Op::Private(_) | Op::Shared(_) => return,
             Op::Check(ref check) => return self.check(inst, check),
-            Op::Load(ref access) => self.load(data, access),
-            Op::Atomic(op, ref access) => self.atomic(data, op, access),
+            _ if let Some(load) = data.as_load() => self.load(load, data.results[0]),
+            Op::Atomic(op, _) => self.atomic(data, op),
             Op::Context(builtin, axis) => self.context(builtin, axis, data.results[0]),
-            Op::Length(_, axis) => {
-                let position = self.buffers[&data.operands[0]] + 1 + u32::from(axis);
+            Op::Length(_, axis) if let Some(buffer) = data.base() => {
+                let position = self.buffers[&buffer] + 1 + u32::from(axis);
                 Lanes::uniform(self.word(types::I32, position))
             }
             _ => self.operation(inst),

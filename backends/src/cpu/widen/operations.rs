@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::{self, InstBuilder};
 use smallvec::SmallVec;
 use trilby_ir::{BinaryOp, CompareOp, Constant, Inst, InstData, Op, Scalar};
+use trilby_passes::analysis::integers::Affine;
 
 use super::Widener;
 use super::lanes::Lanes;
@@ -34,40 +35,38 @@ impl Widener<'_> {
         {
             return self.shaped_as(result, first);
         }
-        self.with_offset(data, &operands, stride).unwrap_or_else(|| {
+        self.with_offset(data, stride).unwrap_or_else(|| {
             let first = self.on_first_lane(data, &operands);
             self.shaped_as(result, first)
         })
     }
 
-    /// A sum or a multiple of `i32`s, with its constant part still apart.
-    fn with_offset(&mut self, data: &InstData, operands: &[Lanes], stride: i32) -> Option<Lanes> {
-        let (&Op::Binary(op), [a, b]) = (&data.op, operands) else { return None };
+    /// An `i32` that is affine in its operands, with its constant part still apart.
+    fn with_offset(&mut self, data: &InstData, stride: i32) -> Option<Lanes> {
         (self.function.scalar(data.results[0]) == Scalar::I32).then_some(())?;
-        let parts = |lanes: &Lanes| match *lanes {
-            Lanes::Constant(constant) => Some((None, constant.as_int() as i64)),
-            Lanes::Affine { base, offset, .. } => Some((Some(base), i64::from(offset))),
-            _ => None,
-        };
-        let ((a, a_offset), (b, b_offset)) = (parts(a)?, parts(b)?);
-        let offset = match op {
-            BinaryOp::Add => a_offset + b_offset,
-            BinaryOp::Sub => a_offset - b_offset,
-            BinaryOp::Mul if a.is_none() || b.is_none() => a_offset * b_offset,
-            BinaryOp::Shl if b.is_none() => a_offset << (b_offset & 31),
-            _ => return None,
-        };
+        let Affine { mut terms, constant: mut offset } = Affine::of_operation(self.function, data)?;
+        // What is subtracted comes last, so that it need not be negated.
+        terms.sort_by_key(|&(value, factor)| (factor < 0, value != data.operands[0]));
+        let mut bases = SmallVec::<[_; 2]>::new();
+        for (value, factor) in terms {
+            let Lanes::Affine { base, offset: own, .. } = self.get(value) else { return None };
+            offset += factor * i64::from(own);
+            bases.push((base, factor));
+        }
         (offset.abs() <= MAX_OFFSET).then_some(())?;
-        let base = match (op, a, b) {
-            (BinaryOp::Add, Some(a), Some(b)) => self.select.ins().iadd(a, b),
-            (BinaryOp::Sub, Some(a), Some(b)) => self.select.ins().isub(a, b),
-            (BinaryOp::Sub, None, Some(b)) => self.select.ins().ineg(b),
-            (BinaryOp::Mul, Some(a), None) => self.select.times(a, b_offset),
-            (BinaryOp::Mul, None, Some(b)) => self.select.times(b, a_offset),
-            (BinaryOp::Shl, Some(a), None) => self.select.ins().ishl_imm_s(a, b_offset),
-            _ => a.or(b)?,
-        };
-        Some(Lanes::Affine { base, offset: offset as i32, stride })
+        let mut sum = None;
+        for (base, factor) in bases {
+            sum = Some(match (sum, factor) {
+                (Some(sum), -1) => self.select.ins().isub(sum, base),
+                (None, -1) => self.select.ins().ineg(base),
+                (None, _) => self.select.times(base, factor),
+                (Some(sum), _) => {
+                    let term = self.select.times(base, factor);
+                    self.select.ins().iadd(sum, term)
+                }
+            });
+        }
+        Some(Lanes::Affine { base: sum?, offset: offset as i32, stride })
     }
 
     fn on_first_lane(&mut self, data: &InstData, operands: &[Lanes]) -> ir::Value {

@@ -5,10 +5,7 @@ use std::ops::{Deref, DerefMut};
 use naga::{BinaryOperator as Binary, BuiltIn, Expression, Statement, TypeInner, VectorSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
-use trilby_ir::{
-    BinaryOp, Builtin, CompareOp, Constant, Function, Inst, InstData, Op, Region, Scalar, Type,
-    Value,
-};
+use trilby_ir::{Builtin, CompareOp, Constant, Function, Inst, InstData, Op, Region, Type, Value};
 use trilby_passes::analysis::roles::Roles;
 
 use super::Core;
@@ -256,18 +253,6 @@ impl Emitter<'_> {
         self.define(data.results[0], lanes);
     }
 
-    /// Whether `value` is an integer that a mask or a shift has brought within `u32`.
-    fn fits_a_word(&self, value: Value) -> bool {
-        let (ty, Some(data)) = (self.source.scalar(value), self.source.producer(value)) else {
-            return false;
-        };
-        match (&data.op, data.operands.get(1).and_then(|&right| self.source.as_int(right))) {
-            (Op::Binary(BinaryOp::And), Some(mask)) => u32::try_from(mask).is_ok(),
-            (Op::Binary(BinaryOp::Shr), Some(count)) => ty == Scalar::U64 && count % 64 >= 32,
-            _ => false,
-        }
-    }
-
     /// `term`, which holds one side of a test of order. From a test of a sign, the driver may make
     /// an `abs`: see [`Builder::difference`].
     fn compared(&mut self, side: Value, term: Term) -> Term {
@@ -293,10 +278,6 @@ impl Emitter<'_> {
                 self.compare(op, a, b)
             }
             (Op::MulAdd, operands) => self.math(naga::MathFunction::Fma, operands),
-            (&Op::Cast(to), &[x]) if to.is_float() && self.fits_a_word(data.operands[0]) => {
-                let word = self.resize(x, U32);
-                self.cast(word, Scalar::U32, to)
-            }
             (&Op::Cast(to), &[x]) => self.cast(x, operation.ty, to),
             (&Op::Bitcast(to), &[x]) => self.bitcast(x, held(to)),
             (Op::Select, &[condition, a, b]) => self.select(condition, a, b),

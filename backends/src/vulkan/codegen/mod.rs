@@ -27,7 +27,7 @@ use naga::valid::{ModuleInfo, ValidationFlags, Validator};
 use trilby_ir::{Axis, Builtin, Function, InstData, Kernel, Lens, Op};
 use trilby_passes::analysis::usage::Usage;
 use trilby_passes::lower::{Target, lower};
-use trilby_passes::reshape::{Tiled, Tiler};
+use trilby_passes::reshape::{Tiled, Tiler, narrow_to_words};
 
 pub(super) use self::assumptions::{Profile, Skew, Variant, WIDEST_ACCESS};
 use self::builder::Built;
@@ -75,7 +75,9 @@ impl Core {
     }
 
     pub(super) fn lower(kernel: &Kernel, profile: &Profile) -> Result<Core, Error> {
-        let core = Core::new(lower(kernel, &profile.target)?);
+        let mut core = lower(kernel, &profile.target)?;
+        narrow_to_words(&mut core.function);
+        let core = Core::new(core);
         let has_fragments = core.usage.buffers.iter().any(|buffer| buffer.has_fragments);
         let source = has_fragments.then(|| Arc::new(kernel.clone()));
         Ok(Core { sees_groups: Usage::of(kernel).sees_groups, source, ..core })

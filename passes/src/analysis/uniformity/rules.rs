@@ -1,8 +1,9 @@
 //! The uniformity of one operation's result, from that of its operands.
 
-use trilby_ir::{BinaryOp, Check, Function, InstData, Op, Scalar, UnaryOp, Value};
+use trilby_ir::{BinaryOp, Check, Function, InstData, Op, Scalar, Value};
 
 use super::lattice::Uniformity::{self, Strided, Uniform, Varying};
+use crate::analysis::integers::Affine;
 
 /// A constant divisor below this starts a new row in too many gangs to be worth a guard.
 const SHORTEST_ROW: i128 = 256;
@@ -17,16 +18,17 @@ pub(super) fn certain(function: &Function, inst: &InstData, operands: &[Uniformi
 
 fn stride(function: &Function, inst: &InstData, operands: &[Uniformity]) -> Option<i128> {
     let of = |position: usize| operands[position].stride().map(i128::from);
-    let constant = |position: usize| signed_constant(function, inst.operands[position]);
+    if let Some(form) = Affine::of_operation(function, inst) {
+        let factor = |operand: &Value| {
+            form.terms.iter().find(|term| term.0 == *operand).map_or(0, |term| term.1)
+        };
+        // A value that is both operands is one term.
+        let is_first =
+            |&position: &usize| !inst.operands[..position].contains(&inst.operands[position]);
+        let positions = (0..operands.len()).filter(is_first);
+        return positions.map(|at| Some(i128::from(factor(&inst.operands[at])) * of(at)?)).sum();
+    }
     match inst.op {
-        Op::Binary(BinaryOp::Add) => Some(of(0)? + of(1)?),
-        Op::Binary(BinaryOp::Sub) => Some(of(0)? - of(1)?),
-        Op::Binary(BinaryOp::Mul) => match constant(0) {
-            Some(factor) => Some(factor * of(1)?),
-            None => Some(of(0)? * constant(1)?),
-        },
-        Op::Binary(BinaryOp::Shl) => Some(of(0)? << shift_count(function, inst)?),
-        Op::Unary(UnaryOp::Neg | UnaryOp::Not) => Some(-of(0)?),
         Op::Select if operands[0] == Uniform && operands[1] == operands[2] => of(1),
         Op::Check(Check::Divisor | Check::Step) => of(0),
         Op::Check(Check::Index(_)) => of(0),
@@ -72,12 +74,6 @@ pub(super) fn assumed(function: &Function, inst: &InstData, operands: &[Uniformi
 
 fn has_strides(ty: Scalar) -> bool {
     ty.is_int() && ty.size() >= 4
-}
-
-/// Arithmetic wraps, so the small negative number serves for the large unsigned one.
-fn signed_constant(function: &Function, value: Value) -> Option<i128> {
-    let constant = function.as_constant(value).filter(|constant| constant.ty().is_int())?;
-    Some(constant.cast(constant.ty().signed()).as_int())
 }
 
 fn shift_count(function: &Function, inst: &InstData) -> Option<u32> {

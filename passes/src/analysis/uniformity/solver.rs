@@ -2,7 +2,9 @@
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
-use trilby_ir::{Axis, Builtin, Def, Function, Inst, Op, Region, Type, Value};
+use trilby_ir::{
+    Axis, Builtin, Carried, Control, Def, Function, Inst, MemoryAccess, Op, Region, Type, Value,
+};
 
 use super::lattice::Scope;
 use super::lattice::Uniformity::{self, Strided, Uniform, Varying};
@@ -52,6 +54,15 @@ impl UniformityInfo {
     /// Whether `value` is the same in all work-items.
     pub fn is_uniform(&self, value: Value) -> bool {
         self.get(value) == Uniformity::Uniform
+    }
+
+    /// The bytes from one work-item's place in `access` to the next one's, if that is fixed.
+    pub fn byte_stride(&self, function: &Function, access: MemoryAccess) -> Option<i64> {
+        let (scales, _) = access.access.address(function.ty(access.base))?;
+        let step = |(&index, scale): (&Value, u64)| {
+            Some(i64::from(self.get(index).stride()?) * scale as i64)
+        };
+        access.indices.iter().zip(scales).map(step).sum()
     }
 
     /// Whether work-items that enter a branch or a loop together may take different arms, or
@@ -109,8 +120,7 @@ impl<'f> Solver<'f> {
             forks: Vec::new(),
             ruled: Vec::new(),
         };
-        let writes = function.insts().filter(|inst| inst.op.writes());
-        solver.written.extend(writes.map(|inst| inst.operands[0]));
+        solver.written.extend(function.insts().filter_map(|inst| inst.written_base()));
         if matches!(scope, Scope::GuardedGang(_)) {
             let mut restartable = Vec::new();
             before_any_effect(function, function.body(), &mut restartable);
@@ -153,29 +163,28 @@ impl<'f> Solver<'f> {
 
     /// The operands that an instruction's rule reads.
     fn inputs(&self, inst: Inst) -> &'f [Value] {
-        let data = &self.function[inst];
-        if matches!(data.op, Op::For { .. }) { &data.operands[..3] } else { &data.operands }
+        self.function[inst].own_operands()
     }
 
     /// `reach` is varying if only some work-items may run the region.
     fn region(&mut self, region: Region, reach: Node) {
         let function = self.function;
         for &inst in &function[region].insts {
-            if function[inst].op.regions().is_empty() {
-                self.operation(inst, reach);
-            } else {
-                self.control(inst, reach);
+            match function.as_control(&function[inst]) {
+                Some(control) => self.control(inst, control, reach),
+                None => self.operation(inst, reach),
             }
         }
     }
 
     fn operation(&mut self, inst: Inst, reach: Node) {
         let data = &self.function[inst];
-        if matches!(data.op, Op::Store(_) | Op::Atomic(..))
-            && self.function.is_private(data.operands[0])
+        if let Some(write) = data.as_access().filter(|_| data.op.writes())
+            && self.function.is_private(write.base)
         {
-            let contents = data.operands[0].index();
-            self.taint(&data.operands[1..], contents);
+            let contents = write.base.index();
+            self.taint(write.indices, contents);
+            self.taint(&write.values(), contents);
             let stores = matches!(data.op, Op::Store(_));
             self.edges[reach].push(Edge::Taint(contents));
             self.raise(contents, if stores { Uniform } else { Varying });
@@ -190,7 +199,7 @@ impl<'f> Solver<'f> {
             Op::Atomic(..) | Op::Lane | Op::Subgroup | Op::Exchange(_) => {
                 self.raise(result, Varying)
             }
-            Op::Load(_) if self.may_change_between_items(data.operands[0]) => {
+            _ if data.as_load().is_some_and(|load| self.may_change_between_items(load.base)) => {
                 self.raise(result, Varying)
             }
             _ if data.operands.is_empty() || data.operands.len() > 3 => {
@@ -219,47 +228,48 @@ impl<'f> Solver<'f> {
             && (self.function.is_shared(origin) || (is_buffer && self.written.contains(origin)))
     }
 
-    fn control(&mut self, inst: Inst, reach: Node) {
+    fn control(&mut self, inst: Inst, control: Control, reach: Node) {
         let function = self.function;
-        let (operands, results) = (&function[inst].operands, &function[inst].results);
+        let results = &function[inst].results;
         let (fork, inside) = (self.control_node(), self.control_node());
         self.forks.push((inst, fork));
         self.edges[reach].push(Edge::Taint(inside));
         self.edges[fork].push(Edge::Taint(inside));
         self.edges[fork].extend(results.iter().map(|result| Edge::Taint(result.index())));
-        match function[inst].op {
-            Op::If { then, otherwise } => {
-                self.taint(operands, fork);
-                self.flow(&function[then].yields, results);
-                self.flow(&function[otherwise].yields, results);
+        match control {
+            Control::If(branch) => {
+                self.taint(&[branch.condition], fork);
+                self.flow(&function[branch.then].yields, results);
+                self.flow(&function[branch.otherwise].yields, results);
             }
-            Op::For { count, body } => {
-                let (counter, carried) = function[body].params.split_at(1);
-                let (stop, next) = function[body].yields.split_at(1);
+            Control::For(counted) => {
+                let (range, counter) = (counted.range, counted.counter);
                 self.rule(inst, fork);
-                self.taint(stop, fork);
-                self.flow(operands, counter);
-                self.taint(&operands[if count.reverse { 0..3 } else { 2..3 }], counter[0].index());
-                self.carry(&operands[3..], carried, next, results);
+                self.taint(&[counted.stop], fork);
+                self.flow(&[range.start], &[counter]);
+                self.taint(&[range.step], counter.index());
+                if range.count.reverse {
+                    self.taint(&[range.start, range.end], counter.index());
+                }
+                self.carry(&counted.carried);
             }
-            Op::While { header, body } => {
-                self.taint(&function[header].yields, fork);
-                self.carry(operands, &function[header].params, &function[body].yields, results);
+            Control::While(tested) => {
+                self.taint(&[tested.stop], fork);
+                self.carry(&tested.carried);
             }
-            Op::Parallel { body, .. } => {
-                function[body].params.iter().for_each(|id| self.raise(id.index(), Varying));
+            Control::Parallel(nest) => {
+                nest.loops.iter().for_each(|(_, counter)| self.raise(counter.index(), Varying));
             }
-            _ => unreachable!("only branches and loops have regions"),
         }
         for region in function[inst].op.regions() {
             self.region(region, inside);
         }
     }
 
-    fn carry(&mut self, entry: &[Value], carried: &[Value], next: &[Value], results: &[Value]) {
-        self.flow(entry, carried);
-        self.flow(next, carried);
-        self.flow(carried, results);
+    fn carry(&mut self, carried: &Carried) {
+        self.flow(&carried.entry, &carried.params);
+        self.flow(&carried.next, &carried.params);
+        self.flow(&carried.params, &carried.results);
     }
 
     fn raise(&mut self, node: Node, uniformity: Uniformity) {
@@ -308,7 +318,7 @@ fn before_any_effect(function: &Function, region: Region, found: &mut Vec<Inst>)
         found.push(inst);
         let outside = found.len();
         let quiet = match data.op {
-            Op::Store(_) => function.is_private(data.operands[0]),
+            _ if let Some(store) = data.as_store() => function.is_private(store.base),
             Op::Check(_) => true,
             ref op => {
                 !op.has_effect()

@@ -7,8 +7,8 @@
 use rustc_hash::FxHashMap;
 use trilby_ir::subgroup::SIDE;
 use trilby_ir::{
-    Access, BinaryOp, CompareOp, Cursor, Diagnostic, Function, InstData, Lens, Op, Scalar, Step,
-    Type, Value, Values,
+    Access, BinaryOp, CompareOp, Cursor, Diagnostic, Function, InstData, Lens, MemoryAccess, Op,
+    Scalar, Step, Type, Value, Values,
 };
 
 use crate::analysis::roles::{Role, Roles};
@@ -167,7 +167,7 @@ impl Fragments {
     fn load(&self, cursor: &mut Cursor, inst: &InstData, role: Role) -> Held {
         let patch = Patch::new(cursor, inst, role, self.may_have_faulted);
         if role == Role::Sum {
-            let mut scalars = Values::from_elem(inst.operands[0], count(role));
+            let mut scalars = Values::from_elem(patch.corner.base, count(role));
             for line in 0..patch.lines {
                 let number = cursor.constant(line as i32);
                 for (along, scalar) in (0..).zip(patch.read(cursor, number)) {
@@ -181,7 +181,7 @@ impl Fragments {
         cursor.repeat(start, end, &[], |cursor, line, _| {
             for (along, scalar) in (0..).zip(patch.read(cursor, line)) {
                 let (along, scalar) = (cursor.constant(along), cursor.cast(scalar, Scalar::F32));
-                set(cursor, array, patch.turned([line, along]), scalar);
+                set(cursor, array, patch.oriented([line, along]), scalar);
             }
             Values::new()
         });
@@ -190,7 +190,7 @@ impl Fragments {
 
     fn store(&self, cursor: &mut Cursor, inst: &InstData) {
         let patch = Patch::new(cursor, inst, Role::Sum, self.may_have_faulted);
-        let sum = inst.operands[inst.operands.len() - 1];
+        let sum = patch.corner.stored.expect("it stores a fragment");
         let scalars = self.held[&(sum, Role::Sum)].scalars(cursor, Role::Sum);
         for line in 0..patch.lines {
             let run = (0..patch.run).map(|along| scalars[patch.position_in_sum(line, along)]);
@@ -203,7 +203,7 @@ impl Fragments {
 /// The memory behind what a work-item holds: a run of scalars in each of some rows, its *lines*.
 struct Patch<'i> {
     fragment: FragmentAccess,
-    operands: &'i [Value],
+    corner: MemoryAccess<'i>,
     lines: u32,
     run: u32,
     /// The first line, and the first scalar in it, counted from the fragment's corner.
@@ -231,45 +231,45 @@ impl<'i> Patch<'i> {
             first.reverse();
         }
         let ([lines, run], lanes) = (shape, SIDE / fragment.row);
-        Patch { fragment, operands: &inst.operands, lines, run, first, lanes, clamps }
+        let corner = inst.as_access().expect("it loads or stores a fragment");
+        Patch { fragment, corner, lines, run, first, lanes, clamps }
     }
 
     /// A line and a place along it, as a row and a column.
-    fn turned<T>(&self, [line, along]: [T; 2]) -> [T; 2] {
+    fn oriented<T>(&self, [line, along]: [T; 2]) -> [T; 2] {
         if self.fragment.layout.transposed { [along, line] } else { [line, along] }
     }
 
     fn position_in_sum(&self, line: u32, along: u32) -> usize {
-        let [row, column] = self.turned([line, along]);
+        let [row, column] = self.oriented([line, along]);
         (row * BLOCK[1] + column) as usize
     }
 
-    /// The origin and the indices of one of the elements that hold the run of `line`.
+    /// The indices of one of the elements that hold the run of `line`.
     fn element(&self, cursor: &mut Cursor, line: Value, number: u32) -> Values {
-        let (fragment, origin) = (&self.fragment, self.operands[0]);
+        let (fragment, origin) = (&self.fragment, self.corner.base);
         let line = cursor.binary(BinaryOp::Add, self.first[0], line);
         let start = cursor.binary_int(BinaryOp::Shr, self.first[1], self.lanes.ilog2().into());
         let along = cursor.binary_int(BinaryOp::Add, start, number.into());
-        let count = fragment.access.path.len();
-        let steps = match fragment.layout.strided {
-            true => {
-                let down = cursor.binary(BinaryOp::Mul, line, self.operands[1 + count]);
+        let steps = match self.corner.stride {
+            Some(stride) => {
+                let down = cursor.binary(BinaryOp::Mul, line, stride);
                 vec![cursor.binary(BinaryOp::Add, down, along)]
             }
-            false => vec![line, along],
+            None => vec![line, along],
         };
-        let mut operands = Values::from(&self.operands[..=count]);
+        let mut indices = Values::from(self.corner.indices);
         for (axis, step) in (fragment.first_axis()..).zip(steps) {
-            let mut index = cursor.binary(BinaryOp::Add, operands[1 + axis], step);
+            let mut index = cursor.binary(BinaryOp::Add, indices[axis], step);
             if self.clamps {
                 let length = fragment.length(cursor, origin, axis);
                 let last = cursor.binary_int(BinaryOp::Sub, length, 1);
                 index = cursor.binary(BinaryOp::Min, index, last);
                 index = cursor.binary_int(BinaryOp::Max, index, 0);
             }
-            operands[1 + axis] = index;
+            indices[axis] = index;
         }
-        operands
+        indices
     }
 
     /// Whether the run starts at this lane of a vector that is longer than it.
@@ -282,7 +282,7 @@ impl<'i> Patch<'i> {
         let mut scalars = Values::new();
         for number in 0..self.run.div_ceil(self.lanes) {
             let place = self.element(cursor, line, number);
-            let element = cursor.value(Op::Load(self.fragment.access.clone()), &place);
+            let element = cursor.load(self.fragment.access.clone(), self.corner.base, &place);
             match self.lanes {
                 1 => scalars.push(element),
                 _ => scalars
@@ -304,7 +304,7 @@ impl<'i> Patch<'i> {
         for (number, lanes) in (0..).zip(run.chunks(self.lanes as usize)) {
             let place = self.element(cursor, line, number);
             let store = |cursor: &mut Cursor, access: Access, value: Value| {
-                cursor.emit(Op::Store(access), &[&place[..], &[value]].concat());
+                cursor.store(access, self.corner.base, &place, value);
             };
             if self.lanes == 1 {
                 store(cursor, access.clone(), lanes[0]);

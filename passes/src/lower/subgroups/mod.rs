@@ -10,7 +10,8 @@ mod shuffles;
 
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{
-    Axis, BinaryOp, Builtin, Cursor, Diagnostic, Function, Op, Span, Type, Value, Values, rewrite,
+    Axis, BinaryOp, Builtin, Cursor, Diagnostic, Function, MemoryAccess, Op, Span, Type, Value,
+    Values, rewrite,
 };
 
 use super::Target;
@@ -28,9 +29,10 @@ pub(super) fn lower_fragments(function: &mut Function, target: &Target) -> Resul
         let data = cursor[inst].clone();
         let fragment = FragmentAccess::of(cursor, &data).filter(|found| !found.layout.strided)?;
         // A buffer is about to lose its axes.
-        matches!(cursor.ty(data.operands[0]), Type::Buffer(..)).then_some(())?;
-        let stride = fragment.stride(cursor, data.operands[0], &data.operands[1..]);
-        cursor[inst].operands.insert(1 + fragment.access.path.len(), stride);
+        let access =
+            data.as_access().filter(|it| matches!(cursor.ty(it.base), Type::Buffer(..)))?;
+        let stride = Some(fragment.row_length(cursor, access.base));
+        cursor[inst].operands = MemoryAccess { stride, ..access }.operands();
         if let Op::LoadFragment(_, layout) | Op::StoreFragment(_, layout) = &mut cursor[inst].op {
             layout.strided = true;
         }

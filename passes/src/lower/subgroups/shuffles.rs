@@ -15,8 +15,8 @@
 use cranelift_entity::EntitySet;
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{
-    Access, BinaryOp, CompareOp, Constant, Cursor, Function, Inst, InstData, Lens, Op, Region,
-    Scalar, Substitution, Type, UnaryOp, Value, Values,
+    Access, BinaryOp, Branch, CompareOp, Constant, Control, Cursor, ForLoop, Function, Inst, Lens,
+    Op, Region, Scalar, Substitution, Type, UnaryOp, Value, Values,
 };
 
 use crate::analysis::uniformity::{Scope, UniformityInfo};
@@ -125,30 +125,30 @@ impl Lowering {
         self.replaced.apply(&mut cursor[inst].operands);
         let data = cursor[inst].clone();
         cursor.span = data.span;
-        let results = match data.op {
-            Op::If { then, otherwise } => {
-                let condition = data.operands[0];
+        let results = match cursor.as_control(&data) {
+            Some(Control::If(Branch { condition, then, otherwise })) => {
                 let taken = cursor.binary(BinaryOp::And, active, condition);
                 let first = self.masked(cursor, then, taken);
                 let not_taken = unless(cursor, active, condition);
                 let second = self.masked(cursor, otherwise, not_taken);
                 choose(cursor, condition, &first, &second)
             }
-            Op::For { body, .. } => self.counted(cursor, &data, body, active),
-            Op::While { header, body } => self.repeat(
+            Some(Control::For(counted)) => self.counted(cursor, &counted, active),
+            Some(Control::While(tested)) => self.repeat(
                 cursor,
                 active,
-                &data.operands,
+                &tested.carried.entry,
                 |this, cursor, carried, active| {
-                    let params = cursor[header].params.clone();
-                    this.replaced.replace(cursor, &params, carried);
-                    this.masked(cursor, header, active)[0]
+                    this.replaced.replace(cursor, &tested.carried.params, carried);
+                    this.masked(cursor, tested.header, active);
+                    this.replaced.get(tested.stop)
                 },
-                |this, cursor, _, active| (this.masked(cursor, body, active), active),
+                |this, cursor, _, active| (this.masked(cursor, tested.body, active), active),
             ),
             _ => {
-                let first = self.publish(cursor, data.operands[0]);
-                let source = cursor.binary(BinaryOp::Add, first, data.operands[1]);
+                let [word, lane] = data.operands[..] else { unreachable!("it is a shuffle") };
+                let first = self.publish(cursor, word);
+                let source = cursor.binary(BinaryOp::Add, first, lane);
                 // The lane of an inactive work-item is 0, so it is in bounds too.
                 let word = self.read(cursor, source);
                 cursor.emit(Op::Barrier, &[]);
@@ -158,26 +158,25 @@ impl Lowering {
         self.replaced.replace(cursor, &data.results, &results);
     }
 
-    fn counted(
-        &mut self,
-        cursor: &mut Cursor,
-        inst: &InstData,
-        body: Region,
-        active: Value,
-    ) -> Values {
-        let (entry, end) = ([&inst.operands[..1], &inst.operands[3..]].concat(), inst.operands[1]);
+    fn counted(&mut self, cursor: &mut Cursor, counted: &ForLoop, active: Value) -> Values {
+        let (entry, end) =
+            ([&[counted.range.start], &counted.carried.entry[..]].concat(), counted.range.end);
         let results = self.repeat(
             cursor,
             active,
             &entry,
             |_, cursor, carried, _| cursor.compare(CompareOp::Ge, carried[0], end),
             |this, cursor, carried, active| {
-                let params = cursor[body].params.clone();
-                this.replaced.replace(cursor, &params, carried);
-                let mut next = this.masked(cursor, body, active);
-                let counter = cursor.binary_int(BinaryOp::Add, carried[0], 1);
-                let stop = std::mem::replace(&mut next[0], counter);
-                (next, unless(cursor, active, stop))
+                let (&counter, carried) = carried.split_first().expect("the counter is carried");
+                this.replaced.replace(cursor, &[counted.counter], &[counter]);
+                this.replaced.replace(cursor, &counted.carried.params, carried);
+                this.masked(cursor, counted.body, active);
+                let next = counted.carried.next.iter().map(|&value| this.replaced.get(value));
+                let next = [cursor.binary_int(BinaryOp::Add, counter, 1)]
+                    .into_iter()
+                    .chain(next)
+                    .collect();
+                (next, unless(cursor, active, this.replaced.get(counted.stop)))
             },
         );
         results[1..].into()
@@ -226,13 +225,13 @@ impl Lowering {
         let [subgroup, lane] = [Op::Subgroup, Op::Lane].map(|op| cursor.value(op, &[]));
         let first = cursor.binary_int(BinaryOp::Mul, subgroup, LANES.into());
         let own = cursor.binary(BinaryOp::Add, first, lane);
-        cursor.emit(Op::Store(Access::indexed(Lens::Elements, 1)), &[self.words, own, word]);
+        cursor.store(Access::indexed(Lens::Elements, 1), self.words, &[own], word);
         cursor.emit(Op::Barrier, &[]);
         first
     }
 
     fn read(&self, cursor: &mut Cursor, index: Value) -> Value {
-        cursor.value(Op::Load(Access::indexed(Lens::Elements, 1)), &[self.words, index])
+        cursor.load(Access::indexed(Lens::Elements, 1), self.words, &[index])
     }
 }
 

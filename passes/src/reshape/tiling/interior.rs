@@ -5,7 +5,7 @@ use std::ops::Range;
 use trilby_ir::{BinaryOp, CompareOp, Function, Op, Value, rewrite};
 
 use super::extent::Bounds;
-use super::linear::{Linear, Sums};
+use crate::analysis::integers::{Affine, Given, Integers, Interval, interval};
 use crate::reshape::specialise::simplify;
 
 /// A border takes at most this part of an axis, on each side.
@@ -14,12 +14,14 @@ const WIDEST_BORDER: u32 = 8;
 /// Settles each comparison, `min` and `max` that comes out alike but near the ends of an axis. Gives
 /// the work-items for which the function is still right.
 pub(super) fn clear_borders(function: &mut Function, range: [u32; 3]) -> Bounds {
-    let mut sums = Sums::new(range.map(|extent| 0..extent));
+    let items = range.map(|extent| 0..extent);
+    let mut interior =
+        Interior { integers: Integers::of(function, Given::Items(&items)), items, range };
     rewrite(function, |cursor, inst| {
         let data = cursor[inst].clone();
-        sums.note(cursor, &data);
+        interior.integers.update(cursor, &data);
         let &[a, b] = &data.operands[..] else { return None };
-        let mut settle = |op| settle(&mut sums, cursor, range, op, [a, b]);
+        let mut settle = |op| interior.settle(cursor, op, [a, b]);
         let value = match data.op {
             Op::Binary(BinaryOp::Min) => {
                 if settle(CompareOp::Le)? {
@@ -44,35 +46,40 @@ pub(super) fn clear_borders(function: &mut Function, range: [u32; 3]) -> Bounds 
         Some([value][..].into())
     });
     simplify(function);
-    sums.items
+    interior.items
 }
 
-/// The outcome of `a op b`, if there is one once the box has been narrowed for it.
-fn settle(
-    sums: &mut Sums,
-    function: &Function,
+struct Interior {
+    integers: Integers,
+    /// The work-items that are clear of the borders that have been found so far.
+    items: Bounds,
     range: [u32; 3],
-    op: CompareOp,
-    [a, b]: [Value; 2],
-) -> Option<bool> {
-    let difference = sums.exact(function, a)?.plus(-1, &sums.exact(function, b)?)?;
-    if let Some(outcome) = outcome(sums, function, op, &difference) {
-        return Some(outcome);
+}
+
+impl Interior {
+    /// The outcome of `a op b`, if there is one once the box has been narrowed for it.
+    fn settle(&mut self, function: &Function, op: CompareOp, [a, b]: [Value; 2]) -> Option<bool> {
+        let integers = &mut self.integers;
+        let difference = integers.exact(function, a)?.plus(-1, &integers.exact(function, b)?)?;
+        if let Some(outcome) = outcome(integers, function, op, &difference) {
+            return Some(outcome);
+        }
+        let [(axis, _)] = difference.axes(function)[..] else { return None };
+        let (whole, border) = (self.items[axis].clone(), self.range[axis].div_ceil(WIDEST_BORDER));
+        let mut within = |items: Range<u32>| {
+            integers.restrict_items(axis, items);
+            let found = outcome(integers, function, op, &difference);
+            integers.restrict_items(axis, whole.clone());
+            found
+        };
+        let middle = whole.start.max(border)..whole.end.min(self.range[axis] - border);
+        let found = within(Some(middle.clone()).filter(|middle| !middle.is_empty())?)?;
+        let start = first(whole.start..middle.start, |start| within(start..middle.end).is_some());
+        let end = first(middle.end..whole.end, |end| within(start..end + 1).is_none());
+        integers.restrict_items(axis, start..end);
+        self.items[axis] = start..end;
+        Some(found)
     }
-    let [(axis, _)] = difference.axes(function)[..] else { return None };
-    let (whole, border) = (sums.items[axis].clone(), range[axis].div_ceil(WIDEST_BORDER));
-    let mut within = |items: Range<u32>| {
-        sums.items[axis] = items;
-        let found = outcome(sums, function, op, &difference);
-        sums.items[axis] = whole.clone();
-        found
-    };
-    let middle = whole.start.max(border)..whole.end.min(range[axis] - border);
-    let found = within(Some(middle.clone()).filter(|middle| !middle.is_empty())?)?;
-    let start = first(whole.start..middle.start, |start| within(start..middle.end).is_some());
-    let end = first(middle.end..whole.end, |end| within(start..end + 1).is_none());
-    sums.items[axis] = start..end;
-    Some(found)
 }
 
 /// The first of `numbers` from which `test` holds, or else their end.
@@ -85,15 +92,11 @@ fn first(mut numbers: Range<u32>, mut test: impl FnMut(u32) -> bool) -> u32 {
 }
 
 /// `difference op 0`, if that is the same in all work-items.
-fn outcome(sums: &Sums, function: &Function, op: CompareOp, difference: &Linear) -> Option<bool> {
-    let (low, high) = sums.extremes(function, difference);
-    let always = |op| match op {
-        CompareOp::Eq => low == 0 && high == 0,
-        CompareOp::Ne => low > 0 || high < 0,
-        CompareOp::Lt => high < 0,
-        CompareOp::Le => high <= 0,
-        CompareOp::Gt => low > 0,
-        CompareOp::Ge => low >= 0,
-    };
-    (always(op) || always(op.negated())).then(|| always(op))
+fn outcome(
+    integers: &Integers,
+    function: &Function,
+    op: CompareOp,
+    difference: &Affine,
+) -> Option<bool> {
+    interval::compare(op, integers.extremes(function, difference), Interval::point(0))
 }

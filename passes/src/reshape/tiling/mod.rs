@@ -1,11 +1,11 @@
 //! Gives each thread of a GPU a *tile* of work-items, so that they share loads and reach memory
 //! 16 bytes at a time.
 //!
-//! It works on a [specialised](super::specialise) function, in which most indices are linear in the
+//! It works on a [specialised](super::specialise) function, in which most indices are affine in the
 //! work-item and the loop counters:
 //!
 //! 1. `interior` finds the box of work-items that no test for a border concerns, and drops those tests.
-//! 2. `solve` and `unroll` lighten loops, and [`coarsen`] puts the work-items of a tile side by side.
+//! 2. [`reassociate`] and `unroll` lighten loops, and [`coarsen`] puts the work-items of a tile side by side.
 //! 3. `widen` joins the accesses that then lie together, and `staging` shares streams.
 //! 4. `assemble` numbers the threads. The first take the work-items that are in no tile, one each.
 //!
@@ -15,8 +15,6 @@ mod assemble;
 mod cost;
 mod extent;
 mod interior;
-mod linear;
-mod solve;
 mod staging;
 mod unroll;
 mod vectorisation;
@@ -25,10 +23,10 @@ mod widen;
 use trilby_ir::{Axis, BinaryOp, Builtin, Cursor, Function, Op, rewrite};
 
 use self::assemble::Layout;
-pub use self::cost::estimate;
+pub use self::cost::{estimate, estimate_each};
 use self::extent::{Bounds, volume};
 use super::specialise::simplify;
-use super::{Known, coarsen};
+use super::{Known, coarsen, reassociate};
 use crate::transform::tidy;
 
 /// The most operations in the code of one tile.
@@ -79,7 +77,7 @@ impl<'a> Tiler<'a> {
         let fits = function.insts().count() <= MAX_OPERATIONS;
         let mut interior = fits.then(|| coarsen(function, Axis::X, 1)).flatten()?;
         let bounds = interior::clear_borders(&mut interior, known.range);
-        solve::run(&mut interior);
+        reassociate(&mut interior);
         Some(Tiler { general: function, known, interior, bounds })
     }
 

@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashSet;
 use trilby_ir::{
-    Access, Axis, BinaryOp, Builtin, Cursor, Function, Inst, Lens, Mutability, Op, Region, Scalar,
+    Access, Axis, BinaryOp, Builtin, Cursor, ForLoop, Function, Inst, Lens, Mutability, Op, Scalar,
     Substitution, Type, Value, Values, rewrite,
 };
 
@@ -15,28 +15,27 @@ use crate::analysis::uniformity::{Scope, UniformityInfo};
 /// The most bytes that one turn may load. For a group, that is what every GPU has of shared memory.
 const MAX_BYTES: u64 = 128;
 /// A shorter loop does not repay the barriers.
-const MIN_TURNS: i128 = 16;
+const MIN_ITERATIONS: i128 = 16;
 
 /// Every thread of every group runs `function`. Only one loop is staged, and no branch is round it.
 pub(super) fn run(function: &mut Function) {
     let uniformity = UniformityInfo::of(function, Scope::Group);
     let candidate = |&inst: &Inst| {
-        let (Op::For { body, .. }, bounds) = (&function[inst].op, &function[inst].operands) else {
-            return None;
-        };
-        let (start, end) = (function.as_int(bounds[0])?, function.as_int(bounds[1])?);
-        let suits =
-            end - start >= MIN_TURNS && start >= 0 && function.scalar(bounds[0]) == Scalar::I32;
-        Some((inst, *body, start..end, Stream::of(function, &uniformity, *body).filter(|_| suits)?))
+        let counted = function.as_for(&function[inst])?;
+        let (start, end) =
+            (function.as_int(counted.range.start)?, function.as_int(counted.range.end)?);
+        let suits = end - start >= MIN_ITERATIONS
+            && start >= 0
+            && function.scalar(counted.counter) == Scalar::I32;
+        Some((inst, start..end, Stream::of(function, &uniformity, &counted).filter(|_| suits)?))
     };
-    let Some((chosen, body, turns, stream)) =
-        function[function.body()].insts.iter().find_map(candidate)
+    let Some((chosen, turns, stream)) = function[function.body()].insts.iter().find_map(candidate)
     else {
         return;
     };
     rewrite(function, |cursor, inst| {
-        let entry = Values::from(cursor[inst].operands.get(3..).filter(|_| inst == chosen)?);
-        Some(stream.stage(cursor, body, turns.clone(), &entry))
+        let counted = cursor.as_for(&cursor[inst]).filter(|_| inst == chosen)?;
+        Some(stream.stage(cursor, &counted, turns.clone()))
     });
 }
 
@@ -48,9 +47,10 @@ struct Stream {
 
 impl Stream {
     /// There is one if the loop runs all its turns, and each access in it is such a load.
-    fn of(function: &Function, uniformity: &UniformityInfo, body: Region) -> Option<Stream> {
+    fn of(function: &Function, uniformity: &UniformityInfo, counted: &ForLoop) -> Option<Stream> {
+        let body = counted.body;
         let mut stream = Stream { loads: Vec::new(), addressing: Vec::new() };
-        let mut unknown = FxHashSet::from_iter(function[body].params[1..].iter().copied());
+        let mut unknown = FxHashSet::from_iter(counted.carried.params.iter().copied());
         for &inst in &function[body].insts {
             let data = &function[inst];
             let is_known = !data.operands.iter().any(|operand| unknown.contains(operand));
@@ -59,28 +59,29 @@ impl Stream {
                 continue;
             }
             unknown.extend(data.results.iter().copied());
-            if matches!(data.op, Op::Load(_)) && is_known && uniformity.is_uniform(data.results[0])
+            if let Some(load) = data.as_load()
+                && is_known
+                && uniformity.is_uniform(data.results[0])
             {
                 let read_only =
-                    matches!(function.ty(data.operands[0]), Type::Buffer(Mutability::ReadOnly, ..));
+                    matches!(function.ty(load.base), Type::Buffer(Mutability::ReadOnly, ..));
                 stream.loads.extend(read_only.then_some(inst));
             }
         }
         let accesses = function.walk(body).filter(|&inst| function[inst].op.access().is_some());
         let bytes: u64 =
             stream.loads.iter().map(|&load| function.ty(function[load].results[0]).size()).sum();
-        let runs_through = function.as_int(function[body].yields[0]) == Some(0);
+        let runs_through = !counted.may_stop_early(function);
         (runs_through && accesses.count() == stream.loads.len() && (1..=MAX_BYTES).contains(&bytes))
             .then_some(stream)
     }
 
-    /// Runs the `turns` of `body` a group's worth at a time, and gives the loop's results.
+    /// Runs the `turns` of `counted` a group's worth at a time, and gives the loop's results.
     fn stage(
         &self,
         cursor: &mut Cursor,
-        body: Region,
+        counted: &ForLoop,
         turns: std::ops::Range<i128>,
-        entry: &[Value],
     ) -> Values {
         let (group, element) = (i128::from(GROUP), Access::indexed(Lens::Elements, 1));
         let share = |&load: &Inst| {
@@ -91,7 +92,7 @@ impl Stream {
         let own = cursor.value(Op::Context(Builtin::Local, Axis::X), &[]);
         let [zero, rounds, end] = [0, (turns.end - turns.start + group - 1) / group, turns.end]
             .map(|n| cursor.int(Scalar::I32, n));
-        cursor.repeat(zero, rounds, entry, |cursor, round, carried| {
+        cursor.repeat(zero, rounds, &counted.carried.entry, |cursor, round, carried| {
             let before = cursor.binary_int(BinaryOp::Mul, round, group);
             let first = cursor.binary_int(BinaryOp::Add, before, turns.start);
             let left = cursor.binary(BinaryOp::Sub, end, first);
@@ -103,10 +104,10 @@ impl Stream {
             let last = cursor.binary_int(BinaryOp::Sub, count, 1);
             let within = cursor.binary(BinaryOp::Min, own, last);
             let turn = cursor.binary(BinaryOp::Add, first, within);
-            let values = self.fetch(cursor, body, turn);
+            let values = self.fetch(cursor, counted, turn);
             cursor.emit(Op::Barrier, &[]);
             for (&array, value) in arrays.iter().zip(values) {
-                cursor.emit(Op::Store(element.clone()), &[array, own, value]);
+                cursor.store(element.clone(), array, &[own], value);
             }
             cursor.emit(Op::Barrier, &[]);
             cursor.repeat(zero, count, carried, |cursor, within, carried| {
@@ -115,19 +116,19 @@ impl Stream {
                     cursor[load].operands = [array, within][..].into();
                 }
                 let turn = cursor.binary(BinaryOp::Add, first, within);
-                cursor.duplicate(body, &[&[turn], carried].concat(), &mut Substitution::default())
-                    [1..]
-                    .into()
+                cursor
+                    .duplicate_iteration(counted, turn, carried, &mut Substitution::default())
+                    .next
             })
         })
     }
 
-    /// What the loads of `body` give in one turn.
-    fn fetch(&self, cursor: &mut Cursor, body: Region, turn: Value) -> Values {
+    /// What the loads of `counted` give in one turn.
+    fn fetch(&self, cursor: &mut Cursor, counted: &ForLoop, turn: Value) -> Values {
         let (region, mut copies) = (cursor.add_region(), Substitution::default());
         cursor[region].insts = [&self.addressing[..], &self.loads].concat();
         cursor[region].yields = self.loads.iter().map(|&load| cursor[load].results[0]).collect();
-        copies.insert(cursor[body].params[0], turn);
+        copies.insert(counted.counter, turn);
         cursor.duplicate(region, &[], &mut copies)
     }
 }

@@ -1,9 +1,9 @@
 //! Finds the loads, and the stores, that lie together in one aligned *cell* of a buffer.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{Function, Inst, Lens, Op, Region, Scalar, Type, Value};
+use trilby_ir::{Function, Inst, Lens, MemoryAccess, Region, Scalar, Type, Value};
 
-use super::linear::{Linear, Sums, Terms};
+use crate::analysis::integers::{Affine, Integers, Terms};
 use crate::reshape::Known;
 use crate::reshape::specialise::buffers;
 
@@ -14,7 +14,7 @@ const NARROWEST: i64 = 4;
 pub(super) struct WideAccess {
     pub(super) buffer: Value,
     /// Where it starts. Every number in this is a multiple of the size.
-    pub(super) address: Linear,
+    pub(super) address: Affine,
     pub(super) size: i64,
     /// The type of the words that it is taken as.
     pub(super) word: Scalar,
@@ -24,17 +24,16 @@ pub(super) struct WideAccess {
 
 /// The cells that each take the place of several accesses. A load moves up to the first of its
 /// members, and a store down to the last.
-pub(super) fn find(function: &Function, known: &Known, sums: &Sums) -> Vec<WideAccess> {
-    let writers = function.insts().filter(|inst| matches!(inst.op, Op::Store(_) | Op::Atomic(..)));
+pub(super) fn find(function: &Function, known: &Known, integers: &Integers) -> Vec<WideAccess> {
     let length = |(buffer, shape): (Value, &Vec<u32>)| match function.ty(buffer) {
         Type::Buffer(_, _, element) => (buffer, Lens::Byte.length(element, shape, 0) as i64),
         _ => unreachable!("a buffer has a buffer's type"),
     };
     let mut finder = Finder {
         function,
-        sums,
+        integers,
         lengths: buffers(function).zip(&known.shapes).map(length).collect(),
-        written: writers.map(|inst| inst.operands[0]).collect(),
+        written: function.insts().filter_map(|inst| inst.written_base()).collect(),
         cells: Vec::new(),
     };
     finder.region(function.body());
@@ -65,7 +64,7 @@ impl Member {
 
 struct Finder<'f> {
     function: &'f Function,
-    sums: &'f Sums,
+    integers: &'f Integers,
     /// The bytes of each buffer.
     lengths: FxHashMap<Value, i64>,
     written: FxHashSet<Value>,
@@ -80,9 +79,8 @@ impl Finder<'_> {
             let regions = function[inst].op.regions();
             regions.iter().for_each(|&inner| self.region(inner));
             let all = regions.iter().flat_map(|&inner| function.walk(inner)).chain([inst]);
-            let accesses =
-                all.map(|inst| &function[inst]).filter(|inst| inst.op.access().is_some());
-            let touched: FxHashSet<Value> = accesses.map(|inst| inst.operands[0]).collect();
+            let touched: FxHashSet<Value> =
+                all.filter_map(|inst| Some(function[inst].as_access()?.base)).collect();
             let found = self.member(inst);
 
             // In a buffer that is written, nothing moves past an access that may be to its bytes.
@@ -108,14 +106,14 @@ impl Finder<'_> {
     /// `inst` as a load, or a store of one scalar, in a buffer and at a known sum of bytes.
     fn member(&self, inst: Inst) -> Option<(Family, Member)> {
         let (function, data) = (self.function, &self.function[inst]);
-        let (Op::Load(access) | Op::Store(access)) = &data.op else { return None };
-        let buffer = Some(data.operands[0]).filter(|origin| self.lengths.contains_key(origin))?;
+        let MemoryAccess { access, base, indices, .. } = data.as_load().or(data.as_store())?;
+        let buffer = Some(base).filter(|origin| self.lengths.contains_key(origin))?;
         let (target, stores) = (access.target(function.ty(buffer))?, data.results.is_empty());
         let lane = if stores { target.as_scalar() } else { target.lane() }?;
         let (strides, offset) = access.address(function.ty(buffer))?;
-        let mut address = Linear { terms: Terms::new(), constant: offset as i64 };
-        for (stride, &index) in strides.into_iter().zip(&data.operands[1..]) {
-            address = address.plus(stride as i64, &self.sums.exact(function, index)?)?;
+        let mut address = Affine::constant(offset as i64);
+        for (stride, &index) in strides.into_iter().zip(indices) {
+            address = address.plus(stride as i64, &self.integers.exact(function, index)?)?;
         }
         let word = if lane.size() == 8 { Scalar::U64 } else { Scalar::U32 };
         let family = Family { buffer, stores, word, terms: address.terms };
@@ -149,7 +147,7 @@ impl Finder<'_> {
         if used == (1 << size) - 1 || (may_spill && spans) {
             self.cells.push(WideAccess {
                 buffer: family.buffer,
-                address: Linear { terms: family.terms.clone(), constant: start },
+                address: Affine { terms: family.terms.clone(), constant: start },
                 size,
                 word: family.word,
                 members: members

@@ -6,21 +6,19 @@ use trilby_ir::{
     Value, Values, rewrite,
 };
 
-use super::linear::{self, Sums, Terms};
 use super::vectorisation::{self, WideAccess};
+use crate::analysis::integers::{Affine, Given, Integers, Terms};
 use crate::reshape::Known;
 use crate::reshape::specialise::buffers;
 
-/// For sums whose extremes do not matter.
-const ANY_ITEM: std::ops::Range<u32> = 0..i32::MAX as u32;
-
 /// How many work-items after number `start` along x the first store is at a multiple of `factor`.
 pub(super) fn steps_to_alignment(function: &Function, start: u32, factor: u32) -> u32 {
-    let sums = Sums::of(function, [ANY_ITEM; 3]);
-    let stores = function.insts().filter(|inst| matches!(inst.op, Op::Store(_)));
-    let mut indices = stores
-        .filter(|inst| matches!(function.ty(inst.operands[0]), Type::Buffer(..)))
-        .map(|inst| sums.get(function, inst.operands[1]));
+    let integers = Integers::of(function, Given::Nothing);
+    let mut indices = function
+        .insts()
+        .filter_map(|inst| inst.as_store())
+        .filter(|store| matches!(function.ty(store.base), Type::Buffer(..)))
+        .map(|store| integers.affine(function, store.indices[0]));
     let consecutive = indices.find(|index| index.axes(function).contains(&(0, 1)));
     let offset = consecutive.map_or(0, |index| index.constant);
     (-offset - i64::from(start)).rem_euclid(factor.into()) as u32
@@ -28,13 +26,12 @@ pub(super) fn steps_to_alignment(function: &Function, start: u32, factor: u32) -
 
 /// Writes each index of a buffer as its terms and then its constant, so that equal ones look alike.
 pub(super) fn normalise(function: &mut Function) {
-    let sums = Sums::of(function, [ANY_ITEM; 3]);
+    let integers = Integers::of(function, Given::Nothing);
     rewrite(function, |cursor, inst| {
-        cursor[inst].op.access()?;
-        if let Type::Buffer(..) = cursor.ty(cursor[inst].operands[0]) {
-            let sum = sums.get(cursor, cursor[inst].operands[1]);
-            let base = linear::emit(cursor, &sum.terms);
-            cursor[inst].operands[1] = cursor.binary_int(BinaryOp::Add, base, sum.constant.into());
+        let access = cursor[inst].as_access()?;
+        if let Type::Buffer(..) = cursor.ty(access.base) {
+            let index = integers.affine(cursor, access.indices[0]).emit(cursor, Scalar::I32);
+            cursor[inst].indices_mut()[0] = index;
         }
         None
     });
@@ -45,8 +42,8 @@ pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) -> V
     if !known.aligned {
         return Vec::new();
     }
-    let cells =
-        vectorisation::find(function, known, &Sums::of(function, counts.map(|count| 0..count)));
+    let integers = Integers::of(function, Given::Items(&counts.map(|count| 0..count)));
+    let cells = vectorisation::find(function, known, &integers);
     let mut places = FxHashMap::default();
     for (number, cell) in cells.iter().enumerate() {
         places.extend(cell.members.iter().map(|&(inst, offset)| (inst, (number, offset))));
@@ -74,7 +71,7 @@ pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) -> V
         }
         words.resize((cell.size / word_bytes) as usize, cursor.int(cell.word, 0));
         let (word, shift) = find(offset);
-        let bits = pack(cursor, data.operands[data.operands.len() - 1], shift, cell.word);
+        let bits = pack(cursor, data.as_store()?.stored?, shift, cell.word);
         words[word] = cursor.binary(BinaryOp::Or, words[word], bits);
         if cell.members.last().is_some_and(|last| last.0 == inst) {
             widener.store(cursor, cell, words);
@@ -122,7 +119,9 @@ impl Widener {
         let scaled = |&(value, factor): &(Value, i64)| (self.loaded.get(value), factor / cell.size);
         let terms: Terms = cell.address.terms.iter().map(scaled).collect();
         let base = self.bases.entry((cursor.region, terms));
-        let base = *base.or_insert_with_key(|(_, terms)| linear::emit(cursor, terms));
+        let base = *base.or_insert_with_key(|(_, terms)| {
+            Affine { terms: terms.clone(), constant: 0 }.emit(cursor, Scalar::I32)
+        });
         [alias, cursor.binary_int(BinaryOp::Add, base, (cell.address.constant / cell.size).into())]
     }
 }

@@ -1,6 +1,19 @@
 //! What a launch adds to the code.
 
+use std::ops::Range;
+
 use trilby_ir::Constant;
+
+/// What the analysis is told beside the code.
+#[derive(Clone, Copy, Debug)]
+pub enum Given<'a> {
+    /// Its facts then hold in every launch.
+    Nothing,
+    /// The sizes and the arguments of one launch.
+    Launch(LaunchFacts<'a>),
+    /// That only the work-items in this box run.
+    Items(&'a [Range<u32>; 3]),
+}
 
 /// What is known of one launch.
 #[derive(Clone, Copy, Debug)]

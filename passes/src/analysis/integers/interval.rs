@@ -1,7 +1,9 @@
-//! Arithmetic on the least and the greatest value of an integer or a `bool`.
+//! Interval arithmetic: on the least and the greatest value of an integer or a `bool`.
 //!
 //! Bounds are computed exactly, in `i128`. A result that may not fit its type may have wrapped,
 //! and is then anything of that type.
+
+use std::ops::Range;
 
 use trilby_ir::{BinaryOp, CompareOp, Constant, Op, Scalar, UnaryOp, eval};
 
@@ -28,6 +30,11 @@ impl Interval {
     /// Every value of `ty`.
     pub const fn of(ty: Scalar) -> Interval {
         Interval::new(ty.range().0, ty.range().1)
+    }
+
+    /// The positions of some work-items along an axis.
+    pub(super) fn of_items(items: &Range<u32>) -> Interval {
+        Interval::new(items.start.into(), i128::from(items.end) - 1)
     }
 
     /// Its number, if it has just one.
@@ -65,6 +72,11 @@ impl Interval {
         Interval::new(self.low - other.high, self.high - other.low)
     }
 
+    /// The exact multiples.
+    pub fn scaled(self, factor: i128) -> Interval {
+        self.corners(Interval::point(factor), i128::saturating_mul)
+    }
+
     /// What these exact results are once they are a `ty`.
     pub fn wrapped(self, ty: Scalar) -> Interval {
         if Interval::of(ty).covers(self) { self } else { Interval::of(ty) }
@@ -83,7 +95,8 @@ impl Interval {
     }
 }
 
-/// The results, of type `result`, of `op` on integers or `bool`s of these types and bounds.
+/// The transfer function: the results, of type `result`, of `op` on integers or `bool`s
+/// of these types and ranges.
 pub fn evaluate(op: &Op, operands: &[(Scalar, Interval)], result: Scalar) -> Interval {
     let points = operands.iter().map(|&(ty, bounds)| Some(Constant::int(ty, bounds.as_point()?)));
     let points: Option<smallvec::SmallVec<[Constant; 3]>> = points.collect();
@@ -161,7 +174,7 @@ fn binary(op: BinaryOp, ty: Scalar, a: Interval, b: Interval) -> Option<Interval
 }
 
 /// The outcome of `a op b`, if it is always the same.
-fn compare(op: CompareOp, a: Interval, b: Interval) -> Option<bool> {
+pub fn compare(op: CompareOp, a: Interval, b: Interval) -> Option<bool> {
     let can_be = |op| !restrict(op, a, b).is_empty();
     (!can_be(op) || !can_be(op.negated())).then(|| can_be(op))
 }

@@ -1,22 +1,14 @@
-//! Proves that checks hold, from the least and the greatest value of each integer.
+//! Bounds-check elimination: finds the checks that [ranges](super::integers) cannot prove.
 //!
 //! It runs twice. When compiling it knows only the code. At a launch it also knows the range, the
 //! scalar arguments and the lengths, which settles most indices; the launch then runs a variant
 //! of the kernel without those checks.
-//!
-//! A GPU runs on after a fault. So nothing is learnt from a check but the bounds of its result,
-//! and those include its stand-in. It also leaves its loops early, so nothing is learnt from the
-//! end of a loop.
-
-mod knowledge;
-mod launch;
-mod multiples;
-mod prover;
 
 use rustc_hash::FxHashSet;
-use trilby_ir::{BinaryOp, Check, Function, Inst, InstData, Op, Scalar, rewrite};
+use trilby_ir::{BinaryOp, Check, Function, Inst, Op, Scalar, rewrite};
 
-pub use self::launch::LaunchFacts;
+pub use super::integers::LaunchFacts;
+use super::integers::{Given, is_claim, unproved_claims};
 
 /// The claims of a function that could not be proved.
 ///
@@ -25,16 +17,12 @@ pub use self::launch::LaunchFacts;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct UnprovedChecks(FxHashSet<Inst>);
 
-fn is_claim(inst: &InstData) -> bool {
-    matches!(inst.op, Op::Check(_)) || matches!(inst.op, Op::For { count, .. } if count.inclusive)
-}
-
 impl UnprovedChecks {
-    /// What stays in doubt in `launch`, or without it in any launch. The function has no views,
+    /// What cannot be proved in `launch`, or without it in any launch. The function has no views,
     /// and no aggregates but its parameters and wide accesses.
     pub fn of(function: &Function, launch: Option<LaunchFacts>) -> UnprovedChecks {
         if function.insts().any(is_claim) {
-            UnprovedChecks(prover::unproved(function, launch))
+            UnprovedChecks(unproved_claims(function, launch.map_or(Given::Nothing, Given::Launch)))
         } else {
             UnprovedChecks::default()
         }
@@ -52,7 +40,7 @@ impl UnprovedChecks {
         self.0.len()
     }
 
-    /// Whether code that keeps these checks is safe where `other` are in doubt.
+    /// Whether code that keeps these checks is safe where `other` are unproved.
     pub fn covers(&self, other: &UnprovedChecks) -> bool {
         self.0.is_superset(&other.0)
     }
@@ -70,11 +58,11 @@ impl UnprovedChecks {
             let data = cursor[inst].clone();
             match data.op {
                 _ if !is_claim(&data) || self.0.contains(&inst) => None,
-                Op::For { mut count, body } => {
-                    count.inclusive = false;
-                    cursor[inst].operands[1] =
-                        cursor.binary_int(BinaryOp::Add, data.operands[1], 1);
-                    cursor[inst].op = Op::For { count, body };
+                Op::For { .. } => {
+                    let mut range = data.ranges().next()?;
+                    (range.count.inclusive, range.end) =
+                        (false, cursor.binary_int(BinaryOp::Add, range.end, 1));
+                    cursor[inst].set_range(0, range);
                     None
                 }
                 Op::Check(Check::Index(_)) => {

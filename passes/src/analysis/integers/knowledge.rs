@@ -8,22 +8,51 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use trilby_ir::{BinaryOp, CompareOp, Function, InstData, Op, UnaryOp, Value};
+use trilby_ir::{BinaryOp, CompareOp, Function, InstData, Op, Scalar, UnaryOp, Value};
 
-use super::multiples::Multiples;
-use crate::analysis::interval::{self, Interval};
+use super::bits::{self, KnownBits};
+use super::interval::{self, Interval};
 
 /// How many operations back a question looks, and how many it visits in all.
 const DEPTH: u32 = 6;
 const EFFORT: u32 = 200;
 
+/// What holds of an integer or a `bool` wherever it is in scope.
+#[derive(Clone, Copy)]
+pub(super) struct Facts {
+    pub(super) range: Interval,
+    pub(super) bits: KnownBits,
+}
+
+impl Facts {
+    /// `range` and `bits`, each sharpened by the other.
+    fn new(range: Interval, bits: KnownBits, ty: Scalar) -> Facts {
+        // Facts that contradict each other belong to code that never runs, where any will do.
+        let range =
+            Some(range.meet(bits.range(ty))).filter(|both| !both.is_empty()).unwrap_or(range);
+        Facts { range, bits: bits.meet(KnownBits::of_range(range)) }
+    }
+
+    /// What was `found` of `value`, or else what follows from its being a constant, or from its type.
+    pub(super) fn or_default(found: Option<Facts>, function: &Function, value: Value) -> Facts {
+        found.unwrap_or_else(|| {
+            let range = function
+                .as_int(value)
+                .map_or(Interval::of(function.scalar(value)), Interval::point);
+            Facts { range, bits: KnownBits::of_range(range) }
+        })
+    }
+}
+
 pub(super) struct Knowledge<'f> {
     function: &'f Function,
+    /// What was found of each value where it is defined.
+    facts: SecondaryMap<Value, Option<Facts>>,
+    /// The ranges that the conditions on the way here have narrowed.
     bounds: SecondaryMap<Value, Option<Interval>>,
     /// Comparisons that hold, each also with its operands exchanged.
     relations: FxHashSet<(CompareOp, Value, Value)>,
     nonzero: FxHashSet<Value>,
-    multiples: Multiples,
     /// How to forget what has been assumed, oldest first.
     trail: Vec<Undo>,
     effort: u32,
@@ -50,7 +79,7 @@ impl<'f> Knowledge<'f> {
             bounds: SecondaryMap::new(),
             relations,
             nonzero,
-            multiples: Multiples::default(),
+            facts: SecondaryMap::new(),
             trail: Vec::new(),
             effort: 0,
         }
@@ -61,38 +90,34 @@ impl<'f> Knowledge<'f> {
         self.function.ty(value).as_scalar().is_some_and(|ty| !ty.is_float())
     }
 
-    pub(super) fn define(&mut self, value: Value, bounds: Interval) {
-        self.bounds[value] = Some(bounds);
-        if let Some(known) = bounds.as_point() {
-            self.multiples.define(value, known.trailing_zeros() as u8);
-        }
+    pub(super) fn into_facts(self) -> SecondaryMap<Value, Option<Facts>> {
+        self.facts
     }
 
-    /// Notes that `counter` goes up from `start` in steps of `step`.
-    pub(super) fn step_from(&mut self, counter: Value, start: Value, step: Value) {
-        let [start, step] = [start, step].map(|value| self.multiples.zeros(self.function, value));
-        self.multiples.define(counter, start.min(step));
+    pub(super) fn define(&mut self, value: Value, range: Interval) {
+        self.define_with_bits(value, range, KnownBits::ANY);
     }
 
-    /// Works out what the result of `inst` is a multiple of.
-    pub(super) fn factor(&mut self, inst: &InstData) {
-        if inst.results.iter().any(|&result| self.tracks(result)) {
-            self.multiples.compute(self.function, inst);
-        }
+    pub(super) fn define_with_bits(&mut self, value: Value, range: Interval, bits: KnownBits) {
+        self.facts[value] = Some(Facts::new(range, bits, self.function.scalar(value)));
     }
 
-    /// Gives the result of a scalar operation its bounds.
+    pub(super) fn bits(&self, value: Value) -> KnownBits {
+        Facts::or_default(self.facts[value], self.function, value).bits
+    }
+
+    /// Defines the result of `inst`, if it is a scalar operation on integers.
     pub(super) fn compute(&mut self, inst: &InstData) {
         self.effort = EFFORT;
         let depth = if inst.op == Op::Select { DEPTH } else { 0 };
-        let cleared = self.multiples.clears(self.function, inst).then_some(Interval::point(0));
-        if let Some(bounds) = cleared.or_else(|| self.evaluate(inst, depth)) {
-            self.define(inst.results[0], bounds);
-            self.factor(inst);
-        }
+        let Some(range) = self.evaluate(inst, depth) else { return };
+        let operands: SmallVec<[_; 3]> = inst.operands.iter().map(|&x| self.bits(x)).collect();
+        let result = inst.results[0];
+        let bits = bits::evaluate(&inst.op, &operands, self.function.scalar(result));
+        self.define_with_bits(result, range, bits);
     }
 
-    /// The bounds of `value` here.
+    /// The range of `value` here.
     pub(super) fn get(&mut self, value: Value) -> Interval {
         self.effort = EFFORT;
         self.current(value, DEPTH)
@@ -142,8 +167,8 @@ impl<'f> Knowledge<'f> {
     }
 
     fn stored(&self, value: Value) -> Interval {
-        let constant = self.function.as_int(value).map(Interval::point);
-        constant.or(self.bounds[value]).unwrap_or(Interval::of(self.function.scalar(value)))
+        self.bounds[value]
+            .unwrap_or_else(|| Facts::or_default(self.facts[value], self.function, value).range)
     }
 
     fn spend(&mut self) -> bool {

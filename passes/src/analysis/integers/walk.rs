@@ -1,29 +1,50 @@
-//! Walks a function with what is known, and tries each claim where it stands.
+//! The abstract interpretation: walks a function with what is known, and tries each claim where
+//! it stands.
 //!
-//! What a loop carries is guessed to stay within its first bounds. A guess that a turn breaks is
-//! widened, and the whole function is walked again, until every guess holds.
+//! A loop-carried value is guessed to stay within its range on entry. A guess that an iteration
+//! breaks is widened, and the whole function is walked again, until every guess holds.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{
     BinaryOp, Branch, Builtin, Carried, Check, CompareOp, Control, ForLoop, Function, Inst,
-    InstData, Lens, LoopRange, Op, ParallelNest, Region, Type, Value, limits,
+    InstData, Lens, LoopRange, Op, ParallelNest, Region, Scalar, Type, Value, limits,
 };
 
-use super::knowledge::{Impossible, Knowledge};
-use super::launch::LaunchFacts;
-use crate::analysis::interval::Interval;
+use super::bits::KnownBits;
+use super::interval::Interval;
+use super::knowledge::{Facts, Impossible, Knowledge};
+use super::launch::{Given, LaunchFacts};
 
 /// After this many walks, nothing is guessed.
 const WALKS: usize = 5;
 const LENGTHS: Interval = Interval::new(0, limits::LENGTH as i128);
 
-pub(super) fn unproved(function: &Function, launch: Option<LaunchFacts>) -> FxHashSet<Inst> {
+/// Whether `inst` states something that may be proved. Each check does. So does each `for` over
+/// `a..=b`: that `b + 1` does not wrap, which makes it a plain loop.
+pub(in crate::analysis) fn is_claim(inst: &InstData) -> bool {
+    matches!(inst.op, Op::Check(_)) || matches!(inst.op, Op::For { count, .. } if count.inclusive)
+}
+
+/// The claims that may be false.
+pub(in crate::analysis) fn unproved_claims(function: &Function, given: Given) -> FxHashSet<Inst> {
+    walk(function, given).unproved
+}
+
+pub(super) struct Findings {
+    pub(super) facts: SecondaryMap<Value, Option<Facts>>,
+    unproved: FxHashSet<Inst>,
+}
+
+pub(super) fn walk(function: &Function, given: Given) -> Findings {
+    let launch = if let Given::Launch(launch) = given { Some(launch) } else { None };
     let mut guesses = Some(FxHashMap::default());
-    for walk in 1.. {
+    for walks in 1.. {
         let known = Knowledge::new(function);
-        let mut prover = Prover {
+        let mut walker = Walker {
             function,
+            given,
             launch,
             known,
             arguments: FxHashMap::default(),
@@ -31,18 +52,19 @@ pub(super) fn unproved(function: &Function, launch: Option<LaunchFacts>) -> FxHa
             is_settled: true,
             unproved: FxHashSet::default(),
         };
-        prover.parameters();
-        prover.region(function.body());
-        if prover.is_settled {
-            return prover.unproved;
+        walker.parameters();
+        walker.region(function.body());
+        if walker.is_settled {
+            return Findings { facts: walker.known.into_facts(), unproved: walker.unproved };
         }
-        guesses = prover.guesses.filter(|_| walk < WALKS);
+        guesses = walker.guesses.filter(|_| walks < WALKS);
     }
     unreachable!("a walk without guesses settles")
 }
 
-struct Prover<'a> {
+struct Walker<'a> {
     function: &'a Function,
+    given: Given<'a>,
     launch: Option<LaunchFacts<'a>>,
     known: Knowledge<'a>,
     /// Where a buffer stands among the launch's shapes, and data among its scalars.
@@ -53,7 +75,7 @@ struct Prover<'a> {
     unproved: FxHashSet<Inst>,
 }
 
-impl Prover<'_> {
+impl Walker<'_> {
     fn parameters(&mut self) {
         let (mut buffers, mut scalars) = (0, 0);
         for &param in self.function.params() {
@@ -90,8 +112,8 @@ impl Prover<'_> {
                     self.known.define(data.results[0], Interval::new(0, (LANES - 1).into()))
                 }
                 Op::Subgroup => self.known.define(data.results[0], self.subgroups()),
-                Op::Length(lens, axis) => {
-                    self.known.define(data.results[0], self.length(data.operands[0], lens, axis))
+                Op::Length(lens, axis) if let Some(buffer) = data.base() => {
+                    self.known.define(data.results[0], self.length(buffer, lens, axis))
                 }
                 Op::Extract(index) => self.member(data.operands[0], index, data.results[0]),
                 _ if data.results.len() == 1 => self.known.compute(data),
@@ -104,9 +126,9 @@ impl Prover<'_> {
         match control {
             Control::If(branch) => self.branch(&self.function[inst], branch),
             Control::For(counted) => self.counted(inst, &counted),
-            Control::While(tested) => self.repetition(&tested.carried, |prover| {
-                prover.region(tested.header);
-                prover.known.assume(tested.stop, false).map(|()| prover.region(tested.body))
+            Control::While(tested) => self.repetition(&tested.carried, |walker| {
+                walker.region(tested.header);
+                walker.known.assume(tested.stop, false).map(|()| walker.region(tested.body))
             }),
             Control::Parallel(ParallelNest { loops, body }) => {
                 if loops
@@ -130,6 +152,9 @@ impl Prover<'_> {
         );
         let last_group = Interval::new((range.low - 1) / group.high, (range.high - 1) / group.low);
         match builtin {
+            Builtin::Item if let Given::Items(items) = self.given => {
+                Interval::of_items(&items[axis])
+            }
             Builtin::Item => Interval::new(0, range.high - 1),
             Builtin::Range => range,
             Builtin::Local => Interval::new(0, group.high.min(range.high) - 1),
@@ -196,8 +221,14 @@ impl Prover<'_> {
             Check::Clamp => (known.holds(CompareOp::Le, operands[0], operands[1]), first),
             Check::Assert(_) => (first.low == 1, first),
         };
-        data.results.iter().for_each(|&value| self.known.define(value, result));
-        self.known.factor(data);
+        let bits = match check {
+            // The stand-in of an index is 0.
+            Check::Index(_) => {
+                self.known.bits(operands[0]).wrapped(Scalar::I32).join(KnownBits::point(0))
+            }
+            _ => KnownBits::ANY,
+        };
+        data.results.iter().for_each(|&value| self.known.define_with_bits(value, result, bits));
         if !holds {
             self.unproved.insert(inst);
         }
@@ -246,8 +277,8 @@ impl Prover<'_> {
         {
             self.unproved.insert(inst);
         }
-        self.repetition(&counted.carried, |prover| {
-            prover.counter(range, counter).map(|()| prover.region(body))
+        self.repetition(&counted.carried, |walker| {
+            walker.counter(range, counter).map(|()| walker.region(body))
         });
     }
 
@@ -264,10 +295,9 @@ impl Prover<'_> {
             Some(short) if !count.reverse && start.as_point().is_some() => bounds.high -= short,
             _ => {}
         }
-        self.known.define(counter, bounds);
-        if !count.reverse {
-            self.known.step_from(counter, range.start, range.step);
-        }
+        // Steps leave the bits of the start alone that are below their own.
+        let kept = if count.reverse { 0 } else { self.known.bits(range.step).trailing_zeros() };
+        self.known.define_with_bits(counter, bounds, self.known.bits(range.start).lowest(kept));
         self.known.assume_order(CompareOp::Ge, counter, range.start)?;
         self.known.assume_order(
             if count.inclusive { CompareOp::Le } else { CompareOp::Lt },
