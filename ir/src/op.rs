@@ -54,7 +54,7 @@ pub enum Op {
     /// `kc.barrier()`: waits for the work-group, and orders its accesses to all memory.
     Barrier,
     /// `kc.shared::<T>()`: a view of memory that the work-group shares, at first unspecified.
-    /// It is the same memory in every turn of a loop, and separate for each call of a helper.
+    /// It is the same memory in every iteration of a loop, and separate for each call of a helper.
     Shared(Type),
     /// `private::<T>()`: a view of the work-item's own memory, at first unspecified. It lives to
     /// the end of its region.
@@ -111,11 +111,12 @@ pub enum Op {
         otherwise: Region,
     },
     /// `(start, end, step, carried..)`: counts through a range of any one integer type, and never
-    /// wraps. A step below 1 is a fault. Gives the carried values as the last turn left them.
+    /// wraps. A step below 1 is a fault. Gives the carried values as the last iteration left them.
     For {
         /// Which numbers it visits.
         count: Count,
-        /// Takes `(counter, carried..)`. Yields `(stop, carried..)`; if `stop`, this turn was the last.
+        /// Takes `(counter, carried..)`, where the counter is the induction variable. Yields
+        /// `(stop, carried..)`; if `stop`, this iteration was the last.
         body: Region,
     },
     /// `(carried..)`: runs the header and the body in turn. Gives the carried values with which
@@ -127,7 +128,7 @@ pub enum Op {
         body: Region,
     },
     /// `(start, end, step)` for each loop, outermost first: a nest of `#[parallel] for`, which
-    /// ends a kernel that has no context. Each work-item runs one turn; the innermost loop is x.
+    /// ends a kernel that has no context. Each work-item runs one iteration; the innermost loop is x.
     Parallel {
         /// Which numbers each loop visits.
         counts: SmallVec<[Count; 3]>,

@@ -1,4 +1,9 @@
-//! Turns private variables into SSA values.
+//! SSA construction: turns private variables into values.
+//!
+//! ```text
+//! let mut x = 0;                 let x = if c { 1 } else { 0 };
+//! if c { x = 1; }         ──►
+//! ```
 //!
 //! With structured control flow this needs no dominance frontiers (Brandis and Mössenböck,
 //! *Single-pass generation of static single-assignment form for structured languages*): a
@@ -156,7 +161,7 @@ impl Promoter {
         let (op, read_after) = (&function[inst].op, self.read.len());
         let is_branch = matches!(op, Op::If { .. });
         if !is_branch {
-            // The next turn comes after every point in this one.
+            // The next iteration comes after every point in this one.
             let insts = op.regions().into_iter().flat_map(|region| function.walk(region));
             let loaded = outer_bases(function, insts, |op| matches!(op, Op::Load(_)));
             loaded.for_each(|variable| self.note_read(variable));

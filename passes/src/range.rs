@@ -7,11 +7,11 @@ use trilby_ir::{Access, BinaryOp, Cursor, Diagnostic, Kernel, Lens, Op, Scalar, 
 
 use crate::transform::prune;
 
-/// A kernel of one work-item that counts the turns of each `#[parallel]` loop.
+/// A kernel of one work-item that counts the iterations of each `#[parallel]` loop.
 #[derive(Debug)]
 pub struct RangeKernel {
     /// It takes the data parameters of the original, then an `i32` for each of `lengths`. Its one
-    /// buffer has three `u64`s; it stores the turns of each loop there, innermost first, saturating.
+    /// buffer has three `u64`s; it stores the iterations of each loop there, innermost first, saturating.
     pub kernel: Kernel,
     /// The lengths that it needs: the position among the buffers, the lens and the axis of each.
     pub lengths: Vec<(usize, Lens, u8)>,
@@ -36,10 +36,10 @@ impl RangeKernel {
         for (axis, range) in (0..).zip(ranges.into_iter().rev()) {
             let (any, last) = range.last_iteration(&mut cursor);
             let last = cursor.cast(last, Scalar::U64);
-            let (turns, none) =
+            let (iterations, none) =
                 (cursor.binary_int(BinaryOp::SaturatingAdd, last, 1), cursor.constant(0u64));
-            let (axis, turns) = (cursor.constant(axis), cursor.select(any, turns, none));
-            cursor.store(Access::indexed(Lens::Elements, 1), out, &[axis], turns);
+            let (axis, iterations) = (cursor.constant(axis), cursor.select(any, iterations, none));
+            cursor.store(Access::indexed(Lens::Elements, 1), out, &[axis], iterations);
         }
         prune::keep_only(&mut kernel.function, |op| matches!(op, Op::Store(_)));
 

@@ -77,11 +77,11 @@ fn threads(accelerator: &Accelerator, count: i32) -> Result<()> {
     let (shared, totals, each) = (iota(4), IntArray::new(32)?, count / 16);
     let work = |number: usize| -> Result<()> {
         let (mut own, mut total) = (iota(4), totals.slice(4 * number, 4)?);
-        for turn in 1..=each {
-            accelerator.launch(scale(&shared, &mut own, turn))?;
+        for iteration in 1..=each {
+            accelerator.launch(scale(&shared, &mut own, iteration))?;
             accelerator.launch(add(&mut total, 1))?;
-            if turn % 50 == 0 {
-                assert_eq!((own.get(3)?, total.get(0)?), (3 * turn, turn));
+            if iteration % 50 == 0 {
+                assert_eq!((own.get(3)?, total.get(0)?), (3 * iteration, iteration));
             }
         }
         Ok(())

@@ -26,7 +26,7 @@ impl Binding {
                 let (end, step) = rest.split_once(" by ").unwrap_or((rest, "1"));
                 let (start, end, step): (i64, i64, i64) =
                     (number(start)?, number(end)?, number(step)?);
-                let numbers = (0..).map(|turn| start + turn * step);
+                let numbers = (0..).map(|iteration| start + iteration * step);
                 let inside = numbers.take_while(|next| end.cmp(next) == step.cmp(&0));
                 items.extend(inside.map(|next| (next.to_string(), 1)));
             } else {

@@ -31,7 +31,7 @@ fn each_item_runs_once() -> Result<(), Failed> {
 
 /// Each row of the range owns every fourth place, and a lost store is never made good.
 fn neighbours_do_not_race() -> Result<(), Failed> {
-    let toggle = "if kc.x % 4 == kc.y { for turn in 0..50_001 { v[kc.x] = !v[kc.x]; } }";
+    let toggle = "if kc.x % 4 == kc.y { for iteration in 0..50_001 { v[kc.x] = !v[kc.x]; } }";
     all_are(run("u8", 64, [64, 4, 1], &format!("let v = out.array_view(); {toggle}"))?, 255)?;
     all_are(run("u8", 8, [64, 4, 1], &format!("let v = out.bit_view(); {toggle}"))?, 255)
 }
@@ -40,8 +40,8 @@ fn neighbours_do_not_race() -> Result<(), Failed> {
 fn few_heavy_items_spread() -> Result<(), Failed> {
     let body = "let v = out.array_view();
         v.atomic_add(0, 1);
-        let mut turns = 0;
-        while v.atomic_add(0, 0) < 2 { turns += 1; assert!(turns < i32::MAX); }";
+        let mut iterations = 0;
+        while v.atomic_add(0, 0) < 2 { iterations += 1; assert!(iterations < i32::MAX); }";
     all_are(run("i32", 1, [2, 1, 1], body)?, 2)
 }
 
@@ -56,11 +56,10 @@ fn lowest_fault_ends_the_launch() -> Result<(), Failed> {
 }
 
 fn prints_are_ordered_and_cut() -> Result<(), Failed> {
-    let body =
-        r#"for turn in 0..2 { if kc.x % 3 != 0 { println!("{} {} {}", kc.y, kc.x, turn); } }"#;
+    let body = r#"for iteration in 0..2 { if kc.x % 3 != 0 { println!("{} {} {}", kc.y, kc.x, iteration); } }"#;
     let report = run("i32", 1, [300, 50, 1], body)?.result?;
     let items = (0..50).flat_map(|y| (0..300).filter(|x| x % 3 != 0).map(move |x| (y, x)));
-    let lines = items.flat_map(|(y, x)| [0, 1].map(|turn| format!("{y} {x} {turn}")));
+    let lines = items.flat_map(|(y, x)| [0, 1].map(|iteration| format!("{y} {x} {iteration}")));
     assert!(report.printed_cut && report.printed.into_iter().eq(lines.take(Report::PRINTED_LINES)));
     Ok(())
 }

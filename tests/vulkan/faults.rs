@@ -62,7 +62,7 @@ fn lowest_work_item(device: &Device) -> Outcome {
 fn each_launch_has_its_own(device: &Device) -> Outcome {
     let (gather, out) = (load(device, GATHER), Array::new(device, &[0; 2])?);
     let queue = |at: i64| launch(&gather, 1, &[], &[&Array::new(device, &[at])?, &out]);
-    let indices = (0..400).map(|turn| if turn % 7 == 3 { turn } else { 1 });
+    let indices = (0..400).map(|iteration| if iteration % 7 == 3 { iteration } else { 1 });
     let queued: Vec<_> = indices.map(|at| Ok((at, queue(at)?))).collect::<Result<_, Error>>()?;
     for (at, completion) in queued.iter().rev() {
         match at {

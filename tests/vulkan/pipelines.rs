@@ -52,8 +52,8 @@ fn made_beside_launches(_: &Device) -> Outcome {
     };
     let is_over = AtomicBool::new(false);
     let keep_busy = || -> Result<Vec<String>, Error> {
-        let (out, turns) = (output()?, (0..THREADS as usize).cycle());
-        for at in turns.take_while(|_| !is_over.load(Ordering::Relaxed)) {
+        let (out, iterations) = (output()?, (0..THREADS as usize).cycle());
+        for at in iterations.take_while(|_| !is_over.load(Ordering::Relaxed)) {
             let kernel = live.lock().unwrap()[at].clone();
             run(&kernel, &out)?;
         }

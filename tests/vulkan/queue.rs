@@ -82,9 +82,9 @@ fn pinned_transfers(_: &Device) -> Outcome {
 fn uploads_keep_their_place(device: &Device) -> Outcome {
     let step = load(device, STEP);
     let (from, to) = (Array::new(device, &[0u32])?, Array::new(device, &[0u32; 500])?);
-    for turn in 0..500u32 {
-        from.allocation.upload(0, &turn.to_le_bytes())?;
-        drop(launch(&step, 1, &[], &[&from, &to.part(4 * u64::from(turn), 1)])?);
+    for iteration in 0..500u32 {
+        from.allocation.upload(0, &iteration.to_le_bytes())?;
+        drop(launch(&step, 1, &[], &[&from, &to.part(4 * u64::from(iteration), 1)])?);
     }
     assert!(to.read::<u32>()?.into_iter().eq(1..=500));
     Ok(())
@@ -111,14 +111,14 @@ fn pair(device: &Device, length: usize) -> Result<[Array; 2], Error> {
 fn times(device: &Device) -> Outcome {
     let (step, [from, to]) = (load(device, STEP), pair(device, 1 << 14)?);
     let start = Instant::now();
-    let timed = |turn| {
+    let timed = |iteration| {
         let buffers = &mut [from.buffer(), to.buffer()];
-        step.launch(Launch { buffers, timed: turn % 5 != 0, ..Launch::default() })
+        step.launch(Launch { buffers, timed: iteration % 5 != 0, ..Launch::default() })
     };
     let mut total = Duration::ZERO;
-    for (turn, completion) in (0..200).map(timed).collect::<Vec<_>>().into_iter().enumerate() {
+    for (iteration, completion) in (0..200).map(timed).collect::<Vec<_>>().into_iter().enumerate() {
         let times = completion?.wait()?.times;
-        assert_eq!(times.len(), usize::from(turn % 5 != 0));
+        assert_eq!(times.len(), usize::from(iteration % 5 != 0));
         total += times.iter().sum();
     }
     assert!(Duration::ZERO < total && total < start.elapsed(), "{total:?}");
@@ -192,8 +192,8 @@ fn many_launches(_: &Device) -> Outcome {
 fn many_programs(device: &Device) -> Outcome {
     let ([a, b], count) = (pair(device, 8)?, rounds(20, 1000));
     let kernel = load(device, STEP).compiled().clone();
-    for turn in 0..count {
-        let arrays = if turn % 2 == 0 { [&a, &b] } else { [&b, &a] };
+    for iteration in 0..count {
+        let arrays = if iteration % 2 == 0 { [&a, &b] } else { [&b, &a] };
         drop(launch(&device.load(kernel.clone()), 8, &[], &arrays)?);
     }
     assert_eq!(a.read::<u32>()?, [count as u32; 8]);
@@ -206,13 +206,13 @@ fn threads(_: &Device) -> Outcome {
     let work = |thread: u32| -> Result<(), Error> {
         let (a, b) = (Array::new(&device, &[thread << 20; 70])?, Array::new(&device, &[0u32; 70])?);
         let back = record(&step, &[[&b, &a]], false)?;
-        for turn in 1..=count {
+        for iteration in 1..=count {
             drop(launch(&step, 70, &[], &[&a, &b])?);
             let completion =
                 if thread < 2 { back.replay() } else { launch(&step, 70, &[], &[&b, &a]) }?;
-            if turn % (7 + thread) == 0 {
+            if iteration % (7 + thread) == 0 {
                 completion.wait()?;
-                assert_eq!(a.read::<u32>()?, [(thread << 20) + 2 * turn; 70]);
+                assert_eq!(a.read::<u32>()?, [(thread << 20) + 2 * iteration; 70]);
             }
         }
         a.read::<u32>().map(|found| assert_eq!(found, [(thread << 20) + 2 * count; 70]))

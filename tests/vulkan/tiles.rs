@@ -102,7 +102,7 @@ fn accesses_are_joined() -> Outcome {
     };
     // Three rows in and one out; a byte on each side; and the five accesses of the border's code.
     assert_eq!(accesses("bordered_bytes", [16, 1]), [vec![1; 7], vec![16; 4]].concat());
-    // Each record is two cells, and four pixels are three words.
+    // Each record is two wide loads, and four pixels are three words.
     assert_eq!(accesses("fields", [4, 1]), [vec![4; 3], vec![8; 8]].concat());
     Ok(())
 }

@@ -74,8 +74,8 @@ pub(super) enum Action {
     Unspecified(Type),
 
     Context(Builtin, Axis),
-    /// `(start, end, step)`: the work-item's turn of a `#[parallel]` loop.
-    Turn(Count, Axis),
+    /// `(start, end, step)`: the work-item's iteration of a `#[parallel]` loop.
+    Iteration(Count, Axis),
     Barrier,
     Shared(Name, Type),
     Private(Name, Type),
@@ -269,7 +269,7 @@ impl Layout {
                         self.registers(function, &range.bounds()),
                         self.registers(function, &[counter]),
                     );
-                    self.push(Action::Turn(range.count, axis), &bounds, &counter, span);
+                    self.push(Action::Iteration(range.count, axis), &bounds, &counter, span);
                 }
                 self.region(function, nest.body);
             }

@@ -128,19 +128,19 @@ impl<'c> Machine<'c> {
                     self.position.next = target;
                 }
             }
-            &Action::Enter(count, exit) => match self.turns(step, count)?.nth(0) {
+            &Action::Enter(count, exit) => match self.iterations(step, count)?.nth(0) {
                 Some(first) => self.set(step, Datum::Scalar(first)),
                 None => self.position.next = exit,
             },
             &Action::Repeat(count, top) => {
-                let next = self.turns(step, count)?.after(self.scalar(step, 3));
+                let next = self.iterations(step, count)?.after(self.scalar(step, 3));
                 if let Some(next) = next.filter(|_| !self.scalar(step, 4).as_bool()) {
                     self.set(step, Datum::Scalar(next));
                     self.position.next = top;
                 }
             }
-            &Action::Turn(count, axis) => {
-                match self.turns(step, count)?.nth(self.item[axis as usize]) {
+            &Action::Iteration(count, axis) => {
+                match self.iterations(step, count)?.nth(self.item[axis as usize]) {
                     Some(counter) => self.set(step, Datum::Scalar(counter)),
                     None => return Ok(Flow::End),
                 }
@@ -373,14 +373,14 @@ impl<'c> Machine<'c> {
     }
 
     /// The numbers of the loop whose start, end and step are the first operands of `step`.
-    fn turns(&self, step: &Step, count: Count) -> Result<Turns, Trap> {
+    fn iterations(&self, step: &Step, count: Count) -> Result<Iterations, Trap> {
         let (start, end) = (self.scalar(step, 0), self.scalar(step, 1).as_int());
         let stride = self.scalar(step, 2).as_int();
         if stride < 1 {
             return Err(Cause::Step(stride).into());
         }
         let last = if count.inclusive { end } else { end - 1 };
-        Ok(Turns { start, last, stride: if count.reverse { -stride } else { stride } })
+        Ok(Iterations { start, last, stride: if count.reverse { -stride } else { stride } })
     }
 }
 
@@ -389,17 +389,17 @@ fn int(value: u32) -> Datum {
 }
 
 /// The numbers that a counted loop visits. They are worked out exactly, so they never wrap.
-struct Turns {
+struct Iterations {
     start: Constant,
     last: i128,
     /// Negative if it steps down from the last number.
     stride: i128,
 }
 
-impl Turns {
-    fn nth(&self, turn: u32) -> Option<Constant> {
+impl Iterations {
+    fn nth(&self, iteration: u32) -> Option<Constant> {
         let first = if self.stride < 0 { self.last } else { self.start.as_int() };
-        self.visited(first + self.stride * i128::from(turn))
+        self.visited(first + self.stride * i128::from(iteration))
     }
 
     fn after(&self, counter: Constant) -> Option<Constant> {

@@ -48,10 +48,10 @@ fn loops() {
         a.set(0, i.get());
     });
     same_body("loop { a.set(0, 1); if n > 0 { continue; } break; }", |b, a, n| {
-        b.loop_(|turn| {
+        b.loop_(|iteration| {
             a.set(0, 1);
-            b.if_(n.gt(0), || b.continue_(turn));
-            b.break_(turn);
+            b.if_(n.gt(0), || b.continue_(iteration));
+            b.break_(iteration);
         });
     });
     let nested = "'rows: for y in (0..=n).rev().step_by(2) {

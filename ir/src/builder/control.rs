@@ -198,16 +198,17 @@ impl Builder {
     pub fn loop_(&self, body: impl FnOnce(Label)) {
         let span = self.span();
         let stop = self.flag("stop");
-        let (turn, breaks, inside) = self.nested(|_| self.scope(Some(stop), body));
+        let (iteration, breaks, inside) = self.nested(|_| self.scope(Some(stop), body));
         let mut state = self.state.borrow_mut();
-        let (header, body, stop) = match state.leading_test(turn, stop).filter(|_| breaks == 1) {
+        let (header, body, stop) = match state.leading_test(iteration, stop).filter(|_| breaks == 1)
+        {
             Some((condition, rest)) => {
-                state.function[turn].insts.pop();
-                (turn, rest, condition)
+                state.function[iteration].insts.pop();
+                (iteration, rest, condition)
             }
             None => {
                 let header = state.function.add_region();
-                (header, turn, state.read_flag(header, stop, breaks))
+                (header, iteration, state.read_flag(header, stop, breaks))
             }
         };
         state.function[header].yields.push(stop);
@@ -267,7 +268,7 @@ impl Builder {
         self.exit(label, true);
     }
 
-    /// Ends this turn of a loop.
+    /// Ends this iteration of a loop.
     #[track_caller]
     pub fn continue_(&self, label: Label) {
         self.exit(label, false);

@@ -5,7 +5,7 @@ use crate::{Branch, Constant, Inst, Op, Region, Scalar, Value, Values, rewrite, 
 
 impl State {
     /// If `inst` is `if condition { break }` for the loop of `stop`: the condition, and the region
-    /// that holds the rest of the turn.
+    /// that holds the rest of the iteration.
     pub(super) fn exit_test(&self, inst: Inst, stop: Value) -> Option<(Value, Region)> {
         let function = &self.function;
         let Branch { condition, then, otherwise } = function[inst].as_branch()?;
@@ -17,11 +17,11 @@ impl State {
         plain.then_some((condition, otherwise))
     }
 
-    /// The exit test of a turn, if what comes before it assigns to no variable from outside.
-    pub(super) fn leading_test(&self, turn: Region, stop: Value) -> Option<(Value, Region)> {
+    /// The exit test of an iteration, if what comes before it assigns to no variable from outside.
+    pub(super) fn leading_test(&self, iteration: Region, stop: Value) -> Option<(Value, Region)> {
         let function = &self.function;
-        let last = *function[turn].insts.last()?;
-        let before = function.walk(turn).take_while(|&inst| inst != last);
+        let last = *function[iteration].insts.last()?;
+        let before = function.walk(iteration).take_while(|&inst| inst != last);
         self.exit_test(last, stop).filter(|_| self.assigned_outside(before).is_none())
     }
 

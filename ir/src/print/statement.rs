@@ -154,7 +154,7 @@ impl Printer<'_> {
             printer.insts(body);
             let mut condition = printer.operand(stop);
             if carried.params.contains(&stop) {
-                // The test is on this turn's value, which the assignment below overwrites.
+                // The test is on this iteration's value, which the assignment below overwrites.
                 let copy = printer.names.fresh(Some(&"stop".into()));
                 printer.line(format!("let {copy} = {condition};"), span);
                 condition = copy.to_string();

@@ -1,4 +1,5 @@
-//! Finds the places that each view may refer to, as a fixed point through branches and loops.
+//! Points-to analysis: finds the places that each view may refer to, as a fixed point through
+//! branches and loops.
 //!
 //! A place is known here but for its indices, which are values. The sets only grow, and a path
 //! cannot grow round a loop because each step leads to a smaller type, so the search ends.

@@ -1,4 +1,9 @@
-//! Leaves one form of counted loop, and takes a work-item's numbers from the context alone.
+//! Loop normalisation: leaves one form of counted loop, whose induction variable rises by 1. The
+//! counters of `#[parallel]` loops are computed from the work-item's position.
+//!
+//! ```text
+//! for i in (a..b).step_by(3) { f(i); }   ──►   for k in 0..trip_count { f(a + 3 * k); }
+//! ```
 
 use trilby_ir::{
     Axis, BinaryOp, Builtin, CompareOp, Cursor, ForLoop, Function, Iteration, LoopRange, Op,

@@ -1,7 +1,7 @@
-//! Takes loads out of a counted loop if they give the same in every turn.
+//! Loop-invariant code motion for loads: takes them out of a counted loop that cannot change them.
 //!
 //! This comes after the launch has removed the checks that held such loads in place. A load is
-//! only known to be in bounds if the loop has a turn, so both go under that test:
+//! only known to be in bounds if the loop has an iteration, so both go under that test:
 //!
 //! ```text
 //! for i in a..b {              if a < b {
@@ -66,7 +66,7 @@ fn region(cursor: &mut Cursor, outer: Region, replaced: &mut Substitution) -> Ch
     changes
 }
 
-/// Removes from `body` what is the same in every turn, if that includes a load.
+/// Removes from `body` what is the same in every iteration, if that includes a load.
 fn take_invariants(function: &mut Function, body: Region, written: &FxHashSet<Value>) -> Vec<Inst> {
     let mut varying: FxHashSet<Value> = function[body].params.iter().copied().collect();
     let (moved, kept): (Vec<Inst>, Vec<Inst>) = function[body].insts.iter().partition(|&&inst| {

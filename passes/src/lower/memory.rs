@@ -1,4 +1,9 @@
-//! Takes every buffer by one index, reads bits as bytes, and measures buffers by their axes.
+//! Index linearisation: takes every buffer by one index, reads bits as bytes, and measures buffers
+//! by their axes.
+//!
+//! ```text
+//! let x = grid.get(y, x);   ──►   let x = grid.get_flat(y * grid.width() + x);
+//! ```
 
 use trilby_ir::{
     Access, BinaryOp, CompareOp, Cursor, Function, InstData, Lens, MemoryAccess, Op, Scalar, Type,

@@ -1,4 +1,9 @@
-//! Gives every kernel the same sort of parameters: the context, the buffers, then scalars.
+//! Parameter flattening: gives every kernel the same sort of parameters, which are the context, the
+//! buffers, and then scalars.
+//!
+//! ```text
+//! fn k(p: float2, v: &Array<f32>)   ──►   fn k(kc: KernelContext, v: &Array<f32>, p_x: f32, p_y: f32)
+//! ```
 
 use trilby_ir::{Cursor, Function, Op, Type, Value, Values};
 

@@ -1,7 +1,16 @@
-//! Makes one work-item do the work of several neighbours, so that they share loads and loops.
+//! Thread coarsening: one work-item does the work of several neighbours, so that they share loads
+//! and loops.
+//!
+//! ```text
+//! for k in 0..n {                         for k in 0..n {
+//!     sum += a[y][k] * b[k][x];    ──►        let shared = b[k][x];
+//! }                                           sum_0 += a[y][k] * shared;
+//!                                             sum_1 += a[y + 1][k] * shared;
+//!                                         }
+//! ```
 //!
 //! What is uniform across the neighbours is done once, and the rest once for each, side by side.
-//! A branch or a loop in which they may part is copied whole.
+//! A branch or a loop in which they may diverge is copied whole.
 
 use trilby_ir::{
     Axis, BinaryOp, Builtin, Control, Cursor, ForLoop, Function, Inst, Op, Region, Substitution,

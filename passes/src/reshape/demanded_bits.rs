@@ -1,7 +1,14 @@
-//! Computes in 32 bits the 64-bit integers whose high half nothing needs, round loops too.
+//! Demanded-bits narrowing: computes in 32 bits the 64-bit integers whose high half nothing needs,
+//! loop-carried ones too.
+//!
+//! ```text
+//! seed = seed * 25214903917 + 11;    ──►    low = low * 3740067437u32 + 11u32;
+//! let x = seed & 0xFFFF;                    let x = (low & 0xFFFF) as u64;
+//! ```
 //!
 //! The low half of a sum or a product depends only on the low halves of its operands. Each such
-//! value gets a 32-bit twin, those who want only its low half take the twin, and it dies.
+//! value gets a 32-bit *twin*. The users that want only its low half take the twin, which leaves the
+//! wide value as dead code.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
@@ -46,7 +53,7 @@ fn is_modular(function: &Function, inst: &InstData) -> bool {
     }
 }
 
-/// Whether all of the result follows from them.
+/// Whether the whole result follows from the low halves of the operands.
 fn takes_low_half(function: &Function, inst: &InstData) -> bool {
     match inst.op {
         Op::Cast(to) => to.is_int() && to.size() <= HALF.size(),

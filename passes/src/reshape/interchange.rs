@@ -1,4 +1,9 @@
-//! Swaps two axes of the range, so that other work-items become neighbours along x.
+//! Axis interchange, which is loop interchange on the range: swaps two axes, so that other
+//! work-items become neighbours along x.
+//!
+//! ```text
+//! for k in kc.x..n { .. v[kc.y] .. }   ──►   for k in kc.y..n { .. v[kc.x] .. }
+//! ```
 
 use trilby_ir::{Axis, Builtin, Function, Op};
 

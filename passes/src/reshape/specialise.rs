@@ -1,4 +1,8 @@
-//! Makes constants of what stays the same from launch to launch.
+//! Specialisation: makes constants of what stays the same from launch to launch.
+//!
+//! ```text
+//! for i in 0..filter.len() { .. kc.x * scale .. }   ──►   for i in 0..5 { .. kc.x * 3 .. }
+//! ```
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{Builtin, Constant, Cursor, Function, Op, Substitution, Type, Value, rewrite};

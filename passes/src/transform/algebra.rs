@@ -1,4 +1,8 @@
-//! What one operation comes to, given how its operands were made.
+//! Algebraic simplification: what one operation comes to, given how its operands were made.
+//!
+//! ```text
+//! (x + 3) - 1   ──►   x + 2          !(a < b)   ──►   a >= b          c.select(a, false)   ──►   c & a
+//! ```
 //!
 //! Every rule is exact. Integers wrap, so they may be regrouped; floats never are.
 
@@ -130,7 +134,7 @@ fn displace(cursor: &mut Cursor, base: Value, amount: i128) -> Value {
     }
 }
 
-/// The length of `v[a..a + n]` is `n`.
+/// Something simpler than `a - b`. This is what makes the length of `v[a..a + n]` be `n`.
 fn difference(cursor: &mut Cursor, a: Value, b: Value) -> Option<Value> {
     let ((left, plus), (right, minus), ty) =
         (offset(cursor, a), offset(cursor, b), cursor.scalar(a));

@@ -1,4 +1,10 @@
-//! Refuses a barrier that only part of a group can reach, and likewise what a subgroup does together.
+//! The convergence check: refuses a barrier that only part of a group can reach, and likewise an
+//! operation that a subgroup does together. It changes no code.
+//!
+//! ```text
+//! if kc.group_x < n { kc.barrier(); }     accepted: the condition is uniform in a group
+//! if kc.x < n { kc.barrier(); }           refused: the branch diverges
+//! ```
 
 use trilby_ir::subgroup::{Exchange, LANES};
 use trilby_ir::{Diagnostic, Function, Inst, InstData, Kernel, Op, Span, Value, Values};
@@ -94,7 +100,8 @@ fn judge_operands(
     })
 }
 
-/// Where `value` is computed. One `kc.x` stands for all, so its place says nothing of a use.
+/// Where `value` is computed. Value numbering has merged all uses of an id such as `kc.x`, so the
+/// span of that would mislead.
 fn source(function: &Function, value: Value) -> Option<Span> {
     let inst = function.producer(value)?;
     let is_id = matches!(inst.op, Op::Context(..) | Op::Lane | Op::Subgroup);
@@ -136,7 +143,7 @@ impl Party {
         let mut deciders = data.own_operands().iter().copied().chain(stop);
         let effect = match data.op {
             Op::If { .. } => format!("and decides whether a work-item reaches the {operation}"),
-            _ => "so work-items may leave the loop in different turns".into(),
+            _ => "so work-items may leave the loop in different iterations".into(),
         };
         let varying = deciders.find(|&value| !uniformity.is_uniform(value));
         Diagnostic::new(meeting, format!("only part of a {name} may reach this {operation}"))

@@ -1,4 +1,10 @@
-//! Removes the checks that hold in every launch.
+//! Bounds-check elimination: removes the checks that hold in every launch.
+//!
+//! ```text
+//! for i in 0..v.len() {                                  for i in 0..v.len() {
+//!     sum += v.get(check_index("v", i, v.len()));   ──►      sum += v.get(i);
+//! }                                                      }
+//! ```
 
 use trilby_ir::Function;
 

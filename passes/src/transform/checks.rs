@@ -1,8 +1,12 @@
-//! Makes every way to fault explicit: indices, divisors, steps, the bounds of `clamp`, and the
-//! rows of fragments.
+//! Check insertion: makes every way to fault explicit. Those are indices, divisors, steps, the
+//! bounds of `clamp`, and the rows of fragments.
+//!
+//! ```text
+//! let x = v.get(i) / d;   ──►   let x = v.get(check_index("v", i, v.len())) / check_divisor(d);
+//! ```
 //!
 //! From here on only a `Check` faults. It gives back the value that it guards, so no later pass
-//! can move an access above its check. Source text cannot skip this: a check that is written out
+//! can move an access above its check. Source text cannot skip this: a check that the author wrote
 //! counts only if it is the very one that would be added.
 
 use trilby_ir::{Check, Cursor, Function, Inst, LoopRange, Op, Type, Value, Values, rewrite};

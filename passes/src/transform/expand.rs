@@ -9,7 +9,7 @@ use trilby_ir::{
 };
 
 pub(crate) trait Expansion {
-    /// The types of the parts of `value`, where it is a merge; nothing if it stays whole.
+    /// The types of the parts of `value`, where it is a merge, or `None` if it stays whole.
     fn part_types(&self, function: &Function, value: Value) -> Option<Vec<Type>>;
 
     /// The parts of `value`, as the merge `to` takes them.
@@ -18,7 +18,7 @@ pub(crate) trait Expansion {
     /// Learns that the merge `value` is made of `parts`.
     fn define(&mut self, cursor: &mut Cursor, value: Value, parts: &[Value]);
 
-    /// Rewrites an instruction without regions. Gives what replaces its first results, or nothing
+    /// Rewrites an instruction without regions. Gives what replaces its first results, or `None`
     /// to keep it.
     fn rewrite(&mut self, cursor: &mut Cursor, inst: &InstData) -> Option<Values>;
 }
@@ -33,7 +33,8 @@ pub(crate) fn expand(
     Expander { expansion, replaced: Substitution::default(), limit }.insts(cursor, insts)
 }
 
-/// Most operations count twice, but what only passes through a loop counts too.
+/// Instructions and values together. Most operations count twice that way, but a value that only
+/// passes through a loop needs no instruction, and must count too.
 fn size(function: &Function) -> usize {
     function.inst_count() + function.value_count()
 }

@@ -1,5 +1,12 @@
-//! Works out what is known when compiling: constants, identities, and branches and loops whose
-//! course is certain. What it leaves unused is for `prune` to remove.
+//! Constant folding and propagation: works out what is known when compiling. That is constants,
+//! identities, and branches and loops whose course is certain.
+//!
+//! ```text
+//! let n = 2 * 4;
+//! let y = if n > 3 { x * 1 } else { f(x) };   ──►   let y = x;
+//! ```
+//!
+//! What it leaves unused is dead code, for `prune` to remove.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{

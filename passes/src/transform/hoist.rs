@@ -1,5 +1,13 @@
-//! Moves what is the same in every turn out of its loops. Nothing leaves a branch, which may be
-//! rare, and no load or check moves, because the loop may have no turns.
+//! Loop-invariant code motion: moves what is the same in every iteration out of its loops.
+//!
+//! ```text
+//! for i in 0..n {                       let row = y * width;
+//!     sum += v[y * width + i];   ──►    for i in 0..n { sum += v[row + i]; }
+//! }
+//! ```
+//!
+//! Nothing leaves a branch, which may be rare. No load or check moves, because the loop may have no
+//! iterations; lowering hoists loads later, under a test of that.
 
 use cranelift_entity::SecondaryMap;
 use trilby_ir::{Function, Op, Region, Value};
@@ -21,7 +29,7 @@ struct Hoister {
 }
 
 impl Hoister {
-    /// Nothing moves further out than `open[floor]`.
+    /// Hoists from `region`, but to no region further out than `open[floor]`.
     fn region(&mut self, function: &mut Function, region: Region, floor: usize) {
         let depth = self.open.len();
         self.open.push(region);

@@ -1,6 +1,9 @@
-//! Inlining: replaces each call by a copy of the helper's body.
+//! Inlining: replaces each call by a copy of the helper's body, so that no later pass sees a call.
 //!
-//! The kernel keeps a table of the calls, so that a fault or an error in a copy can name them.
+//! ```text
+//! fn square(x: f32) -> f32 { x * x }
+//! let y = square(a) + square(b);        ──►   let y = a * a + b * b;
+//! ```
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{Callee, Cursor, Diagnostic, Function, Kernel, Op, Region, Span, limits};

@@ -1,4 +1,9 @@
-//! Refuses a view that is used after its private array has gone.
+//! Escape analysis: refuses a view that is used after its private array has gone.
+//!
+//! ```text
+//! let v = if c { let own = [0; 4]; &own } else { &TABLE };
+//! let x = v[0];                       refused: `v` may be a view of `own`
+//! ```
 //!
 //! The front end knows blocks, and refuses more; this is what a built kernel must pass too. It runs
 //! before inlining, while the end of a helper can still be seen. A variable may go on

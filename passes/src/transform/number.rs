@@ -1,4 +1,10 @@
-//! Value numbering: an operation, a check or a load that has already been done is not done again.
+//! Global value numbering: an operation, a check or a load that has been done is not done again.
+//!
+//! ```text
+//! let a = v.get(i + 1);           let j = i + 1;
+//! w.set(1 + i, a);         ──►    let a = v.get(j);
+//! let b = w.get(i + 1);           w.set(j, a);            and `b` is `a`
+//! ```
 //!
 //! What a region computes is known to the end of that region. A load also depends on the *epoch*
 //! of its origin, which every store to it advances. Two origins never overlap if one is written.
@@ -36,7 +42,7 @@ struct Numbering {
     replaced: Substitution,
     clock: usize,
     epochs: FxHashMap<Change, usize>,
-    /// What each loop changes, and so has changed by its second turn.
+    /// What each loop changes, and so has changed by its second iteration.
     loops: FxHashMap<Inst, FxHashSet<Change>>,
 }
 

@@ -1,5 +1,12 @@
-//! Keeps a private array in values, not in memory, if every index into it is a constant. This is
-//! also where the variable behind a proxy or a reference becomes plain values again.
+//! Register promotion: keeps a private array in values, not in memory, if every index into it is a
+//! constant.
+//!
+//! ```text
+//! let mut sums = [0.0; 2];                       let (mut sums_0, mut sums_1) = (0.0, 0.0);
+//! for i in 0..n { sums[1] += v[i]; }      ──►    for i in 0..n { sums_1 += v[i]; }
+//! ```
+//!
+//! This is also where the variable behind a proxy or a reference becomes plain values again.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,8 @@
-//! Splits vectors, structs and arrays into their scalars.
+//! Scalar replacement of aggregates: splits vectors, structs and arrays into their scalars.
+//!
+//! ```text
+//! let p = float2(x, y) * q;    ──►    let (p_x, p_y) = (x * q_x, y * q_y);
+//! ```
 //!
 //! The devices run many work-items side by side, so nothing is gained by keeping the lanes of one
 //! together, and unused lanes can now be dropped. A vector stays whole only on its way to or from
@@ -15,7 +19,7 @@ use trilby_ir::{
 
 use super::expand::{Expansion, expand};
 
-/// An array with more scalars than this is not written out element by element, if a loop will do.
+/// An array with more scalars than this is not handled element by element, if a loop will do.
 const LONG: usize = 64;
 
 pub(crate) fn run(function: &mut Function) -> Result<(), Diagnostic> {

@@ -1,5 +1,11 @@
-//! Turns a branch whose arms are short and harmless into `select`s. Both arms then run, which
-//! costs less than work-items that part ways. Most `&&` and `||` become `&` and `|` here.
+//! If-conversion: turns a branch whose arms are short and harmless into `select`s.
+//!
+//! ```text
+//! let y = if c { x + 1 } else { 0 };   ──►   let y = c.select(x + 1, 0);
+//! ```
+//!
+//! Both arms then run, which costs less than a divergent branch. Most `&&` and `||` become `&` and
+//! `|` here.
 
 use trilby_ir::{Branch, Cursor, Function, Inst, Region, Substitution, Values};
 

@@ -1,4 +1,4 @@
-//! Rewrites every use of a view into an accessor on its origin.
+//! View elimination: rewrites every use of a view into an accessor on its origin.
 //!
 //! The analysis gives each view the places that it may refer to. All that is left of the view is
 //! a few integers: the indices on the way to its place, a start and a length if it is a sub-range,

@@ -55,7 +55,7 @@ fn a_helper_that_returns_a_view_of_its_own_array() {
 }
 
 #[test]
-fn a_view_that_is_read_in_the_turn_after_its_array() {
+fn a_view_that_is_read_in_the_iteration_after_its_array() {
     let compile = |reads_first: bool| {
         let kernel = Builder::kernel("k", |b| {
             let kc = b.context("kc");

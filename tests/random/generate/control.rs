@@ -89,19 +89,20 @@ impl Generator<'_> {
         let result = self.fresh("a");
         match self.below(5) {
             0 => {
-                let (turns, condition) = (self.turns(), self.rare_condition());
+                let (iterations, condition) = (self.iterations(), self.rare_condition());
                 self.line(format!("let mut {counter} = 0i32;"));
-                self.open(format!("{label}: while {counter} < {turns} && !({condition}) {{"));
+                self.open(format!("{label}: while {counter} < {iterations} && !({condition}) {{"));
                 self.line(format!("{counter} += 1;"));
                 self.declare(&counter, &Type::I32, false);
             }
             1 => {
-                let (ty, turns) = (self.palette_type(), self.turns());
+                let (ty, iterations) = (self.palette_type(), self.iterations());
                 self.line(format!("let mut {counter} = 0i32;"));
                 self.open(format!("let {result}: {ty} = {label}: loop {{"));
                 self.line(format!("{counter} += 1;"));
                 self.declare(&counter, &Type::I32, false);
-                let exit = format!("if {counter} > {turns} {{ break {}; }}", self.value(&ty, 1));
+                let exit =
+                    format!("if {counter} > {iterations} {{ break {}; }}", self.value(&ty, 1));
                 self.line(exit);
                 value = Some(ty);
             }
@@ -128,7 +129,7 @@ impl Generator<'_> {
     }
 
     /// An `i32` from 0 to 4.
-    fn turns(&mut self) -> String {
+    fn iterations(&mut self) -> String {
         match self.below(4) {
             0 if self.in_kernel() => self.uniform(),
             1 => format!("{}i32", 1 + self.below(4)),
@@ -138,12 +139,12 @@ impl Generator<'_> {
     }
 
     fn range(&mut self, ty: &Type) -> String {
-        let (dots, turns) = (self.pick(&["..", "..", "..="]), self.turns());
+        let (dots, iterations) = (self.pick(&["..", "..", "..="]), self.iterations());
         let range = if self.one_in(2) {
-            format!("0{ty}{dots}{turns} as {ty}")
+            format!("0{ty}{dots}{iterations} as {ty}")
         } else {
             let start = self.value(ty, 0);
-            format!("{start}{dots}{start}.saturating_add({turns} as {ty})")
+            format!("{start}{dots}{start}.saturating_add({iterations} as {ty})")
         };
         match self.below(8) {
             0 => format!("({range}).rev()"),

@@ -25,12 +25,12 @@ impl Generator<'_> {
     }
 
     fn uniform_loop(&mut self) {
-        let (label, counter, turns) = (self.fresh("'l"), self.fresh("i"), self.uniform());
+        let (label, counter, iterations) = (self.fresh("'l"), self.fresh("i"), self.uniform());
         if self.one_in(2) {
-            self.open(format!("{label}: for {counter} in 0..={turns} {{"));
+            self.open(format!("{label}: for {counter} in 0..={iterations} {{"));
         } else {
             self.line(format!("let mut {counter} = 0i32;"));
-            self.open(format!("{label}: while {counter} <= {turns} {{"));
+            self.open(format!("{label}: while {counter} <= {iterations} {{"));
             self.line(format!("{counter} += 1;"));
         }
         let outer = self.scope.variables.len();
@@ -53,7 +53,7 @@ impl Generator<'_> {
             ),
         };
         let view = Type::view(Mutability::ReadOnly, array.unsize());
-        // The first barrier lets the readers of an earlier turn finish.
+        // The first barrier lets the readers of an earlier iteration finish.
         let helper = self.item(format!("publish{rank}_{}", word(&ty)), |name| {
             format!(
                 "fn {name}(kc: KernelContext, value: {ty}) -> {view} {{\n    \

@@ -4,7 +4,7 @@
 //!
 //! - A work-item writes only its own part of each buffer, and reads no other's. It shares
 //!   read-only buffers, atomics that commute, and arrays that it publishes between barriers.
-//! - No view is empty, each index is brought into bounds, and each loop has a few turns. At most
+//! - No view is empty, each index is brought into bounds, and each loop has a few iterations. At most
 //!   one line, the *hazard*, can fault.
 //! - No float gets small enough to be flushed, and the bits of a NaN are never looked at.
 //!
@@ -228,12 +228,12 @@ impl Generator<'_> {
     fn open_parallel_loops(&mut self) {
         let mut positions = ["0".to_string(), "0".into(), "0".into()];
         for axis in (0..self.plan.axes).rev() {
-            let (turns, i) = (self.plan.range[axis], self.fresh("i"));
+            let (iterations, i) = (self.plan.range[axis], self.fresh("i"));
             let (range, position) = match self.below(4) {
-                0 => (format!("(0..{turns}).rev()"), i.clone()),
-                1 => (format!("(-4..{turns} * 3 - 4).step_by(3)"), format!("({i} + 4) / 3")),
-                2 => (format!("1u8..={turns}"), format!("{i} as i32 - 1")),
-                _ => (format!("0..{turns}"), i.clone()),
+                0 => (format!("(0..{iterations}).rev()"), i.clone()),
+                1 => (format!("(-4..{iterations} * 3 - 4).step_by(3)"), format!("({i} + 4) / 3")),
+                2 => (format!("1u8..={iterations}"), format!("{i} as i32 - 1")),
+                _ => (format!("0..{iterations}"), i.clone()),
             };
             self.line("#[parallel]");
             self.open(format!("for {i} in {range} {{"));

@@ -27,12 +27,12 @@ impl Generator<'_> {
     }
 
     fn subgroup_loop(&mut self, depth: usize) {
-        let (counter, turns) = (self.fresh("i"), self.of_subgroup());
+        let (counter, iterations) = (self.fresh("i"), self.of_subgroup());
         if self.one_in(2) {
-            self.open(format!("for {counter} in 0..{turns} {{"));
+            self.open(format!("for {counter} in 0..{iterations} {{"));
         } else {
             self.line(format!("let mut {counter} = 0i32;"));
-            self.open(format!("while {counter} < {turns} {{"));
+            self.open(format!("while {counter} < {iterations} {{"));
             self.line(format!("{counter} += 1;"));
         }
         if self.one_in(2) {

@@ -26,7 +26,7 @@ pub(super) fn run(context: &mut Context, registers: usize) {
     schedule::run(&mut context.func);
 }
 
-/// Keeps only the instructions that have an effect, or lead to one.
+/// Dead-code elimination: keeps only the instructions that have an effect, or lead to one.
 fn drop_unneeded(function: &mut Function) {
     let insts: Vec<Inst> =
         function.layout.blocks().flat_map(|block| function.layout.block_insts(block)).collect();

@@ -1,4 +1,4 @@
-//! Moves instructions between blocks: out of loops, past them, and into rare paths.
+//! Global code motion: moves instructions between blocks, out of loops, past them, and into rare paths.
 
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Type, Value};

@@ -1,4 +1,4 @@
-//! Orders the instructions of each block.
+//! Instruction scheduling: orders the instructions of each block.
 //!
 //! Widening leaves each operation done for all registers of a pack before the next. That keeps
 //! the processor busy through a long chain, but keeps many values alive. So where chains are short

@@ -1,6 +1,6 @@
-//! In a loop that is short of registers, keeps what does not change on the stack.
+//! In a loop that is short of registers, spills the loop-invariant values.
 //!
-//! The allocator would as soon spill what the loop carries, which costs a store in every turn.
+//! The allocator might otherwise spill a loop-carried value, which costs a store in every iteration.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::dominator_tree::DominatorTree;
@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ties::home;
 use crate::cpu::select::ADDRESS;
 
-/// Registers that a turn needs for its own values.
+/// Registers that an iteration needs for its own values.
 const WORKING_REGISTERS: usize = 5;
 
 /// An instruction, the position of one of its operands, and that operand.

@@ -16,10 +16,10 @@ pub(in crate::cpu) struct Registers {
 /// Simple instructions that a core finishes in a cycle.
 const ISSUE_WIDTH: f64 = 3.0;
 
-/// The turns of a loop whose bounds are not constants.
+/// The iterations of a loop whose bounds are not constants.
 const UNKNOWN_ITERATIONS: f64 = 32.0;
 
-/// The least that a turn costs if it carries a float, which waits for the last.
+/// The least that an iteration costs if it carries a float, which waits for the last.
 const FLOAT_LATENCY: f64 = 3.5 * ISSUE_WIDTH;
 
 /// A branch or a loop that goes its own way, with its share of mispredictions.

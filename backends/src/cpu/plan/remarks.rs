@@ -19,7 +19,7 @@ impl Plan {
     }
 
     pub(super) fn slow_operations(&self) -> impl Iterator<Item = (Span, String)> {
-        // Scalar code is explained by the gangs that it has beaten.
+        // Where scalar code has won, the slow operations of the gangs that lost say why.
         let single_row =
             self.versions.iter().find(|version| version.rows == 1 && version.lanes > 1);
         single_row.or(self.rejected.as_ref()).into_iter().flat_map(|version| {

@@ -74,7 +74,7 @@ impl Selector<'_> {
         })
     }
 
-    /// Where both factors are 32-bit numbers, one instruction does for seven.
+    /// Where both factors are 32-bit numbers, one instruction takes the place of seven.
     fn multiply_long(&mut self, a: Value, factor: Constant) -> Value {
         let factor = match u32::try_from(factor.bits()).map(|word| self.repeated(word)) {
             Ok(words) if self.operand_of(a, Opcode::UwidenLow, 0).is_some() => {

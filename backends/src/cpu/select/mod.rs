@@ -1,4 +1,4 @@
-//! Chooses Cranelift's instructions for one operation on all lanes of a gang.
+//! Instruction selection: chooses Cranelift's instructions for one operation on all lanes of a gang.
 //!
 //! Only this module knows how wide a register is. It knows nothing of control flow or uniformity.
 

@@ -10,7 +10,8 @@ use super::lanes::{Lanes, Registers};
 use crate::cpu::select::{Pointer, scalar_type};
 
 impl Widener<'_> {
-    /// Where all lanes update one place and none wants the old value, one update does for all.
+    /// Where all lanes update one place and none wants the old value, their operands are combined
+    /// first, for one update.
     pub(super) fn atomic(&mut self, data: &InstData, op: AtomicOp) -> Lanes {
         let parts = data.as_access().expect("an atomic is an access");
         let access = parts.access;

@@ -59,15 +59,15 @@ impl Widener<'_> {
         (block, params)
     }
 
-    /// A loop of ours, which runs `turn` at least once. That gives whether to go on, and the next
+    /// A loop of ours, which runs `iteration` at least once. That gives whether to go on, and the next
     /// values for those that it takes.
     pub(super) fn do_while<const N: usize>(
         &mut self,
         entry: [ir::Value; N],
-        turn: impl FnOnce(&mut Self, [ir::Value; N]) -> (ir::Value, [ir::Value; N]),
+        iteration: impl FnOnce(&mut Self, [ir::Value; N]) -> (ir::Value, [ir::Value; N]),
     ) {
         let (top, params) = self.enter_loop(&[entry[..].into()]);
-        let (again, next) = turn(self, std::array::from_fn(|at| params[0][at]));
+        let (again, next) = iteration(self, std::array::from_fn(|at| params[0][at]));
         let done = self.select.builder.create_block();
         self.branch(again, (top, &next), (done, &[]));
         self.select.builder.switch_to_block(done);

@@ -1,8 +1,8 @@
 //! Branches and loops. A uniform one stays as it is; a divergent one runs under masks, for as
 //! long as any lane needs it.
 //!
-//! Nothing is blended while a divergent loop goes round. A lane that leaves puts aside what
-//! outlives the loop, and then computes on, unheeded.
+//! No blend is needed in each iteration of a divergent loop. A lane that leaves puts aside the values
+//! that outlive the loop, and what it goes on computing is ignored.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, Block, InstBuilder};
@@ -130,7 +130,7 @@ impl Widener<'_> {
         } = tested;
         let mut this_loop = self.open(inst, entry);
         let entry = self.pass(entry, params);
-        let top = self.start_turn(&mut this_loop, params, entry);
+        let top = self.start_iteration(&mut this_loop, params, entry);
         self.region_under(this_loop.active(), header);
         self.leave_unless(&mut this_loop, &[(self.get(stop), false)], params);
         self.region_under(this_loop.active(), body);
@@ -148,11 +148,11 @@ impl Widener<'_> {
         }
         let mut this_loop = self.open(inst, entry);
         if counted.range.trip_count(function).is_none_or(|count| count == 0) {
-            let has_turns = self.is_below(&this_loop, self.get(start), end);
-            self.leave_unless(&mut this_loop, &[(has_turns, true)], entry);
+            let has_iterations = self.is_below(&this_loop, self.get(start), end);
+            self.leave_unless(&mut this_loop, &[(has_iterations, true)], entry);
         }
         let entry = self.pass(&[&[start], entry].concat(), params);
-        let top = self.start_turn(&mut this_loop, params, entry);
+        let top = self.start_iteration(&mut this_loop, params, entry);
         self.region_under(this_loop.active(), body);
 
         let following = self.successor(counter);
@@ -171,7 +171,7 @@ impl Widener<'_> {
     /// What `value` is in a lane that does not `stop`. A search picks its result only as it leaves.
     fn unless_stopped(&self, value: Value, stop: Value) -> Value {
         match self.function.producer(value) {
-            // A barrier may stand between the choice and the end of the turn.
+            // A barrier may stand between the choice and the end of the iteration.
             Some(InstData { op: Op::Select, operands, .. })
                 if operands[0] == stop
                     && !self.plan.cooperates
@@ -217,7 +217,7 @@ impl Widener<'_> {
         Loop { exit, positions, results, parted }
     }
 
-    fn start_turn(
+    fn start_iteration(
         &mut self,
         this_loop: &mut Loop,
         params: &[Value],

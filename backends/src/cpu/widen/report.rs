@@ -22,7 +22,7 @@ impl Widener<'_> {
         });
     }
 
-    /// One quick test clears the gang. If it does not, the lanes are tried in turn.
+    /// One quick test usually shows that the whole gang passes. Otherwise each lane is tested.
     pub(super) fn check(&mut self, inst: Inst, check: &Check) {
         let data = &self.function[inst];
         let operands = self.inputs(&data.operands);

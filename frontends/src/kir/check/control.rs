@@ -157,7 +157,7 @@ impl Checker<'_> {
     }
 
     fn refuse_parallel_exit(&mut self, keyword: &str, span: Span) -> Expr {
-        let help = "its turns run at once; `continue` of the innermost ends this work-item";
+        let help = "its iterations run at once; `continue` of the innermost ends this work-item";
         self.fail(span, format!("`{keyword}` cannot leave a `#[parallel]` loop"), help)
     }
 
@@ -203,7 +203,7 @@ impl Checker<'_> {
         self.diverge(Kind::Continue(target), span)
     }
 
-    /// Goes back to the start of a loop, whose next turn would make its assignments again.
+    /// Goes back to the start of a loop, whose next iteration would make its assignments again.
     pub(super) fn start_again(&mut self, exit: usize) {
         for index in self.flow.assigned_since(&self.exits[exit].entry) {
             let Some(assignment) = self.assignments.remove(&index) else { continue };
@@ -213,7 +213,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Goes on after a loop that may have had no turn, or been left at `join`.
+    /// Goes on after a loop that may have had no iteration, or been left at `join`.
     pub(super) fn skip(&mut self, entry: Flow, join: Join) {
         self.flow = entry;
         self.flow.join(join.flow);

@@ -111,7 +111,7 @@ impl Checker<'_> {
                 self.branch(condition, then, otherwise.as_deref(), span)
             }
             ExprKind::Match(value, arms) => self.choice(value, arms, span),
-            ExprKind::For(turns) => self.for_loop(turns, span),
+            ExprKind::For(looped) => self.for_loop(looped, span),
             ExprKind::Loop(label, condition, body) => {
                 self.open_loop(label.as_ref(), condition.as_deref(), body, span)
             }

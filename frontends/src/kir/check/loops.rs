@@ -23,14 +23,14 @@ fn last_parallel(block: &tree::Block) -> Option<(&tree::For, Span)> {
         _ => return None,
     };
     match &last.kind {
-        ExprKind::For(turns) if turns.parallel => Some((turns, last.span)),
+        ExprKind::For(looped) if looped.parallel => Some((looped, last.span)),
         _ => None,
     }
 }
 
 impl Checker<'_> {
     /// The body of a loop.
-    fn turn(&mut self, body: &tree::Block) -> Expr {
+    fn iteration(&mut self, body: &tree::Block) -> Expr {
         let body = self.block(body);
         self.expect(&body, &Ty::unit());
         self.start_again(self.exits.len() - 1);
@@ -49,7 +49,7 @@ impl Checker<'_> {
         let ((tested, body), mut join) = self.leavable(label, kind, |checker| {
             let tested =
                 condition.map(|test| (checker.value_of(test, &Ty::BOOL), checker.flow.clone()));
-            (tested, checker.turn(body))
+            (tested, checker.iteration(body))
         });
         let condition = tested.map(|(condition, flow)| {
             self.flow = flow;
@@ -59,53 +59,53 @@ impl Checker<'_> {
         Expr::new(Kind::Loop(condition, body.into()), self.depart(join), span)
     }
 
-    pub(super) fn for_loop(&mut self, turns: &tree::For, span: Span) -> Expr {
+    pub(super) fn for_loop(&mut self, looped: &tree::For, span: Span) -> Expr {
         if self.parallel == Parallel::At(span) {
             let mut loops = Vec::new();
             let (entry, first) = (self.flow.clone(), self.locals.len());
-            let body = self.scoped(|checker| checker.nest(turns, first, &mut loops));
+            let body = self.scoped(|checker| checker.nest(looped, first, &mut loops));
             self.flow = entry;
             return Expr::new(Kind::Parallel(loops, body.into()), Ty::unit(), span);
         }
-        if turns.parallel {
+        if looped.parallel {
             let help = "a kernel without a `KernelContext` ends in up to three, each the whole \
                         body of the one before";
             self.fail(span, "a `#[parallel]` loop cannot stand here", help);
         }
         self.scoped(|checker| {
-            let counted = checker.counted(turns);
+            let counted = checker.counted(looped);
             let entry = checker.flow.clone();
             let (body, join) =
-                checker.leavable(turns.label.as_ref(), ExitKind::Tested, |checker| {
-                    checker.turn(&turns.body)
+                checker.leavable(looped.label.as_ref(), ExitKind::Tested, |checker| {
+                    checker.iteration(&looped.body)
                 });
             checker.skip(entry, join);
             Expr::new(Kind::For(counted.into(), body.into()), Ty::unit(), span)
         })
     }
 
-    /// Adds the heads of `turns` and the loops in it, whose counters are the locals from `first`
+    /// Adds the heads of `looped` and the loops in it, whose counters are the locals from `first`
     /// on. Gives the innermost body.
-    fn nest(&mut self, turns: &tree::For, first: usize, loops: &mut Vec<Counted>) -> Expr {
+    fn nest(&mut self, looped: &tree::For, first: usize, loops: &mut Vec<Counted>) -> Expr {
         self.parallel = Parallel::Bounds(first);
-        loops.push(self.counted(turns));
-        let body = &turns.body;
+        loops.push(self.counted(looped));
+        let body = &looped.body;
         let is_alone = body.statements.len() + usize::from(body.tail.is_some()) == 1;
         let inner = last_parallel(body).filter(|_| is_alone && loops.len() < 3);
         let check = |checker: &mut Self| match inner {
             Some((inner, _)) => checker.nest(inner, first, loops),
             None => {
                 checker.parallel = Parallel::Inside(first);
-                checker.turn(body)
+                checker.iteration(body)
             }
         };
-        self.leavable(turns.label.as_ref(), ExitKind::Parallel, check).0
+        self.leavable(looped.label.as_ref(), ExitKind::Parallel, check).0
     }
 
     /// The head of a `for`, whose counter it declares.
-    fn counted(&mut self, turns: &tree::For) -> Counted {
-        let mut counted = self.range(&turns.range);
-        counted.counter = self.bind(&turns.counter, &counted.bounds[0].ty);
+    fn counted(&mut self, looped: &tree::For) -> Counted {
+        let mut counted = self.range(&looped.range);
+        counted.counter = self.bind(&looped.counter, &counted.bounds[0].ty);
         counted
     }
 

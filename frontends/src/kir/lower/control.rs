@@ -47,7 +47,9 @@ impl<'b> Lowering<'_, 'b> {
             Kind::Parallel(loops, body) => self.parallel(expr, loops, body).map(|()| Vec::new()),
             Kind::Loop(condition, body) => self.joined(expr, |results| {
                 builder.loop_(|label| {
-                    self.inside(label, results, || _ = self.turn(label, condition.as_deref(), body))
+                    self.inside(label, results, || {
+                        _ = self.iteration(label, condition.as_deref(), body)
+                    })
                 })
             }),
             Kind::Labelled(body) => self.joined(expr, |results| {
@@ -101,7 +103,7 @@ impl<'b> Lowering<'_, 'b> {
         self.exits.borrow_mut().pop();
     }
 
-    fn turn(&self, label: Label, condition: Option<&Expr>, body: &Expr) -> Lowered<()> {
+    fn iteration(&self, label: Label, condition: Option<&Expr>, body: &Expr) -> Lowered<()> {
         if let Some(condition) = condition {
             let holds = self.value(condition)?;
             self.at(condition.span).if_(!holds, || self.builder.break_(label));

@@ -108,15 +108,15 @@ impl Reader<'_> {
                     span,
                 )
             }
-            syn::Expr::ForLoop(turns) => self.for_loop(turns),
-            syn::Expr::While(turns) if !matches!(*turns.cond, syn::Expr::Let(_)) => {
-                let (condition, body) = (self.boxed(&turns.cond), self.block(&turns.body));
-                let span = self.span(turns.while_token.span).to(condition.span);
-                (ExprKind::Loop(self.label(&turns.label), Some(condition), body), span)
+            syn::Expr::ForLoop(looped) => self.for_loop(looped),
+            syn::Expr::While(looped) if !matches!(*looped.cond, syn::Expr::Let(_)) => {
+                let (condition, body) = (self.boxed(&looped.cond), self.block(&looped.body));
+                let span = self.span(looped.while_token.span).to(condition.span);
+                (ExprKind::Loop(self.label(&looped.label), Some(condition), body), span)
             }
-            syn::Expr::Loop(turns) => (
-                ExprKind::Loop(self.label(&turns.label), None, self.block(&turns.body)),
-                self.span(turns.loop_token.span),
+            syn::Expr::Loop(looped) => (
+                ExprKind::Loop(self.label(&looped.label), None, self.block(&looped.body)),
+                self.span(looped.loop_token.span),
             ),
             syn::Expr::Break(exit) => {
                 let value = exit.expr.as_ref().map(|value| self.boxed(value));
@@ -146,15 +146,15 @@ impl Reader<'_> {
         (ExprKind::If(condition, then, otherwise), span)
     }
 
-    fn for_loop(&mut self, turns: &syn::ExprForLoop) -> Read {
+    fn for_loop(&mut self, looped: &syn::ExprForLoop) -> Read {
         let read = For {
-            label: self.label(&turns.label),
-            parallel: attributes::find(&turns.attrs, "parallel").is_some(),
-            counter: self.pattern(&turns.pat),
-            range: self.expr(&turns.expr),
-            body: self.block(&turns.body),
+            label: self.label(&looped.label),
+            parallel: attributes::find(&looped.attrs, "parallel").is_some(),
+            counter: self.pattern(&looped.pat),
+            range: self.expr(&looped.expr),
+            body: self.block(&looped.body),
         };
-        let span = self.span(turns.for_token.span).to(read.range.span);
+        let span = self.span(looped.for_token.span).to(read.range.span);
         (ExprKind::For(read.into()), span)
     }
 
@@ -169,7 +169,7 @@ impl Reader<'_> {
             syn::Expr::Await(wait) => (&wait.await_token, "`.await`", "remove it"),
             syn::Expr::Try(test) => (&test.question_token, "`?` operator", "use `if` and `return`"),
             syn::Expr::Let(_) => (expr, "`if let`", "use `match`, or compare with `==`"),
-            syn::Expr::While(turns) => (&turns.cond, "`while let`", "test a `bool`"),
+            syn::Expr::While(looped) => (&looped.cond, "`while let`", "test a `bool`"),
             syn::Expr::RawAddr(_) => (expr, "raw pointers", "borrow with `&` or `&mut`"),
             syn::Expr::Path(_) => (expr, "qualified paths", "write `T::name`"),
             _ => (expr, "expressions of this form", "remove it"),

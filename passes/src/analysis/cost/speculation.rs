@@ -1,4 +1,4 @@
-//! Which operations may run where they were not asked for, and roughly what they cost.
+//! Speculation: which operations may run where they were not asked for, and roughly what they cost.
 
 use trilby_ir::{BinaryOp, Function, InstData, Op, UnaryOp};
 

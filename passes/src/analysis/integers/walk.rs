@@ -306,11 +306,11 @@ impl Walker<'_> {
         )
     }
 
-    /// Walks one turn of a loop, which stands for all, and tests the guesses against it.
+    /// Walks one iteration of a loop, which stands for all, and tests the guesses against it.
     fn repetition(
         &mut self,
         carried: &Carried,
-        turn: impl FnOnce(&mut Self) -> Result<(), Impossible>,
+        iteration: impl FnOnce(&mut Self) -> Result<(), Impossible>,
     ) {
         for ((&param, &result), entry) in
             carried.params.iter().zip(&carried.results).zip(self.all(&carried.entry))
@@ -325,7 +325,7 @@ impl Walker<'_> {
             }
         }
         let mark = self.known.mark();
-        let next = turn(self).map(|()| self.all(&carried.next)).unwrap_or_default();
+        let next = iteration(self).map(|()| self.all(&carried.next)).unwrap_or_default();
         self.known.forget(mark);
         for (param, next) in carried.params.iter().zip(next) {
             let guess = self.guesses.as_mut().and_then(|guesses| guesses.get_mut(param));

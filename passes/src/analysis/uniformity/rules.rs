@@ -8,7 +8,7 @@ use crate::analysis::integers::Affine;
 /// A constant divisor below this starts a new row in too many gangs to be worth a guard.
 const SHORTEST_ROW: i128 = 256;
 
-/// What always holds. For a `For`, it is the uniformity of the number of turns that its bounds allow.
+/// What always holds. For a `For`, it is the uniformity of the number of iterations that its bounds allow.
 pub(super) fn certain(function: &Function, inst: &InstData, operands: &[Uniformity]) -> Uniformity {
     if operands.iter().all(|&operand| operand == Uniform) {
         return Uniform;

@@ -66,7 +66,7 @@ impl UniformityInfo {
     }
 
     /// Whether work-items that enter a branch or a loop together may take different arms, or
-    /// different numbers of turns.
+    /// different numbers of iterations.
     pub fn diverges(&self, inst: Inst) -> bool {
         self.divergent.contains(inst)
     }
@@ -81,7 +81,7 @@ impl UniformityInfo {
 /// A value's number, or after those a fact about control, which is uniform or varying.
 type Node = usize;
 
-/// What follows from a node.
+/// How the state of a node constrains that of another.
 #[derive(Clone, Copy)]
 enum Edge {
     /// The other node may be this one.
@@ -281,7 +281,7 @@ impl<'f> Solver<'f> {
         }
     }
 
-    /// Nothing, while an operand is unknown.
+    /// The uniformity of the result of `inst`, or `None` while that of an operand is unknown.
     fn evaluate(&self, inst: Inst, may_guard: bool) -> Option<Uniformity> {
         let states = self.inputs(inst).iter().map(|operand| self.states[operand.index()]);
         let operands: SmallVec<[Uniformity; 3]> = states.collect::<Option<_>>()?;
@@ -325,7 +325,7 @@ fn before_any_effect(function: &Function, region: Region, found: &mut Vec<Inst>)
                     && op.regions().iter().all(|&inner| before_any_effect(function, inner, found))
             }
         };
-        // In a loop, the start of one turn comes after the effects of the last.
+        // In a loop, the start of one iteration comes after the effects of the last.
         if !quiet && !matches!(data.op, Op::If { .. }) {
             found.truncate(outside);
         }

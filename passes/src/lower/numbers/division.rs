@@ -14,7 +14,7 @@ use super::real::{Real, two_to};
 use super::unpacked::{Unpacked, is_ordinary, normalising_shift, pack};
 
 /// A bound, with room to spare, on the relative error of the two estimates below.
-fn doubt(real: Real<'_>) -> f64 {
+fn estimate_error(real: Real<'_>) -> f64 {
     two_to(real.pick(-18, -38))
 }
 
@@ -43,7 +43,7 @@ fn correct<'b>(
     correction: Val<'b>,
     scale: f64,
 ) -> (Val<'b>, Val<'b>) {
-    let [less, more] = [-doubt(real), doubt(real)]
+    let [less, more] = [-estimate_error(real), estimate_error(real)]
         .map(|error| real.madd(correction, scale * (1.0 + error), guess));
     (less, less.eq(more))
 }
@@ -101,7 +101,7 @@ pub(super) fn remainder<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
     let quotient = real.madd(x, inverse, 0.5).floor();
     let left = real.residual(x, quotient, y);
     let quick = x.lt(y).select(x, left.lt(0.0).select(left + y, left));
-    let certain = real.is_moderate(y) & quotient.lt(0.5 / doubt(real));
+    let certain = real.is_moderate(y) & quotient.lt(0.5 / estimate_error(real));
     real.builder.if_else(certain, || quick, || slow_remainder(real, x, y)).copysign(a)
 }
 

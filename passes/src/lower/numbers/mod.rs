@@ -63,7 +63,7 @@ fn lower_function(function: &mut Function, mode: Mode) -> Result<(), Diagnostic>
         }
     });
     excess.map_or(Ok(()), |span| {
-        let message = format!("the kernel's arithmetic passes the limit of {ADDED_OPERATIONS} operations once it is written out");
+        let message = format!("the kernel's arithmetic passes the limit of {ADDED_OPERATIONS} operations once it is expanded");
         Err(Diagnostic::new(span, message).with_help("each use of a function such as `sin` becomes a copy of its code; a loop needs only one"))
     })
 }

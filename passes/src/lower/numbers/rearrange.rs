@@ -1,4 +1,11 @@
-//! Chooses cheaper float operations, before any is lowered.
+//! Strength reduction of floats: chooses cheaper operations, before any is lowered.
+//!
+//! ```text
+//! x.sqrt() > 2.0   ──►   x > 4.0000005           x / 4.0   ──►   x * 0.25
+//! 1.0 / x.sqrt()   ──►   x.rsqrt()               a * b + c ──►   a.mul_add(b, c), with `fast_math`
+//! ```
+//!
+//! Without `fast_math`, every result keeps its bits.
 
 use cranelift_entity::SecondaryMap;
 use smallvec::smallvec;

@@ -33,7 +33,7 @@ impl Routine {
     /// Its code in the core, for arguments of these types.
     pub(super) fn function(self, types: Types, mode: Mode) -> Arc<Function> {
         static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
-        // Constants have no end, and their routines are short.
+        // There are too many constants to cache a routine for each, and those routines are short.
         if matches!(self, Routine::WithConstant(..)) {
             return self.build(&types, mode);
         }

@@ -10,7 +10,7 @@
 //! }
 //! ```
 //!
-//! Such a loop turns for as long as any subgroup is active in it.
+//! Such a loop repeats for as long as any subgroup is active in it.
 
 use cranelift_entity::EntitySet;
 use trilby_ir::subgroup::LANES;
@@ -183,14 +183,14 @@ impl Lowering {
     }
 
     /// A loop of the whole group. Its parts take the carried values and who is active: `stops` says
-    /// who leaves, and `turn` gives the next values and who is still active.
+    /// who leaves, and `iteration` gives the next values and who is still active.
     fn repeat(
         &mut self,
         cursor: &mut Cursor,
         active: Value,
         entry: &[Value],
         stops: impl FnOnce(&mut Self, &mut Cursor, &[Value], Value) -> Value,
-        turn: impl FnOnce(&mut Self, &mut Cursor, &[Value], Value) -> (Values, Value),
+        iteration: impl FnOnce(&mut Self, &mut Cursor, &[Value], Value) -> (Values, Value),
     ) -> Values {
         let (entry, mut staying) = ([&[active], entry].concat(), active);
         let header = cursor.region(&cursor.types(&entry), |cursor, params| {
@@ -200,7 +200,7 @@ impl Lowering {
         });
         let carried = Values::from(&cursor[header].params[1..]);
         let body = cursor.region(&[], |cursor, _| {
-            let (next, still_active) = turn(self, cursor, &carried, staying);
+            let (next, still_active) = iteration(self, cursor, &carried, staying);
             [still_active].into_iter().chain(choose(cursor, staying, &next, &carried)).collect()
         });
         cursor.emit(Op::While { header, body }, &entry)[1..].into()

@@ -1,4 +1,4 @@
-//! Tells each thread its work from its number.
+//! Thread mapping: computes each thread's tile, or its one work-item of a border, from its number.
 
 use trilby_ir::{
     Axis, BinaryOp, Builtin, CompareOp, Cursor, Function, Inst, Op, Scalar, Type, Value, Values,

@@ -16,7 +16,7 @@ const SPECIAL: f64 = 1.0;
 const DIVISION: f64 = 4.0;
 /// Starting a thread, and finding its work.
 const START: f64 = 4.0;
-/// The turns of a counted loop whose bounds are not known, and of any other.
+/// The iterations of a counted loop whose bounds are not known, and of any other.
 const UNKNOWN_ITERATIONS: [f64; 2] = [16.0, 256.0];
 /// The words that a loop may carry before its thread takes too many registers.
 const MAX_CARRIED_WORDS: u32 = 48;

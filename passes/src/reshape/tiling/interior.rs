@@ -1,4 +1,9 @@
-//! Finds the work-items that are clear of all borders.
+//! Index-set splitting: finds the box of work-items that no test for a border concerns, and drops
+//! those tests. Other code runs the rest.
+//!
+//! ```text
+//! if x > 0 { v[(x + 1).min(999)] }   ──►   v[x + 1]       for x in 1..999
+//! ```
 
 use std::ops::Range;
 
@@ -11,8 +16,8 @@ use crate::reshape::specialise::simplify;
 /// A border takes at most this part of an axis, on each side.
 const WIDEST_BORDER: u32 = 8;
 
-/// Settles each comparison, `min` and `max` that comes out alike but near the ends of an axis. Gives
-/// the work-items for which the function is still right.
+/// Settles each comparison, `min` and `max` that has one outcome except near the ends of an axis.
+/// Gives the work-items for which the function is still right.
 pub(super) fn clear_borders(function: &mut Function, range: [u32; 3]) -> Bounds {
     let items = range.map(|extent| 0..extent);
     let mut interior =

@@ -1,6 +1,11 @@
-//! Passes a stream that all threads read alike through shared memory.
+//! Staging through shared memory: a stream that all threads read alike is loaded once for a group.
 //!
-//! Each thread of a group loads what one turn of the loop needs, and then all run those turns.
+//! ```text
+//! for i in 0..n {                  for round in 0..n / 128 {
+//!     f(v[i]);             ──►         shared[local] = v[128 * round + local];    between barriers
+//! }                                    for i in 0..128 { f(shared[i]); }
+//!                                  }
+//! ```
 
 use rustc_hash::FxHashSet;
 use trilby_ir::{
@@ -12,12 +17,13 @@ use super::extent::GROUP;
 use crate::analysis::cost::speculation;
 use crate::analysis::uniformity::{Scope, UniformityInfo};
 
-/// The most bytes that one turn may load. For a group, that is what every GPU has of shared memory.
+/// The most bytes that one iteration may load. For a group, that is what every GPU has of shared memory.
 const MAX_BYTES: u64 = 128;
 /// A shorter loop does not repay the barriers.
 const MIN_ITERATIONS: i128 = 16;
 
-/// Every thread of every group runs `function`. Only one loop is staged, and no branch is round it.
+/// Stages the first suitable loop that is in no branch. The barriers require that every thread of
+/// every group runs `function`.
 pub(super) fn run(function: &mut Function) {
     let uniformity = UniformityInfo::of(function, Scope::Group);
     let candidate = |&inst: &Inst| {
@@ -29,13 +35,14 @@ pub(super) fn run(function: &mut Function) {
             && function.scalar(counted.counter) == Scalar::I32;
         Some((inst, start..end, Stream::of(function, &uniformity, &counted).filter(|_| suits)?))
     };
-    let Some((chosen, turns, stream)) = function[function.body()].insts.iter().find_map(candidate)
+    let Some((chosen, iterations, stream)) =
+        function[function.body()].insts.iter().find_map(candidate)
     else {
         return;
     };
     rewrite(function, |cursor, inst| {
         let counted = cursor.as_for(&cursor[inst]).filter(|_| inst == chosen)?;
-        Some(stream.stage(cursor, &counted, turns.clone()))
+        Some(stream.stage(cursor, &counted, iterations.clone()))
     });
 }
 
@@ -46,7 +53,8 @@ struct Stream {
 }
 
 impl Stream {
-    /// There is one if the loop runs all its turns, and each access in it is such a load.
+    /// The stream of `counted`, if that never stops early, and each access in it is a uniform load
+    /// from a read-only buffer.
     fn of(function: &Function, uniformity: &UniformityInfo, counted: &ForLoop) -> Option<Stream> {
         let body = counted.body;
         let mut stream = Stream { loads: Vec::new(), addressing: Vec::new() };
@@ -76,12 +84,12 @@ impl Stream {
             .then_some(stream)
     }
 
-    /// Runs the `turns` of `counted` a group's worth at a time, and gives the loop's results.
+    /// Runs the `iterations` of `counted` a group's worth at a time, and gives the loop's results.
     fn stage(
         &self,
         cursor: &mut Cursor,
         counted: &ForLoop,
-        turns: std::ops::Range<i128>,
+        iterations: std::ops::Range<i128>,
     ) -> Values {
         let (group, element) = (i128::from(GROUP), Access::indexed(Lens::Elements, 1));
         let share = |&load: &Inst| {
@@ -90,21 +98,22 @@ impl Stream {
         };
         let arrays: Values = self.loads.iter().map(share).collect();
         let own = cursor.value(Op::Context(Builtin::Local, Axis::X), &[]);
-        let [zero, rounds, end] = [0, (turns.end - turns.start + group - 1) / group, turns.end]
-            .map(|n| cursor.int(Scalar::I32, n));
+        let [zero, rounds, end] =
+            [0, (iterations.end - iterations.start + group - 1) / group, iterations.end]
+                .map(|n| cursor.int(Scalar::I32, n));
         cursor.repeat(zero, rounds, &counted.carried.entry, |cursor, round, carried| {
             let before = cursor.binary_int(BinaryOp::Mul, round, group);
-            let first = cursor.binary_int(BinaryOp::Add, before, turns.start);
+            let first = cursor.binary_int(BinaryOp::Add, before, iterations.start);
             let left = cursor.binary(BinaryOp::Sub, end, first);
-            let count = match (turns.end - turns.start) % group {
+            let count = match (iterations.end - iterations.start) % group {
                 0 => cursor.int(Scalar::I32, group),
                 _ => cursor.binary_int(BinaryOp::Min, left, group),
             };
-            // Threads beyond the last turn load that again, so as to stay in bounds.
+            // Threads beyond the last iteration load that again, so as to stay in bounds.
             let last = cursor.binary_int(BinaryOp::Sub, count, 1);
             let within = cursor.binary(BinaryOp::Min, own, last);
-            let turn = cursor.binary(BinaryOp::Add, first, within);
-            let values = self.fetch(cursor, counted, turn);
+            let iteration = cursor.binary(BinaryOp::Add, first, within);
+            let values = self.fetch(cursor, counted, iteration);
             cursor.emit(Op::Barrier, &[]);
             for (&array, value) in arrays.iter().zip(values) {
                 cursor.store(element.clone(), array, &[own], value);
@@ -115,20 +124,20 @@ impl Stream {
                     cursor[load].op = Op::Load(element.clone());
                     cursor[load].operands = [array, within][..].into();
                 }
-                let turn = cursor.binary(BinaryOp::Add, first, within);
+                let iteration = cursor.binary(BinaryOp::Add, first, within);
                 cursor
-                    .duplicate_iteration(counted, turn, carried, &mut Substitution::default())
+                    .duplicate_iteration(counted, iteration, carried, &mut Substitution::default())
                     .next
             })
         })
     }
 
-    /// What the loads of `counted` give in one turn.
-    fn fetch(&self, cursor: &mut Cursor, counted: &ForLoop, turn: Value) -> Values {
+    /// What the loads of `counted` give in one iteration.
+    fn fetch(&self, cursor: &mut Cursor, counted: &ForLoop, iteration: Value) -> Values {
         let (region, mut copies) = (cursor.add_region(), Substitution::default());
         cursor[region].insts = [&self.addressing[..], &self.loads].concat();
         cursor[region].yields = self.loads.iter().map(|&load| cursor[load].results[0]).collect();
-        copies.insert(counted.counter, turn);
+        copies.insert(counted.counter, iteration);
         cursor.duplicate(region, &[], &mut copies)
     }
 }

@@ -1,4 +1,9 @@
-//! Finds the loads, and the stores, that lie together in one aligned *cell* of a buffer.
+//! Load and store vectorisation: finds the loads, and the stores, that lie together in a few aligned
+//! bytes of a buffer, so that one wide access can take their place.
+//!
+//! ```text
+//! let (a, b) = (v[2 * x], v[2 * x + 1]);   ──►   let (a, b) = the two words at byte 8 * x;
+//! ```
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Function, Inst, Lens, MemoryAccess, Region, Scalar, Type, Value};
@@ -18,11 +23,11 @@ pub(super) struct WideAccess {
     pub(super) size: i64,
     /// The type of the words that it is taken as.
     pub(super) word: Scalar,
-    /// The accesses in their order, each with its offset in the cell.
+    /// The accesses in their order, each with its offset from its start.
     pub(super) members: Vec<(Inst, i64)>,
 }
 
-/// The cells that each take the place of several accesses. A load moves up to the first of its
+/// The wide accesses that each take the place of several. A load moves up to the first of its
 /// members, and a store down to the last.
 pub(super) fn find(function: &Function, known: &Known, integers: &Integers) -> Vec<WideAccess> {
     let length = |(buffer, shape): (Value, &Vec<u32>)| match function.ty(buffer) {
@@ -34,10 +39,10 @@ pub(super) fn find(function: &Function, known: &Known, integers: &Integers) -> V
         integers,
         lengths: buffers(function).zip(&known.shapes).map(length).collect(),
         written: function.insts().filter_map(|inst| inst.written_base()).collect(),
-        cells: Vec::new(),
+        found: Vec::new(),
     };
     finder.region(function.body());
-    finder.cells
+    finder.found
 }
 
 /// What the accesses that may be joined have in common.
@@ -68,7 +73,7 @@ struct Finder<'f> {
     /// The bytes of each buffer.
     lengths: FxHashMap<Value, i64>,
     written: FxHashSet<Value>,
-    cells: Vec<WideAccess>,
+    found: Vec<WideAccess>,
 }
 
 impl Finder<'_> {
@@ -129,7 +134,7 @@ impl Finder<'_> {
         }
     }
 
-    /// Makes a cell of these bytes, or else of parts of them.
+    /// Makes a wide access of these bytes, or else of parts of them.
     fn cover(&mut self, family: &Family, members: &[Member], start: i64, size: i64) {
         let inside = |member: &&Member| {
             start <= member.offset && member.offset + member.size <= start + size
@@ -145,7 +150,7 @@ impl Finder<'_> {
             !self.written.contains(&family.buffer) && self.lengths[&family.buffer] % size == 0;
         let spans = used >> half != 0 && used & ((1 << half) - 1) != 0;
         if used == (1 << size) - 1 || (may_spill && spans) {
-            self.cells.push(WideAccess {
+            self.found.push(WideAccess {
                 buffer: family.buffer,
                 address: Affine { terms: family.terms.clone(), constant: start },
                 size,
