@@ -1,6 +1,7 @@
 //! Stores to the adjacent parts of consecutive elements, done as whole registers.
 
 use cranelift_codegen::ir;
+use rustc_hash::FxHashMap;
 use trilby_ir::{InstData, Op, Scalar, Value};
 
 use super::Widener;
@@ -22,17 +23,33 @@ pub(super) struct Part {
     pub(super) pack: Pack,
 }
 
+#[derive(Default)]
+pub(super) struct Adjacent {
+    /// The stores that are waiting, in the order of memory.
+    parts: Vec<Part>,
+    /// Consecutive vectors that have been loaded, as they lay in memory.
+    flat_loads: FxHashMap<Value, Pack>,
+}
+
+impl Adjacent {
+    /// Notes that `flat` holds the vector `loaded` of all lanes, in the order of memory.
+    pub(super) fn note_flat_load(&mut self, loaded: Value, flat: Pack) {
+        self.flat_loads.insert(loaded, flat);
+    }
+}
+
 impl Widener<'_> {
     pub(super) fn store_part(&mut self, part: Part) {
         let (_, _, stride, ty) = part.key;
         let size = i64::from(ty.size());
         let follows =
             |last: &Part| last.key == part.key && last.first.offset + size == part.first.offset;
-        if !self.parts.last().is_some_and(follows) {
+        if !self.adjacent.parts.last().is_some_and(follows) {
             self.store_parts();
         }
-        self.parts.push(part);
-        if self.parts.len() as i64 * size == stride || !(size..=MAX_PARTS * size).contains(&stride)
+        self.adjacent.parts.push(part);
+        if self.adjacent.parts.len() as i64 * size == stride
+            || !(size..=MAX_PARTS * size).contains(&stride)
         {
             self.store_parts();
         }
@@ -40,7 +57,7 @@ impl Widener<'_> {
 
     /// Does the stores that are waiting, unless `next` cannot tell whether they are done.
     pub(super) fn store_parts_before(&mut self, next: &InstData) {
-        let Some(part) = self.parts.first() else { return };
+        let Some(part) = self.adjacent.parts.first() else { return };
         let may_wait = match next.op {
             Op::Load(_) => next.base() != Some(part.key.0),
             // A store decides for itself.
@@ -53,7 +70,7 @@ impl Widener<'_> {
     }
 
     pub(super) fn store_parts(&mut self) {
-        let parts = std::mem::take(&mut self.parts);
+        let parts = std::mem::take(&mut self.adjacent.parts);
         if let Some(Part { key: (_, _, stride, _), first, .. }) = parts.first() {
             let packs: Vec<Pack> = parts.iter().map(|part| part.pack.clone()).collect();
             self.select.store_strided(&packs, *first, *stride);
@@ -86,7 +103,12 @@ impl Widener<'_> {
                 .zip(0..)
                 .all(|(inst, at)| inst.op == Op::Extract(at) && inst.operands == *operands);
             let is_whole = function.ty(operands[0]).member_count() as usize == members.len();
-            return self.flat_loads.get(&operands[0]).filter(|_| is_in_order && is_whole).cloned();
+            return self
+                .adjacent
+                .flat_loads
+                .get(&operands[0])
+                .filter(|_| is_in_order && is_whole)
+                .cloned();
         }
         let is_lanewise = ty.is_float() && matches!(op, Op::Unary(_) | Op::Binary(_) | Op::MulAdd);
         (is_lanewise && insts.iter().all(|inst| inst.op == *op)).then_some(())?;

@@ -6,8 +6,8 @@ use cranelift_codegen::ir::{self, Block, InstBuilder, JumpTableData, types};
 use rustc_hash::FxHashMap;
 use trilby_ir::Value;
 
+use super::Widener;
 use super::lanes::{Lanes, Registers};
-use super::{Widener, take};
 use crate::cpu::abi::{self, Call};
 use crate::cpu::select::{ADDRESS, Pointer};
 
@@ -67,8 +67,7 @@ impl Widener<'_> {
         let mut places = Vec::new();
         for register in self.registers(value, lanes) {
             let ty = self.select.type_of(register);
-            let (storage, offset) =
-                (self.storage(), take(&mut self.storage_bytes, ty.bytes().into()));
+            let (storage, offset) = (self.storage(), self.frame.take_storage(ty.bytes().into()));
             self.select.store(register, storage.plus(offset));
             places.push((ty, offset));
         }

@@ -12,7 +12,7 @@ impl Widener<'_> {
     pub(super) fn load_bit(&mut self, origin: Value, index: Value, result: Value) -> Lanes {
         let index = self.get(index);
         if index.stride() == Some(1) && self.active.is_none() {
-            let bits = self.load_bits(self.origins[&origin], &index);
+            let bits = self.load_bits(self.frame.start(origin), &index);
             return Lanes::Varying(self.select.mask_of(bits));
         }
         let place = self.place(origin, &Access::indexed(Lens::Byte, 1), result);
@@ -45,7 +45,7 @@ impl Widener<'_> {
     }
 
     pub(super) fn store_bit(&mut self, origin: Value, index: Value, value: Value) {
-        let (bytes, lanes) = (self.origins[&origin], self.get(index));
+        let (bytes, lanes) = (self.frame.start(origin), self.get(index));
         if lanes.stride() == Some(1) {
             let values = self.pack(Scalar::Bool, &self.get(value));
             let (touched, values) = (self.active_bits(), self.select.bits(&values));

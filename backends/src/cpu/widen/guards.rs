@@ -3,13 +3,40 @@
 //! Once a guard has passed, the operation on the first lane gives the whole result.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, InstBuilder};
+use cranelift_codegen::ir::{self, Block, InstBuilder};
 use trilby_ir::{BinaryOp, CompareOp, Constant, InstData, Op, Scalar, Value};
 
 use super::Widener;
 use super::lanes::Lanes;
 
+#[derive(Default)]
+pub(super) struct Guards {
+    /// Where a guard goes when it fails.
+    give_up: Option<Block>,
+    /// The strided values that a guard has found not to wrap, on the way here.
+    unwrapped: Vec<Value>,
+}
+
+impl Guards {
+    /// A point to come back to at the end of a region, whose guards say nothing of later code.
+    pub(super) fn mark(&self) -> usize {
+        self.unwrapped.len()
+    }
+
+    pub(super) fn forget(&mut self, mark: usize) {
+        self.unwrapped.truncate(mark);
+    }
+}
+
 impl Widener<'_> {
+    /// Fills the block that failed guards go to, which tells the host where the gang starts.
+    pub(super) fn finish_guards(&mut self) {
+        if let Some(give_up) = self.guards.give_up {
+            self.select.builder.switch_to_block(give_up);
+            self.select.ins().return_(&[self.x]);
+        }
+    }
+
     /// Leaves the gang to other code unless the assumption holds. May give the result's first lane.
     pub(super) fn guard(&mut self, data: &InstData, operands: &[Lanes]) -> Option<ir::Value> {
         if data.op == Op::Select {
@@ -61,10 +88,10 @@ impl Widener<'_> {
         if self.function.producer(value).is_some_and(|id| matches!(id.op, Op::Context(..))) {
             return;
         }
-        if self.unwrapped.last() == Some(&value) {
+        if self.guards.unwrapped.last() == Some(&value) {
             return;
         }
-        self.unwrapped.push(value);
+        self.guards.unwrapped.push(value);
         let ty = self.function.scalar(value);
         let (low, _, span) = self.extent(ty, &self.get(value));
         let limit = self.select.constant(Constant::int(ty, ty.range().1 - i128::from(span)));
@@ -142,8 +169,8 @@ impl Widener<'_> {
     }
 
     fn require(&mut self, holds: ir::Value) {
-        let give_up = self.give_up.unwrap_or_else(|| self.cold_block());
-        self.give_up = Some(give_up);
+        let give_up = self.guards.give_up.unwrap_or_else(|| self.cold_block());
+        self.guards.give_up = Some(give_up);
         self.go_on_if(holds, give_up, &[]);
     }
 }

@@ -1,6 +1,6 @@
 //! The forms that a value takes in a gang, and the ways between them.
 
-use cranelift_codegen::ir::{self, InstBuilder, StackSlotData, StackSlotKind, types};
+use cranelift_codegen::ir::{self, InstBuilder, StackSlot, StackSlotData, StackSlotKind, types};
 use smallvec::SmallVec;
 use trilby_ir::{Constant, Scalar, Value};
 
@@ -55,6 +55,10 @@ impl Lanes {
         if members.len() == 1 { members.remove(0) } else { Lanes::Vector(members) }
     }
 }
+
+/// Room on the stack to take packs apart in.
+#[derive(Default)]
+pub(super) struct Scratch(Vec<StackSlot>);
 
 impl Widener<'_> {
     pub(super) fn get(&self, value: Value) -> Lanes {
@@ -211,12 +215,12 @@ impl Widener<'_> {
 
     /// Room on the stack for any one pack.
     fn slot(&mut self, position: usize) -> Pointer {
-        while self.slots.len() <= position {
+        while self.scratch.0.len() <= position {
             let bytes = self.lanes * types::I64.bytes();
             let data = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, 4);
-            self.slots.push(self.select.builder.create_sized_stack_slot(data));
+            self.scratch.0.push(self.select.builder.create_sized_stack_slot(data));
         }
-        Pointer::new(self.select.ins().stack_addr(ADDRESS, self.slots[position], 0))
+        Pointer::new(self.select.ins().stack_addr(ADDRESS, self.scratch.0[position], 0))
     }
 }
 

@@ -72,7 +72,7 @@ impl Widener<'_> {
         let ty = stored(self.function.scalar(moved));
         let copies = i64::from(self.copies(origin));
         Addressing {
-            start: self.origins[&origin].plus(offset as i64 * copies),
+            start: self.frame.start(origin).plus(offset as i64 * copies),
             scales: scales.iter().map(|&scale| scale as i64 * copies).collect(),
             interleave: if copies == 1 { 0 } else { ty.size().into() },
             ty,
@@ -154,9 +154,10 @@ impl Widener<'_> {
         }
         let place = self.place(origin, access, result);
         let indices: Vec<Lanes> = indices.iter().map(|&index| self.get(index)).collect();
-        if let Some(first) = self.consecutive_vectors(&place, &indices) {
-            let flat = self.select.load_flat((place.ty, place.members), first);
-            self.flat_loads.extend(flat.map(|flat| (result, flat)));
+        if let Some(first) = self.consecutive_vectors(&place, &indices)
+            && let Some(flat) = self.select.load_flat((place.ty, place.members), first)
+        {
+            self.adjacent.note_flat_load(result, flat);
         }
         let loaded = self.load_from(place, &indices);
         if self.function.scalar(result) == Scalar::Bool {

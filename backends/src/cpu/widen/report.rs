@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{
-    self, AbiParam, InstBuilder, Signature, StackSlotData, StackSlotKind, types,
+    self, AbiParam, InstBuilder, Signature, StackSlot, StackSlotData, StackSlotKind, types,
 };
 use trilby_ir::{Axis, BinaryOp, Check, CompareOp, Constant, Inst, Op, Scalar};
 
@@ -13,6 +13,10 @@ use super::lanes::{Lanes, Registers};
 use crate::cpu::abi::{self, Call};
 use crate::cpu::select::{ADDRESS, Pointer};
 use crate::listing::Provenance;
+
+/// Room on the stack for the operands of a report, and how many it takes.
+#[derive(Default)]
+pub(super) struct Operands(Option<(StackSlot, u32)>);
 
 impl Widener<'_> {
     pub(super) fn print(&mut self, inst: Inst) {
@@ -125,9 +129,11 @@ impl Widener<'_> {
     fn report(&mut self, inst: Inst, lane: ir::Value, operands: &[Lanes]) {
         let (count, word) = (operands.len() as u32, size_of::<u64>() as u32);
         let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, count.max(1) * word, 3);
-        let slot = match self.words {
+        let slot = match self.reported.0 {
             Some((words, room)) if room >= count => words,
-            _ => self.words.insert((self.select.builder.create_sized_stack_slot(slot), count)).0,
+            _ => {
+                self.reported.0.insert((self.select.builder.create_sized_stack_slot(slot), count)).0
+            }
         };
         let words = self.select.ins().stack_addr(ADDRESS, slot, 0);
         for ((operand, &value), position) in
