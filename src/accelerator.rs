@@ -1,9 +1,10 @@
 //! An open device, and launches on it.
 
 use std::fmt;
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use trilby_backends::{Device, DeviceInfo, Executable, Selector};
 use trilby_passes::Compiled;
@@ -13,7 +14,7 @@ use crate::profile::Log;
 use crate::queue::{Queue, lock};
 use crate::run::{Mode, Step};
 use crate::task::Kind;
-use crate::{Call, Error, Profile, Result, Task, Traffic};
+use crate::{Call, Error, Kernel, Profile, Result, Task, Traffic, inspect, logging};
 
 /// The environment variable that says what `auto` means.
 const DEVICE_VARIABLE: &str = "TRILBY_DEVICE";
@@ -33,6 +34,14 @@ struct Shared {
     queue: Arc<Queue>,
     load: Load,
     loaded: Mutex<Vec<WeakKernel>>,
+    /// What runs the kernels that its GPU cannot, if `auto` chose that.
+    fallback: Option<Fallback>,
+}
+
+struct Fallback {
+    threads: Option<NonZeroUsize>,
+    /// It is opened when it is first needed. A build may lack it.
+    cpu: OnceLock<Option<Accelerator>>,
 }
 
 /// How to open an [`Accelerator`].
@@ -56,6 +65,7 @@ impl Options {
 
     /// Opens the device. One that is asked for by name is never replaced by another.
     pub fn open(self) -> Result<Accelerator> {
+        logging::start();
         let selector = match std::env::var_os(DEVICE_VARIABLE) {
             Some(name) if self.device == Selector::Auto && !name.is_empty() => {
                 let wrong = |error| Error::Unavailable(format!("{DEVICE_VARIABLE}: {error}"));
@@ -64,12 +74,18 @@ impl Options {
             _ => self.device,
         };
         let device = Device::open(selector, self.threads).map_err(Error::device)?;
-        Ok(Accelerator::of(device, Device::load))
+        let may_fall_back = selector == Selector::Auto && device.has_own_memory();
+        let fallback =
+            may_fall_back.then(|| Fallback { threads: self.threads, cpu: OnceLock::new() });
+        Ok(Accelerator::of(device, Device::load, fallback))
     }
 }
 
 impl Accelerator {
     /// The device that `TRILBY_DEVICE` names; else a hardware GPU; else the CPU.
+    ///
+    /// If that GPU lacks what a kernel needs, such as `f64`, the kernel runs on the CPU, and a note
+    /// on standard error says so.
     pub fn new() -> Result<Accelerator> {
         Options::default().open()
     }
@@ -81,24 +97,31 @@ impl Accelerator {
 
     /// The interpreter, running each kernel as it was before any pass. All else is judged by it.
     pub fn reference() -> Accelerator {
-        Accelerator::of(Device::interpreter(), |_, kernel| Executable::reference(kernel))
+        Accelerator::of(Device::interpreter(), |_, kernel| Executable::reference(kernel), None)
     }
 
     /// The same interpreter, on which each data race is a [`Fault`](crate::Fault), and so is each
     /// read of shared memory that nothing wrote.
     pub fn sanitizer() -> Accelerator {
-        Accelerator::of(Device::interpreter(), |_, kernel| Executable::sanitized(kernel))
+        Accelerator::of(Device::interpreter(), |_, kernel| Executable::sanitized(kernel), None)
     }
 
-    /// Every device, the fastest sort first. A back end that has none gives the reason in its place.
+    /// A usual GPU, which needs no driver: kernels go through a GPU's passes, and the interpreter
+    /// runs the result. It is for [inspecting](crate::Sketch) shaders on any machine.
+    pub fn usual_gpu() -> Result<Accelerator> {
+        Ok(Accelerator::of(Device::open_usual_gpu().map_err(Error::device)?, Device::load, None))
+    }
+
+    /// Every device, the fastest sort first. One that cannot be used, or a back end that has none,
+    /// gives the reason in its place.
     pub fn devices() -> Vec<Result<DeviceInfo>> {
         Device::list().into_iter().map(|found| found.map_err(Error::device)).collect()
     }
 
-    fn of(device: Device, load: Load) -> Accelerator {
+    fn of(device: Device, load: Load, fallback: Option<Fallback>) -> Accelerator {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let (number, queue) = (OPENED.fetch_add(1, Relaxed), Queue::new(device));
-        Accelerator(Arc::new(Shared { number, queue, load, loaded: Mutex::default() }))
+        Accelerator(Arc::new(Shared { number, queue, load, loaded: Mutex::default(), fallback }))
     }
 
     /// The device's name and limits.
@@ -165,20 +188,49 @@ impl Accelerator {
 
     /// `call`, on its way here under the name that errors and profiles give it.
     pub(crate) fn step<'a, 'c>(&'a self, name: &'a str, call: &'a Call<'c>) -> Step<'a, 'c> {
-        Step { queue: self.queue(), executable: self.executable(call), name, call }
+        let executable = self.executable(call.kernel, call.settings.bounds_checks);
+        match self.fallback_for(&executable) {
+            Some(cpu) => cpu.step(name, call),
+            None => Step { queue: self.queue(), executable, name, call },
+        }
     }
 
-    /// The code that `call` runs here.
-    fn executable(&self, call: &Call) -> Arc<Executable> {
-        let (kernel, bounds_checks) = (call.kernel, call.settings.bounds_checks);
+    /// The accelerator that runs `kernel` when this one is asked to.
+    pub(crate) fn or_fallback(&self, kernel: &Kernel, bounds_checks: bool) -> &Accelerator {
+        self.fallback_for(&self.executable(kernel, bounds_checks)).unwrap_or(self)
+    }
+
+    fn fallback_for(&self, executable: &Executable) -> Option<&Accelerator> {
+        let Fallback { threads, cpu } = self.0.fallback.as_ref()?;
+        executable.missing_feature()?;
+        cpu.get_or_init(|| Options { device: Selector::Cpu, threads: *threads }.open().ok())
+            .as_ref()
+    }
+
+    /// The code of `kernel` here. Without `bounds_checks`, only a call whose maker has promised to
+    /// stay in bounds may run it.
+    pub(crate) fn executable(&self, kernel: &Kernel, bounds_checks: bool) -> Arc<Executable> {
         kernel.code(CodeKey { accelerator: self.0.number, bounds_checks }, || {
+            let checked = (self.0.load)(&self.queue().device, kernel.compiled().clone());
+            #[allow(unsafe_code)]
+            let executable = match bounds_checks {
+                true => checked,
+                // SAFETY: by that promise.
+                false => unsafe { checked.without_bounds_checks() },
+            };
+            if self.fallback_for(&executable).is_some()
+                && let Some(feature) = executable.missing_feature()
+            {
+                let name = kernel.name();
+                _ = writeln!(
+                    io::stderr(),
+                    "note: `{name}` runs on the CPU, because it needs {feature}, which {self} lacks"
+                );
+            }
             let mut loaded = lock(&self.0.loaded);
             loaded.retain(WeakKernel::is_alive);
             loaded.push(kernel.downgrade());
-            let executable = (self.0.load)(&self.queue().device, kernel.compiled().clone());
-            // SAFETY: only calls whose maker has promised to stay in bounds have this key.
-            #[allow(unsafe_code)]
-            if bounds_checks { executable } else { unsafe { executable.without_bounds_checks() } }
+            if inspect::is_dumping() { executable.with_traces() } else { executable }
         })
     }
 }

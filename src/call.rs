@@ -1,5 +1,7 @@
 //! A kernel with its arguments.
 
+use std::time::Duration;
+
 use smallvec::SmallVec;
 use trilby_backends::{Buffer, Launch};
 use trilby_ir::{Constant, Mutability, Type, limits};
@@ -30,12 +32,13 @@ pub(crate) struct Settings {
     pub(crate) range: Option<[u32; 3]>,
     pub(crate) group: Option<[u32; 3]>,
     pub(crate) bounds_checks: bool,
+    pub(crate) timeout: Option<Duration>,
 }
 
 impl Kernel {
     /// Starts a call. Give it each argument in order, with [`Call::arg`].
     pub fn call(&self) -> Call<'_> {
-        let settings = Settings { range: None, group: None, bounds_checks: true };
+        let settings = Settings { range: None, group: None, bounds_checks: true, timeout: None };
         let (arrays, scalars) = Default::default();
         Call {
             kernel: self,
@@ -76,6 +79,15 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// Ends the launch with a [`Cause::TimeLimit`](crate::Cause) fault if its kernel runs for longer
+    /// than `limit`. The time to compile, and that of earlier launches, do not count.
+    ///
+    /// Such a launch has code of its own, which looks at the clock, and a GPU waits for it.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.settings.timeout = Some(limit);
+        self
+    }
+
     /// Leaves out every check of an index or a sub-range.
     ///
     /// # Safety
@@ -112,13 +124,15 @@ impl<'a> Call<'a> {
 
     /// The first mistake in it.
     pub(crate) fn check(&self) -> Result<()> {
-        match (&self.error, self.kernel.params().get(self.given)) {
-            (Some(error), _) => Err((**error).clone()),
-            (None, Some(Param { name, .. })) => {
-                Err(Error::Argument(format!("`{:?}` has no argument for `{name}`", self.kernel)))
-            }
-            (None, None) => Ok(()),
-        }
+        self.mistake()?;
+        self.kernel.params().get(self.given).map_or(Ok(()), |Param { name, .. }| {
+            Err(Error::Argument(format!("`{:?}` has no argument for `{name}`", self.kernel)))
+        })
+    }
+
+    /// The first mistake in what it has been given so far.
+    pub(crate) fn mistake(&self) -> Result<()> {
+        self.error.as_ref().map_or(Ok(()), |error| Err((**error).clone()))
     }
 
     pub(crate) fn launch<'l, 'm>(
@@ -126,8 +140,8 @@ impl<'a> Call<'a> {
         buffers: &'l mut [Buffer<'m>],
         timed: bool,
     ) -> Launch<'l, 'm> {
-        let Settings { range, group, .. } = self.settings;
-        Launch { range, group, scalars: &self.scalars, buffers, timed }
+        let Settings { range, group, timeout, .. } = self.settings;
+        Launch { range, group, scalars: &self.scalars, buffers, timed, time_limit: timeout }
     }
 
     pub(crate) fn refuse(&mut self, error: Error) {

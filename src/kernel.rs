@@ -1,13 +1,12 @@
 //! A compiled kernel: what it takes, what became of it, and its code for each accelerator.
 
 use std::fmt;
-use std::str::FromStr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use trilby_backends::Executable;
-use trilby_ir::print::{Listing, listing};
 use trilby_ir::{Mutability, Type};
-use trilby_passes::{Compiled, Pass};
+use trilby_passes::Compiled;
 
 use crate::queue::lock;
 use crate::{CompileError, Error, Result};
@@ -21,6 +20,8 @@ struct Shared {
     text: Option<Text>,
     params: Vec<Param>,
     code: Mutex<Vec<(CodeKey, Arc<Executable>)>>,
+    /// How many of its codes `TRILBY_DUMP` has written.
+    dumped: AtomicU32,
 }
 
 /// What a kernel was read from.
@@ -29,9 +30,6 @@ pub(crate) struct Text {
     pub(crate) contents: Arc<str>,
     pub(crate) defines: Arc<[(String, String)]>,
 }
-
-/// The most of a line of source that a listing quotes.
-const QUOTED_CHARACTERS: usize = 120;
 
 /// Which of a kernel's executables is meant.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,55 +58,6 @@ impl Param {
     }
 }
 
-/// A kernel at one point of the compiler. It prints as source text.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Dump {
-    /// The pass that has just run. The first dump is from before any.
-    pub pass: Option<&'static Pass>,
-    /// The text, with the source of each line.
-    pub listing: Listing,
-}
-
-impl fmt::Display for Dump {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.listing.fmt(f)
-    }
-}
-
-/// A form of a kernel's generated code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Emit {
-    /// `clif`: Cranelift's IR.
-    Clif,
-    /// `asm`: the host's instructions.
-    Assembly,
-    /// `spirv`: a SPIR-V binary. It alone is not text.
-    Spirv,
-    /// `spirv-text`: the same, disassembled.
-    SpirvText,
-    /// `wgsl`: the module behind the SPIR-V.
-    Wgsl,
-}
-
-impl FromStr for Emit {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Emit> {
-        match name {
-            "clif" => Ok(Emit::Clif),
-            "asm" => Ok(Emit::Assembly),
-            "spirv" => Ok(Emit::Spirv),
-            "spirv-text" => Ok(Emit::SpirvText),
-            "wgsl" => Ok(Emit::Wgsl),
-            _ => Err(Error::Argument(format!(
-                "there is no form `{name}`: choose `clif`, `asm`, `spirv`, `spirv-text` or `wgsl`"
-            ))),
-        }
-    }
-}
-
 impl Kernel {
     pub(crate) fn new(compiled: Compiled, text: Option<Text>) -> Kernel {
         let mut buffers = compiled.usage().buffers.iter();
@@ -123,6 +72,7 @@ impl Kernel {
             text,
             params,
             code: Mutex::default(),
+            dumped: AtomicU32::new(0),
         }))
     }
 
@@ -134,62 +84,6 @@ impl Kernel {
     /// The parameters that take arguments: all but the `KernelContext`.
     pub fn params(&self) -> &[Param] {
         &self.0.params
-    }
-
-    /// The kernel before any pass, and after each.
-    pub fn dumps(&self) -> Vec<Dump> {
-        let source = self.0.compiled.source();
-        let first = trilby_ir::limits::with_deep_stack(|| listing(source));
-        let mut dumps = vec![Dump { pass: None, listing: first }];
-        let observe =
-            |pass, kernel: &_| dumps.push(Dump { pass: Some(pass), listing: listing(kernel) });
-        trilby_passes::compile_observed(source.clone(), observe).expect("it compiled before");
-        dumps
-    }
-
-    /// Its generated code. No device is needed. Instructions have their source as comments.
-    pub fn emit(&self, form: Emit) -> Result<Vec<u8>> {
-        let emitted = match form {
-            #[cfg(feature = "vulkan")]
-            Emit::Spirv => trilby_backends::vulkan::spirv(self.compiled())
-                .map(|words| words.into_iter().flat_map(u32::to_le_bytes).collect()),
-            #[cfg(feature = "vulkan")]
-            Emit::Wgsl => trilby_backends::vulkan::wgsl(self.compiled()).map(Vec::from),
-            _ => Ok(self.annotated(&self.listing(form)?).into()),
-        };
-        emitted.map_err(|error| self.error(error))
-    }
-
-    /// Its generated code, in a form that has lines with a source.
-    pub(crate) fn listing(&self, form: Emit) -> Result<trilby_backends::Listing> {
-        let listing = match form {
-            #[cfg(feature = "cpu")]
-            Emit::Clif => trilby_backends::cpu::clif(self.compiled()),
-            #[cfg(feature = "cpu")]
-            Emit::Assembly => trilby_backends::cpu::assembly(self.compiled()),
-            #[cfg(feature = "vulkan")]
-            Emit::SpirvText => trilby_backends::vulkan::spirv_listing(self.compiled()),
-            _ => Err(trilby_backends::Error::Unavailable(format!(
-                "this build of trilby lacks the back end that makes {form:?}"
-            ))),
-        };
-        listing.map_err(|error| self.error(error))
-    }
-
-    /// `listing` as text, with the lines of the source as comments.
-    fn annotated(&self, listing: &trilby_backends::Listing) -> String {
-        let (lines, calls) = (self.lines(), &self.compiled().kernel().calls);
-        listing.annotated(|span| {
-            let mut words = format!("line {}", span.line);
-            words.extend(calls.chain(span).map(|call| format!(", called at {}", call.span.line)));
-            if let Some(text) = lines.get(span.line.checked_sub(1)? as usize) {
-                // A line of any length may be quoted at each of its instructions.
-                let shown = text.trim().chars().take(QUOTED_CHARACTERS);
-                words += ": ";
-                words.extend(shown.map(|symbol| if symbol.is_control() { ' ' } else { symbol }));
-            }
-            Some(words)
-        })
     }
 
     /// The lines of its file. It has none if the builder made it.
@@ -223,8 +117,7 @@ impl Kernel {
         let trilby_backends::Error::Compile(diagnostic) = error else {
             return Error::device(error);
         };
-        let trilby_ir::Kernel { file, calls, .. } = self.0.compiled.kernel();
-        CompileError::error(Some(file), self.text(), vec![calls.label(*diagnostic)])
+        CompileError::error(Some(&self.0.compiled.source().file), self.text(), vec![*diagnostic])
     }
 
     /// The executable for `key`, which `load` makes the first time.
@@ -235,6 +128,11 @@ impl Kernel {
             code.len() - 1
         });
         code[position].1.clone()
+    }
+
+    /// Counts one more code that is dumped, and gives its number, from 1.
+    pub(crate) fn count_dumped_code(&self) -> u32 {
+        self.0.dumped.fetch_add(1, Relaxed) + 1
     }
 
     pub(crate) fn downgrade(&self) -> WeakKernel {

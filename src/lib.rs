@@ -37,6 +37,7 @@ mod graph;
 mod inspect;
 mod kernel;
 pub mod library;
+mod logging;
 mod module;
 pub mod npy;
 mod profile;
@@ -59,8 +60,8 @@ pub use element::{
 pub use error::{CompileError, Error, Result};
 pub use fill::fill;
 pub use graph::{Download, ExecutionPlan, Snapshot, TaskGraph, Upload};
-pub use inspect::{Explanation, Remark, Section};
-pub use kernel::{Dump, Emit, Kernel, Param};
+pub use inspect::{Dump, Emit, Explanation, Inspection, Remark, Section, Sketch};
+pub use kernel::{Kernel, Param};
 pub use module::{Module, Source};
 pub use profile::{Event, EventKind, Profile, Reason, Traffic};
 pub use storage::{Ref, RefMut};
@@ -68,7 +69,7 @@ pub use task::Task;
 pub use trilby_backends::{Cause, Conflict, DeviceInfo, DeviceKind, Fault, Selector, Touch};
 pub use trilby_ir::{CallSite, Constant, Scalar, Type, builder};
 pub use trilby_macros::{include_kernels, kernels};
-pub use trilby_passes::{PASSES, Pass};
+pub use trilby_passes::{LAUNCH_PASSES, PASSES, Pass};
 
 /// The parts of the IR that the [`builder`], types, dumps and errors name.
 ///

@@ -92,6 +92,7 @@ impl Module {
         sources: impl IntoIterator<Item = trilby_ir::Kernel>,
         text: Option<&Text>,
     ) -> Result<Module> {
+        crate::logging::start();
         let (mut kernels, mut errors, mut file) = (Vec::new(), Vec::new(), None);
         for source in sources {
             let own_file = source.file.clone();

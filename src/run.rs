@@ -8,7 +8,7 @@ use trilby_backends::{Allocation, Buffer, Completion, Executable, Memory, Report
 use crate::profile::Log;
 use crate::queue::{self, Queue, Work};
 use crate::storage::{Buffers, Claimed, Locked, Use, check_overlap};
-use crate::{Call, Error, EventKind, Result};
+use crate::{Call, Error, EventKind, Result, inspect};
 
 /// How far to take a launch.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,9 +35,18 @@ pub(crate) struct Step<'a, 'c> {
 impl<'a, 'c> Step<'a, 'c> {
     pub(crate) fn run(&self, mode: Mode, log: &mut Log) -> Result<()> {
         self.call.check()?;
-        match self.queue.device.has_own_memory() {
+        let outcome = match self.queue.device.has_own_memory() {
             true => self.run_on_device(mode, log),
             false => self.run_on_host(mode, log),
+        };
+        self.dump_new_code();
+        outcome
+    }
+
+    /// Writes the code that has been made for the call, if `TRILBY_DUMP` asks for that.
+    pub(crate) fn dump_new_code(&self) {
+        for trace in self.executable.take_traces() {
+            inspect::dump_launch(self.call.kernel, trace);
         }
     }
 

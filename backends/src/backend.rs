@@ -2,22 +2,78 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
-use trilby_ir::{Constant, Kernel};
+use trilby_ir::Constant;
+use trilby_passes::analysis::workload::Workload;
+use trilby_passes::{Compiled, Runner};
 
 use crate::allocation::Heap;
+use crate::key::{Key, Layout, Request};
+use crate::trace::Code;
 use crate::{Buffer, Completion, DeviceInfo, Error};
 
-/// One device. Any thread may call it at any time.
+/// One device. Any thread may call it at any time. It keeps no code: the cache above it does.
 pub(crate) trait Backend: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
-    /// Makes code for `kernel`, on a deep stack.
+    /// When a launch earns code for its own sizes.
+    fn specialisation(&self) -> Specialisation {
+        Specialisation::Never
+    }
+
+    /// What the offset of a buffer in the device's memory should be a multiple of.
+    fn alignment(&self) -> u64 {
+        1
+    }
+
+    /// What code must assume in order to run `request` with this range and group.
+    fn layout(
+        &self,
+        _: &Compiled,
+        _: &Request,
+        _range: [u32; 3],
+        _group: Option<[u32; 3]>,
+    ) -> Layout {
+        Layout::default()
+    }
+
+    /// Takes a kernel through the rest of its passes, on a deep stack. No driver sees it yet.
     ///
-    /// The kernel has been through every listed pass, and has lost the checks that its launches
-    /// will have proved. Its options give the group if its results may depend on that; otherwise
-    /// a group is a hint. The interpreter takes any valid kernel.
-    fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error>;
+    /// The kernel has lost the checks that its launches will have proved. Its options give the group
+    /// if its results may depend on that; otherwise a group is a hint. `trial` is a launch that
+    /// candidates may be timed on, with copies of what it writes.
+    fn generate(
+        &self,
+        runner: Runner,
+        key: &Key,
+        trial: Option<&Dispatch>,
+    ) -> Result<Box<dyn Code>, Error>;
+
+    /// Readies code that [`generate`](Backend::generate) gave, on a deep stack.
+    fn load(&self, code: &dyn Code) -> Result<Arc<dyn Program>, Error>;
+
+    /// The name of a feature that the kernel may need and that this device lacks.
+    fn missing_feature(&self, _: &Compiled) -> Option<String> {
+        None
+    }
+
+    /// Whether its arithmetic keeps subnormals, `fast_math` aside.
+    fn keeps_subnormals(&self) -> bool {
+        true
+    }
+}
+
+/// When a launch gets code in which its range, its lengths and its integer arguments are constants.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Specialisation {
+    Never,
+    /// Once it is repeated, is large, and has cost this much in all, in the unit of a [`Workload`].
+    After(f64),
+    /// At once, if it is large.
+    IfLarge,
+    /// At once, whatever its size.
+    Always,
 }
 
 /// A launch that has been checked against its kernel and its device.
@@ -31,11 +87,14 @@ pub(crate) struct Dispatch<'a, 'm> {
     pub(crate) scalars: &'a [Constant],
     pub(crate) buffers: &'a mut [Buffer<'m>],
     pub(crate) timed: bool,
+    /// The code was made for a time limit if there is one.
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) workload: Workload,
 }
 
 /// A kernel's code for one device. Dropping it frees the code, once no launch needs it.
 pub(crate) trait Program: Any + Send + Sync {
-    /// Runs the kernel, or queues it behind all that was queued before.
+    /// Runs the kernel, or queues it behind all that was queued before. With a time limit, it waits.
     fn launch(&self, dispatch: Dispatch) -> Result<Completion, Error>;
 }
 

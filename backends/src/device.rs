@@ -30,6 +30,11 @@ impl Device {
         self.backend.info()
     }
 
+    /// Whether its arithmetic keeps subnormal floats, `fast_math` aside. If not, it may take them as 0.
+    pub fn keeps_subnormals(&self) -> bool {
+        self.backend.keeps_subnormals()
+    }
+
     /// Whether its kernels take [`Memory::Device`](crate::Memory::Device), and not host memory.
     pub fn has_own_memory(&self) -> bool {
         self.queue.is_some()

@@ -25,7 +25,7 @@ pub struct Fault {
     pub calls: Vec<CallSite>,
     /// For a data race, the calls that led to the other access.
     pub conflict_calls: Vec<CallSite>,
-    /// The work-item's x, y and z.
+    /// The work-item's x, y and z. It means nothing for a time limit, which is the whole launch's.
     pub work_item: [u32; 3],
     /// What else the sanitizer found in the launch. Other devices stop at one fault.
     pub others: Vec<Fault>,
@@ -86,7 +86,10 @@ impl fmt::Display for Fault {
         };
         write!(f, "{cause}\n  --> {file}:{span}")?;
         write_calls(f, &self.calls)?;
-        write!(f, "\n  in kernel `{kernel}`, work-item ({x}, {y}, {z})")?;
+        write!(f, "\n  in kernel `{kernel}`")?;
+        if *cause != Cause::TimeLimit {
+            write!(f, ", work-item ({x}, {y}, {z})")?;
+        }
         self.task.iter().try_for_each(|task| write!(f, "\n  in task `{task}`"))?;
         if let Cause::Race { other: Conflict { touch, span, work_item: [x, y, z] }, .. } = cause {
             write!(f, "\n  that {touch} is at {file}:{span}, in work-item ({x}, {y}, {z})")?;
@@ -147,6 +150,10 @@ pub enum Cause {
     /// An `assert!`, with its message.
     #[error("assertion failed: {0}")]
     Assert(Name),
+    /// The launch has run past its time limit. The place is a loop that was running, or else the
+    /// kernel.
+    #[error("the launch was ended, because it ran past its time limit")]
+    TimeLimit,
     /// Two work-items reach the same memory in no set order, and one changes it. Only the
     /// sanitizer finds this.
     #[error("data race: this {touch} of element {element} of `{origin}` meets another work-item's {}", other.touch)]
@@ -219,6 +226,7 @@ impl Cause {
             Check::Step => Cause::Step(int(0)),
             Check::Clamp => Cause::Clamp(operands[0], operands[1]),
             Check::Assert(message) => Cause::Assert(message.clone()),
+            Check::TimeLimit => Cause::TimeLimit,
         }
     }
 }

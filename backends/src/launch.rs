@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use trilby_ir::Constant;
+use trilby_ir::{Constant, limits};
 
-use crate::{Allocation, Error};
+use crate::{Allocation, Error, Fault};
 
 /// Where a buffer's elements are.
 #[derive(Debug)]
@@ -27,6 +27,18 @@ pub struct Buffer<'m> {
     pub shape: &'m [u32],
 }
 
+impl Buffer<'_> {
+    /// The same argument, for a shorter time.
+    pub(crate) fn reborrow(&mut self) -> Buffer<'_> {
+        let memory = match &mut self.memory {
+            Memory::Read(bytes) => Memory::Read(bytes),
+            Memory::Write(bytes) => Memory::Write(bytes),
+            Memory::Device(allocation, offset) => Memory::Device(allocation, *offset),
+        };
+        Buffer { memory, shape: self.shape }
+    }
+}
+
 /// One run of a kernel.
 #[derive(Debug, Default)]
 pub struct Launch<'a, 'm> {
@@ -41,6 +53,8 @@ pub struct Launch<'a, 'm> {
     pub buffers: &'a mut [Buffer<'m>],
     /// Whether to measure the kernel's time on the device.
     pub timed: bool,
+    /// How long the kernel may run before it is ended with [`Cause::TimeLimit`](crate::Cause).
+    pub time_limit: Option<Duration>,
 }
 
 /// What finished work has to tell.
@@ -56,7 +70,7 @@ pub struct Report {
 
 impl Report {
     /// The lines that one launch keeps.
-    pub const PRINTED_LINES: usize = 1 << 14;
+    pub const PRINTED_LINES: usize = limits::PRINTED_LINES;
 }
 
 /// Work in a queue.
@@ -75,13 +89,18 @@ pub struct Completion(State);
 
 #[derive(Clone)]
 enum State {
-    Done(Report),
+    Done(Result<Report, Error>),
     Queued(Arc<dyn Ticket>),
 }
 
 impl Completion {
     pub(crate) fn done(report: Report) -> Completion {
-        Completion(State::Done(report))
+        Completion(State::Done(Ok(report)))
+    }
+
+    /// Work that has run, and may have written its buffers.
+    pub(crate) fn faulted(fault: Fault) -> Completion {
+        Completion(State::Done(Err(fault.into())))
     }
 
     pub(crate) fn queued(ticket: Arc<dyn Ticket>) -> Completion {
@@ -99,7 +118,7 @@ impl Completion {
     /// Waits for the work, and gives its report or its fault. Every call gives the same answer.
     pub fn wait(&self) -> Result<Report, Error> {
         match &self.0 {
-            State::Done(report) => Ok(report.clone()),
+            State::Done(outcome) => outcome.clone(),
             State::Queued(ticket) => ticket.wait(),
         }
     }

@@ -15,16 +15,20 @@ mod allocation;
 mod backend;
 #[cfg(feature = "cpu")]
 pub mod cpu;
+mod deadline;
 mod device;
 mod error;
 mod executable;
 mod fault;
 mod info;
 mod interp;
+mod key;
 mod launch;
 mod listing;
+mod log;
 mod select;
 mod sites;
+mod trace;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
@@ -34,6 +38,8 @@ pub use error::Error;
 pub use executable::{Compilation, Executable, Recording};
 pub use fault::{Cause, Conflict, Fault, Touch};
 pub use info::{DeviceInfo, DeviceKind};
+pub use key::{Extent, Request};
 pub use launch::{Buffer, Completion, Launch, Memory, Report};
 pub use listing::{Line, LineKind, Listing};
 pub use select::Selector;
+pub use trace::{Format, Trace};

@@ -51,6 +51,12 @@ impl Line {
 }
 
 impl Listing {
+    /// Text of whose lines nothing is known. They keep their indentation.
+    pub(crate) fn of_text(text: &str) -> Listing {
+        let line = |text: &str| Line { text: text.into(), ..Line::new(LineKind::Declaration, "") };
+        Listing { lines: text.lines().map(line).collect() }
+    }
+
     /// The text, with a comment wherever the source changes. `describe` gives its words, or
     /// nothing for code that has no source.
     pub fn annotated(&self, describe: impl Fn(Span) -> Option<String>) -> String {

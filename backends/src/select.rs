@@ -10,7 +10,7 @@ use crate::{Device, DeviceInfo, DeviceKind, Error};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Selector {
-    /// `auto`: a hardware GPU, else the CPU.
+    /// `auto`: a hardware GPU whose floats can be trusted, else the CPU.
     #[default]
     Auto,
     /// `cpu`.
@@ -57,23 +57,25 @@ impl Device {
     /// for the CPU, which by default has one for each core.
     pub fn open(selector: Selector, threads: Option<NonZeroUsize>) -> Result<Device, Error> {
         match selector {
-            Selector::Auto => {
-                let found = vulkan_devices().unwrap_or_default().into_iter().enumerate();
-                let mut hardware = found.filter(|(_, info)| info.kind == DeviceKind::Gpu);
-                let gpu = hardware.find_map(|(number, _)| open_vulkan(number).ok());
-                gpu.map_or_else(|| open_cpu(threads), Ok)
-            }
+            Selector::Auto => open_gpu().map_or_else(|| open_cpu(threads), Ok),
             Selector::Cpu => open_cpu(threads),
             Selector::Vulkan(number) => open_vulkan(number),
             Selector::Interpreter => Ok(Device::interpreter()),
         }
     }
 
-    /// Every device, the fastest sort first. A back end that has none gives the reason in its place.
+    /// A usual GPU that needs no driver, with the options that the environment gives Vulkan.
+    pub fn open_usual_gpu() -> Result<Device, Error> {
+        cfg_select! {
+            feature = "vulkan" => Ok(Device::usual_gpu(&crate::vulkan::Options::from_env()?)),
+            _ => not_built("vulkan"),
+        }
+    }
+
+    /// Every device, the fastest sort first. One that cannot be used, or a back end that has none,
+    /// gives the reason in its place.
     pub fn list() -> Vec<Result<DeviceInfo, Error>> {
-        let vulkan = vulkan_devices()
-            .map_or_else(|reason| vec![Err(reason)], |found| found.into_iter().map(Ok).collect());
-        let (mut devices, others): (Vec<_>, Vec<_>) = vulkan
+        let (mut devices, others): (Vec<_>, Vec<_>) = vulkan_devices()
             .into_iter()
             .partition(|found| found.as_ref().is_ok_and(|info| info.kind == DeviceKind::Gpu));
         devices.push(open_cpu(None).map(|cpu| cpu.info().clone()));
@@ -102,9 +104,16 @@ fn open_vulkan(_number: usize) -> Result<Device, Error> {
     }
 }
 
-fn vulkan_devices() -> Result<Vec<DeviceInfo>, Error> {
+fn open_gpu() -> Option<Device> {
+    cfg_select! {
+        feature = "vulkan" => crate::vulkan::open_best(),
+        _ => None,
+    }
+}
+
+fn vulkan_devices() -> Vec<Result<DeviceInfo, Error>> {
     cfg_select! {
         feature = "vulkan" => crate::vulkan::devices(),
-        _ => not_built("vulkan"),
+        _ => vec![not_built("vulkan")],
     }
 }

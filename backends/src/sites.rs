@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::{Constant, InlinedCalls, Inst, Kernel, Name, Op, Piece, Scalar, Span};
+use trilby_ir::{Check, Constant, InlinedCalls, Inst, Kernel, Name, Op, Piece, Scalar, Span};
 
 use crate::fault::Location;
 use crate::{Cause, Fault};
@@ -14,6 +14,7 @@ use crate::{Cause, Fault};
 pub(crate) struct Sites {
     kernel: Name,
     file: Name,
+    span: Span,
     calls: InlinedCalls,
     numbers: FxHashMap<Inst, u32>,
     sites: Vec<Site>,
@@ -39,7 +40,7 @@ impl Sites {
             }
         }
         let (file, calls) = (kernel.file.clone(), kernel.calls.clone());
-        Sites { kernel: kernel.name().clone(), file, calls, numbers, sites }
+        Sites { kernel: kernel.name().clone(), file, span: function.span, calls, numbers, sites }
     }
 
     /// The number of a `Check` or a `Print`.
@@ -54,6 +55,17 @@ impl Sites {
         let cause = Cause::of(check, &site.values(bits));
         let place = Location::of(site.span, &self.calls);
         Fault::in_file(self.kernel.clone(), self.file.clone(), place, cause, work_item)
+    }
+
+    /// Whether site `number` only looks at the clock.
+    pub(crate) fn is_safepoint(&self, number: u32) -> bool {
+        self.sites[number as usize].op == Op::Check(Check::TimeLimit)
+    }
+
+    /// The fault of a launch whose time is up while none of its work-items runs.
+    pub(crate) fn expiry(&self) -> Fault {
+        let place = Location::of(self.span, &self.calls);
+        Fault::in_file(self.kernel.clone(), self.file.clone(), place, Cause::TimeLimit, [0; 3])
     }
 
     /// The line of print `number`. Only the low bits of each operand matter.

@@ -4,6 +4,7 @@ mod bench;
 mod device;
 mod dump;
 mod failure;
+mod launch;
 mod run;
 mod show;
 mod source;
@@ -39,7 +40,7 @@ enum Command {
     Run(run::Run),
     /// Run a task of the library on .npy files
     Task(task::Task),
-    /// Show a kernel between passes, or the code that is made for it
+    /// Show a launch between passes, or the code that it runs
     Dump(dump::Dump),
     /// Time and validate the benchmark suite
     Bench(bench::Bench),

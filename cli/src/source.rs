@@ -10,7 +10,7 @@ use crate::failure::{Outcome, quoted, unknown};
 #[derive(Args)]
 pub(crate) struct SourceFile {
     /// The .kir file
-    #[arg(required = true)]
+    #[arg(required = true, index = 1)]
     file: Option<PathBuf>,
     /// Override a `const` or a `type` of the file
     #[arg(long, short = 'D', value_name = "NAME=VALUE", value_parser = assignment)]

@@ -131,7 +131,8 @@ impl Task {
     pub(crate) fn execute(&self, out: &mut dyn Write) -> Outcome {
         let saved = self.out.as_ref().map(Destination::new).transpose()?;
         let profile = self.profile.as_ref().map(Destination::new).transpose()?;
-        Destination::keep_apart(saved.iter().chain(&profile), &self.work.inputs())?;
+        Destination::keep_apart(&profile, &self.work.inputs())?;
+        Destination::keep_apart(saved.iter().chain(&profile), &[])?;
         let accelerator = open(self.device, self.threads)?;
         let (name, (result, times)) = self.compute(&accelerator)?;
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use trilby::npy::{self, Loaded, Reading};
+use trilby::npy::{self, Destination, Loaded, Reading};
 use trilby::{AnyArray, Constant, Param, Scalar, Type};
 
 use crate::failure::{Outcome, note, unknown};
@@ -34,6 +34,16 @@ impl From<OsString> for InputFile {
 }
 
 impl InputFile {
+    /// Refuses an `output` that would replace a file which one of a kernel's arguments names.
+    pub(crate) fn spare<'t>(
+        texts: impl Iterator<Item = &'t str>,
+        output: Option<&Destination>,
+    ) -> Outcome {
+        let files: Vec<InputFile> = texts.filter_map(InputFile::of_argument).collect();
+        let paths: Vec<&Path> = files.iter().map(|file| &*file.path).collect();
+        Ok(Destination::keep_apart(output, &paths)?)
+    }
+
     /// The file that an argument of a kernel names, if it is not a number, a list or a generator.
     pub(crate) fn of_argument(text: &str) -> Option<InputFile> {
         let file = InputFile::from(OsString::from(text));

@@ -19,10 +19,13 @@ pub enum Lens {
     Bit,
     /// Whole vectors of this many lanes, over scalars or vectors of the lane type.
     Vector(Scalar, u8),
+    /// The bytes of any buffer as aligned blocks of one, two or four `u32`s or `u64`s. Only passes
+    /// make it, and only for a buffer that starts at such a block.
+    Words(Scalar, u8),
 }
 
 impl Lens {
-    /// Every lens.
+    /// Every lens that source text has.
     pub fn all() -> impl Iterator<Item = Lens> {
         let vectors = Type::vectors()
             .filter_map(|ty| Some(Lens::Vector(ty.lane()?, ty.member_count() as u8)));
@@ -37,6 +40,7 @@ impl Lens {
             Lens::Byte => "byte".into(),
             Lens::Bit => "bit".into(),
             Lens::Vector(lane, count) => Type::Vector(lane, count).to_string(),
+            Lens::Words(word, count) => format!("{word}x{count}"),
         }
     }
 
@@ -64,6 +68,10 @@ impl Lens {
             {
                 Some(Type::slice(Type::Vector(lane, count)))
             }
+            (Lens::Words(word, 1), Type::Buffer(..)) => Some(Type::slice(word)),
+            (Lens::Words(word, count), Type::Buffer(..)) => {
+                Some(Type::slice(Type::Vector(word, count)))
+            }
             _ => None,
         }
     }
@@ -78,7 +86,9 @@ impl Lens {
             Lens::Flat => count,
             Lens::Byte => bytes,
             Lens::Bit => bytes.saturating_mul(8),
-            Lens::Vector(lane, lanes) => bytes / Type::Vector(lane, lanes).size(),
+            Lens::Vector(lane, lanes) | Lens::Words(lane, lanes) => {
+                bytes / Type::Vector(lane, lanes).size()
+            }
         }
     }
 }

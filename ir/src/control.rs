@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Cursor, Function, InstData, LoopRange, Op, Region, Substitution, Value, Values};
+use crate::{Cursor, Function, Inst, InstData, LoopRange, Op, Region, Substitution, Value, Values};
 
 /// The parts of an [`Op::If`].
 #[derive(Clone, Copy, Debug)]
@@ -178,6 +178,12 @@ impl Function {
         Some(Loop { first, last, stop: self[first].yields[0], carried })
     }
 
+    /// Replaces the condition on which the loop `inst` stops.
+    pub fn set_stop(&mut self, inst: Inst, stop: Value) {
+        let first = self.as_loop(&self[inst]).expect("the instruction is a loop").first;
+        self[first].yields[0] = stop;
+    }
+
     /// The parts of `inst`, if it is a `Parallel`.
     pub fn as_parallel(&self, inst: &InstData) -> Option<ParallelNest> {
         let Op::Parallel { body, .. } = inst.op else { return None };
@@ -215,6 +221,24 @@ impl Cursor<'_> {
         let params = self[header].params.clone();
         let body = self.region(&[], |cursor, _| body(cursor, &params));
         self.emit(Op::While { header, body }, entry)
+    }
+
+    /// Gives the loop `inst` one more carried value, and returns what that is after the loop. `next`
+    /// runs at the end of an iteration, and takes the value that the iteration saw.
+    pub fn carry(
+        &mut self,
+        inst: Inst,
+        entry: Value,
+        next: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
+        let Loop { first, last, .. } =
+            self.as_loop(&self[inst]).expect("the instruction is a loop");
+        let ty = self.ty(entry).clone();
+        let param = self.add_param(first, ty.clone());
+        let next = self.within(last, |cursor| next(cursor, param));
+        self[last].yields.push(next);
+        self[inst].operands.push(entry);
+        self.add_result(inst, ty)
     }
 
     /// Appends a copy of one iteration of `original`, run on this counter and these carried

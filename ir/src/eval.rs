@@ -208,6 +208,6 @@ pub fn passes(check: &Check, operands: &[Constant]) -> bool {
         Check::Divisor => int(0) != 0,
         Check::Step => int(0) >= 1,
         Check::Clamp => compare(CompareOp::Le, operands[0], operands[1]),
-        Check::Assert(_) => operands[0].as_bool(),
+        Check::Assert(_) | Check::TimeLimit => operands[0].as_bool(),
     }
 }

@@ -20,6 +20,7 @@ mod control;
 mod cursor;
 mod diagnostic;
 pub mod eval;
+mod float_mode;
 mod function;
 mod kernel;
 pub mod limits;
@@ -44,6 +45,7 @@ pub use constant::{Constant, Table};
 pub use control::{Branch, Carried, Control, ForLoop, Iteration, Loop, ParallelNest, WhileLoop};
 pub use cursor::Cursor;
 pub use diagnostic::{Diagnostic, Span};
+pub use float_mode::IeeeMode;
 pub use function::{Def, Function, Inst, InstData, Region, RegionData, Value, Values};
 pub use kernel::{Kernel, KernelOptions};
 pub use loop_range::LoopRange;
@@ -54,7 +56,7 @@ pub use rewrite::rewrite;
 pub use scalar::Scalar;
 pub use substitution::Substitution;
 pub use types::{Field, Mutability, StructType, Type};
-pub use verify::{verify, verify_function};
+pub use verify::{verify, verify_function, verify_lowered};
 
 /// A name from source text.
 pub type Name = std::sync::Arc<str>;

@@ -1,5 +1,7 @@
 //! How large a kernel may be. Past a limit the compiler refuses; below it, work grows linearly.
 
+use crate::IeeeMode;
+
 /// Branches and loops inside one another, after inlining. What follows an early exit counts as
 /// one level deeper.
 pub const NESTING: usize = 400;
@@ -20,7 +22,10 @@ pub const PRIVATE_BYTES: u64 = 256 << 10;
 /// Elements in a buffer or a view. Lengths are `i32`.
 pub const LENGTH: u64 = i32::MAX as u64;
 
-/// Runs `work` on a stack that holds any walk of IR within these limits.
+/// The lines of `println!` that one launch keeps.
+pub const PRINTED_LINES: usize = 1 << 14;
+
+/// Runs `work` on a stack that holds any walk of IR within these limits, and in [`IeeeMode`].
 ///
 /// # Panics
 ///
@@ -30,7 +35,10 @@ pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     const STACK_BYTES: usize = 256 << 20;
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("trilby-compile".into());
-        let worker = thread.stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let worker = thread.stack_size(STACK_BYTES).spawn_scoped(scope, || {
+            let _mode = IeeeMode::enter();
+            work()
+        });
         let outcome = worker.expect("the system can start a thread").join();
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })

@@ -280,6 +280,9 @@ pub enum Check {
     Clamp,
     /// `(condition)`: `assert!(c, "message")`. Gives nothing.
     Assert(Name),
+    /// `(condition)`: `check_time(c)`, that the condition holds or else the launch is within its
+    /// time limit. Gives nothing. Only lowering makes it.
+    TimeLimit,
 }
 
 /// Which numbers a counted loop visits.

@@ -361,9 +361,10 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Type::Scalar(scalar) => write!(f, "{scalar}"),
-            Type::Vector(lane, count) => {
-                write!(f, "{}{count}", lane.vector_stem().unwrap_or(lane.name()))
-            }
+            Type::Vector(lane, count) => match lane.vector_stem() {
+                Some(stem) => write!(f, "{stem}{count}"),
+                None => write!(f, "{lane}x{count}"),
+            },
             Type::Struct(layout) => f.write_str(&layout.name),
             Type::Array(element, length) => write!(f, "[{element}; {length}]"),
             Type::Fragment(lane) => write!(f, "Fragment<{lane}>"),

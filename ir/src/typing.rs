@@ -145,7 +145,9 @@ pub(crate) fn result_types(function: &Function, op: &Op, operands: &[Value]) -> 
         (Op::Check(Check::Clamp), &[low, high]) => {
             none(low == high && low.as_scalar()?.is_arithmetic())
         }
-        (Op::Check(Check::Assert(_)), &[condition]) => none(*condition == Type::BOOL),
+        (Op::Check(Check::Assert(_) | Check::TimeLimit), &[condition]) => {
+            none(*condition == Type::BOOL)
+        }
         (Op::Print(pieces), values) => {
             let slots = pieces.iter().filter(|piece| matches!(piece, Piece::Value(_))).count();
             none(slots == values.len() && values.iter().all(|value| value.as_scalar().is_some()))

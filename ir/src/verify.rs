@@ -9,6 +9,7 @@
 //! - A function gives the results that it declares. A kernel gives none.
 //! - A kernel's parameters have distinct names, and are buffers or data after the context.
 //! - A kernel without a context ends in its one `Parallel`, and changes nothing before it.
+//! - Until it is lowered, a kernel has no operation, lens or vector that only passes make.
 //! - A table has exactly the bytes of its type.
 
 use cranelift_entity::EntitySet;
@@ -16,8 +17,8 @@ use rustc_hash::FxHashSet;
 
 use crate::print::is_identifier;
 use crate::{
-    Def, Diagnostic, Function, Inst, InstData, Kernel, Op, Region, Scalar, Span, Table, Type,
-    Value, limits, typing,
+    Check, Def, Diagnostic, Function, Inst, InstData, Kernel, Lens, Op, Region, Scalar, Span,
+    Table, Type, Value, limits, typing,
 };
 
 type Verdict = Result<(), Diagnostic>;
@@ -26,10 +27,28 @@ fn require(holds: bool, span: Span, message: impl FnOnce() -> String) -> Verdict
     if holds { Ok(()) } else { Err(Diagnostic::new(span, message())) }
 }
 
+/// Which IR is allowed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    /// What source text can say.
+    Language,
+    /// Also what only passes make.
+    Lowered,
+}
+
 /// Checks a kernel. Its helpers were checked when they were built.
 pub fn verify(kernel: &Kernel) -> Verdict {
+    verify_kernel(kernel, Level::Language)
+}
+
+/// Checks a kernel that may have what only passes make.
+pub fn verify_lowered(kernel: &Kernel) -> Verdict {
+    verify_kernel(kernel, Level::Lowered)
+}
+
+fn verify_kernel(kernel: &Kernel, level: Level) -> Verdict {
+    verify_at(&kernel.function, level)?;
     let (function, span) = (&kernel.function, kernel.function.span);
-    verify_function(function)?;
     require(function.results.is_empty(), span, || "a kernel returns nothing".into())?;
     require(is_identifier(&function.name), span, || {
         format!("{:?} is not a valid kernel name", function.name)
@@ -53,7 +72,8 @@ pub fn verify(kernel: &Kernel) -> Verdict {
 
     let nests = function.insts().filter(|inst| matches!(inst.op, Op::Parallel { .. })).count();
     if function.params().first().is_some_and(|&first| *function.ty(first) == Type::Context) {
-        return require(nests == 0, span, || {
+        // Lowering adds the context before it replaces the loops.
+        return require(nests == 0 || level == Level::Lowered, span, || {
             "a kernel with a context has no `#[parallel]` loops".into()
         });
     }
@@ -72,12 +92,16 @@ pub fn verify(kernel: &Kernel) -> Verdict {
 
 /// Checks one function, but not those that it calls.
 pub fn verify_function(function: &Function) -> Verdict {
+    verify_at(function, Level::Language)
+}
+
+fn verify_at(function: &Function, level: Level) -> Verdict {
     verify_scopes(function)?;
     function
         .params()
         .iter()
-        .try_for_each(|&param| verify_type(function.ty(param), function.span))?;
-    function.insts().try_for_each(|inst| verify_types(function, inst))?;
+        .try_for_each(|&param| verify_type(function.ty(param), function.span, level))?;
+    function.insts().try_for_each(|inst| verify_types(function, inst, level))?;
     let given = &function[function.body()].yields;
     let fits = given.len() == function.results.len()
         && given
@@ -89,8 +113,13 @@ pub fn verify_function(function: &Function) -> Verdict {
     })
 }
 
-fn verify_types(function: &Function, inst: &InstData) -> Verdict {
+fn verify_types(function: &Function, inst: &InstData, level: Level) -> Verdict {
     let InstData { op, operands, results, span } = inst;
+    let is_lowered = matches!(op, Op::View(Lens::Words(..)) | Op::Check(Check::TimeLimit))
+        || op.access().is_some_and(|access| matches!(access.lens, Lens::Words(..)));
+    require(!is_lowered || level == Level::Lowered, *span, || {
+        format!("only a pass may make this {op:?}")
+    })?;
     let types = typing::result_types(function, op, operands)
         .ok_or_else(|| Diagnostic::new(*span, typing::describe_mismatch(function, op, operands)))?;
     let declared = results.iter().map(|&result| function.ty(result));
@@ -99,16 +128,16 @@ fn verify_types(function: &Function, inst: &InstData) -> Verdict {
         let fits = if let Op::Private(_) = op { ty.is_data() } else { ty.is_plain() };
         require(fits, *span, || format!("memory cannot hold a `{ty}`"))?;
     }
-    types.iter().try_for_each(|ty| verify_type(ty, *span))
+    types.iter().try_for_each(|ty| verify_type(ty, *span, level))
 }
 
-fn verify_type(ty: &Type, span: Span) -> Verdict {
-    require(is_well_formed(ty), span, || format!("`{ty}` is not a type of the language"))
+fn verify_type(ty: &Type, span: Span, level: Level) -> Verdict {
+    require(is_well_formed(ty, level), span, || format!("`{ty}` is not a type of the language"))
 }
 
 /// Generated code reads a table in place, and checks its indices against the type alone.
 fn verify_table(Table { name, ty, bytes }: &Table, span: Span) -> Verdict {
-    verify_type(ty, span)?;
+    verify_type(ty, span, Level::Language)?;
     let (has, needs) = (bytes.len() as u64, ty.size());
     require(has == needs, span, || format!("`{name}` has {has} bytes, and `{ty}` needs {needs}"))
 }
@@ -198,10 +227,12 @@ pub(crate) fn too_deep() -> String {
     format!("branches, loops and early exits nest deeper than the limit of {}", limits::NESTING)
 }
 
-fn is_well_formed(ty: &Type) -> bool {
-    let data = |ty: &Type| ty.is_data() && is_well_formed(ty);
+fn is_well_formed(ty: &Type, level: Level) -> bool {
+    let data = |ty: &Type| ty.is_data() && is_well_formed(ty, level);
     match ty {
         Type::Scalar(_) | Type::Context => true,
+        // These are what `Lens::Words` shows.
+        Type::Vector(Scalar::U32, 2 | 4) | Type::Vector(Scalar::U64, 2) => level == Level::Lowered,
         Type::Vector(..) => Type::vectors().any(|vector| vector == *ty),
         Type::Fragment(lane) => matches!(lane, Scalar::F16 | Scalar::F32),
         Type::Struct(layout) => {

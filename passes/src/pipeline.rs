@@ -1,39 +1,24 @@
 //! The list of passes, and what running it gives.
 
-use std::sync::OnceLock;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use trilby_ir::{Diagnostic, Function, Kernel, limits, verify};
 
 use crate::RangeKernel;
 use crate::analysis::bounds::UnprovedChecks;
 use crate::analysis::footprint::Footprint;
+use crate::analysis::integers::LaunchFacts;
 use crate::analysis::usage::Usage;
+use crate::analysis::workload::{Workload, WorkloadModel};
+use crate::runner::{Form, History, Insight, Pass, Role, Runner, Stage};
+use crate::stages::PROVE;
 use crate::transform::{
     barriers, bounds, checks, fold, hoist, inline, lifetimes, number, promote, prune, scalars,
-    select, unroll, views,
+    select, unroll, views, waits,
 };
 
-/// One step of the compiler. It takes any valid kernel that the steps before it have seen.
-pub struct Pass {
-    /// Its name on the command line.
-    pub name: &'static str,
-    /// What it does, in one line.
-    pub description: &'static str,
-    action: Action,
-    pub(crate) shows: Option<Insight>,
-}
-
-/// What an explanation learns from the kernel as a pass leaves it.
 #[derive(Clone, Copy)]
-pub(crate) enum Insight {
-    /// Where each view comes from.
-    Views,
-    /// What is done to each buffer.
-    Buffers,
-    /// That the checks which have gone went for this reason.
-    Removal(&'static str),
-}
-
 enum Action {
     /// May refuse the kernel, and changes nothing.
     Judge(fn(&Kernel) -> Result<(), Diagnostic>),
@@ -48,50 +33,67 @@ enum Action {
     Infer,
 }
 
-const fn pass(name: &'static str, action: Action, description: &'static str) -> Pass {
-    Pass { name, description, action, shows: None }
-}
-
-impl Pass {
-    const fn showing(self, insight: Insight) -> Pass {
-        Pass { shows: Some(insight), ..self }
+impl Action {
+    const fn role(self) -> Role {
+        match self {
+            Action::Judge(_) | Action::Infer => Role::Judges,
+            _ => Role::Leaves(Form::Source),
+        }
     }
 }
 
-/// Every pass, in order.
-#[rustfmt::skip]
-pub const PASSES: &[Pass] = &[
-    pass("lifetimes", Action::Judge(lifetimes::run), "refuse a view that outlives its private array"),
-    pass("inline", Action::Inline(inline::run), "replace each call by the helper's body")
-        .showing(Insight::Views),
-    pass("views", Action::Expand(views::run), "track views and proxies to their origins, and use accessors"),
-    pass("access", Action::Infer, "infer which buffers are read and which are written")
-        .showing(Insight::Buffers),
-    pass("checks", Action::Rewrite(checks::run), "check each index, divisor and step"),
-    pass("scalars", Action::Expand(scalars::run), "split vectors, structs and arrays into scalars"),
-    pass("fold", Action::Rewrite(fold::run), "work out constants, identities and certain branches")
-        .showing(Insight::Removal("constants decide it")),
-    pass("unroll", Action::Rewrite(unroll::run), "write out short loops with constant bounds")
-        .showing(Insight::Removal("constants decide it once the loop is written out")),
-    pass("promote", Action::Expand(promote::run), "keep private arrays with constant indices in values"),
-    pass("select", Action::Rewrite(select::run), "turn short branches into selects"),
-    pass("hoist", Action::Rewrite(hoist::run), "move what does not change out of loops"),
-    pass("number", Action::Rewrite(number::run), "do each operation, check and load only once")
-        .showing(Insight::Removal("an earlier check is the same")),
-    pass("bounds", Action::Rewrite(bounds::run), "remove the checks that always hold")
-        .showing(Insight::Removal("it holds in every launch")),
-    pass("prune", Action::Rewrite(prune::run), "remove what nothing needs"),
-    pass("barriers", Action::Judge(barriers::run), "refuse a barrier or a subgroup operation that only some can reach"),
-];
+macro_rules! passes {
+    ($($name:literal, $action:expr, $description:literal, $shows:expr;)*) => {
+        /// The passes that every kernel goes through, whatever its device, in order.
+        pub const PASSES: &[Pass] = {
+            use {Action::*, Insight::*};
+            &[$(Pass { name: $name, description: $description, role: $action.role(), shows: $shows }),*]
+        };
+
+        const ACTIONS: &[Action] = {
+            use Action::*;
+            &[$($action),*]
+        };
+    };
+}
+
+passes! {
+    "lifetimes", Judge(lifetimes::run), "refuse a view that outlives its private array", None;
+    "inline", Inline(inline::run), "replace each call by the helper's body", Some(Views);
+    "views", Expand(views::run), "track views and proxies to their origins, and use accessors", None;
+    "access", Infer, "infer which buffers are read and which are written", Some(Buffers);
+    "checks", Rewrite(checks::run), "check each index, divisor and step", None;
+    "scalars", Expand(scalars::run), "scalar replacement of aggregates: split vectors, structs and arrays", None;
+    "fold", Rewrite(fold::run), "constant folding: work out constants, identities and certain branches",
+        Some(Removal("constants decide it"));
+    "unroll", Rewrite(unroll::run), "unroll short loops with constant bounds",
+        Some(Removal("constants decide it once the loop is unrolled"));
+    "promote", Expand(promote::run), "register promotion: keep private arrays with constant indices in values", None;
+    "select", Rewrite(select::run), "if-conversion: turn short branches into selects", None;
+    "hoist", Rewrite(hoist::run), "loop-invariant code motion", None;
+    "number", Rewrite(number::run), "global value numbering: do each operation, check and load only once",
+        Some(Removal("an earlier check is the same"));
+    "bounds", Rewrite(bounds::run), "bounds-check elimination: remove the checks that always hold",
+        Some(Removal("it holds in every launch"));
+    "prune", Rewrite(prune::run), "dead-code elimination: remove what nothing needs", None;
+    "barriers", Judge(barriers::run), "refuse a barrier or a subgroup operation that only some can reach", None;
+    "waits", Judge(waits::run), "refuse a loop that only waits for another work-item", None;
+}
 
 /// A kernel that has been through every pass, so that each of its accesses is checked or proved.
-#[derive(Debug)]
 pub struct Compiled {
     source: Kernel,
     kernel: Kernel,
     usage: Usage,
     footprint: OnceLock<Footprint>,
+    workload: OnceLock<WorkloadModel>,
     range: Option<RangeKernel>,
+}
+
+impl fmt::Debug for Compiled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kernel.fmt(f)
+    }
 }
 
 impl Compiled {
@@ -105,13 +107,29 @@ impl Compiled {
         &self.kernel
     }
 
-    /// The same, with only the checks that are in `unproved`.
-    pub fn variant(&self, unproved: &UnprovedChecks) -> Kernel {
-        let mut kernel = self.kernel.clone();
-        unproved.remove_others(&mut kernel.function);
-        // Checks may have been all that kept a branch from becoming a select.
-        select::run(&mut kernel.function);
-        kernel
+    /// Starts the code for launches with this `group`, which keeps only the `unproved` checks. It
+    /// needs a deep stack.
+    pub fn for_launch(
+        &self,
+        unproved: &UnprovedChecks,
+        group: Option<[u32; 3]>,
+        history: History,
+    ) -> Result<Runner, Diagnostic> {
+        let mut runner = Runner::new(self.kernel.clone(), history);
+        runner.run(&PROVE, |kernel| {
+            kernel.options.group = group;
+            unproved.remove_others(&mut kernel.function);
+            // Checks may have been all that kept a branch from becoming a select.
+            select::run(&mut kernel.function);
+            Ok(())
+        })?;
+        Ok(runner)
+    }
+
+    /// The kernel after each of [`PASSES`], which run again for this.
+    pub fn stages(&self) -> Vec<Arc<Stage>> {
+        let run = || run_passes(self.source.clone(), History::Kept).expect("it compiled before");
+        limits::with_deep_stack(run).0.stages().to_vec()
     }
 
     /// What it does with its buffers and its work-group.
@@ -124,48 +142,51 @@ impl Compiled {
         self.footprint.get_or_init(|| limits::with_deep_stack(|| Footprint::of(&self.kernel)))
     }
 
+    /// How much work `launch` is.
+    pub fn workload(&self, launch: LaunchFacts) -> Workload {
+        let function = &self.kernel.function;
+        let model =
+            self.workload.get_or_init(|| limits::with_deep_stack(|| WorkloadModel::of(function)));
+        model.workload(function, launch)
+    }
+
     /// How to find its range, if it is made of `#[parallel]` loops.
     pub fn range(&self) -> Option<&RangeKernel> {
         self.range.as_ref()
     }
 }
 
-/// Runs every pass.
+/// Runs each of [`PASSES`].
 pub fn compile(source: Kernel) -> Result<Compiled, Diagnostic> {
-    compile_observed(source, |_, _| {})
-}
-
-/// Runs every pass, and shows `observe` the kernel after each.
-pub fn compile_observed(
-    source: Kernel,
-    mut observe: impl FnMut(&'static Pass, &Kernel) + Send,
-) -> Result<Compiled, Diagnostic> {
     limits::with_deep_stack(|| {
         verify(&source)?;
-        let (mut kernel, mut usage) = (source.clone(), Usage::default());
-        for pass in PASSES {
-            match pass.action {
-                Action::Judge(judge) => {
-                    judge(&kernel).map_err(|error| kernel.calls.label(error))?
-                }
-                Action::Inline(inline) => inline(&mut kernel)?,
-                Action::Expand(expand) => {
-                    expand(&mut kernel.function).map_err(|error| kernel.calls.label(error))?
-                }
-                Action::Rewrite(rewrite) => rewrite(&mut kernel.function),
-                Action::Infer => usage = Usage::of(&kernel),
-            }
-            if !matches!(pass.action, Action::Judge(_) | Action::Infer) {
-                verify(&kernel).map_err(|error| {
-                    kernel
-                        .calls
-                        .label(error)
-                        .with_help(format!("this was found after the `{}` pass", pass.name))
-                })?;
-            }
-            observe(pass, &kernel);
-        }
+        let (runner, usage) = run_passes(source.clone(), History::Dropped)?;
+        let kernel = runner.into_kernel();
         let range = RangeKernel::of(&kernel).map_err(|error| kernel.calls.label(error))?;
-        Ok(Compiled { source, kernel, usage, footprint: OnceLock::new(), range })
+        Ok(Compiled {
+            source,
+            kernel,
+            usage,
+            footprint: OnceLock::new(),
+            workload: OnceLock::new(),
+            range,
+        })
     })
+}
+
+fn run_passes(source: Kernel, history: History) -> Result<(Runner, Usage), Diagnostic> {
+    let (mut runner, mut usage) = (Runner::new(source, history), Usage::default());
+    for (pass, action) in PASSES.iter().zip(ACTIONS) {
+        runner.run(pass, |kernel| {
+            match action {
+                Action::Judge(judge) => judge(kernel)?,
+                Action::Inline(inline) => inline(kernel)?,
+                Action::Expand(expand) => expand(&mut kernel.function)?,
+                Action::Rewrite(rewrite) => rewrite(&mut kernel.function),
+                Action::Infer => usage = Usage::of(kernel),
+            }
+            Ok(())
+        })?;
+    }
+    Ok((runner, usage))
 }

@@ -41,7 +41,7 @@ impl RangeKernel {
             let (axis, iterations) = (cursor.constant(axis), cursor.select(any, iterations, none));
             cursor.store(Access::indexed(Lens::Elements, 1), out, &[axis], iterations);
         }
-        prune::keep_only(&mut kernel.function, |op| matches!(op, Op::Store(_)));
+        prune::keep_only(&mut kernel.function, |_, inst| matches!(inst.op, Op::Store(_)));
 
         let (mut lengths, mut load) = (Vec::new(), None);
         rewrite(&mut kernel.function, |cursor, inst| {

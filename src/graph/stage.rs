@@ -64,11 +64,13 @@ impl Stage {
             launches.extend(made.into_iter().map(|launch| (launch, accelerator)));
         }
         for (task, accelerator) in launches {
+            let accelerator = accelerator.or_fallback(&task.kernel, task.settings.bounds_checks);
             let largest = accelerator.info().max_buffer_bytes;
             let limit = largest.min(batch_bytes);
             let windows = || task.arrays.iter().map(|(window, _)| window);
             // Slices of an oversized array have separate mirrors, which only the host can reconcile.
             let can_record = accelerator.queue().device.has_own_memory()
+                && task.settings.timeout.is_none()
                 && windows().all(|window| window.storage_fits(largest));
             let work = if windows().any(|window| window.byte_size() as u64 > limit) {
                 Kind::Batched(Batch::new(&task, limit).map_err(|error| in_task(&task.name, error))?)
@@ -193,5 +195,6 @@ fn record(
         launches.push((&*step.executable, step.call.launch(buffers, log.is_on())));
     }
     let recording = accelerator.queue().device.record(launches).map_err(Error::device)?;
+    steps.iter().for_each(Step::dump_new_code);
     Ok((recording, runs))
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use trilby_ir::Span;
-use trilby_passes::explain::{Findings, Remarks};
+use trilby_ir::limits::with_deep_stack;
+use trilby_passes::explain::{Findings, Remarks, Share};
 
-use crate::Kernel;
+use super::inspection::{Inspection, Target};
+use crate::{DeviceKind, Kernel};
 
 /// What the compiler found in a kernel and did to it. It prints as `trilby dump --explain` does.
 ///
@@ -16,7 +18,8 @@ use crate::Kernel;
 pub struct Explanation {
     /// The file that holds the kernel.
     pub file: String,
-    /// The views, the buffers, the checks, and then each device.
+    /// What costs most on each device, the launch, the views, the buffers, the checks, and then how
+    /// each device runs it.
     pub sections: Vec<Section>,
 }
 
@@ -26,7 +29,7 @@ pub struct Explanation {
 pub struct Section {
     /// Its heading.
     pub title: &'static str,
-    /// What there is to say, in the order of the source.
+    /// What there is to say, in the order of the source, or else dearest first.
     pub remarks: Vec<Remark>,
 }
 
@@ -42,51 +45,136 @@ pub struct Remark {
     pub sentences: Vec<String>,
 }
 
+/// The least share of the time for which a line is listed, and a kind of work on it.
+const NOTABLE: (f64, f64) = (0.05, 0.02);
+/// The most lines that are listed for their cost.
+const DEAREST_LINES: usize = 5;
+
 impl Kernel {
-    /// Where each view comes from, what is done to each buffer, what became of each check, and how
-    /// each device runs the kernel. No device is needed.
+    /// The [explanation](Inspection::explain) of an [ordinary launch](Kernel::sketch) on the CPU and
+    /// on a usual GPU. No device is needed.
+    pub fn explain(&self) -> Explanation {
+        self.sketch().inspect().explain()
+    }
+}
+
+impl Inspection {
+    /// What costs most, where each view comes from, what is done to each buffer, what became of each
+    /// check, and how each device runs the kernel.
     pub fn explain(&self) -> Explanation {
         self.explanation(&self.findings())
     }
 
     pub(super) fn findings(&self) -> Findings {
-        let mut findings = Findings::default();
-        let observe = |pass, kernel: &_| findings.observe(pass, kernel);
-        trilby_passes::compile_observed(self.compiled().source().clone(), observe)
-            .expect("it compiled before");
-        findings
+        with_deep_stack(|| {
+            let mut findings = Findings::default();
+            self.stages.iter().for_each(|stage| findings.observe(stage.pass, &stage.kernel));
+            findings
+        })
     }
 
     pub(super) fn explanation(&self, findings: &Findings) -> Explanation {
-        let (compiled, lines) = (self.compiled(), self.lines());
-
-        let checks = trilby_ir::limits::with_deep_stack(|| findings.checks(compiled.kernel()));
-        let topics = [
-            ("Views", findings.views.remarks(), "there are none"),
-            ("Buffers", findings.buffers.clone(), "there are none"),
-            ("Checks", checks, "none is needed"),
-            #[cfg(feature = "cpu")]
-            ("On the CPU", or_refusal(trilby_backends::cpu::explain(compiled)), ""),
-            #[cfg(feature = "vulkan")]
-            ("On a GPU", or_refusal(trilby_backends::vulkan::explain(compiled)), ""),
+        let (compiled, lines) = (self.kernel.compiled(), self.kernel.lines());
+        let launched = self.traces().find_map(|trace| trace.stages().first());
+        let checks = with_deep_stack(|| {
+            findings.checks(compiled.kernel(), launched.map(|stage| &stage.kernel))
+        });
+        let assumed = self.assumptions.iter().map(|sentence| (Span::NONE, sentence.clone()));
+        let mut topics = vec![
+            ("Assumed", assumed.collect(), None),
+            ("Views", findings.views.remarks(), Some("there are none")),
+            ("Buffers", findings.buffers.clone(), Some("there are none")),
+            ("Checks", checks, Some("none is needed")),
         ];
-        let section = |(title, mut remarks, nothing): (_, Remarks, &str)| {
-            if remarks.is_empty() {
-                remarks.push((Span::NONE, nothing.into()));
-            }
-            Section { title, remarks: by_line(remarks, &lines) }
-        };
-        Explanation {
-            file: compiled.source().file.to_string(),
-            sections: topics.map(section).into(),
-        }
+        topics
+            .extend(self.targets.iter().map(|target| (target.titles().1, target.remarks(), None)));
+
+        let costs = self.targets.iter().filter_map(|target| {
+            Some(Section {
+                title: target.titles().0,
+                remarks: dearest(&target.trace.as_ref().ok()?.shares(), &lines),
+            })
+        });
+        let others =
+            topics.into_iter().map(|(title, mut remarks, nothing): (_, Remarks, Option<&str>)| {
+                remarks.extend(
+                    nothing.filter(|_| remarks.is_empty()).map(|words| (Span::NONE, words.into())),
+                );
+                Section { title, remarks: by_line(remarks, &lines) }
+            });
+        let sections = costs.chain(others).filter(|section| !section.remarks.is_empty()).collect();
+        Explanation { file: compiled.source().file.to_string(), sections }
     }
 }
 
-/// A back end that cannot compile the kernel says why.
-#[cfg(any(feature = "cpu", feature = "vulkan"))]
-fn or_refusal(remarks: Result<Remarks, trilby_backends::Error>) -> Remarks {
-    remarks.unwrap_or_else(|error| vec![(Span::NONE, format!("it cannot run: {error}"))])
+impl Target {
+    /// That of its costs, and that of its remarks.
+    fn titles(&self) -> (&'static str, &'static str) {
+        match self.kind {
+            DeviceKind::Cpu => ("What costs most on the CPU", "On the CPU"),
+            DeviceKind::Interpreter => ("What costs most on the interpreter", "On the interpreter"),
+            _ => ("What costs most on a GPU", "On a GPU"),
+        }
+    }
+
+    fn remarks(&self) -> Remarks {
+        let trace = match &self.trace {
+            Ok(trace) => trace,
+            Err(error) => return vec![(Span::NONE, format!("it cannot run: {error}"))],
+        };
+        let [x, y, z] = trace.range;
+        let code = match trace.specialised_from {
+            None => "the code serves any sizes".into(),
+            Some(1) => "the code is for these sizes and integers alone".into(),
+            Some(launch) => {
+                format!("from launch {launch} on, the code is for these sizes and integers alone")
+            }
+        };
+        let mut remarks = trace.remarks();
+        let whole = remarks.iter().take_while(|(span, _)| *span == Span::NONE).count();
+        remarks.insert(
+            whole,
+            (Span::NONE, format!("for {x} x {y} x {z} work-items on {}, {code}", trace.device)),
+        );
+        remarks
+    }
+}
+
+/// The lines that take most time, each with the kinds of work that do. `shares` are dearest first.
+fn dearest(shares: &[Share], lines: &[&str]) -> Vec<Remark> {
+    let mut grouped = BTreeMap::<u32, (f64, Vec<String>)>::new();
+    for Share { span, what, advice, fraction } in shares {
+        let (total, sentences) = grouped.entry(span.line).or_default();
+        *total += fraction;
+        if *fraction >= NOTABLE.1 {
+            let advice =
+                advice.filter(|_| *fraction >= NOTABLE.0).map(|advice| format!(": {advice}"));
+            sentences.push(format!(
+                "{:.0}% {what}{}",
+                100.0 * fraction,
+                advice.unwrap_or_default()
+            ));
+        }
+    }
+    let mut notable: Vec<_> = grouped
+        .into_iter()
+        .filter(|(_, (total, said))| *total >= NOTABLE.0 && !said.is_empty())
+        .collect();
+    notable.sort_by(|(_, (a, _)), (_, (b, _))| b.total_cmp(a));
+    notable
+        .into_iter()
+        .take(DEAREST_LINES)
+        .map(|(line, (_, sentences))| remark(line, sentences, lines))
+        .collect()
+}
+
+fn remark(line: u32, sentences: Vec<String>, lines: &[&str]) -> Remark {
+    let source = line.checked_sub(1).and_then(|index| lines.get(index as usize));
+    Remark {
+        line: (line > 0).then_some(line),
+        source: source.map_or("", |text| text.trim()).into(),
+        sentences,
+    }
 }
 
 /// Inlining and unrolling repeat a sentence, which is then said once.
@@ -98,15 +186,7 @@ fn by_line(remarks: Remarks, lines: &[&str]) -> Vec<Remark> {
             grouped.entry(span.line).or_default().push(sentence);
         }
     }
-    let remark = |(line, sentences): (u32, _)| {
-        let source = line.checked_sub(1).and_then(|index| lines.get(index as usize));
-        Remark {
-            line: (line > 0).then_some(line),
-            source: source.map_or("", |text| text.trim()).into(),
-            sentences,
-        }
-    };
-    grouped.into_iter().map(remark).collect()
+    grouped.into_iter().map(|(line, sentences)| remark(line, sentences, lines)).collect()
 }
 
 impl fmt::Display for Explanation {

@@ -1,32 +1,74 @@
-//! Writes the dumps of every kernel that a program compiles, if `TRILBY_DUMP` names a folder.
+//! Writes dumps of each kernel that a program compiles, and of each code that its launches make, if
+//! `TRILBY_DUMP` names a folder.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::Kernel;
+use trilby_backends::Trace;
+use trilby_ir::limits::with_deep_stack;
+use trilby_ir::print::listing;
+
+use super::inspection::{Inspection, Target};
+use crate::{Dump, Emit, Kernel};
+
+/// The files of generated code.
+const FORMS: [(&str, Emit); 5] = [
+    ("code.clif", Emit::Clif),
+    ("code.s", Emit::Assembly),
+    ("shader.spv", Emit::Spirv),
+    ("shader.spvasm", Emit::SpirvText),
+    ("shader.wgsl", Emit::Wgsl),
+];
+
+fn root() -> Option<PathBuf> {
+    std::env::var_os("TRILBY_DUMP").filter(|root| !root.is_empty()).map(PathBuf::from)
+}
+
+pub(crate) fn is_dumping() -> bool {
+    root().is_some()
+}
+
+pub(crate) fn dump_if_asked(kernel: &Kernel) {
+    within_folder_of(kernel, |folder| {
+        write(folder, &kernel.sketch().inspect(), |dump| dump.device.is_none())
+    });
+}
+
+/// Writes a folder for the code of a launch, numbered in the order in which they were made.
+pub(crate) fn dump_launch(kernel: &Kernel, trace: Trace) {
+    let (device, kind) = (trace.device.id.replace(':', ""), trace.device.kind);
+    let inspection = Inspection::new(kernel, Vec::new(), vec![Target { kind, trace: Ok(trace) }]);
+    within_folder_of(kernel, |folder| {
+        let folder = folder.join(format!("{device}-{}", kernel.count_dumped_code()));
+        write(&folder, &inspection, |dump| dump.device.is_some())?;
+        let mut forms =
+            FORMS.iter().filter_map(|&(name, form)| Some((name, inspection.emit(form).ok()?)));
+        forms.try_for_each(|(name, code)| fs::write(folder.join(name), code))
+    });
+}
 
 /// A dump that cannot be written is no reason to stop the program, so it gets a warning.
-pub(crate) fn dump_if_asked(kernel: &Kernel) {
-    let Some(root) = std::env::var_os("TRILBY_DUMP").filter(|root| !root.is_empty()) else {
-        return;
-    };
-    if let Err(cause) = write(kernel, root.as_ref()) {
+fn within_folder_of(kernel: &Kernel, write: impl FnOnce(&Path) -> io::Result<()>) {
+    let Some(root) = root() else { return };
+    // Kernels of one name, from other files or with other definitions, get folders of their own.
+    let (source, mut hasher) = (kernel.compiled().source(), DefaultHasher::new());
+    (&source.file, with_deep_stack(|| listing(source)).lines).hash(&mut hasher);
+    if let Err(cause) =
+        write(&root.join(format!("{}-{:08x}", kernel.name(), hasher.finish() as u32)))
+    {
         eprintln!("warning: TRILBY_DUMP: cannot write to `{}`: {cause}", root.display());
     }
 }
 
-fn write(kernel: &Kernel, root: &Path) -> io::Result<()> {
-    let dumps = kernel.dumps();
-    // Kernels of one name, from other files or with other definitions, get folders of their own.
-    let mut hasher = DefaultHasher::new();
-    (&kernel.compiled().source().file, &dumps[0].listing.lines).hash(&mut hasher);
-    let folder = root.join(format!("{}-{:08x}", kernel.name(), hasher.finish() as u32));
-    fs::create_dir_all(&folder)?;
-    for (number, dump) in dumps.iter().enumerate() {
+fn write(folder: &Path, inspection: &Inspection, is_wanted: fn(&Dump) -> bool) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for (number, dump) in inspection.dumps().iter().enumerate().filter(|(_, dump)| is_wanted(dump))
+    {
         let name = dump.pass.map_or("source", |pass| pass.name);
-        fs::write(folder.join(format!("{number:02}-{name}.kir")), dump.to_string())?;
+        let extension = if dump.is_source { "kir" } else { "txt" };
+        fs::write(folder.join(format!("{number:02}-{name}.{extension}")), dump.to_string())?;
     }
-    fs::write(folder.join("explain.txt"), kernel.explain().to_string())?;
-    fs::write(folder.join("index.html"), kernel.html())
+    fs::write(folder.join("explain.txt"), inspection.explain().to_string())?;
+    fs::write(folder.join("index.html"), inspection.html())
 }

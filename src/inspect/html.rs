@@ -1,37 +1,60 @@
-//! Gathers what the page shows of a kernel.
+//! Gathers what the page shows of a launch.
 
+use super::Inspection;
 use super::page::{Code, Page, Stage};
-use crate::{Dump, Emit, Kernel};
+use crate::{DeviceKind, Emit, Kernel};
 
 impl Kernel {
-    /// A web page with the source, the [explanation](Kernel::explain), what each pass changed, and
-    /// the generated code. It needs no other file and no network.
+    /// The [page](Inspection::html) of an [ordinary launch](Kernel::sketch) on the CPU and on a usual GPU.
     pub fn html(&self) -> String {
-        let (findings, dumps) = (self.findings(), self.dumps());
-        let stages = dumps.array_windows().filter_map(|[before, after]: &[Dump; 2]| {
-            let (name, description) = after.pass.map(|pass| (pass.name, pass.description))?;
-            Some(Stage { name, description, before: &before.listing, after: &after.listing })
+        self.sketch().inspect().html()
+    }
+}
+
+impl Inspection {
+    /// A web page with the source, the [explanation](Self::explain), what each pass changed, and the
+    /// generated code. It needs no other file and no network.
+    pub fn html(&self) -> String {
+        let (kernel, findings, dumps) = (&self.kernel, self.findings(), self.dumps());
+        let stages = dumps.iter().filter_map(|after| {
+            let (pass, before) = (after.pass?, &dumps[after.follows?].listing);
+            let device = after.device.as_deref();
+            Some(Stage {
+                name: pass.name,
+                device,
+                description: pass.description,
+                before,
+                after: &after.listing,
+            })
         });
-        let code = [
+        let forms = [
             ("clif", "Cranelift's IR for this processor", Emit::Clif),
             ("asm", "the instructions for this processor", Emit::Assembly),
-            ("spirv", "the shader for a usual GPU", Emit::SpirvText),
+            ("spirv", "the shader", Emit::SpirvText),
         ];
-        let code = code.map(|(name, description, form)| Code {
-            name,
-            description,
-            listing: self.listing(form).map_err(|error| error.to_string()),
+        let code = forms.into_iter().filter_map(|(name, description, form)| {
+            let has_form = |kind| {
+                kind != DeviceKind::Interpreter && (kind == DeviceKind::Cpu) == form.is_for_cpu()
+            };
+            let target = self.targets.iter().find(|target| has_form(target.kind))?;
+            let device = target.trace.as_ref().ok().map(|trace| &*trace.device.id);
+            Some(Code {
+                name,
+                device,
+                description,
+                listing: self.listing(form).map_err(|error| error.to_string()),
+            })
         });
         let page = Page {
-            name: self.name(),
-            source: &self.lines(),
-            start: self.compiled().source().function.span.line,
-            defines: self.defines(),
-            calls: &self.compiled().kernel().calls,
+            name: kernel.name(),
+            source: &kernel.lines(),
+            start: kernel.compiled().source().function.span.line,
+            defines: kernel.defines(),
+            calls: &kernel.compiled().kernel().calls,
             views: &findings.views,
             explanation: &self.explanation(&findings),
             stages: &stages.collect::<Vec<_>>(),
-            code: &code,
+            code: &code.collect::<Vec<_>>(),
         };
         page.html()
     }

@@ -45,7 +45,7 @@ impl Destination {
     }
 
     /// Whether `path` leads to its file, however it is spelled and through whatever links.
-    pub fn is_at(&self, path: impl AsRef<Path>) -> bool {
+    fn is_at(&self, path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
         // Telling files apart opens them, and to open a pipe would wait for its writer.
         let is_same = |file| path.is_file() && same_file::is_same_file(file, path).unwrap_or(false);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use trilby_backends::{Allocation, Buffer, Memory};
+use trilby_backends::{Allocation, Buffer, Extent, Memory};
 
 use super::ranges::Bytes;
 use super::record::{Claim, Held};
@@ -50,6 +50,11 @@ impl<'a> Use<'a> {
 
     pub(crate) fn buffer<'m>(&'m self, memory: Memory<'m>) -> Buffer<'m> {
         Buffer { memory, shape: self.shape() }
+    }
+
+    /// Its shape, and its place in a device's copy of the whole array.
+    pub(crate) fn extent(&self) -> Extent {
+        Extent { shape: self.shape().into(), offset: self.window.bytes.start as u64 }
     }
 
     pub(crate) fn shape(&self) -> &[u32] {

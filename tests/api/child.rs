@@ -1,14 +1,17 @@
 //! Tests that need a process of their own: for its output, its environment or its memory.
 
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
 use trilby::*;
 
-use crate::common::{Failed, Outcome, call, divide, iota, trials};
+use crate::common::{Failed, Outcome, add, call, divide, iota, trials};
 
 trials! {
     everywhere: the_environment_overrides_auto, kernels_print_in_order, cut_output_has_a_note,
         a_fault_that_nobody_waits_for_is_printed, soak;
+    vulkan: auto_runs_on_the_cpu_what_its_gpu_cannot, auto_passes_over_a_gpu_that_may_lose_nan,
+        no_submission_is_long;
 }
 
 const SCENE: &str = "TRILBY_TEST_SCENE";
@@ -33,16 +36,121 @@ fn play(scene: &str, accelerator: &Accelerator) -> Result<()> {
         }
         "flood" => accelerator.launch(call("say").arg(&iota(1)).range(20_000))?,
         "fault" => accelerator.launch(divide(&mut iota(1), 0))?,
+        "doubles" => doubles(accelerator)?,
+        "long" => long_work(accelerator)?,
         _ => crate::soak::run(accelerator)?,
     }
     Ok(())
 }
 
+/// Kernels with and without `f64` on the same array, launched and in a plan.
+fn doubles(accelerator: &Accelerator) -> Result<()> {
+    let text = "#[kernel] fn third(kc: KernelContext, a: &mut Array<i32>) { a.set(kc.x, (a.get(kc.x) as f64 / 3.0) as i32); }";
+    let (module, mut numbers) = (Module::parse("third.kir", text)?, IntArray::from([89, 179]));
+    let third = module.kernel("third")?;
+    accelerator.launch(add(&mut numbers, 1))?;
+    accelerator.launch(third.call().arg(&mut numbers))?;
+    let graph = TaskGraph::new("g")
+        .task("third", third.call().arg(&mut numbers))
+        .task("add", add(&mut numbers, 5));
+    graph.snapshot()?.plan(accelerator).execute()?;
+    println!("{} {:?}", accelerator.info().id, numbers.to_vec()?);
+    Ok(())
+}
+
+/// About a second of work each in a burst of launches, in a plan, and in one launch.
+fn long_work(accelerator: &Accelerator) -> Result<()> {
+    let text = "#[kernel] fn churn(kc: KernelContext, a: &mut Array<u32>, rounds: i32) {
+        let mut hash = a.get(kc.x);
+        for _ in 0..rounds { hash = (hash * 31 + 7) ^ (hash >> 3); }
+        a.set(kc.x, hash + 1);
+    }";
+    let items = if accelerator.info().kind == DeviceKind::Gpu { 1 << 22 } else { 1 << 15 };
+    let (module, mut hashes) = (Module::parse("churn.kir", text)?, Array::<u32>::new(items)?);
+    let churn = module.kernel("churn")?;
+    let mut rounds = 64;
+    let mut time = |rounds: i32| accelerator.profile(churn.call().arg(&mut hashes).arg(rounds));
+    while time(rounds)?.kernel_time() < Duration::from_millis(25) {
+        rounds *= 2;
+    }
+    eprintln!("burst");
+    (0..32).try_for_each(|_| accelerator.launch(churn.call().arg(&mut hashes).arg(rounds)))?;
+    accelerator.finish()?;
+    eprintln!("plan");
+    let task = |graph: TaskGraph, number: i32| {
+        graph.task(&number.to_string(), churn.call().arg(&mut hashes).arg(rounds))
+    };
+    (0..32).fold(TaskGraph::new("g"), task).snapshot()?.plan(accelerator).execute()?;
+    eprintln!("launch");
+    hashes.fill(0)?;
+    accelerator.launch(churn.call().arg(&mut hashes).arg(32 * rounds))?;
+    let expected =
+        (0..32 * rounds).fold(0u32, |hash, _| hash.wrapping_mul(31).wrapping_add(7) ^ (hash >> 3));
+    assert!(
+        hashes.to_vec()?.iter().all(|&hash| hash == expected.wrapping_add(1)),
+        "each work-item ran once"
+    );
+    Ok(())
+}
+
 /// Whether the child succeeded, and its standard output and error.
 fn child(scene: &str, device: &str) -> Result<(bool, String, String), Failed> {
+    child_with(scene, &[("TRILBY_DEVICE", device)])
+}
+
+fn child_with(scene: &str, variables: &[(&str, &str)]) -> Result<(bool, String, String), Failed> {
     let mut command = Command::new(std::env::current_exe()?);
-    let output = command.env(SCENE, scene).env("TRILBY_DEVICE", device).output()?;
+    let output = command.env(SCENE, scene).envs(variables.iter().copied()).output()?;
     Ok((output.status.success(), output.stdout.try_into()?, output.stderr.try_into()?))
+}
+
+/// The scene on a hardware GPU that lacks `feature`.
+fn without(feature: &str, scene: &str, device: &str) -> Result<(bool, String, String), Failed> {
+    let simulation = [("TRILBY_VULKAN_SIMULATE", "gpu"), ("TRILBY_VULKAN_WITHOUT", feature)];
+    child_with(scene, &[simulation[0], simulation[1], ("TRILBY_DEVICE", device)])
+}
+
+fn auto_runs_on_the_cpu_what_its_gpu_cannot(_: &Accelerator) -> Outcome {
+    let (_, output, errors) = without("f64", "doubles", "")?;
+    assert_eq!(output, "vulkan:0 [15, 25]\n", "{errors}");
+    assert_eq!(
+        errors.matches("note: `third` runs on the CPU, because it needs `f64`").count(),
+        1,
+        "{errors}"
+    );
+    assert!(!errors.contains("`add`"), "{errors}");
+    let (succeeded, _, errors) = without("f64", "doubles", "vulkan")?;
+    assert!(!succeeded && errors.contains("needs `f64`"), "{errors}");
+    Ok(())
+}
+
+fn auto_passes_over_a_gpu_that_may_lose_nan(_: &Accelerator) -> Outcome {
+    let chosen = |feature, device| without(feature, "names", device).map(|(_, output, _)| output);
+    assert_eq!(chosen("", "")?, "vulkan:0 interp\n");
+    assert_eq!(chosen("special-floats", "")?, "cpu interp\n");
+    assert_eq!(chosen("special-floats", "vulkan")?, "vulkan:0 interp\n");
+    Ok(())
+}
+
+/// Each stretch of work takes at least 0.8 s, however slow the machine is.
+fn no_submission_is_long(_: &Accelerator) -> Outcome {
+    let (succeeded, _, log) =
+        child_with("long", &[("TRILBY_DEVICE", "vulkan"), ("TRILBY_LOG", "trace")])?;
+    assert!(succeeded, "{log}");
+    let mut rest = &*log;
+    for stretch in ["launch\n", "plan\n", "burst\n"] {
+        let (before, own) = rest.rsplit_once(&format!("\n{stretch}")).ok_or(stretch)?;
+        let expected =
+            |line: &str| line.split_once("has about ")?.1.split(' ').next()?.parse::<f64>().ok();
+        let seconds: Vec<f64> =
+            own.lines().filter_map(expected).filter(|&seconds| seconds > 0.0).collect();
+        assert!(
+            seconds.len() >= 3 && seconds.iter().all(|&seconds| seconds <= 0.2),
+            "{stretch}{seconds:?}"
+        );
+        rest = before;
+    }
+    Ok(())
 }
 
 fn the_environment_overrides_auto(accelerator: &Accelerator) -> Outcome {

@@ -7,6 +7,7 @@ mod child;
 mod common;
 mod elements;
 mod faults;
+mod float_modes;
 mod footprints;
 mod graphs;
 mod large_graphs;
@@ -18,6 +19,7 @@ mod soak;
 mod sums;
 #[path = "../support/mod.rs"]
 mod support;
+mod time_limits;
 mod transfers;
 
 fn main() -> std::process::ExitCode {
@@ -29,6 +31,7 @@ fn main() -> std::process::ExitCode {
             child::trials,
             elements::trials,
             faults::trials,
+            float_modes::trials,
             footprints::trials,
             graphs::trials,
             large_graphs::trials,
@@ -37,6 +40,7 @@ fn main() -> std::process::ExitCode {
             programs::trials,
             products::trials,
             sums::trials,
+            time_limits::trials,
             transfers::trials,
         ];
         support::run(groups.iter().flat_map(|trials| trials()).collect())

@@ -3,18 +3,33 @@
 use std::sync::Arc;
 
 use trilby_frontends::kir;
-use trilby_ir::Kernel;
-use trilby_passes::{Compiled, compile, compile_observed};
+use trilby_ir::{Diagnostic, Kernel, limits};
+use trilby_passes::analysis::bounds::UnprovedChecks;
+use trilby_passes::{Compiled, History, compile};
 
 /// The name of the stage before any pass.
 const SOURCE: &str = "source";
 
 /// The printed kernel before any pass and after each, with the name of that stage.
 pub(crate) fn dumps(kernel: &Kernel) -> Result<Vec<(&'static str, String)>, String> {
-    let mut dumps = vec![(SOURCE, kernel.to_string())];
-    compile_observed(kernel.clone(), |pass, kernel| dumps.push((pass.name, kernel.to_string())))
-        .map_err(|error| error.to_string())?;
-    Ok(dumps)
+    let stages = compile(kernel.clone()).map_err(|error| error.to_string())?.stages();
+    let stages = stages.iter().map(|stage| (stage.pass.name, stage.kernel.to_string()));
+    Ok([(SOURCE, kernel.to_string())].into_iter().chain(stages).collect())
+}
+
+/// The same for the passes of a launch that leave the kernel in the language.
+fn launch_dumps(kernel: &Kernel) -> Result<Vec<(&'static str, String)>, Diagnostic> {
+    let compiled = compile(kernel.clone())?;
+    let checks = UnprovedChecks::all(&compiled.kernel().function);
+    limits::with_deep_stack(|| {
+        let mut runner = compiled.for_launch(&checks, kernel.options.group, History::Kept)?;
+        runner.narrow_lanes()?;
+        Ok(runner
+            .stages()
+            .iter()
+            .map(|stage| (stage.pass.name, stage.kernel.to_string()))
+            .collect())
+    })
 }
 
 /// Reads each dump of `kernel` back, checks what holds of all dumps, and then calls `check` on it.
@@ -23,6 +38,7 @@ pub(crate) fn check_dumps(
     mut check: impl FnMut(Arc<Compiled>) -> Result<(), String>,
 ) -> Result<(), String> {
     let mut dumps = dumps(kernel)?;
+    dumps.extend(launch_dumps(kernel).map_err(|error| error.to_string())?);
     let mut rewritten = dumps.iter().skip_while(|(stage, _)| *stage != "views").peekable();
     rewritten.peek().ok_or("there is no `views` pass")?;
     if let Some((stage, text)) = rewritten.find(|(_, text)| text.contains("_view(")) {

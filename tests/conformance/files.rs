@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use trilby_backends::cpu::Settings;
-use trilby_backends::vulkan::{Feature, Options};
+use trilby_backends::vulkan::{Feature, Options, Reshape, Simulation};
 use trilby_backends::{Device, DeviceKind, Error, Executable};
 use trilby_frontends::kir;
 use trilby_ir::{Diagnostic, Kernel};
-use trilby_passes::lower::{Target, lower};
 use trilby_passes::{Compiled, compile};
 
 use crate::directives::{self, Case, Failure, Size};
 use crate::dumps::check_dumps;
 use crate::judge::{Lines, judge};
 use crate::support::{self, Failed, Trial};
+use crate::traces::usual_gpu;
 
 const ROOT: &str = "tests/kernels";
 
@@ -103,7 +103,7 @@ impl Subject {
         let is_unsound =
             self.cases.iter().any(|case| matches!(case.failure, Some(Failure::Findings(_))));
         let subject = Arc::new(self);
-        let [gangs, source, dumps] = [&subject; 3].map(Arc::clone);
+        let [gangs, shader, source, dumps] = [&subject; 4].map(Arc::clone);
         let sanitized = Trial::test(format!("{name}::source"), move || {
             Ok(source.run(
                 &Executable::sanitized(source.compiled()?),
@@ -114,7 +114,7 @@ impl Subject {
         if is_unsound {
             return vec![sanitized];
         }
-        let others = stem.starts_with("subgroups/").then(|| subject.other_lowerings(&name));
+        let others = stem.starts_with("subgroups/").then(|| subject.without_subgroups(&name));
         let mut trials = support::on_every_device(&name, move |device| {
             let interpreted = device.info().kind == DeviceKind::Interpreter;
             let most = if interpreted { Size::Long } else { Size::Huge };
@@ -125,33 +125,28 @@ impl Subject {
             let cpu = Device::cpu_with(&Settings { lanes: Some(16), ..Settings::default() })?;
             Ok(gangs.run(&cpu.load(gangs.compiled()?), Size::Huge, Lines::Source)?)
         }));
+        trials.push(Trial::test(format!("{name}::shader"), move || {
+            let gpu = usual_gpu(Reshape::Tile([2, 1]), Some(Simulation::Nvidia));
+            Ok(shader.run(&gpu.load(shader.compiled()?), Size::Small, Lines::Source)?)
+        }));
         trials.push(sanitized);
         trials.push(Trial::test(format!("{name}::dumps"), move || dumps.check_dumps()));
-        trials.extend(others.into_iter().flatten());
+        trials.extend(others);
         trials
     }
 
-    /// No one device shows both ways to lower subgroups: with instructions for them, and without.
-    fn other_lowerings(self: &Arc<Self>, name: &str) -> [Trial; 2] {
+    /// The same on Vulkan without instructions for subgroups.
+    fn without_subgroups(self: &Arc<Self>, name: &str) -> Trial {
         static PLAIN: LazyLock<Result<Device, Error>> = LazyLock::new(|| {
             let mut options = Options::default();
             options.without.extend([Feature::Subgroups, Feature::CooperativeMatrices]);
             Device::vulkan_with(0, &options)
         });
-        let [plain, native] = [self; 2].map(Arc::clone);
-        [
-            support::on("vulkan", &format!("{name}::fallbacks"), move |_| {
-                let executable = PLAIN.as_ref()?.load(plain.compiled()?);
-                Ok(plain.run(&executable, Size::Huge, Lines::Source)?)
-            }),
-            Trial::test(format!("{name}::core"), move || {
-                let core = lower(native.compiled()?.kernel(), &Target::GPU).and_then(compile);
-                let core = Executable::reference(core.map_err(|e| native.render(&[e]))?.into());
-                // The core has its group built in.
-                let run = |case| judge(case, &core, Lines::Source);
-                Ok(native.cases.iter().filter(|case| case.group.is_none()).try_for_each(run)?)
-            }),
-        ]
+        let subject = self.clone();
+        support::on("vulkan", &format!("{name}::fallbacks"), move |_| {
+            let executable = PLAIN.as_ref()?.load(subject.compiled()?);
+            Ok(subject.run(&executable, Size::Huge, Lines::Source)?)
+        })
     }
 
     fn render(&self, errors: &[Diagnostic]) -> String {

@@ -58,6 +58,7 @@ pub(crate) struct Arguments {
     pub(crate) arrays: Vec<Array>,
     /// How far each buffer starts past a well-aligned address, in its own alignments.
     pub(crate) skew: usize,
+    pub(crate) time_limit: Option<std::time::Duration>,
 }
 
 /// All that a launch gives.
@@ -134,12 +135,12 @@ impl Guarded {
 
 /// Runs the kernel to its end. It is an error if memory that is not the kernel's has changed.
 pub(crate) fn launch(executable: &Executable, arguments: &Arguments) -> Result<Outcome, String> {
-    let &Arguments { range, group, ref scalars, ref arrays, skew } = arguments;
+    let &Arguments { range, group, ref scalars, ref arrays, skew, time_limit } = arguments;
     let guarded = arrays.iter().map(|array| Guarded::new(array, skew, executable));
     let mut guarded = guarded.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
     let mut buffers: Vec<_> =
         guarded.iter_mut().zip(arrays).map(|(guarded, array)| guarded.lend(array)).collect();
-    let launch = Launch { range, group, scalars, buffers: &mut buffers, timed: false };
+    let launch = Launch { range, group, scalars, buffers: &mut buffers, timed: false, time_limit };
     let result = executable.launch(launch).and_then(|completion| completion.wait());
     let arrays = guarded.into_iter().zip(arrays).map(|(guarded, array)| guarded.finish(array));
     Ok(Outcome { result, arrays: arrays.collect::<Result<_, _>>()? })

@@ -8,6 +8,8 @@ mod launch;
 mod pipeline;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../support/traces.rs"]
+mod traces;
 mod values;
 
 fn main() -> std::process::ExitCode {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use trilby_backends::{Buffer, Device, Launch, Memory, Report, cpu, vulkan};
+use trilby_backends::vulkan::Reshape;
+use trilby_backends::{Buffer, Device, Format, Launch, Memory, Report};
 use trilby_frontends::kir;
 use trilby_ir::{Kernel, limits};
 use trilby_passes::{Compiled, compile};
@@ -10,6 +11,7 @@ use trilby_passes::{Compiled, compile};
 use crate::dumps::dumps;
 use crate::launch::{Arguments, launch};
 use crate::support::{Failed, Trial, on_every_device};
+use crate::traces::{checked, general_cpu, listing, usual_gpu};
 
 /// Each is a file of `tests/kernels`, and a kernel in it.
 const SNAPSHOTS: [(&str, &str); 5] = [
@@ -77,10 +79,12 @@ fn views_cost_nothing() -> Result<(), Failed> {
         let code = |body| -> Result<_, Failed> {
             let kernel =
                 compiled(&format!("#[kernel] fn twin(kc: KernelContext, {params}) {{ {body} }}"))?;
+            let kernel = std::sync::Arc::new(kernel);
             Ok([
                 kernel.kernel().to_string(),
-                cpu::clif(&kernel)?.to_string(),
-                vulkan::spirv_text(&kernel)?,
+                listing(&checked(&general_cpu(), &kernel), Format::Clif).to_string(),
+                listing(&checked(&usual_gpu(Reshape::Off, None), &kernel), Format::Spirv)
+                    .to_string(),
             ])
         };
         for (plain, viewed) in code(accessors)?.iter().zip(&code(views)?) {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use trilby_backends::Device;
 use trilby_backends::cpu::Settings;
+use trilby_backends::{Device, Request};
 use trilby_frontends::kir;
 use trilby_ir::{Constant, Type};
+use trilby_passes::explain::Remarks;
 use trilby_passes::{Compiled, compile};
 
 use crate::launch::{Arguments, Array};
 use crate::support::{Failed, Trial};
+use crate::traces;
 
 pub(crate) type Test = fn() -> Result<(), Failed>;
 
@@ -59,4 +61,10 @@ pub(crate) fn arguments(
         }
     }
     arguments
+}
+
+/// How the CPU runs `kernel` over `range`, on arrays long enough for most checks to be proved.
+pub(crate) fn remarks(kernel: &Arc<Compiled>, range: [u32; 3]) -> Remarks {
+    let request = Request { range: Some(range), ..traces::request(kernel, 1 << 24) };
+    traces::trace_of(&traces::general_cpu(), kernel, &request).remarks()
 }

@@ -8,6 +8,8 @@ mod plans;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+#[path = "../support/traces.rs"]
+mod traces;
 mod uniformity;
 mod widening;
 

@@ -1,10 +1,11 @@
 //! The code that is made, as the listings show it.
 
-use trilby_backends::Device;
 use trilby_backends::cpu::{self, Settings};
+use trilby_backends::{Device, Format};
 
 use crate::common::{self, kernel, kernels};
 use crate::support::{Failed, Trial};
+use crate::traces::{checked, general_cpu, listing};
 
 /// A body, and the heading of its first version.
 const CHOICES: &[(&str, &str)] = &[
@@ -20,8 +21,8 @@ const CHOICES: &[(&str, &str)] = &[
 
 fn choices() -> Result<(), Failed> {
     for (body, wanted) in CHOICES {
-        let clif =
-            cpu::clif(&kernel("f: &mut Array<f32>, d: &mut Array<f64>, b: &mut Array<u8>", body))?;
+        let kernel = kernel("f: &mut Array<f32>, d: &mut Array<f64>, b: &mut Array<u8>", body);
+        let clif = listing(&checked(&general_cpu(), &kernel), Format::Clif);
         assert_eq!(
             clif.to_string().lines().next(),
             Some(&*format!("; gangs of {wanted}")),
@@ -33,9 +34,10 @@ fn choices() -> Result<(), Failed> {
 
 fn remarks() -> Result<(), Failed> {
     let body = "let mut s = 0.0;
-        for k in 0..a.len() { s += a.get(kc.y + k) * a.get(k + kc.x); }
+        for k in 0..a.len() / 2 { s += a.get(kc.y + k) * a.get(k + kc.x); }
         out.set(5 * kc.x, s + a.get(kc.x * kc.y));";
-    let remarks = cpu::explain(&kernel("a: &Array<f32>, out: &mut Array<f32>", body))?;
+    let remarks =
+        common::remarks(&kernel("a: &Array<f32>, out: &mut Array<f32>", body), [1024, 1024, 1]);
     let remarks: Vec<_> = remarks.iter().map(|(span, remark)| (span.line, &**remark)).collect();
     assert_eq!(
         remarks,
@@ -53,9 +55,13 @@ fn views_cost_nothing() -> Result<(), Failed> {
         "numbers.set(kc.x, numbers.get(kc.x) * numbers.get(kc.x));",
         "let arr = numbers.array_view(); arr[kc.x] *= arr[kc.x];",
     ];
-    let [accessors, views] =
-        bodies.map(|body| cpu::assembly(&kernel("numbers: &mut Array<i32>", body)));
-    assert_eq!(accessors?.to_string(), views?.to_string());
+    let [accessors, views] = bodies.map(|body| {
+        listing(
+            &checked(&general_cpu(), &kernel("numbers: &mut Array<i32>", body)),
+            Format::Assembly,
+        )
+    });
+    assert_eq!(accessors.to_string(), views.to_string());
     Ok(())
 }
 

@@ -40,8 +40,7 @@ fn neighbours_do_not_race() -> Result<(), Failed> {
 fn few_heavy_items_spread() -> Result<(), Failed> {
     let body = "let v = out.array_view();
         v.atomic_add(0, 1);
-        let mut iterations = 0;
-        while v.atomic_add(0, 0) < 2 { iterations += 1; assert!(iterations < i32::MAX); }";
+        for tries in 1..=i32::MAX { if v.atomic_add(0, 0) == 2 { break; } assert!(tries < i32::MAX); }";
     all_are(run("i32", 1, [2, 1, 1], body)?, 2)
 }
 

@@ -233,7 +233,7 @@ fn interchanged_gangs() -> Result<(), Failed> {
             out.set((kc.z * kc.max_y + kc.y) * kc.max_x + kc.x, sum);"
         );
         let kernel = kernel("a: &Array<i32>, out: &mut Array<i32>", &body);
-        let summary = trilby_backends::cpu::explain(&kernel)?.remove(0).1;
+        let summary = crate::common::remarks(&kernel, [64; 3]).remove(0).1;
         assert!(summary.contains(&format!("along {along}")), "{summary}");
         for range in [[5, 37, 3], [5, 3, 37], [40, 2, 2], [1, 35, 35]] {
             agree(&kernel, range, &[&[]])?;

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use rspirv::binary::Disassemble;
 use trilby::Emit;
-use trilby_backends::{Line, LineKind, Listing, cpu, vulkan};
+use trilby_backends::vulkan::Reshape;
+use trilby_backends::{Format, Line, LineKind, Listing, cpu};
 use trilby_passes::Compiled;
+
+use crate::traces::{checked, general_cpu, listing, usual_gpu};
 
 const NESTED: &str = "\
 fn root(x: f32) -> f32 { x.sqrt() }
@@ -26,12 +30,12 @@ fn compiled(text: &str) -> Arc<Compiled> {
 }
 
 /// Each form, with how many loops it has round the kernel's own.
-fn listings(kernel: &Compiled) -> [(Listing, u32); 4] {
+fn listings(kernel: &Arc<Compiled>) -> [(Listing, u32); 4] {
     [
-        (cpu::clif(kernel).unwrap(), 1),
-        (cpu::assembly(kernel).unwrap(), 1),
+        (listing(&checked(&general_cpu(), kernel), Format::Clif), 1),
+        (listing(&checked(&general_cpu(), kernel), Format::Assembly), 1),
         (cpu::assembly_for(kernel, "aarch64-unknown-linux-gnu").unwrap(), 1),
-        (vulkan::spirv_listing(kernel).unwrap(), 0),
+        (listing(&checked(&usual_gpu(Reshape::Off, None), kernel), Format::Spirv), 0),
     ]
 }
 
@@ -105,8 +109,12 @@ pub(crate) fn the_listed_shader_is_the_one_that_runs() {
             let words = code.flat_map(str::split_whitespace);
             words.map(|word| if word.starts_with('%') { "%" } else { word }.into()).collect()
         };
-        let listed = vulkan::spirv_listing(&kernel).unwrap().to_string();
-        assert_eq!(without_ids(listed), without_ids(vulkan::spirv_text(&kernel).unwrap()));
+        let trace = checked(&usual_gpu(Reshape::Off, None), &kernel);
+        let module = rspirv::dr::load_words(trace.spirv().unwrap().unwrap()).unwrap();
+        assert_eq!(
+            without_ids(listing(&trace, Format::Spirv).to_string()),
+            without_ids(module.disassemble())
+        );
     }
 }
 

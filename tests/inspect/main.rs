@@ -1,16 +1,19 @@
 //! The explanation, the page and the dumps that a program can ask for.
 
 mod browser;
+mod launches;
 mod listings;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../support/traces.rs"]
+mod traces;
 
 use std::process::{Command, ExitCode};
 
 use expect_test::{Expect, expect};
 use support::{Failed, Trial};
 use trilby::builder::Builder;
-use trilby::{Kernel, Module, PASSES, Scalar, Type};
+use trilby::{Accelerator, Kernel, Module, PASSES, Scalar, Type};
 
 const SAMPLE: &str = include_str!("sample.kir");
 
@@ -48,21 +51,21 @@ fn views_buffers_and_checks() {
 
             Checks
               sample.kir:12: let row = &rows[kc.y];
-                  1 index check on `grid` left to the launch: dropped there if the sizes and arguments allow
+                  1 index check on `grid` left to the launch, and dropped: its sizes and arguments prove it
               sample.kir:13: let part = if kc.x > 0 { &row[1..] } else { &WEIGHTS };
-                  1 sub-range check on `grid` left to the launch: dropped there if the sizes and arguments allow
+                  1 sub-range check on `grid` left to the launch, and dropped: its sizes and arguments prove it
               sample.kir:14: let mass = &mut bodies.array_view()[to.get(kc.x)].mass;
                   1 index check on `bodies` kept: it depends on data in `to`
-                  1 index check on `to` left to the launch: dropped there if the sizes and arguments allow
+                  1 index check on `to` left to the launch, and dropped: its sizes and arguments prove it
               sample.kir:15: *mass = first(part) * WEIGHTS[kc.x & 3] + to.get(kc.x) as f32;
                   1 index check on `WEIGHTS` removed by `bounds`: it holds in every launch
                   1 index check on `to` removed by `number`: an earlier check is the same
               sample.kir:16: assert!(*mass < 1e9, "<b>too heavy</b>");
                   1 assertion kept: it depends on data in `WEIGHTS`
               sample.kir:20: values[0]
-                  1 index check on `WEIGHTS` left to the launch: dropped there if the sizes and arguments allow
+                  1 index check on `WEIGHTS` left to the launch, and dropped: its sizes and arguments prove it
                   1 index check on `WEIGHTS` removed by `bounds`: it holds in every launch
-                  3 index checks on `grid` left to the launch: dropped there if the sizes and arguments allow
+                  3 index checks on `grid` left to the launch, and dropped: its sizes and arguments prove it
         "#]],
     );
 }
@@ -127,9 +130,9 @@ fn every_fate_of_a_check() {
               sample.kir:4: let mut sum = TAPS[1 + 1];
                   1 index check on `TAPS` removed by `fold`: constants decide it
               sample.kir:5: for i in 0..4 { sum += TAPS[i]; }
-                  1 index check on `TAPS` removed by `unroll`: constants decide it once the loop is written out
+                  1 index check on `TAPS` removed by `unroll`: constants decide it once the loop is unrolled
               sample.kir:6: for i in 0..a.len() { sum += a.get(i) / n; }
-                  1 divisor check left to the launch: dropped there if the sizes and arguments allow
+                  1 divisor check left to the launch, and dropped: its sizes and arguments prove it
                   1 index check on `a` removed by `bounds`: it holds in every launch
               sample.kir:8: while at < n { sum += TAPS[at]; at *= 3; }
                   1 index check on `TAPS` kept: it depends on a value that changes round a loop
@@ -142,8 +145,9 @@ fn every_fate_of_a_check() {
 fn the_example_in_the_manual() {
     let mut blocks = include_str!("../../docs/inspecting.md").split("```").skip(1).step_by(2);
     let mut next = || blocks.next().and_then(|block| block.split_once('\n')).unwrap().1;
-    let explanation =
-        Module::parse("recolour.kir", next()).unwrap().kernels()[0].explain().to_string();
+    let (_command, module) = (next(), Module::parse("recolour.kir", next()).unwrap());
+    let cpu = Accelerator::open("cpu").unwrap();
+    let explanation = module.kernels()[0].sketch().inspect_on(&[cpu]).explain().to_string();
     assert!(explanation.starts_with(next()), "{explanation}");
 }
 
@@ -163,14 +167,11 @@ fn it_says_how_subgroups_work() {
         factor.mul_add(factor, Fragment::splat(0.0)).store(c.array_view(), 0, 16);
     }";
     let explanation = kernel(text).explain().to_string();
-    let (cpu, gpu) = explanation.split_once("On a GPU").unwrap();
+    let (cpu, gpu) = explanation.split_once("On a GPU\n").unwrap();
     assert!(cpu.contains("`subgroup_sum` uses shared memory and barriers\n"), "{cpu}");
     assert!(cpu.contains("the product is ordinary code\n"), "{cpu}");
-    assert!(gpu.contains("`subgroup_sum` uses subgroup instructions on a usual GPU"), "{gpu}");
-    assert!(gpu.contains("the product uses cooperative matrices on a usual GPU"), "{gpu}");
-    if let Ok(device) = support::device("vulkan") {
-        assert_eq!(gpu.matches(&format!(" on {}\n", device.info())).count(), 2, "{gpu}");
-    }
+    assert!(gpu.contains("`subgroup_sum` uses subgroup instructions\n"), "{gpu}");
+    assert!(gpu.contains("the product uses cooperative matrices\n"), "{gpu}");
 }
 
 fn a_kernel_without_text() {
@@ -181,7 +182,7 @@ fn a_kernel_without_text() {
     });
     let kernel = Module::from_kernels([built.unwrap()]).unwrap().kernels()[0].clone();
     let expected = format!("Views\n  {}:{line}:\n      `v` shows the elements of `out`\n", file!());
-    assert!(kernel.explain().to_string().starts_with(&expected));
+    assert!(kernel.explain().to_string().contains(&expected));
     assert!(kernel.html().contains(r#""source":[]"#));
 }
 
@@ -226,6 +227,9 @@ fn main() -> ExitCode {
         it_says_how_subgroups_work,
         a_kernel_without_text,
         a_file_reads_alike_however_it_is_saved,
+        launches::the_explanation_agrees_with_the_code,
+        launches::exact_roots_and_divisions_lead_the_costs,
+        launches::a_call_is_inspected_with_its_own_sizes,
         listings::instructions_know_their_source_and_their_loops,
         listings::only_reports_are_fault_paths,
         listings::assembly_and_clif_agree_on_each_line,

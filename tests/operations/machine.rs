@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trilby_backends::{Allocation, Buffer, Device, DeviceKind, Executable, Launch, Memory};
+use trilby_backends::{Allocation, Buffer, Device, Executable, Launch, Memory};
 use trilby_ir::{Constant, Kernel, Scalar};
 
 use crate::support::Failed;
@@ -22,7 +22,8 @@ impl Machine {
     }
 
     pub(crate) fn may_flush(&self) -> bool {
-        matches!(self.device.info().kind, DeviceKind::Gpu | DeviceKind::SoftwareGpu)
+        !self.device.keeps_subnormals()
+            || (self.fast_math && self.device.has_own_memory())
             || self.guise.is_some_and(|guise| !guise.target.exact_division)
     }
 

@@ -89,7 +89,7 @@ fn on_forced_gangs(name: &str, test: Test, ty: Scalar) -> impl Iterator<Item = T
     gangs.into_iter().take(count).map(move |(gang, lanes, without)| {
         let without = without.iter().map(|&extension| extension.into()).collect();
         let settings =
-            trilby_backends::cpu::Settings { threads: None, lanes: Some(lanes), without };
+            trilby_backends::cpu::Settings { lanes: Some(lanes), without, ..Default::default() };
         support::on("cpu", &format!("{name}::lanes_{gang}"), move |_| {
             test(&Machine::real(&Device::cpu_with(&settings)?), ty)
         })

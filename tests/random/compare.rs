@@ -2,11 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
-use trilby_backends::{Cause, Device, DeviceKind, Error, Executable, Report};
+use trilby_backends::{Cause, Device, DeviceKind, Error, Executable, Report, Trace};
 use trilby_frontends::kir;
 use trilby_ir::Constant;
-use trilby_passes::lower::{self, lower};
 use trilby_passes::{Compiled, compile};
 
 use crate::dumps::check_dumps;
@@ -19,14 +19,19 @@ pub(crate) enum Target<'d> {
     Device(&'d Device),
     /// The dump after each pass, read back and interpreted.
     Dumps,
-    /// The IR that a code generator would get, interpreted.
-    Core,
+    /// A device on which the launch has a time limit, and so looks at the clock.
+    Limited(&'d Device),
+    /// A device that tiles every launch that it can. A program that stays in bounds runs without
+    /// their checks, which would else be in the way.
+    Tiled(&'d Device),
 }
 
 /// How a program that shows no problem ended.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ending {
     Finished,
+    /// It finished, and its code was tiled.
+    Tiled,
     Faulted,
 }
 
@@ -72,12 +77,26 @@ fn compare(program: &Program, target: Target) -> Result<Ending, String> {
         Target::Dumps => check_dumps(compiled.source(), |dump| {
             agree(&reference, &run(Executable::reference(dump))?, false)
         })?,
-        Target::Core => {
-            // The core has no `#[parallel]` loops to find its range by.
-            let arguments = Arguments { range: Some(program.range), ..program.arguments.clone() };
-            let core = lower(compiled.kernel(), &lower::Target::GPU).and_then(compile);
-            let core = core.map_err(|error| format!("its core is refused: {error}"))?;
-            agree(&reference, &launch(&Executable::reference(core.into()), &arguments)?, true)?
+        Target::Limited(device) => {
+            let time_limit = Some(Duration::from_secs(3600));
+            let arguments = Arguments { time_limit, ..program.arguments.clone() };
+            agree(&reference, &launch(&device.load(compiled), &arguments)?, true)?
+        }
+        Target::Tiled(device) => {
+            let mut executable = device.load(compiled);
+            if reference.result.is_ok() {
+                #[allow(unsafe_code)]
+                // SAFETY: the reference has run this launch, which has no race, and checked each index.
+                let unchecked = unsafe { executable.without_bounds_checks() };
+                executable = unchecked;
+            }
+            let executable = executable.with_traces();
+            agree(&reference, &launch(&executable, &program.arguments)?, true)?;
+            let is_tiled =
+                |trace: &Trace| trace.stages().iter().any(|stage| stage.pass.name == "tile");
+            if executable.take_traces().iter().any(is_tiled) {
+                return Ok(Ending::Tiled);
+            }
         }
     }
     Ok(if reference.result.is_ok() { Ending::Finished } else { Ending::Faulted })

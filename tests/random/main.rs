@@ -12,6 +12,8 @@ mod launch;
 mod shrink;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../support/traces.rs"]
+mod traces;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -20,8 +22,10 @@ use std::sync::Mutex;
 use compare::{Ending, Target, check};
 use generate::generate;
 use support::{Failed, Trial};
-use trilby_backends::Device;
+use traces::usual_gpu;
 use trilby_backends::cpu::Settings;
+use trilby_backends::vulkan::{Options, Reshape, Simulation};
+use trilby_backends::{Device, Error};
 
 fn setting(name: &str, default: u64) -> u64 {
     let Ok(text) = std::env::var(name) else { return default };
@@ -65,16 +69,21 @@ fn run(name: &str, targets: &[Target], seeds: Range<u64>) -> Result<(), Failed> 
     let mut outcomes = on_all_cores(seeds.clone(), outcome);
     outcomes.sort_by_key(|&(seed, _)| seed);
     let count = |ending| outcomes.iter().filter(|(_, outcome)| *outcome == Ok(ending)).count();
-    let (total, finished, faulted) =
-        (outcomes.len(), count(Ending::Finished), count(Ending::Faulted));
+    let (total, tiled, faulted) = (outcomes.len(), count(Ending::Tiled), count(Ending::Faulted));
+    let finished = tiled + count(Ending::Finished);
     let failures: Vec<_> =
         outcomes.into_iter().filter_map(|(seed, outcome)| Some((seed, outcome.err()?))).collect();
     println!(
-        "{name}: {total} programs from seed {}: {finished} finished alike, {faulted} faulted alike, {} failed",
+        "{name}: {total} programs from seed {}: {finished} finished alike ({tiled} in tiles), {faulted} faulted alike, {} failed",
         seeds.start,
         failures.len()
     );
-    if failures.is_empty() { Ok(()) } else { Err(report(target, failures).into()) }
+    if !failures.is_empty() {
+        return Err(report(target, failures).into());
+    }
+    let forces_tiles = targets.iter().all(|target| matches!(target, Target::Tiled(_)));
+    assert!(!forces_tiles || tiled >= total / 8, "only {tiled} of {total} programs were tiled");
+    Ok(())
 }
 
 /// Every failing seed, and then the shrunk programs.
@@ -92,11 +101,51 @@ fn report<'d>(target: impl Fn(u64) -> Target<'d> + Sync, failures: Vec<(u64, Str
     shrunk.into_iter().fold(headlines, |report, (_, text)| report + &text)
 }
 
-/// The CPU at each width in turn, whatever its cost model would choose.
+/// The CPU at each width in turn, whatever its cost model would choose. Every other round, its code
+/// is for the launch's own sizes, and has a time limit.
 fn gangs() -> Result<(), Failed> {
-    let open = |lanes| Device::cpu_with(&Settings { lanes: Some(lanes), ..Settings::default() });
-    let devices = [4, 8, 16, 32, 1].map(open).into_iter().collect::<Result<Vec<_>, _>>()?;
-    run("gangs", &devices.iter().map(Target::Device).collect::<Vec<_>>(), seeds(10))
+    let open = |specialise, lanes| {
+        Device::cpu_with(&Settings {
+            lanes: Some(lanes),
+            specialise: Some(specialise),
+            ..Settings::default()
+        })
+    };
+    let [general, specialised] = [false, true].map(|specialise| {
+        [4, 8, 16, 32, 1]
+            .into_iter()
+            .map(|lanes| open(specialise, lanes))
+            .collect::<Result<Vec<_>, _>>()
+    });
+    let (general, specialised) = (general?, specialised?);
+    let targets = general.iter().map(Target::Device).chain(specialised.iter().map(Target::Limited));
+    run("gangs", &targets.collect::<Vec<_>>(), seeds(10))
+}
+
+/// A GPU's passes, with each driver's workarounds, and the interpreter in place of the driver.
+fn shaders() -> Result<(), Failed> {
+    let [plain, nvidia, moltenvk] = [None, Some(Simulation::Nvidia), Some(Simulation::MoltenVk)]
+        .map(|simulate| usual_gpu(Reshape::Off, simulate));
+    let targets = [Target::Device(&nvidia), Target::Limited(&plain), Target::Device(&moltenvk)];
+    run("shaders", &targets, seeds(9))
+}
+
+/// Each tile in turn, on the GPU that `open` gives.
+fn tiles(
+    name: &str,
+    count: u64,
+    open: impl Fn(Reshape) -> Result<Device, Error>,
+) -> Result<(), Failed> {
+    let tiles = [[2, 1], [4, 1], [2, 2], [1, 1], [4, 2]];
+    let devices =
+        tiles.into_iter().map(|tile| open(Reshape::Tile(tile))).collect::<Result<Vec<_>, _>>()?;
+    run(name, &devices.iter().map(Target::Tiled).collect::<Vec<_>>(), seeds(count))
+}
+
+fn vulkan_with(reshape: Reshape) -> Result<Device, Error> {
+    let mut options = Options::from_env()?;
+    options.reshape = reshape;
+    Device::vulkan_with(0, &options)
 }
 
 fn chains(device: &Device) -> Result<(), Failed> {
@@ -118,12 +167,20 @@ fn some_programs_overwrite() -> Result<(), Failed> {
 }
 
 fn main() -> std::process::ExitCode {
-    let all = [&support::DEVICES[..], &["gangs", "dumps", "core"]].concat().join(",");
+    let all = [&support::DEVICES[..], &["gangs", "dumps", "shaders", "tiles", "vulkan-tiles"]]
+        .concat()
+        .join(",");
     let chosen = std::env::var("TRILBY_RANDOM_DEVICES").unwrap_or(all);
     let trial = |name: &str| match name {
         "gangs" => Trial::test("programs::gangs", gangs),
         "dumps" => Trial::test("programs::dumps", || run("dumps", &[Target::Dumps], seeds(3))),
-        "core" => Trial::test("programs::core", || run("core", &[Target::Core], seeds(5))),
+        "shaders" => Trial::test("programs::shaders", shaders),
+        "tiles" => Trial::test("programs::tiles", || {
+            tiles("tiles", 24, |reshape| Ok(usual_gpu(reshape, None)))
+        }),
+        "vulkan-tiles" => {
+            support::on("vulkan", "programs::tiles", |_| tiles("vulkan-tiles", 16, vulkan_with))
+        }
         _ => support::on(name, "programs", |device| {
             run(&device.info().id, &[Target::Device(device)], seeds(12))
         }),

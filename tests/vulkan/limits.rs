@@ -182,9 +182,9 @@ fn memory(device: &Device) -> Outcome {
 }
 
 fn device_numbers(device: &Device) -> Outcome {
-    let devices = vulkan::devices()?;
-    assert_eq!(&devices[0], device.info());
-    assert!(devices.is_sorted_by_key(|info| info.kind != DeviceKind::Gpu));
+    let devices = vulkan::devices();
+    assert_eq!(devices[0].as_ref(), Ok(device.info()));
+    assert!(devices.iter().flatten().is_sorted_by_key(|info| info.kind != DeviceKind::Gpu));
     let (count, refusal) = (devices.len(), Device::vulkan(devices.len()).err());
     let message = format!("there is no `vulkan:{count}`: the last is `vulkan:{}`", count - 1);
     assert_eq!(refusal, Some(Error::Unavailable(message)));
@@ -196,7 +196,10 @@ fn no_driver() -> Outcome {
     const NOWHERE: &str = "no-such-driver.json";
     if std::env::var_os("VK_DRIVER_FILES").is_some_and(|files| files == NOWHERE) {
         let Err(Error::Unavailable(reason)) = Device::vulkan(0) else { panic!("a device opened") };
-        assert!(reason.starts_with("no ") && reason.contains("Vulkan"), "{reason}");
+        assert!(
+            reason.starts_with("there is no `vulkan:0`: no ") && reason.contains("Vulkan"),
+            "{reason}"
+        );
         assert_eq!(Device::open(Selector::Auto, None)?.info().kind, DeviceKind::Cpu);
         return Ok(());
     }

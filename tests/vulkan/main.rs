@@ -13,6 +13,8 @@ mod shaders;
 #[path = "../support/mod.rs"]
 mod support;
 mod tiles;
+#[path = "../support/traces.rs"]
+mod traces;
 
 fn main() -> std::process::ExitCode {
     let groups = [

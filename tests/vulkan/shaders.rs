@@ -5,11 +5,14 @@ use std::process::Command;
 use std::sync::Arc;
 
 use libtest_mimic::Completion;
-use trilby_backends::vulkan::{spirv, spirv_text, wgsl};
+use rspirv::binary::Disassemble;
+use trilby_backends::vulkan::{Reshape, Simulation};
+use trilby_backends::{Format, Request, Trace};
 use trilby_passes::Compiled;
 
 use crate::harness::{Outcome, compile_all};
 use crate::support::{Failed, Trial};
+use crate::traces::{self, checked, listing, usual_gpu};
 use crate::{faults, memory};
 
 const SQUARE: &str = include_str!("../../examples/kernels/square.kir");
@@ -23,6 +26,11 @@ pub(crate) fn trials() -> Vec<Trial> {
         ("views_cost_nothing", views_cost_nothing as fn() -> Outcome),
         ("plain_kernels_are_plain", plain_kernels_are_plain),
         ("only_short_shifts_of_positions_are_bare", only_short_shifts_of_positions_are_bare),
+        ("only_nvidia_pays_for_its_faults", only_nvidia_pays_for_its_faults),
+        ("moltenvk_multiplies_and_adds_with_fma", moltenvk_multiplies_and_adds_with_fma),
+        ("subgroups_ask_to_reconverge", subgroups_ask_to_reconverge),
+        ("a_raced_index_is_loaded_once", a_raced_index_is_loaded_once),
+        ("only_a_time_limit_reads_the_clock", only_a_time_limit_reads_the_clock),
         ("vectors_are_wide", vectors_are_wide),
         ("bytes_are_bytes", bytes_are_bytes),
         ("tables_are_not_copied", tables_are_not_copied),
@@ -49,9 +57,22 @@ fn kernel_of(body: &str) -> Arc<Compiled> {
     compile_all(&text).remove(0)
 }
 
+/// The shader for any sizes, with its checks.
+fn general(kernel: &Arc<Compiled>, simulate: Option<Simulation>) -> Trace {
+    checked(&usual_gpu(Reshape::Off, simulate), kernel)
+}
+
+fn words(shader: &Trace) -> Result<Vec<u32>, Failed> {
+    Ok(shader.spirv().ok_or("it is a shader")??)
+}
+
+fn disassembled(shader: &Trace) -> Result<String, Failed> {
+    Ok(rspirv::dr::load_words(words(shader)?)?.disassemble())
+}
+
 /// The SPIR-V of a kernel with this body.
 fn text_of(body: &str) -> Result<String, Failed> {
-    Ok(spirv_text(&kernel_of(body))?)
+    disassembled(&general(&kernel_of(body), None))
 }
 
 /// How many lines have all these words.
@@ -64,9 +85,10 @@ fn count(text: &str, words: &[&str]) -> usize {
 fn are_valid() -> Result<Completion, Failed> {
     let kernels = [SQUARE, LIFE, NBODY, EXCHANGES, FRAGMENTS, memory::KERNELS, faults::KERNELS];
     for kernel in kernels.into_iter().flat_map(compile_all) {
-        assert!(wgsl(&kernel)?.contains("@compute"));
+        let shader = general(&kernel, Some(Simulation::Nvidia));
+        assert!(listing(&shader, Format::Wgsl).to_string().contains("@compute"));
         let mut file = tempfile::NamedTempFile::new()?;
-        file.write_all(bytemuck::cast_slice(&spirv(&kernel)?))?;
+        file.write_all(bytemuck::cast_slice(&words(&shader)?))?;
         let validator =
             Command::new("spirv-val").args(["--target-env", "vulkan1.2"]).arg(file.path()).output();
         if validator.is_err() && std::env::var_os("TRILBY_VULKAN_VALIDATE").is_none() {
@@ -80,7 +102,7 @@ fn are_valid() -> Result<Completion, Failed> {
 
 fn views_cost_nothing() -> Outcome {
     let kernels = compile_all(SQUARE);
-    assert_eq!(spirv(&kernels[0])?, spirv(&kernels[1])?);
+    assert_eq!(words(&general(&kernels[0], None))?, words(&general(&kernels[1], None))?);
     Ok(())
 }
 
@@ -95,7 +117,7 @@ fn plain_kernels_are_plain() -> Outcome {
 }
 
 fn only_short_shifts_of_positions_are_bare() -> Outcome {
-    for (index, veiled) in [
+    for (index, is_hidden) in [
         ("(kc.local_x + 128) / 16", false),
         ("(kc.x * n) >> 7", false),
         ("kc.x / 256", true),
@@ -103,8 +125,10 @@ fn only_short_shifts_of_positions_are_bare() -> Outcome {
         ("kc.x / 16 >> 4", true),
         ("from.get(0).to_bits() as i32 >> 1", true),
     ] {
-        let text = wgsl(&kernel_of(&format!("to.set({index}, 1.0);")))?;
-        assert_eq!(text.contains("arguments.one"), veiled, "{index}: {text}");
+        let shader =
+            general(&kernel_of(&format!("to.set(0, ({index}) as f32);")), Some(Simulation::Nvidia));
+        let text = listing(&shader, Format::Wgsl).to_string();
+        assert_eq!(text.contains("arguments.one"), is_hidden, "{index}: {text}");
     }
     Ok(())
 }
@@ -213,9 +237,56 @@ fn halves_go_round_loops_in_words() -> Outcome {
         let mut last = half8::splat(0.0);
         for i in 0..a.len() { let next = a.get(i); a.set(i, last); last = next; }
     }";
-    let text = spirv_text(&compile_all(text)[0])?;
+    let text = disassembled(&general(&compile_all(text)[0], None))?;
     let variables =
         text.lines().filter(|line| line.contains("OpVariable") && line.contains("Function"));
-    assert_eq!(variables.count(), 6, "a counter, four words and the veil: {text}");
+    assert_eq!(variables.count(), 5, "a counter and four words: {text}");
+    Ok(())
+}
+
+fn only_nvidia_pays_for_its_faults() -> Outcome {
+    let kernel = kernel_of("to.set(kc.x, kc.x.max(-n).max(kc.y) as f32);");
+    let hides = |simulate| {
+        listing(&general(&kernel, simulate), Format::Wgsl).to_string().contains("arguments.one")
+    };
+    assert_eq!([None, Some(Simulation::Nvidia)].map(hides), [false, true]);
+    Ok(())
+}
+
+fn moltenvk_multiplies_and_adds_with_fma() -> Outcome {
+    let kernel = kernel_of("let x = from.get(kc.x); to.set(kc.x, x * x + 1.5 - x);");
+    let text = disassembled(&general(&kernel, Some(Simulation::MoltenVk)))?;
+    assert_eq!(
+        ["OpFMul", "OpFAdd", "OpFSub", "Fma"].map(|op| count(&text, &[op])),
+        [0, 0, 0, 3],
+        "{text}"
+    );
+    Ok(())
+}
+
+fn subgroups_ask_to_reconverge() -> Outcome {
+    let asks = |body| text_of(body).map(|text| count(&text, &["SubgroupUniformControlFlowKHR"]));
+    assert_eq!([asks("to.set(kc.x, kc.subgroup_sum(1.0));")?, asks("to.set(kc.x, 1.0);")?], [1, 0]);
+    Ok(())
+}
+
+/// A driver may repeat a plain load. If another work-item has stored there meanwhile, the access
+/// would use an index that was never checked.
+fn a_raced_index_is_loaded_once() -> Outcome {
+    let volatile = |body| text_of(body).map(|text| count(&text, &["OpLoad", "Volatile"]));
+    assert_eq!(volatile("to.set(to.get(kc.x) as i32, 1.0);")?, 1);
+    assert_eq!(volatile("to.set(from.get(kc.x) as i32, 1.0);")?, 0, "nothing writes `from`");
+    assert_eq!(volatile("to.set(kc.x, to.get(kc.x) + 1.0);")?, 0, "it is no index");
+    Ok(())
+}
+
+fn only_a_time_limit_reads_the_clock() -> Outcome {
+    let kernel = kernel_of("let mut x = 0.0; for _ in 0..n { x = x * x + 0.5; } to.set(kc.x, x);");
+    let atomics = |has_time_limit| {
+        let request = Request { has_time_limit, ..traces::request(&kernel, 1 << 20) };
+        let shader = traces::trace_of(&usual_gpu(Reshape::Off, None), &kernel, &request);
+        disassembled(&shader).map(|text| text.contains("OpAtomic"))
+    };
+    assert_eq!([atomics(false)?, atomics(true)?], [false, true]);
     Ok(())
 }

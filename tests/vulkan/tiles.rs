@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use trilby_backends::vulkan::{Options, Reshape};
 use trilby_backends::{Buffer, Device, Error, Launch, Memory};
-use trilby_passes::Compiled;
+use trilby_ir::Diagnostic;
 use trilby_passes::analysis::bounds::UnprovedChecks;
-use trilby_passes::lower::{Target, lower};
-use trilby_passes::reshape::{Known, Tiled, Tiler, specialise};
+use trilby_passes::lower::{Launches, Target};
+use trilby_passes::reshape::{Known, Tiled, Tiler};
+use trilby_passes::{Compiled, History};
 
 use crate::harness::{Array, Outcome, compile_all, interpret, launch, load, rounds, trial};
 use crate::support::Trial;
@@ -79,20 +80,26 @@ fn agrees_in_any_tile(kernel: &Arc<Compiled>) -> Outcome {
 }
 
 /// What `choose` makes of a kernel of `tiles.kir`, on square buffers and without its checks.
-fn tiled(name: &str, side: u32, choose: impl Fn(&Tiler) -> Option<Tiled>) -> Tiled {
+fn tiled(
+    name: &str,
+    side: u32,
+    choose: impl Fn(&Tiler) -> Result<Option<Tiled>, Diagnostic>,
+) -> Tiled {
     let kernels = compile_all(KERNELS);
     let kernel = kernels.iter().find(|kernel| **kernel.kernel().name() == *name).expect("a kernel");
-    let core = lower(&kernel.variant(&UnprovedChecks::default()), &Target::GPU)
-        .expect("it can be lowered");
     let (scalars, shapes) = (vec![Some(5.into())], vec![vec![side; 2]; 2]);
     let known = Known { range: [side, side, 1], scalars, shapes, aligned: true };
-    let function = specialise(&core.function, &known);
-    Tiler::new(&function, &known).as_ref().and_then(choose).expect("it can be tiled")
+    let tile = || {
+        let mut runner = kernel.for_launch(&UnprovedChecks::default(), None, History::Dropped)?;
+        runner.lower(&Target::GPU, Launches { known: Some(&known), have_time_limit: false })?;
+        choose(&Tiler::new(&runner, &known)?)
+    };
+    tile().expect("no pass refuses it").expect("it can be tiled")
 }
 
 fn accesses_are_joined() -> Outcome {
     let accesses = |name, tile| {
-        let function = tiled(name, 256, |tiler| tiler.tile(tile)).function;
+        let function = tiled(name, 256, |tiler| tiler.tile(tile)).runner.into_kernel().function;
         let accesses = function
             .insts()
             .filter_map(|inst| inst.op.access()?.target(function.ty(inst.operands[0])));
@@ -109,7 +116,7 @@ fn accesses_are_joined() -> Outcome {
 
 fn streams_are_staged() -> Outcome {
     let stages = |name, side| {
-        let function = tiled(name, side, |tiler| tiler.tile([2, 1])).function;
+        let function = tiled(name, side, |tiler| tiler.tile([2, 1])).runner.into_kernel().function;
         function.insts().any(|inst| inst.op == trilby_ir::Op::Barrier)
     };
     assert!(stages("stream", 256));
@@ -160,9 +167,9 @@ fn pipelines_are_bounded(_: &Device) -> Outcome {
     let (add, array, before) =
         (load(&device, ADD), Array::new(&device, &[0; 64])?, files(cache.path()));
     (1..=30).try_for_each(|n| launch(&add, 64, &[n.into()], &[&array]).map(drop))?;
-    assert_eq!(files(cache.path()) - before, 1 + 4, "a scalar that changes is left a variable");
+    assert_eq!(files(cache.path()) - before, 4, "a scalar that changes is left a variable");
     (34..64).try_for_each(|items| launch(&add, items, &[1.into()], &[&array]).map(drop))?;
-    assert!((1 + 5..=1 + 8).contains(&(files(cache.path()) - before)), "only eight kinds get code");
+    assert!((5..=8 + 1).contains(&(files(cache.path()) - before)), "only eight kinds get code");
     assert!(array.read::<i32>()?.into_iter().eq((0..64).map(|at| 465 + (63 - at).min(30))));
     Ok(())
 }
@@ -186,6 +193,6 @@ fn tuning(_: &Device) -> Outcome {
             std::fs::remove_file(entry.path())?;
         }
     }
-    assert_eq!(run()?, 2, "the general code and the winner");
+    assert_eq!(run()?, 1, "only the winner is compiled");
     Ok(())
 }

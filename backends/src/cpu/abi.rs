@@ -24,7 +24,8 @@ pub(super) const FINISHED: u32 = 0;
 pub(super) const FAULTED: u32 = u32::MAX;
 
 /// Takes a site, the work-item's x, y and z, and the address and number of the site's operands.
-pub(super) type Reporter = unsafe extern "C" fn(&Log, u32, u32, u32, u32, *const u64, u32);
+/// Gives 0 if the work-item is to go on.
+pub(super) type Reporter = unsafe extern "C" fn(&Log, u32, u32, u32, u32, *const u64, u32) -> u32;
 
 /// The argument of an [`Entry`].
 #[repr(C)]

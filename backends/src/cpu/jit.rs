@@ -95,9 +95,13 @@ pub(super) unsafe extern "C" fn report<const IS_PRINT: bool>(
     z: u32,
     operands: *const u64,
     count: u32,
-) {
+) -> u32 {
     // SAFETY: the caller has just stored them in its own frame.
     let operands = unsafe { std::slice::from_raw_parts(operands, count as usize) };
-    let record = if IS_PRINT { Log::print } else { Log::fault };
-    record(log, [z, y, x], (site, operands.into()));
+    let (item, record) = ([z, y, x], (site, operands.into()));
+    if IS_PRINT {
+        log.print(item, record);
+        return 0;
+    }
+    log.fault(item, record).into()
 }

@@ -20,10 +20,15 @@ pub(super) enum Form {
     Assembly,
 }
 
-/// Each loop version under a heading. It needs a deep stack.
-pub(super) fn of(machine: &Machine, plan: &Plan, form: Form) -> Result<Listing, Error> {
+/// Each loop version from number `first` on, under a heading. It needs a deep stack.
+pub(super) fn of(
+    machine: &Machine,
+    plan: &Plan,
+    first: usize,
+    form: Form,
+) -> Result<Listing, Error> {
     let mut lines = Vec::new();
-    for version in &plan.versions {
+    for version in &plan.versions[first..] {
         let guards = if version.is_guarded { ", clear of borders" } else { "" };
         let along = Some(plan.along).filter(|&axis| axis != Axis::X);
         let along = along.map(|axis| format!(" along {axis}")).unwrap_or_default();
@@ -35,7 +40,7 @@ pub(super) fn of(machine: &Machine, plan: &Plan, form: Form) -> Result<Listing, 
         context.optimize(&*machine.isa, &mut ControlPlane::default()).map_err(failure)?;
         context.compute_loop_analysis();
         locate_the_rest(&mut context.func);
-        let source = &version.kernel.function;
+        let source = version.core.function();
         lines.extend(match form {
             Form::Clif => clif(&context, source),
             Form::Assembly => assembly(machine, &mut context, source)?,

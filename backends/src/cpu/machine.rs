@@ -6,11 +6,8 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, MemFlagsData, Opcode};
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use trilby_ir::Kernel;
-use trilby_passes::lower::{Target, lower};
-use trilby_passes::reshape::{
-    Narrowing, branch_on_rare_updates, narrow_by_demand, narrow_by_range, reassociate,
-};
+use trilby_passes::Runner;
+use trilby_passes::lower::{Launches, Target};
 
 use super::plan::{LANES, LoopVersion, Plan, Plans, Registers};
 use super::select::REGISTER_BYTES;
@@ -18,6 +15,7 @@ use super::settings::Settings;
 use super::{order, widen};
 use crate::Error;
 
+#[derive(Clone)]
 pub(super) struct Machine {
     pub(super) isa: OwnedTargetIsa,
     lanes: Option<u32>,
@@ -68,16 +66,17 @@ impl Machine {
         Registers { count: if self.isa.name() == "x64" { 16 } else { 32 }, bytes: REGISTER_BYTES }
     }
 
-    pub(super) fn plans(&self, kernel: &Kernel) -> Result<Plans, Error> {
-        let target =
-            Target { fused_mul_add: self.isa.has_native_fma(), bit_loads: true, ..Target::CPU };
-        let mut kernel = kernel.clone();
-        narrow_by_range(&mut kernel.function, Narrowing::Lanes);
-        let mut core = lower(&kernel, &target)?;
-        narrow_by_demand(&mut core.function);
-        reassociate(&mut core.function);
-        branch_on_rare_updates(&mut core.function);
-        Ok(Plans::of(core, self.registers(), self.lanes))
+    pub(super) fn target(&self) -> Target {
+        Target { fused_mul_add: self.isa.has_native_fma(), bit_loads: true, ..Target::CPU }
+    }
+
+    pub(super) fn plans(&self, mut runner: Runner, launches: Launches) -> Result<Plans, Error> {
+        runner.narrow_lanes()?;
+        runner.lower(&self.target(), launches)?;
+        runner.narrow_by_demand()?;
+        runner.reassociate()?;
+        runner.branch_on_rare_updates()?;
+        Ok(Plans::of(runner, self.registers(), self.lanes)?)
     }
 
     pub(super) fn optimise(&self, plan: &Plan, version: &LoopVersion) -> Result<Optimised, Error> {

@@ -9,6 +9,7 @@
 //! - `program` spreads a launch over threads, each of which is a `worker`.
 
 mod abi;
+mod generated;
 mod interchanged;
 mod jit;
 mod listing;
@@ -26,19 +27,25 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use trilby_ir::{Kernel, Span, limits};
-use trilby_passes::Compiled;
+use trilby_ir::limits;
 use trilby_passes::analysis::bounds::UnprovedChecks;
-use trilby_passes::lower::{Target, subgroup_remarks};
+use trilby_passes::lower::Launches;
+use trilby_passes::{Compiled, History, Runner};
 
+use self::generated::Generated;
 use self::interchanged::Interchanged;
 use self::listing::Form;
 use self::machine::Machine;
-use self::plan::Plans;
 use self::program::CpuProgram;
 pub use self::settings::Settings;
-use crate::backend::{Backend, Program};
+use crate::backend::{Backend, Dispatch, Program, Specialisation};
+use crate::key::Key;
+use crate::trace::{self, Code};
 use crate::{Device, DeviceInfo, DeviceKind, Error, Listing};
+
+/// The cost of repeated launches that earns code for their sizes: some tenths of a second of one
+/// core, beside which a compilation is short.
+const HOT_COST: f64 = (1u64 << 29) as f64;
 
 /// Holds the spilled values of the largest kernel. Only the pages that are touched cost anything.
 const STACK_BYTES: usize = 64 << 20;
@@ -46,6 +53,7 @@ const STACK_BYTES: usize = 64 << 20;
 struct Cpu {
     info: DeviceInfo,
     machine: Machine,
+    specialisation: Specialisation,
     pool: Arc<ThreadPool>,
 }
 
@@ -76,7 +84,12 @@ impl Device {
         );
         let name = format!("{} host", std::env::consts::ARCH);
         let info = DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail);
-        Ok(Device::on_host(Cpu { info, machine, pool: Arc::new(pool) }))
+        let specialisation = match settings.specialise {
+            None => Specialisation::After(HOT_COST),
+            Some(true) => Specialisation::Always,
+            Some(false) => Specialisation::Never,
+        };
+        Ok(Device::on_host(Cpu { info, machine, specialisation, pool: Arc::new(pool) }))
     }
 }
 
@@ -85,11 +98,25 @@ impl Backend for Cpu {
         &self.info
     }
 
-    fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
-        let Plans { original, interchanged } = self.machine.plans(kernel)?;
+    fn specialisation(&self) -> Specialisation {
+        self.specialisation
+    }
+
+    fn generate(
+        &self,
+        runner: Runner,
+        key: &Key,
+        _: Option<&Dispatch>,
+    ) -> Result<Box<dyn Code>, Error> {
+        let (machine, threads) = (self.machine.clone(), self.pool.current_num_threads() as u64);
+        Ok(Box::new(Generated { plans: machine.plans(runner, key.launches())?, machine, threads }))
+    }
+
+    fn load(&self, code: &dyn Code) -> Result<Arc<dyn Program>, Error> {
+        let Generated { plans, .. } = trace::own(code);
         let program = |plan| CpuProgram::new(&self.machine, plan, self.pool.clone());
-        let original = program(original)?;
-        Ok(match interchanged {
+        let original = program(&plans.original)?;
+        Ok(match &plans.interchanged {
             Some(plan) => {
                 Arc::new(Interchanged { axis: plan.along, interchanged: program(plan)?, original })
             }
@@ -98,42 +125,18 @@ impl Backend for Cpu {
     }
 }
 
-/// The kernel in Cranelift's IR.
-pub fn clif(kernel: &Compiled) -> Result<Listing, Error> {
-    list(kernel, None, Form::Clif)
-}
-
-/// The kernel in the host's instructions.
-pub fn assembly(kernel: &Compiled) -> Result<Listing, Error> {
-    list(kernel, None, Form::Assembly)
-}
-
-/// The kernel in the instructions of another processor, such as `aarch64-unknown-linux-gnu`.
+/// The kernel, with all its checks, in the instructions of another processor, such as
+/// `aarch64-unknown-linux-gnu`. Nothing here can run those.
 pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<Listing, Error> {
-    list(kernel, Some(triple), Form::Assembly)
-}
-
-/// Sentences on how the kernel is widened, without a span, and then on each slow operation. They
-/// are of a launch that proves its checks.
-pub fn explain(kernel: &Compiled) -> Result<Vec<(Span, String)>, Error> {
+    let group = kernel.kernel().options.group.or(kernel.usage().sees_groups.then_some([64, 1, 1]));
     limits::with_deep_stack(|| {
-        let variant = with_group(kernel, kernel.variant(&UnprovedChecks::default()));
-        let plans = Machine::new(None, &Settings::default())?.plans(&variant)?;
-        Ok([subgroup_remarks(&variant.function, &Target::CPU), plans.usual().remarks()].concat())
-    })
-}
-
-/// `variant`, with the group that it would get in a launch along x.
-fn with_group(kernel: &Compiled, mut variant: Kernel) -> Kernel {
-    let usual = kernel.usage().sees_groups.then_some([64, 1, 1]);
-    variant.options.group = variant.options.group.or(usual);
-    variant
-}
-
-fn list(kernel: &Compiled, triple: Option<&str>, form: Form) -> Result<Listing, Error> {
-    limits::with_deep_stack(|| {
-        let machine = Machine::new(triple, &Settings::default())?;
-        let plan = machine.plans(&with_group(kernel, kernel.kernel().clone()))?.usual();
-        listing::of(&machine, &plan, form)
+        let machine = Machine::new(Some(triple), &Settings::default())?;
+        let runner = kernel.for_launch(
+            &UnprovedChecks::all(&kernel.kernel().function),
+            group,
+            History::Dropped,
+        )?;
+        let plans = machine.plans(runner, Launches::default())?;
+        listing::of(&machine, plans.for_range([u32::MAX; 3]), 0, Form::Assembly)
     })
 }

@@ -9,14 +9,14 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
-use trilby_ir::{Table, limits};
+use trilby_ir::{IeeeMode, Table, limits};
 
 use super::abi;
 use super::jit::Code;
 use super::log::Log;
 use super::machine::Machine;
-use super::plan::Plan;
-use super::worker::{Faulted, Gang, Job, Worker};
+use super::plan::{Gang, Plan};
+use super::worker::{Faulted, Job, Worker};
 use crate::backend::{Dispatch, Program};
 use crate::sites::Sites;
 use crate::{Completion, Error};
@@ -44,7 +44,7 @@ pub(super) struct CpuProgram {
     /// The group, if its gangs must run together.
     group: Option<[u32; 3]>,
     tables: Vec<Arc<Table>>,
-    sites: Sites,
+    sites: Arc<Sites>,
     is_bounded: bool,
     /// The bits of an `f32`: the seconds that a work-item took on one thread in the last launch.
     pace: AtomicU32,
@@ -54,24 +54,19 @@ pub(super) struct CpuProgram {
 impl CpuProgram {
     pub(super) fn new(
         machine: &Machine,
-        plan: Plan,
+        plan: &Plan,
         pool: Arc<ThreadPool>,
     ) -> Result<CpuProgram, Error> {
-        let gangs = plan.versions.iter().map(|version| Gang {
-            lanes: version.lanes,
-            rows: version.rows,
-            cycles: version.estimate.cycles,
-        });
-        let gangs: Vec<Gang> = gangs.collect();
+        let gangs = plan.gangs();
         let is_bounded = plan.versions[0].estimate.is_bounded;
         let cycles = gangs[0].cycles as f32 / (gangs[0].lanes * gangs[0].rows) as f32;
         let pace = if is_bounded { cycles / CYCLES_PER_SECOND } else { f32::INFINITY };
         Ok(CpuProgram {
-            code: Code::new(machine, &plan)?,
+            code: Code::new(machine, plan)?,
             gangs,
             group: plan.cooperates.then_some(plan.group),
             tables: plan.tables.iter().map(|table| table.1.clone()).collect(),
-            sites: plan.sites,
+            sites: plan.sites.clone(),
             is_bounded,
             pace: AtomicU32::new(pace.to_bits()),
             pool,
@@ -83,23 +78,12 @@ impl CpuProgram {
         self.gangs[0].lanes
     }
 
-    /// The version that ends soonest. A few heavy work-items do better apart than in one gang.
-    fn first_version(&self, range: [u32; 3], threads: u64) -> usize {
-        let time = |version: usize| {
-            let Gang { lanes, rows, cycles } = self.gangs[version];
-            let gangs = Grid::count(range, [lanes, rows, 1]).iter().product::<u128>();
-            let fits = range[0] >= lanes && range[1] >= rows;
-            if fits { gangs.div_ceil(threads.into()) as f64 * cycles } else { f64::INFINITY }
-        };
-        (0..self.gangs.len()).min_by(|&a, &b| time(a).total_cmp(&time(b))).unwrap_or(0)
-    }
-
     fn run(&self, job: &Job, range: [u32; 3]) -> Result<Duration, Error> {
         let started = Instant::now();
         let items = range.iter().map(|&length| length as f32).product::<f32>();
         let is_short = items * f32::from_bits(self.pace.load(Relaxed)) < SHORT.as_secs_f32();
         let threads = self.pool.current_num_threads() as u64;
-        let version = self.first_version(range, if is_short { 1 } else { threads });
+        let version = first_version(&self.gangs, range, if is_short { 1 } else { threads });
         let grid = Grid::new(self, version, range, threads);
 
         let mut worker = Worker::new(job)?;
@@ -139,9 +123,21 @@ impl CpuProgram {
     }
 }
 
+/// The version that ends soonest. A few heavy work-items do better apart than in one gang.
+pub(super) fn first_version(gangs: &[Gang], range: [u32; 3], threads: u64) -> usize {
+    let time = |version: usize| {
+        let Gang { lanes, rows, cycles } = gangs[version];
+        let count = Grid::count(range, [lanes, rows, 1]).iter().product::<u128>();
+        let fits = range[0] >= lanes && range[1] >= rows;
+        if fits { count.div_ceil(threads.into()) as f64 * cycles } else { f64::INFINITY }
+    };
+    (0..gangs.len()).min_by(|&a, &b| time(a).total_cmp(&time(b))).unwrap_or(0)
+}
+
 impl Program for CpuProgram {
     fn launch(&self, mut dispatch: Dispatch) -> Result<Completion, Error> {
-        let (words, log) = (abi::words(&mut dispatch, &self.tables), Log::new(&self.sites));
+        let (words, log) =
+            (abi::words(&mut dispatch, &self.tables), Log::new(&self.sites, dispatch.time_limit));
         let job = Job {
             code: &self.code,
             gangs: &self.gangs,
@@ -206,11 +202,9 @@ impl Grid {
         if chunk >= self.chunks {
             return false;
         }
-        let first = u128::from(chunk) * self.chunk;
-        if self
-            .run_tiles(worker, first..(first + self.chunk).min(self.counts.iter().product()))
-            .is_err()
-        {
+        let (first, _mode) = (u128::from(chunk) * self.chunk, IeeeMode::enter());
+        let tiles = first..(first + self.chunk).min(self.counts.iter().product());
+        if (chunk > 0 && worker.log().expire()) || self.run_tiles(worker, tiles).is_err() {
             self.next.fetch_max(self.chunks, Relaxed);
         }
         self.chunks_left() > 0
@@ -250,7 +244,7 @@ mod tests {
     const UNEVEN: &str = "#[kernel] fn uneven(kc: KernelContext, arrived: &mut Array<i32>) {
         let v = arrived.array_view();
         let place = v.atomic_add(0, 1);
-        while v.atomic_add(0, 0) < 2 {}
+        for _ in 0..i32::MAX { if v.atomic_add(0, 0) == 2 { break; } }
         for _ in 0..place * 5_000_000 { v.atomic_add(0, 0); }
     }";
 

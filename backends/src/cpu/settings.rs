@@ -10,6 +10,9 @@ pub struct Settings {
     /// Work-items in a gang, whatever it costs: 1, 4, 8, 16 or 32. A group may allow only fewer.
     /// By default a cost model chooses for each kernel.
     pub lanes: Option<u32>,
+    /// Whether every launch gets code for its own sizes, or none does. By default a large one does
+    /// once it has been repeated.
+    pub specialise: Option<bool>,
     /// Extensions of the instruction set to leave unused, by Cranelift's names: `avx`, `fma`.
     pub without: Vec<String>,
 }

@@ -9,19 +9,11 @@ use smallvec::{SmallVec, smallvec};
 use super::abi::{Call, FAULTED, FINISHED};
 use super::jit::{self, Code};
 use super::log::Log;
+use super::plan::Gang;
 use crate::Error;
 
 /// Guards may fail this many times running before a version is passed over for longer and longer.
 const PATIENCE: u32 = 4;
-
-/// The work-items that one version runs together. Both sizes are powers of two.
-#[derive(Clone, Copy)]
-pub(super) struct Gang {
-    pub(super) lanes: u32,
-    pub(super) rows: u32,
-    /// Their estimated time.
-    pub(super) cycles: f64,
-}
 
 /// The launch is over, and the log says why.
 pub(super) struct Faulted;
@@ -55,6 +47,10 @@ impl<'a> Worker<'a> {
             storage: zeroed(job.code.storage_bytes * u64::from(gangs))?,
             failures: smallvec![0; job.gangs.len()],
         })
+    }
+
+    pub(super) fn log(&self) -> &Log<'_> {
+        self.job.log
     }
 
     fn call(

@@ -4,7 +4,7 @@ use trilby_ir::{Constant, Kernel, Lens, Mutability, Type, limits};
 use trilby_passes::Compiled;
 use trilby_passes::analysis::usage::BufferUsage;
 
-use crate::{Buffer, Device, Error, Memory};
+use crate::{Buffer, Device, Error, Extent, Memory};
 
 /// Checks each buffer, and that one which may be written overlaps no other.
 pub(super) fn check_memory(
@@ -12,15 +12,7 @@ pub(super) fn check_memory(
     compiled: &Compiled,
     buffers: &[Buffer],
 ) -> Result<(), Error> {
-    let params = &compiled.usage().buffers;
-    if params.len() != buffers.len() {
-        let kernel = compiled.kernel().name();
-        return Err(Error::Launch(format!(
-            "`{kernel}` takes {} buffers, not {}",
-            params.len(),
-            buffers.len()
-        )));
-    }
+    let params = params_for(compiled, buffers.len())?;
     for (position, (param, buffer)) in params.iter().zip(buffers).enumerate() {
         check_shape(device, param, buffer.shape)?;
         check_place(device, param, buffer)?;
@@ -42,6 +34,25 @@ pub(super) fn check_memory(
         }
     }
     Ok(())
+}
+
+/// Checks the buffers of a launch that is not to run.
+pub(super) fn check_extents(
+    device: &Device,
+    compiled: &Compiled,
+    buffers: &[Extent],
+) -> Result<(), Error> {
+    let mut pairs = params_for(compiled, buffers.len())?.iter().zip(buffers);
+    pairs.try_for_each(|(param, buffer)| check_shape(device, param, &buffer.shape))
+}
+
+/// The buffer parameters, if there are `count`.
+fn params_for(compiled: &Compiled, count: usize) -> Result<&[BufferUsage], Error> {
+    let (params, kernel) = (&compiled.usage().buffers, compiled.kernel().name());
+    match params.len() {
+        wanted if wanted == count => Ok(params),
+        wanted => Err(Error::Launch(format!("`{kernel}` takes {wanted} buffers, not {count}"))),
+    }
 }
 
 fn bytes(param: &BufferUsage, shape: &[u32]) -> u64 {

@@ -8,7 +8,7 @@ use trilby_ir::{Mutability, Name};
 use trilby_passes::Compiled;
 use trilby_passes::analysis::footprint::{Dependence, Footprint, Kind, Position, Touch};
 
-use crate::{Error, Launch};
+use crate::{Error, Request};
 
 /// How well a buffer's accesses speak for a range of its shape.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,11 +31,11 @@ struct Witness<'a> {
     is_guarded: bool,
 }
 
-pub(super) fn default_range(compiled: &Compiled, launch: &Launch) -> Result<[u64; 3], Error> {
+pub(super) fn default_range(compiled: &Compiled, launch: &Request) -> Result<[u64; 3], Error> {
     let (footprint, params) = (compiled.footprint(), &compiled.usage().buffers);
     let name = compiled.kernel().name();
     let first = params.iter().position(|param| param.ty.mutability() == Some(Mutability::Mutable));
-    let implied = footprint.implied_range(|buffer| launch.buffers[buffer].shape);
+    let implied = footprint.implied_range(|buffer| &launch.buffers[buffer].shape);
     let Some((first, range)) = first.zip(implied) else {
         return Err(Error::Launch(format!(
             "`{name}` needs a range, as it has no `&mut` buffer to take one from\n  {}",
@@ -149,10 +149,10 @@ fn is_asked(footprint: &Footprint, axis: usize) -> bool {
     footprint.asked.intersects(Dependence::item(axis))
 }
 
-fn witnesses<'a>(compiled: &'a Compiled, launch: &Launch) -> Vec<Witness<'a>> {
+fn witnesses<'a>(compiled: &'a Compiled, launch: &Request) -> Vec<Witness<'a>> {
     let mut witnesses = Vec::new();
     for (number, buffer) in compiled.footprint().buffers.iter().enumerate() {
-        let (name, shape) = (&compiled.usage().buffers[number].name, launch.buffers[number].shape);
+        let (name, shape) = (&compiled.usage().buffers[number].name, &launch.buffers[number].shape);
         for touch in buffer.touches.iter().filter(|touch| !touch.is_pinned) {
             for (place, index) in touch.indices.iter().enumerate() {
                 if let Some(Position::Item(axis)) = index.position {

@@ -5,11 +5,12 @@ use trilby_ir::{Axis, Constant, limits};
 use trilby_passes::{Compiled, RangeKernel};
 
 use super::default_range::default_range;
-use crate::backend::Dispatch;
-use crate::{Buffer, Device, DeviceInfo, Error, Launch, Memory};
+use crate::backend::{Dispatch, Program};
+use crate::interp::Interpreted;
+use crate::{Buffer, DeviceInfo, Error, Memory, Request};
 
 /// The range that was asked for, or the one that the kernel implies.
-pub(super) fn range(compiled: &Compiled, launch: &Launch) -> Result<[u32; 3], Error> {
+pub(super) fn range(compiled: &Compiled, launch: &Request) -> Result<[u32; 3], Error> {
     let name = compiled.kernel().name();
     let range = match (launch.range, compiled.range()) {
         (Some(range), None) => range.map(u64::from),
@@ -38,12 +39,12 @@ pub(super) fn range(compiled: &Compiled, launch: &Launch) -> Result<[u32; 3], Er
 fn count_turns(
     compiled: &Compiled,
     loops: &RangeKernel,
-    launch: &Launch,
+    launch: &Request,
 ) -> Result<[u64; 3], Error> {
     let lengths = loops.lengths.iter().map(|&(buffer, lens, axis)| {
         let length = lens.length(
             compiled.usage().buffers[buffer].element(),
-            launch.buffers[buffer].shape,
+            &launch.buffers[buffer].shape,
             axis.into(),
         );
         Constant::from(length as i32)
@@ -52,8 +53,10 @@ fn count_turns(
     let mut turns = [1; 3];
     let buffers =
         &mut [Buffer { memory: Memory::Write(bytemuck::bytes_of_mut(&mut turns)), shape: &[3] }];
-    let program = Device::interpreter().backend.compile(&loops.kernel)?;
-    program.launch(Dispatch { range: [1; 3], scalars: &scalars, buffers, timed: false })?.wait()?;
+    let (timed, time_limit, workload) = Default::default();
+    let dispatch =
+        Dispatch { range: [1; 3], scalars: &scalars, buffers, timed, time_limit, workload };
+    Interpreted::new(&loops.kernel, false).launch(dispatch)?.wait()?;
     Ok(turns)
 }
 

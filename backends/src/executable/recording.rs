@@ -1,8 +1,12 @@
 //! Launches that are checked once, and run many times.
 
 use super::Executable;
+use super::cache::Occasion;
 use crate::backend::Replay;
 use crate::{Completion, Device, Error, Launch};
+
+/// How often a recording is expected to be replayed.
+const REPLAYS: u32 = 64;
 
 /// Launches recorded once. They keep their code and their memory alive.
 pub struct Recording(Box<dyn Replay>);
@@ -18,7 +22,10 @@ impl Device {
                     self.info()
                 )));
             }
-            dispatches.extend(executable.dispatch(launch)?);
+            if launch.time_limit.is_some() {
+                return Err(Error::Launch("a launch with a time limit cannot be recorded".into()));
+            }
+            dispatches.extend(executable.dispatch(launch, Occasion::Recording(REPLAYS))?);
         }
         self.queue()?.record(dispatches).map(Recording)
     }

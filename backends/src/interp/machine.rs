@@ -12,6 +12,7 @@ use super::memory::{Address, Memory, Origin};
 use super::place::AccessPath;
 use super::sanitizer::{Event, Sanitizer};
 use super::trap::Trap;
+use crate::deadline::Deadline;
 use crate::fault::Location;
 use crate::sites::format_line;
 use crate::{Cause, Error, Fault, Report, Touch};
@@ -29,7 +30,13 @@ pub(super) struct World<'m> {
     pub(super) printed: Vec<([u32; 3], String)>,
     pub(super) printed_cut: bool,
     pub(super) sanitizer: Option<Sanitizer<'m>>,
+    pub(super) deadline: Deadline,
+    /// The steps that all work-items have taken. It wraps.
+    pub(super) steps: u32,
 }
+
+/// The steps between two looks at the clock.
+const CLOCK_PERIOD: u32 = 1 << 12;
 
 /// The state of a work-item. One machine serves many of them in turn.
 #[derive(Clone)]
@@ -67,6 +74,10 @@ impl<'c> Machine<'c> {
         loop {
             let step = &self.code.steps[self.position.next];
             self.position.next += 1;
+            world.steps = world.steps.wrapping_add(1);
+            if world.steps.is_multiple_of(CLOCK_PERIOD) && world.deadline.has_passed() {
+                return Err(self.error(Cause::TimeLimit.into()));
+            }
             match self.take(step, world) {
                 Ok(Flow::Go) => {}
                 Ok(Flow::Wait) => return Ok(Some(step)),
@@ -331,13 +342,14 @@ impl<'c> Machine<'c> {
 
     fn check(&mut self, step: &Step, check: &Check) -> Result<(), Trap> {
         let operands = self.scalars(&step.operands);
-        if !eval::passes(check, &operands) {
+        // The interpreter looks at the clock by itself.
+        if !eval::passes(check, &operands) && *check != Check::TimeLimit {
             return Err(Cause::of(check, &operands).into());
         }
         match check {
             Check::Index(_) => self.set(step, int(operands[0].bits() as u32)),
             Check::Divisor | Check::Step => self.set(step, Datum::Scalar(operands[0])),
-            Check::Range(_) | Check::Clamp | Check::Assert(_) => {}
+            Check::Range(_) | Check::Clamp | Check::Assert(_) | Check::TimeLimit => {}
         }
         Ok(())
     }

@@ -25,11 +25,13 @@ mod trap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use trilby_ir::Kernel;
+use trilby_ir::{IeeeMode, Kernel};
+use trilby_passes::{Runner, Stage};
 
 use self::code::Code;
 use crate::backend::{Backend, Dispatch, Program};
-use crate::{Completion, Device, DeviceInfo, DeviceKind, Error};
+use crate::key::Key;
+use crate::{Completion, Device, DeviceInfo, DeviceKind, Error, trace};
 
 impl Device {
     /// The reference interpreter. It runs work-items one after another, on the calling thread.
@@ -60,18 +62,41 @@ impl Backend for Interpreter {
         &self.info
     }
 
-    fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
-        Ok(Arc::new(Interpreted { code: Code::of(kernel), sanitizes: self.sanitizes }))
+    fn generate(
+        &self,
+        runner: Runner,
+        _: &Key,
+        _: Option<&Dispatch>,
+    ) -> Result<Box<dyn trace::Code>, Error> {
+        Ok(Box::new(runner))
+    }
+
+    fn load(&self, code: &dyn trace::Code) -> Result<Arc<dyn Program>, Error> {
+        Ok(Arc::new(Interpreted::new(trace::own::<Runner>(code).kernel(), self.sanitizes)))
     }
 }
 
-struct Interpreted {
+/// The interpreter's code is the kernel itself.
+impl trace::Code for Runner {
+    fn stages(&self, _: [u32; 3]) -> &[Arc<Stage>] {
+        self.stages()
+    }
+}
+
+pub(crate) struct Interpreted {
     code: Code,
     sanitizes: bool,
 }
 
+impl Interpreted {
+    pub(crate) fn new(kernel: &Kernel, sanitizes: bool) -> Interpreted {
+        Interpreted { code: Code::of(kernel), sanitizes }
+    }
+}
+
 impl Program for Interpreted {
     fn launch(&self, dispatch: Dispatch) -> Result<Completion, Error> {
+        let _mode = IeeeMode::enter();
         let start = dispatch.timed.then(Instant::now);
         let mut report = schedule::run(&self.code, dispatch, self.sanitizes)?;
         report.times.extend(start.map(|start| start.elapsed()));

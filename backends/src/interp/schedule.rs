@@ -10,6 +10,7 @@ use super::memory::{Bytes, Memory};
 use super::sanitizer::Sanitizer;
 use super::subgroups;
 use crate::backend::Dispatch;
+use crate::deadline::Deadline;
 use crate::fault::Location;
 use crate::{Buffer, Error, Report};
 
@@ -25,6 +26,8 @@ pub(super) fn run(code: &Code, dispatch: Dispatch, sanitizes: bool) -> Result<Re
         printed: Vec::new(),
         printed_cut: false,
         sanitizer: sanitizes.then(|| Sanitizer::new(code)),
+        deadline: Deadline::after(dispatch.time_limit),
+        steps: 0,
     };
     let machine = Machine::new(code, first_registers(code, dispatch, &mut world));
     let outcome = if code.cooperates() {

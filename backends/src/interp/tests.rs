@@ -11,11 +11,10 @@ fn run(body: &str) -> Result<Report, Error> {
         format!("#[kernel(group = [2])] fn k(kc: KernelContext, a: &mut Array<u8>) {{ {body} }}");
     let kernel = &kir::parse("test.kir", &text, &[]).expect("the kernel parses")[0];
     let buffers = &mut [Buffer { memory: Memory::Read(&[0]), shape: &[1] }];
-    Device::interpreter()
-        .backend
-        .compile(kernel)?
-        .launch(Dispatch { range: [2, 1, 1], scalars: &[], buffers, timed: true })?
-        .wait()
+    let (time_limit, workload) = Default::default();
+    let dispatch =
+        Dispatch { range: [2, 1, 1], scalars: &[], buffers, timed: true, time_limit, workload };
+    Interpreted::new(kernel, false).launch(dispatch)?.wait()
 }
 
 fn error(body: &str) -> String {

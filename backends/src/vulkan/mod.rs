@@ -1,21 +1,19 @@
 //! The Vulkan back end.
 //!
-//! `codegen` turns a kernel into SPIR-V, and needs no driver. `runtime` runs that.
+//! `shader` takes a kernel through the passes for a GPU's `profile`, and `codegen` prints the result
+//! as SPIR-V. Neither needs a driver. `runtime` runs that, and `model` stands in where there is none.
 
 mod codegen;
-mod explain;
-mod log;
+mod inspect;
+mod layout;
+mod model;
 mod options;
+mod profile;
 mod runtime;
+mod shader;
 
-use rspirv::binary::Disassemble;
-use trilby_ir::{Span, limits};
-use trilby_passes::Compiled;
-use trilby_passes::lower::subgroup_remarks;
-
-use self::codegen::{Core, Profile, Variant, usual_group};
-pub use self::options::{Feature, Options, Reshape};
-use crate::{Device, DeviceInfo, Error, Listing};
+pub use self::options::{Feature, Options, Reshape, Simulation};
+use crate::{Device, DeviceInfo, Error};
 
 impl Device {
     /// The Vulkan device with this number in [`devices`], with [`Options::from_env`].
@@ -27,59 +25,27 @@ impl Device {
     pub fn vulkan_with(number: usize, options: &Options) -> Result<Device, Error> {
         runtime::Vulkan::open(number, options).map(Device::with_queue)
     }
-}
 
-/// Every Vulkan device, hardware first; or why there is none.
-pub fn devices() -> Result<Vec<DeviceInfo>, Error> {
-    runtime::devices()
-}
-
-/// The kernel as SPIR-V for a usual GPU. It needs no driver.
-pub fn spirv(kernel: &Compiled) -> Result<Vec<u32>, Error> {
-    for_usual_gpu(kernel, |core, profile, variant| Ok(core.shader(profile, variant)?.words))
-}
-
-/// The same, disassembled.
-pub fn spirv_text(kernel: &Compiled) -> Result<String, Error> {
-    Ok(codegen::parse(&spirv(kernel)?)?.disassemble() + "\n")
-}
-
-/// The same code, with names for numbers and the source of each line.
-pub fn spirv_listing(kernel: &Compiled) -> Result<Listing, Error> {
-    for_usual_gpu(kernel, Core::listing)
-}
-
-/// The naga module behind that, as WGSL to read. In it, `i16` stands for a byte of memory.
-pub fn wgsl(kernel: &Compiled) -> Result<String, Error> {
-    for_usual_gpu(kernel, Core::wgsl)
-}
-
-/// Remarks on how the kernel runs on a usual GPU, and on how each device of this machine does what
-/// its subgroups do together. Those on the whole kernel have [`Span::NONE`].
-pub fn explain(kernel: &Compiled) -> Result<Vec<(Span, String)>, Error> {
-    let mut remarks = for_usual_gpu(kernel, |core, _, _| Ok(explain::remarks(&core.kernel)))?;
-    let function = &kernel.kernel().function;
-    if function.insts().any(|inst| inst.op.is_collective()) {
-        let usual = ("a usual GPU".to_string(), Profile::usual().target);
-        for (device, target) in [usual].into_iter().chain(runtime::targets(&Options::from_env()?)) {
-            let own = subgroup_remarks(function, &target).into_iter();
-            remarks.extend(own.map(|(span, remark)| (span, format!("{remark} on {device}"))));
-        }
+    /// A usual GPU, which needs no driver. Kernels go through its passes, and the interpreter runs
+    /// the result. Of `options` it heeds the reshaping, and the quirks of what is simulated.
+    pub fn usual_gpu(options: &Options) -> Device {
+        Device::on_host(model::Model::new(options))
     }
-    Ok(remarks)
 }
 
-fn for_usual_gpu<T: Send>(
-    kernel: &Compiled,
-    emit: impl FnOnce(&Core, &Profile, &Variant) -> Result<T, Error> + Send,
-) -> Result<T, Error> {
-    limits::with_deep_stack(|| {
-        let profile = Profile::usual();
-        let mut source = kernel.kernel().clone();
-        if kernel.usage().sees_groups {
-            source.options.group = Some(usual_group(&source));
-        }
-        let core = Core::lower(&source, &profile)?;
-        emit(&core, &profile, &Variant::usual(usual_group(&core.kernel)))
+/// Every Vulkan device, hardware first, or else why it cannot be used. If there is none, the one
+/// item says why.
+pub fn devices() -> Vec<Result<DeviceInfo, Error>> {
+    Options::from_env()
+        .and_then(|options| runtime::devices(&options))
+        .unwrap_or_else(|reason| vec![Err(reason)])
+}
+
+/// The first GPU that opens, and that keeps NaN, infinities and signed zeros.
+pub(crate) fn open_best() -> Option<Device> {
+    let options = Options::from_env().ok()?;
+    runtime::trusted_gpus(&options).into_iter().find_map(|number| {
+        let opened = Device::vulkan_with(number, &options);
+        opened.inspect_err(|reason| log::info!("`auto` passes over a GPU: {reason}")).ok()
     })
 }

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::env;
 use std::path::PathBuf;
 
+use trilby_passes::gpu::Quirk;
+
 use crate::Error;
+use crate::backend::Specialisation;
 
 /// Something that only some devices have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,10 +37,15 @@ pub enum Feature {
     CooperativeMatrices,
     /// Transfers straight from and to an array. Without it, they are copied once more on the way.
     PinnedMemory,
+    /// Subgroups that meet again after a branch, wherever the rest of their group is. Without it,
+    /// a kernel that needs that goes without subgroups.
+    Reconvergence,
+    /// A promise to keep NaN, infinities and signed zeros. Without it, `auto` passes a device over.
+    SpecialFloats,
 }
 
 /// Each feature, with its name here and in Vulkan.
-const FEATURES: [(Feature, &str, &str); 12] = [
+const FEATURES: [(Feature, &str, &str); 14] = [
     (Feature::Float64, "f64", "shaderFloat64"),
     (Feature::Int64, "i64", "shaderInt64"),
     (Feature::Int64Atomics, "i64-atomics", "shaderBufferInt64Atomics"),
@@ -50,9 +58,15 @@ const FEATURES: [(Feature, &str, &str); 12] = [
     (Feature::Subgroups, "subgroups", "computeFullSubgroups"),
     (Feature::CooperativeMatrices, "cooperative-matrices", "cooperativeMatrix"),
     (Feature::PinnedMemory, "pinned-memory", "VK_EXT_external_memory_host"),
+    (Feature::Reconvergence, "reconvergence", "shaderSubgroupUniformControlFlow"),
+    (Feature::SpecialFloats, "special-floats", "shaderSignedZeroInfNanPreserveFloat32"),
 ];
 
 impl Feature {
+    /// Those that a kernel which needs them cannot do without.
+    pub(super) const WITHOUT_FALLBACK: [Feature; 4] =
+        [Feature::Float64, Feature::Int64, Feature::Int64Atomics, Feature::SharedInt64Atomics];
+
     pub(super) fn all() -> impl Iterator<Item = Feature> {
         FEATURES.iter().map(|row| row.0)
     }
@@ -86,6 +100,16 @@ pub enum Reshape {
 }
 
 impl Reshape {
+    pub(super) fn specialisation(self) -> Specialisation {
+        match self {
+            Reshape::Off => Specialisation::Never,
+            // That is about half a millisecond of a large GPU.
+            Reshape::Auto => Specialisation::After((1u64 << 31) as f64),
+            Reshape::Tune => Specialisation::IfLarge,
+            Reshape::Tile(_) => Specialisation::Always,
+        }
+    }
+
     fn named(name: &str) -> Result<Reshape, Error> {
         let extent = |text: &str| text.parse().ok().filter(|extent| (1..=64).contains(extent));
         let tile = || name.split_once('x').and_then(|(x, y)| Some([extent(x)?, extent(y)?]));
@@ -102,6 +126,40 @@ impl Reshape {
     }
 }
 
+/// Another sort of device, whose properties a real one takes on. It is for tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Simulation {
+    /// `gpu`: hardware, even if it is a software driver.
+    Gpu,
+    /// `nvidia`: the same, with the workarounds for NVIDIA's compiler.
+    Nvidia,
+    /// `moltenvk`: the same, with the workarounds for MoltenVK, and without `f64`.
+    MoltenVk,
+}
+
+impl Simulation {
+    pub(super) fn quirks(self) -> &'static [Quirk] {
+        match self {
+            Simulation::Gpu => &[],
+            Simulation::Nvidia => Quirk::NVIDIA,
+            Simulation::MoltenVk => Quirk::MOLTENVK,
+        }
+    }
+
+    fn named(name: &str) -> Result<Option<Simulation>, Error> {
+        match name {
+            "" => Ok(None),
+            "gpu" => Ok(Some(Simulation::Gpu)),
+            "nvidia" => Ok(Some(Simulation::Nvidia)),
+            "moltenvk" => Ok(Some(Simulation::MoltenVk)),
+            _ => Err(Error::Unavailable(format!(
+                "TRILBY_VULKAN_SIMULATE is `{name}`: choose gpu, nvidia or moltenvk"
+            ))),
+        }
+    }
+}
+
 /// How to open a device. By default it uses all its features, and keeps nothing on disk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -110,13 +168,15 @@ pub struct Options {
     pub without: BTreeSet<Feature>,
     /// When to make code for the sizes of a launch.
     pub reshape: Reshape,
+    /// What the device is to pass for.
+    pub simulate: Option<Simulation>,
     /// The folder that keeps compiled pipelines between runs.
     pub cache: Option<PathBuf>,
 }
 
 impl Options {
-    /// What `TRILBY_VULKAN_WITHOUT`, `TRILBY_VULKAN_RESHAPE` and `TRILBY_CACHE_DIR` ask for. The
-    /// cache is otherwise in the user's cache folder.
+    /// What the `TRILBY_VULKAN_` variables and `TRILBY_CACHE_DIR` ask for. The cache is otherwise
+    /// in the user's cache folder.
     pub fn from_env() -> Result<Options, Error> {
         let text = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let (names, reshape) =
@@ -129,6 +189,7 @@ impl Options {
         Ok(Options {
             without: names.map(Feature::named).collect::<Result<_, _>>()?,
             reshape,
+            simulate: Simulation::named(&text("TRILBY_VULKAN_SIMULATE"))?,
             cache,
         })
     }

@@ -7,8 +7,7 @@ const DUMP: &str = "dump k.kir --kernel views";
 #[test]
 fn the_dump_after_every_pass_runs() {
     let sandbox = Sandbox::with(SQUARE);
-    let passes = sandbox.prints("dump k.kir --list-passes");
-    assert_eq!(sandbox.prints("dump --list-passes"), passes);
+    let passes = sandbox.prints("dump --list-passes");
     let names = passes.lines().filter_map(|line| line.split(' ').next());
     let mut has_views = true;
     for flag in ["--source".into()].into_iter().chain(names.map(|name| format!("--after {name}"))) {
@@ -81,4 +80,82 @@ fn mistakes_name_their_cause() {
     sandbox.write("old.txt", "old");
     sandbox.refuses(1, "dump k.kir -o old.txt", "`accessors`, `views`");
     assert_eq!(sandbox.read("old.txt"), b"old");
+}
+
+const LIFE: &str = include_str!("../../../examples/kernels/life.kir");
+
+/// The first word of each line of `--list-passes`.
+fn names(passes: &str) -> Vec<&str> {
+    passes
+        .lines()
+        .filter_map(|line| line.split(' ').next())
+        .filter(|&name| !name.is_empty() && name != "on")
+        .collect()
+}
+
+#[test]
+fn life_can_be_followed_to_its_tiled_shader() {
+    let sandbox = Sandbox::with(LIFE);
+    let dump = format!("{DUMP} board=zeros:4096x4096 next=zeros:4096x4096 --device gpu");
+    let (passes, notes) = sandbox.exits(0, &format!("{dump} --list-passes"));
+    let (passes, diff) = (names(&passes), sandbox.prints(&format!("{dump} --diff")));
+    assert_eq!(notes, "", "nothing was assumed");
+    assert!(
+        ["views", "prove", "specialise", "coarsen", "tile"]
+            .iter()
+            .all(|name| passes.contains(name))
+    );
+    assert_eq!(diff.matches("\n=== ").count() + 1, passes.len());
+    let last = format!("{dump} --after {}", passes[passes.len() - 1]);
+    assert_eq!(sandbox.prints(&last), sandbox.prints(&dump));
+    assert!(sandbox.prints(&format!("{dump} --after vectorise")).contains("board.get_u32x"));
+    assert!(sandbox.prints(&format!("{dump} --explain")).contains("a thread takes a tile of"));
+    assert!(sandbox.prints(&format!("{dump} --emit wgsl")).contains("@workgroup_size(128, 1, 1)"));
+
+    let small = format!("{DUMP} board=zeros:8x8 next=zeros:8x8 --device gpu");
+    sandbox.refuses(1, &format!("{small} --after tile"), "this launch has no `tile` pass");
+    sandbox.refuses(1, &format!("{small} --emit asm"), "only the CPU has");
+}
+
+#[test]
+fn what_is_left_out_is_assumed_aloud() {
+    let sandbox = Sandbox::with(
+        "#[kernel] fn k(kc: KernelContext, a: &mut Array2<i32>, b: &Array2<i32>, n: i32) {
+            a.set(kc.y, kc.x, b.get(kc.y, kc.x) + n);
+        }",
+    );
+    let (_, notes) = sandbox.exits(0, "dump k.kir b=zeros:30x40 --emit asm");
+    assert_eq!(
+        notes,
+        "note: assuming that `a` has 30 x 40 elements, `n` is 1024, the range is 40 x 30 x 1\n"
+    );
+    sandbox.refuses(1, "dump k.kir c=1 --explain", "no parameter `c`");
+    sandbox.refuses(1, "dump k.kir --range 0 --explain", "the range is empty");
+}
+
+/// `run` writes the code that it really ran, and `dump` must show the last of that.
+#[test]
+fn the_dump_is_the_code_that_a_repeated_launch_runs() {
+    let sandbox = Sandbox::with(
+        "#[kernel] fn k(kc: KernelContext, a: &mut Array<u32>, n: u32) {
+            let mut hash = a.get(kc.x);
+            for i in 0..n { hash = hash * 31 + i; }
+            a.set(kc.x, hash);
+        }",
+    );
+    let launch = "k.kir a=iota:8192 n=12000 --device cpu";
+    let ran = sandbox
+        .command(&format!("run {launch} --repeat 12"))
+        .env("TRILBY_DUMP", "d")
+        .output()
+        .unwrap();
+    assert!(ran.status.success());
+    let kernel =
+        std::fs::read_dir(sandbox.0.path().join("d")).unwrap().next().unwrap().unwrap().path();
+    let [first, last] = ["cpu-1", "cpu-2"]
+        .map(|code| std::fs::read_to_string(kernel.join(code).join("code.clif")).unwrap());
+    assert_eq!(sandbox.prints(&format!("dump {launch} --emit clif")), last);
+    assert!(last.contains("12000") || last.contains("0x2ee0"), "{last}");
+    assert_ne!(first, last);
+    assert!(!kernel.join("cpu-3").exists());
 }

@@ -28,7 +28,7 @@ fn no_output_replaces_an_input_or_another_output() {
     };
     let (run, gemm) = ("run k.kir a=bits:a.npy b=0,0", "task gemm m.npy m.npy --transpose-b");
     let (out, profile) = (format!("{run} --out b="), format!("{run} --profile "));
-    let (product, bias) = (format!("{gemm} --out "), format!("{gemm} --bias a.npy --out "));
+    let (product, bias) = (format!("{gemm} --profile "), format!("{gemm} --bias a.npy --profile "));
     for (name, lines) in [
         (
             "k.kir",
@@ -40,7 +40,7 @@ fn no_output_replaces_an_input_or_another_output() {
                 &profile,
             ][..],
         ),
-        ("a.npy", &[&out, &profile, &bias, "task sum a.npy --out ", "task sum a.npy --profile "]),
+        ("a.npy", &[&profile, &bias, "dump k.kir a=a.npy -o ", "task sum a.npy --profile "]),
         ("m.npy", &[&product]),
     ] {
         let before = sandbox.read(name);
@@ -62,7 +62,8 @@ fn no_output_replaces_an_input_or_another_output() {
         std::os::unix::fs::symlink("new.npy", path("ahead.npy")).unwrap();
         sandbox.refuses(1, &format!("{out}new.npy --profile ahead.npy"), "two outputs");
     }
-    sandbox.prints("run k.kir a=a.npy b=./a.npy --out b=a.npy");
+    // A state may be stepped in one file.
+    sandbox.prints(&format!("{out}a.npy"));
 }
 
 #[test]

@@ -175,3 +175,42 @@ fn the_sanitizer_reports_the_race_in_the_manual() {
     assert_eq!(sandbox.prints("run k.kir positions=3 --sanitize"), "positions = [3.0]\n");
     sandbox.refuses(1, "run k.kir positions=3 --sanitize --device cpu", "interpreter");
 }
+
+#[test]
+fn a_timeout_ends_an_endless_loop_and_saves_nothing() {
+    let sandbox = Sandbox::with(
+        "#[kernel] fn k(kc: KernelContext, a: &mut Array<i32>) {
+            let mut n = a.get(kc.x);
+            while n != 1 { n /= 2; }
+            a.set(kc.x, 1);
+        }",
+    );
+    assert_eq!(sandbox.prints("run k.kir a=5,8 --timeout 60"), "a = [1, 1]\n");
+    sandbox.write("old.npy", "old");
+    sandbox.refuses(
+        1,
+        "run k.kir a=5,0 --timeout 0.05 --out a=old.npy",
+        "time limit\n  --> k.kir:3:",
+    );
+    assert_eq!(sandbox.read("old.npy"), b"old");
+    for limit in ["0", "nan", "1e99", "2s"] {
+        sandbox.refuses(
+            2,
+            &format!("run k.kir a=1 --timeout {limit}"),
+            "a number of seconds above 0",
+        );
+    }
+}
+
+#[test]
+fn the_log_is_off_until_it_is_asked_for() {
+    let sandbox = Sandbox::with(SQUARE);
+    let log = |level| {
+        let mut command = sandbox.command("run k.kir --kernel views numbers=1 --device cpu");
+        String::from_utf8(command.env("TRILBY_LOG", level).output().unwrap().stderr).unwrap()
+    };
+    assert_eq!(log(""), "");
+    assert!(log("info").contains("`views`: made general code") && !log("info").contains("pass `"));
+    assert!(log("debug").contains("pass `views`") && log("debug").contains("pass `arithmetic`"));
+    assert!(log("loud").starts_with("warning: TRILBY_LOG is `loud`"));
+}

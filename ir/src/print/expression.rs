@@ -176,6 +176,7 @@ impl Printer<'_> {
             Op::Check(Check::Divisor) => format!("check_divisor({})", operand(0)),
             Op::Check(Check::Step) => format!("check_step({})", operand(0)),
             Op::Check(Check::Clamp) => format!("check_clamp({})", self.list(operands)),
+            Op::Check(Check::TimeLimit) => format!("check_time({})", operand(0)),
             Op::Check(Check::Assert(message)) => {
                 format!("assert!({}, {:?})", operand(0), escape_braces(message))
             }

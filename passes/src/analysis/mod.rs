@@ -1,11 +1,16 @@
 //! Facts about a kernel. An analysis changes nothing.
 
+pub mod addressing;
 pub mod bounds;
 pub mod cost;
+pub(crate) mod dependence;
 pub(crate) mod flow;
 pub mod footprint;
 pub mod integers;
+pub(crate) mod loop_nest;
 pub(crate) mod origins;
 pub mod roles;
+pub(crate) mod termination;
 pub mod uniformity;
 pub mod usage;
+pub mod workload;

@@ -21,7 +21,7 @@ fn kind(inst: &InstData) -> Option<Kind> {
         Check::Divisor => ("divisor check", String::new()),
         Check::Step => ("step check", String::new()),
         Check::Clamp => ("check", " of `clamp`".into()),
-        Check::Assert(_) => ("assertion", String::new()),
+        Check::Assert(_) | Check::TimeLimit => ("assertion", String::new()),
     };
     Some((inst.span.line, noun, object))
 }
@@ -35,23 +35,39 @@ pub(super) struct History {
 
 impl History {
     pub(super) fn observe(&mut self, pass: &str, reason: &str, function: &Function) {
+        self.settle(&format!("removed by `{pass}`: {reason}"), function);
+    }
+
+    /// Gives `fate` to the checks that `function` no longer has.
+    fn settle(&mut self, fate: &str, function: &Function) {
         let mut counts = BTreeMap::new();
         function.insts().filter_map(kind).for_each(|kind| *counts.entry(kind).or_default() += 1);
         for (kind, before) in std::mem::replace(&mut self.counts, counts) {
             let removed = before.saturating_sub(self.counts.get(&kind).copied().unwrap_or(0));
             if removed > 0 {
-                *self.fates.entry((kind, format!("removed by `{pass}`: {reason}"))).or_default() +=
-                    removed;
+                *self.fates.entry((kind, fate.into())).or_default() += removed;
             }
         }
     }
 
-    pub(super) fn remarks(&self, last: &Function) -> Remarks {
-        let mut sources = SecondaryMap::new();
-        trace(last, last.body(), &mut sources);
+    /// `launched` is `last` without the checks that a launch has proved.
+    pub(super) fn remarks(&self, last: &Function, launched: Option<&Function>) -> Remarks {
         let mut fates = self.fates.clone();
+        if let Some(launched) = launched {
+            let mut history = History { counts: self.counts.clone(), fates };
+            history.settle(
+                "left to the launch, and dropped: its sizes and arguments prove it",
+                launched,
+            );
+            fates = history.fates;
+        }
+        let (last, mut sources) = (launched.unwrap_or(last), SecondaryMap::new());
+        trace(last, last.body(), &mut sources);
         for (inst, kind) in last.insts().filter_map(|inst| Some((inst, kind(inst)?))) {
             let fate = match computed(last, &inst.operands, &sources) {
+                Source::Launch if launched.is_some() => {
+                    "left to the launch, and kept: its sizes and arguments do not prove it".into()
+                }
                 Source::Launch => {
                     "left to the launch: dropped there if the sizes and arguments allow".into()
                 }

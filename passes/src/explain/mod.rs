@@ -3,15 +3,17 @@
 mod buffers;
 mod checks;
 mod remark;
+mod shares;
 mod views;
 
 use trilby_ir::Kernel;
 
 pub use self::remark::Remarks;
+pub use self::shares::{Share, shares};
 pub use self::views::{View, Views};
-use crate::pipeline::{Insight, Pass};
+use crate::runner::{Insight, Pass};
 
-/// Watches a kernel go through [`compile_observed`](crate::compile_observed).
+/// Gathers what the [stages](crate::Compiled::stages) of a kernel show.
 #[derive(Default)]
 pub struct Findings {
     /// Where each view comes from.
@@ -34,8 +36,8 @@ impl Findings {
         self.checks.observe(pass.name, reason, &kernel.function);
     }
 
-    /// What became of each check, given the kernel after the last pass.
-    pub fn checks(&self, last: &Kernel) -> Remarks {
-        self.checks.remarks(&last.function)
+    /// What became of each check, given the kernel after the last pass, and that after `prove`.
+    pub fn checks(&self, last: &Kernel, launched: Option<&Kernel>) -> Remarks {
+        self.checks.remarks(&last.function, launched.map(|kernel| &kernel.function))
     }
 }

@@ -52,7 +52,8 @@ fn contents(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) {
                 contents(cursor, body, replaced);
             }
             _ if let Some(counted) = cursor.as_for(&data)
-                && !counted.range.is_unit(cursor) =>
+                && (!counted.range.is_unit(cursor)
+                    || cursor.scalar(counted.counter).size() < 4) =>
             {
                 let results = normalise(cursor, &counted, replaced);
                 replaced.replace(cursor, &data.results, &results);

@@ -57,6 +57,7 @@ fn length(cursor: &mut Cursor, buffer: Value, rank: u8, element: &Type, lens: Le
         Lens::Byte => return cursor.binary_int(BinaryOp::Mul, count, element.size().into()),
         Lens::Bit => return cursor.binary_int(BinaryOp::Mul, count, (8 * element.size()).into()),
         Lens::Vector(_, lanes) => (element.leaf_count() as i128, lanes.into()),
+        Lens::Words(..) => unreachable!("nothing measures a buffer in words"),
     };
     // `count * items / per`, in two parts that cannot overflow.
     let [whole, rest] = [BinaryOp::Div, BinaryOp::Rem].map(|op| {

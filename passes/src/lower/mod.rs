@@ -1,6 +1,7 @@
 //! Reduces a compiled kernel to the *core*: the part of the IR that a code generator must know.
 //!
-//! The core is valid IR, and means what it means to the interpreter. In it:
+//! The core is valid IR, and means what it means to the interpreter. The runner verifies its
+//! operations after every later pass. In it:
 //!
 //! - The parameters are the context, then the buffers in order, then the scalars of all other
 //!   parameters in order.
@@ -20,7 +21,8 @@
 //!   of a `u32` from a lane below 32, a `Ballot`, or a reduction or a scan of 32-bit integers.
 //! - Only a target with fragments has those. In a buffer, their accesses are strided. After a failed
 //!   check, such an access may be out of bounds.
-//! - Control is `If`, `While`, and `For` upwards over `start..end` in constant steps of 1.
+//! - Control is `If`, `While`, and `For` upwards over `start..end` in constant steps of 1, with a
+//!   counter of at least 32 bits.
 //! - Arithmetic, with the meaning that [`trilby_ir::eval`] gives it:
 //!
 //! | Operation | Types |
@@ -46,32 +48,76 @@ mod numbers;
 mod signature;
 mod subgroups;
 mod target;
+mod time_limit;
+mod verify;
 
-pub use subgroups::subgroup_remarks;
-pub use target::Target;
-use trilby_ir::{Diagnostic, Function, Kernel, verify};
+use trilby_ir::{Diagnostic, Kernel, Op};
 
+pub use self::subgroups::subgroup_remarks;
+pub use self::target::Target;
+pub(crate) use self::verify::verify_core;
+use crate::reshape::{Known, specialise};
+use crate::runner::{History, Runner};
+use crate::stages::{
+    ADDRESSES, ARITHMETIC, EXCHANGES, FRAGMENTS, LOADS, LOOPS, SIGNATURE, SIMPLIFY, SPECIALISE,
+    TIME_LIMIT,
+};
 use crate::transform::{fold, hoist, number, prune, tidy};
 
-/// The core of `kernel`, which has been through every listed pass.
-pub fn lower(kernel: &Kernel, target: &Target) -> Result<Kernel, Diagnostic> {
-    let mut core = kernel.with_function(signature::flatten(&kernel.function));
-    subgroups::lower_fragments(&mut core.function, target)?;
-    control::lower(&mut core.function, kernel.options.group);
-    memory::lower(&mut core.function, target.bit_loads);
-    subgroups::lower_exchanges(&mut core.function, kernel.options.group, target);
-    invariants::hoist(&mut core.function);
-    // Arithmetic is lowered better where its operands are known.
-    tidy(&mut core.function);
-    numbers::lower(&mut core, target)?;
-    optimise(&mut core.function);
-    verify(&core).map_err(|error| error.with_help("this was found after lowering"))?;
-    Ok(core)
+/// What some launches have in common, which their code may depend on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Launches<'a> {
+    /// Their sizes and arguments, if the code is for those alone.
+    pub known: Option<&'a Known>,
+    /// Whether they have a time limit.
+    pub have_time_limit: bool,
 }
 
-fn optimise(function: &mut Function) {
-    fold::run(function);
-    hoist::run(function);
-    number::run(function);
-    prune::run(function);
+impl Runner {
+    /// Reduces a kernel that has been through all of [`PASSES`](crate::PASSES) to the core.
+    pub fn lower(&mut self, target: &Target, launches: Launches) -> Result<(), Diagnostic> {
+        self.target = Some(*target);
+        let group = self.kernel().options.group;
+        let has = |runner: &Runner, test: fn(&Op) -> bool| {
+            runner.function().insts().any(|inst| test(&inst.op))
+        };
+        self.rewrite(&SIGNATURE, |function| *function = signature::flatten(function))?;
+        if has(self, Op::is_on_fragments) {
+            self.run(&FRAGMENTS, |kernel| {
+                subgroups::lower_fragments(&mut kernel.function, target)
+            })?;
+        }
+        self.rewrite(&LOOPS, |function| control::lower(function, group))?;
+        self.rewrite(&ADDRESSES, |function| memory::lower(function, target.bit_loads))?;
+        if has(self, Op::needs_subgroups) {
+            self.rewrite(&EXCHANGES, |function| {
+                subgroups::lower_exchanges(function, group, target)
+            })?;
+        }
+        if let Some(known) = launches.known {
+            self.rewrite(&SPECIALISE, |function| *function = specialise(function, known))?;
+        }
+        if launches.have_time_limit {
+            self.rewrite(&TIME_LIMIT, time_limit::insert)?;
+        }
+        self.rewrite(&LOADS, |function| {
+            invariants::hoist(function);
+            // Arithmetic is lowered better where its operands are known.
+            tidy(function);
+        })?;
+        self.run(&ARITHMETIC, |kernel| numbers::lower(kernel, target))?;
+        self.rewrite(&SIMPLIFY, |function| {
+            fold::run(function);
+            hoist::run(function);
+            number::run(function);
+            prune::run(function);
+        })
+    }
+}
+
+/// The core of `kernel` for any launch. It needs a deep stack.
+pub fn lower(kernel: &Kernel, target: &Target) -> Result<Kernel, Diagnostic> {
+    let mut runner = Runner::new(kernel.clone(), History::Dropped);
+    runner.lower(target, Launches::default())?;
+    Ok(runner.into_kernel())
 }

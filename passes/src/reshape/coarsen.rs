@@ -24,7 +24,7 @@ use crate::transform::{number, tidy};
 ///
 /// `core` has been lowered. There is no result if it asks about its group, or has a check or a
 /// print, which would name the wrong work-item.
-pub fn coarsen(core: &Function, axis: Axis, factor: u32) -> Option<Function> {
+pub(super) fn coarsen(core: &Function, axis: Axis, factor: u32) -> Option<Function> {
     if needs_identity(core) {
         return None;
     }

@@ -21,7 +21,7 @@ use crate::transform::tidy;
 const HALF: Scalar = Scalar::U32;
 
 /// `core` has been lowered.
-pub fn narrow_by_demand(core: &mut Function) {
+pub(super) fn narrow_by_demand(core: &mut Function) {
     let mut narrower =
         Narrower { whole: needed_whole(core), twins: FxHashMap::default(), yields: Vec::new() };
     rewrite(core, |cursor, inst| narrower.visit(cursor, inst).map(|value| [value][..].into()));

@@ -11,9 +11,9 @@ use super::coarsen::needs_identity;
 
 /// A function that does the same as `core`, over a range whose x and `axis` are swapped.
 ///
-/// There is no result if `core` does not use that axis, or where [`coarsen`](super::coarsen())
+/// There is no result if `core` does not use that axis, or where coarsening
 /// has none.
-pub fn interchange_axes(core: &Function, axis: Axis) -> Option<Function> {
+pub(super) fn interchange_axes(core: &Function, axis: Axis) -> Option<Function> {
     let uses_axis = core.insts().any(|inst| inst.op == Op::Context(Builtin::Item, axis));
     if !uses_axis || needs_identity(core) {
         return None;

@@ -1,4 +1,4 @@
-//! Rewrites that pay only when neighbouring work-items run as one. A code generator picks them.
+//! Rewrites that pay only when neighbouring work-items run as one. A back end picks among them.
 
 mod coarsen;
 mod demanded_bits;
@@ -9,20 +9,49 @@ mod reassociate;
 mod specialise;
 mod tiling;
 
-pub use coarsen::coarsen;
-pub use demanded_bits::narrow_by_demand;
-pub use interchange::interchange_axes;
-pub use narrowing::{Narrowing, narrow_by_range};
-pub use rare_updates::branch_on_rare_updates;
-pub use reassociate::reassociate;
-pub use specialise::{Known, specialise};
-pub use tiling::{Tiled, Tiler, estimate, estimate_each};
+use trilby_ir::{Axis, Diagnostic};
 
-use trilby_ir::Function;
+use self::narrowing::{Narrowing, narrow_by_range};
+pub use self::specialise::Known;
+pub(crate) use self::specialise::specialise;
+pub use self::tiling::{Obstacle, Tiled, Tiler};
+use crate::runner::Runner;
+use crate::stages::{COARSEN, DEMAND, INTERCHANGE, NARROW, RARE_UPDATES, REASSOCIATE, WORDS};
 
-/// Computes in 32 bits what `core`, which has been lowered, need not compute in 64: because ranges
-/// show that it fits, or because nothing needs its high half.
-pub fn narrow_to_words(core: &mut Function) {
-    narrow_by_range(core, Narrowing::Words);
-    narrow_by_demand(core);
+impl Runner {
+    /// Keeps integers that start narrow as narrow as their ranges allow. It comes before lowering.
+    pub fn narrow_lanes(&mut self) -> Result<(), Diagnostic> {
+        self.rewrite(&NARROW, |function| narrow_by_range(function, Narrowing::Lanes))
+    }
+
+    /// Computes in 32 bits the core's 64-bit integers whose ranges fit those.
+    pub fn narrow_to_words(&mut self) -> Result<(), Diagnostic> {
+        self.rewrite(&WORDS, |core| narrow_by_range(core, Narrowing::Words))
+    }
+
+    /// Computes in 32 bits the core's 64-bit integers whose high half nothing needs.
+    pub fn narrow_by_demand(&mut self) -> Result<(), Diagnostic> {
+        self.rewrite(&DEMAND, demanded_bits::narrow_by_demand)
+    }
+
+    /// Regroups the core's sums of integers, so that more of each can leave its loop.
+    pub fn reassociate(&mut self) -> Result<(), Diagnostic> {
+        self.rewrite(&REASSOCIATE, reassociate::reassociate)
+    }
+
+    /// Puts a branch round what the core's loops seldom change.
+    pub fn branch_on_rare_updates(&mut self) -> Result<(), Diagnostic> {
+        self.rewrite(&RARE_UPDATES, rare_updates::branch_on_rare_updates)
+    }
+
+    /// The core for a range whose x and `axis` are swapped, if that can be.
+    pub fn interchanged(&self, axis: Axis) -> Result<Option<Runner>, Diagnostic> {
+        self.fork(&INTERCHANGE, |core| interchange::interchange_axes(core, axis))
+    }
+
+    /// The core in which each work-item also does the work of the next `factor - 1` along `axis`,
+    /// if that can be.
+    pub fn coarsened(&self, axis: Axis, factor: u32) -> Result<Option<Runner>, Diagnostic> {
+        self.fork(&COARSEN, |core| coarsen::coarsen(core, axis, factor))
+    }
 }

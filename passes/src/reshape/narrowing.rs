@@ -21,7 +21,7 @@ const WORD: u32 = 4;
 
 /// What a device gains from narrow integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Narrowing {
+pub(super) enum Narrowing {
     /// More lanes fit a vector register, down to bytes. Only what varies along x is narrowed.
     Lanes,
     /// Its registers have 32 bits, so that wider arithmetic takes several instructions.
@@ -29,7 +29,7 @@ pub enum Narrowing {
 }
 
 /// Narrows `function`, which has been through every listed pass, and may have been lowered.
-pub fn narrow_by_range(function: &mut Function, narrowing: Narrowing) {
+pub(super) fn narrow_by_range(function: &mut Function, narrowing: Narrowing) {
     let is_long = |value| matches!(function.ty(value).as_scalar(), Some(Scalar::I64 | Scalar::U64));
     if narrowing == Narrowing::Words && !function.uses().any(is_long) {
         return;

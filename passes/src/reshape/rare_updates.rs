@@ -25,7 +25,7 @@ const MIN_SELECTS: usize = 3;
 const WIDE_RANGE: i128 = 1 << 16;
 
 /// `core` has been lowered. Each new branch has two empty arms, of which the first is the rare one.
-pub fn branch_on_rare_updates(core: &mut Function) {
+pub(super) fn branch_on_rare_updates(core: &mut Function) {
     let regions = core.insts().flat_map(|inst| inst.op.regions());
     let runs: Vec<Vec<Select>> = regions.flat_map(|region| runs(core, region)).collect();
     if runs.is_empty() {

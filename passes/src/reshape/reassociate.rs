@@ -22,7 +22,7 @@ use super::specialise::simplify;
 use crate::analysis::integers::{Affine, Given, Integers, Interval};
 
 /// Reassociates `core`, which has been lowered, and hoists what that makes loop-invariant.
-pub fn reassociate(core: &mut Function) {
+pub(super) fn reassociate(core: &mut Function) {
     let mut nest = Nest::default();
     nest.survey(core, core.body(), 0, false);
     let integers = Integers::of(core, Given::Nothing);

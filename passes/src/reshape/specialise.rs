@@ -27,8 +27,8 @@ pub(super) fn buffers(function: &Function) -> impl Iterator<Item = Value> {
     function.params().iter().copied().filter(|&param| function.is_origin(param))
 }
 
-/// `core`, which has been lowered, for only these launches. It keeps its parameters.
-pub fn specialise(core: &Function, known: &Known) -> Function {
+/// `core`, whose parameters, loops and addresses have been lowered, for only these launches. It keeps its parameters.
+pub(crate) fn specialise(core: &Function, known: &Known) -> Function {
     let mut function = core.clone();
     let body = function.body();
     let mut scalars = known.scalars.iter();

@@ -19,6 +19,7 @@ pub(crate) mod select;
 pub(crate) mod unroll;
 pub(crate) mod unroller;
 pub(crate) mod views;
+pub(crate) mod waits;
 
 use trilby_ir::Function;
 

@@ -1,20 +1,23 @@
 //! Removes what nothing needs: operations, results of branches, values that only go round a loop,
 //! and stores to private arrays that are never read. Checks stay, so a fault does not depend on
-//! how clever the compiler is.
+//! how clever the compiler is. So does a loop that is not known to end: what follows it may be
+//! true only because it has.
 
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::{Def, Function, Inst, Loop, Op, Region, Value, Values};
+use trilby_ir::{Def, Function, Inst, InstData, Loop, Region, Value, Values};
 
-use crate::analysis::flow;
+use crate::analysis::{flow, termination};
 
 pub(crate) fn run(function: &mut Function) {
-    keep_only(function, Op::has_effect);
+    keep_only(function, |function, inst| {
+        inst.op.has_effect() || termination::may_not_end(function, inst)
+    });
 }
 
 /// Keeps the operations that are `wanted`, and all that they need.
-pub(crate) fn keep_only(function: &mut Function, wanted: fn(&Op) -> bool) {
+pub(crate) fn keep_only(function: &mut Function, wanted: fn(&Function, &InstData) -> bool) {
     let (mut liveness, body) = (Liveness::default(), function.body());
     liveness.survey(function, body, None, wanted);
     liveness.spread(function);
@@ -46,7 +49,7 @@ impl Liveness {
         function: &Function,
         region: Region,
         parent: Option<Inst>,
-        wanted: fn(&Op) -> bool,
+        wanted: fn(&Function, &InstData) -> bool,
     ) {
         for &inst in &function[region].insts {
             let data = &function[inst];
@@ -55,7 +58,7 @@ impl Liveness {
             }
             if let Some(store) = data.as_store().filter(|store| function.is_private(store.base)) {
                 self.need(Node::Value(store.base), Node::Inst(inst));
-            } else if wanted(&data.op) {
+            } else if wanted(function, data) {
                 self.pending.push(Node::Inst(inst));
             }
             flow::merges(function, data)

@@ -16,8 +16,7 @@ fn left_at_launch(body: &str) -> usize {
         scalars: &[Constant::from(64)],
         shapes: &[&[64], &[8, 64]],
     };
-    let variant = compiled.variant(&UnprovedChecks::of(&compiled.kernel().function, Some(facts)));
-    variant.function.insts().filter(|inst| matches!(inst.op, Op::Check(_))).count()
+    UnprovedChecks::of(&compiled.kernel().function, Some(facts)).count()
 }
 
 fn left_always(body: &str) -> usize {

@@ -1,7 +1,7 @@
 //! The costs of single instructions, weighed by the loops round them.
 
 use trilby_ir::{BinaryOp, Op};
-use trilby_passes::reshape::estimate_each;
+use trilby_passes::analysis::cost::gpu;
 
 use crate::core;
 
@@ -13,7 +13,7 @@ fn the_dearest_span_is_in_the_innermost_loop() {
         }
         a.set(kc.x, sum);";
     let function = core("a: &mut Array<f32>", body);
-    let costs = estimate_each(&function);
+    let costs = gpu::of_each(&function);
     let divisions: Vec<_> = costs
         .insts
         .iter()

@@ -11,9 +11,9 @@ mod reshaping;
 mod rewrites;
 
 use trilby_ir::{Diagnostic, Function, Kernel, Op};
-use trilby_passes::Compiled;
 use trilby_passes::analysis::bounds::UnprovedChecks;
-use trilby_passes::lower::{Target, lower};
+use trilby_passes::lower::{Launches, Target};
+use trilby_passes::{Compiled, History, Runner};
 
 /// The first kernel of `text`.
 fn parse(text: &str) -> Kernel {
@@ -35,9 +35,18 @@ fn compile(text: &str) -> Result<Compiled, Diagnostic> {
 }
 
 /// The kernel with these parameters and this body, lowered for a CPU and without its checks.
+fn lowered(params: &str, body: &str) -> Runner {
+    let compiled = compile(&kernel(params, body)).unwrap();
+    trilby_ir::limits::with_deep_stack(|| {
+        let mut runner =
+            compiled.for_launch(&UnprovedChecks::default(), None, History::Dropped).unwrap();
+        runner.lower(&Target::CPU, Launches::default()).unwrap();
+        runner
+    })
+}
+
 fn core(params: &str, body: &str) -> Function {
-    let variant = compile(&kernel(params, body)).unwrap().variant(&UnprovedChecks::default());
-    trilby_ir::limits::with_deep_stack(|| lower(&variant, &Target::CPU)).unwrap().function
+    lowered(params, body).into_kernel().function
 }
 
 /// The operations in the first `for` of `function`.

@@ -1,18 +1,17 @@
 //! That the rewrites which a code generator picks take place, and where they must not.
 
 use trilby_ir::{BinaryOp, Op, Scalar};
-use trilby_passes::reshape::{branch_on_rare_updates, narrow_to_words, reassociate};
 
-use crate::{core, in_loop};
+use crate::{in_loop, lowered};
 
 /// How many operations reassociation takes out of a loop that does `statement`.
 fn hoisted(statement: &str) -> usize {
     let body = format!("let mut s = 0; for i in 0..a.len() {{ {statement} }} out.set(kc.x, s);");
     let params = "a: &Array<i32>, bytes: &Array<u8>, out: &mut Array<i32>, p: i32, q: i32, r: u8";
-    let mut function = core(params, &body);
-    let before = in_loop(&function).len();
-    reassociate(&mut function);
-    before - in_loop(&function).len()
+    let mut core = lowered(params, &body);
+    let before = in_loop(core.function()).len();
+    core.reassociate().unwrap();
+    before - in_loop(core.function()).len()
 }
 
 #[test]
@@ -36,8 +35,9 @@ fn narrowed(expression: &str, wanted: Op) -> Vec<Scalar> {
     let body = format!(
         "let (long, word) = (a.get(kc.x), b.get(kc.x)); out.set(kc.x, ({expression}) as f32);"
     );
-    let mut function = core("a: &Array<u64>, b: &Array<i16>, out: &mut Array<f32>", &body);
-    narrow_to_words(&mut function);
+    let mut core = lowered("a: &Array<u64>, b: &Array<i16>, out: &mut Array<f32>", &body);
+    core.narrow_to_words().and_then(|()| core.narrow_by_demand()).unwrap();
+    let function = core.function();
     let found = function.insts().filter(|inst| inst.op == wanted);
     found.map(|inst| function.scalar(inst.operands[0])).collect()
 }
@@ -61,9 +61,9 @@ fn selects_left(update: &str) -> usize {
         for i in 0..a.len() {{ let v = a.get(i); {update} }}
         out.set(kc.x, p + q + r);"
     );
-    let mut function = core("a: &Array<i32>, out: &mut Array<i32>, key: i32", &body);
-    branch_on_rare_updates(&mut function);
-    in_loop(&function).into_iter().filter(|op| *op == Op::Select).count()
+    let mut core = lowered("a: &Array<i32>, out: &mut Array<i32>, key: i32", &body);
+    core.branch_on_rare_updates().unwrap();
+    in_loop(core.function()).into_iter().filter(|op| *op == Op::Select).count()
 }
 
 #[test]

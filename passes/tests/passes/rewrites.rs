@@ -2,17 +2,12 @@
 
 use expect_test::{Expect, expect};
 
-use crate::{compile, kernel, parse};
+use crate::{compile, kernel};
 
 /// Compares the kernel's body after `pass`.
 fn check(pass: &str, params: &str, body: &str, expected: Expect) {
-    let mut dump = String::new();
-    let observe = |ran: &trilby_passes::Pass, kernel: &trilby_ir::Kernel| {
-        if ran.name == pass {
-            dump = kernel.to_string();
-        }
-    };
-    trilby_passes::compile_observed(parse(&kernel(params, body)), observe).unwrap();
+    let stages = compile(&kernel(params, body)).unwrap().stages();
+    let dump = stages.iter().find(|stage| stage.pass.name == pass).unwrap().kernel.to_string();
     let lines = dump.lines().skip_while(|line| !line.starts_with("fn k")).skip(1);
     expected.assert_eq(
         &lines

@@ -38,6 +38,8 @@ pub(super) struct Page<'a> {
 /// A step of the compiler. It need not follow the one before it, nor have a name of its own.
 pub(super) struct Stage<'a> {
     pub(super) name: &'a str,
+    /// The device whose launch adds it, unless every kernel goes through it.
+    pub(super) device: Option<&'a str>,
     pub(super) description: &'a str,
     pub(super) before: &'a print::Listing,
     pub(super) after: &'a print::Listing,
@@ -46,6 +48,8 @@ pub(super) struct Stage<'a> {
 /// A form of the generated code.
 pub(super) struct Code<'a> {
     pub(super) name: &'a str,
+    /// The device that it is for. Its tab follows that device's stages.
+    pub(super) device: Option<&'a str>,
     pub(super) description: &'a str,
     /// Its lines, or why there are none.
     pub(super) listing: Result<Listing, String>,
@@ -56,8 +60,11 @@ impl Page<'_> {
         let mut texts =
             Texts { places: Places::new(self.calls), elements: Vec::new(), latest: None };
         let mut tabs = vec![explanation_tab(self.explanation)];
-        tabs.extend(self.stages.iter().map(|stage| texts.stage_tab(stage)));
-        tabs.extend(self.code.iter().map(|code| texts.code_tab(code)));
+        for stages in self.stages.chunk_by(|a, b| a.device == b.device) {
+            tabs.extend(stages.iter().map(|stage| texts.stage_tab(stage)));
+            let own = self.code.iter().filter(|code| code.device == stages[0].device);
+            tabs.extend(own.map(|code| texts.code_tab(code)));
+        }
         let mut trails = Trails::new(self.views, self.calls);
         let buttons = buttons::of(self.source, self.views, &mut trails);
         let page = json!({
@@ -95,7 +102,7 @@ fn explanation_tab(explanation: &Explanation) -> Value {
     let remark = |Remark { line, source, sentences }: &Remark| json!({ "line": line, "source": source, "sentences": sentences });
     let section = |Section { title, remarks }: &Section| json!({ "title": title, "remarks": remarks.iter().map(remark).collect::<Vec<_>>() });
     let sections: Vec<_> = explanation.sections.iter().map(section).collect();
-    json!({ "kind": "explanation", "name": "explain", "sections": sections })
+    json!({ "kind": "explanation", "name": "explain", "device": null, "sections": sections })
 }
 
 /// The lines of a tab, as columns, which take less room than rows would.
@@ -117,7 +124,10 @@ struct Texts<'a> {
 }
 
 impl<'a> Texts<'a> {
-    fn stage_tab(&mut self, &Stage { name, description, before, after }: &Stage<'a>) -> Value {
+    fn stage_tab(
+        &mut self,
+        &Stage { name, device, description, before, after }: &Stage<'a>,
+    ) -> Value {
         let operations = if before == after { Vec::new() } else { diff::operations(before, after) };
         let changes = operations.iter().map(|operation| operation.as_tag_tuple());
         let changes = changes.filter(|(tag, ..)| *tag != DiffTag::Equal);
@@ -125,6 +135,7 @@ impl<'a> Texts<'a> {
             changes.map(|(_, old, new)| [old.len(), new.start, new.len()]).collect();
         json!({
             "kind": "stage",
+            "device": device,
             "name": name,
             "description": description,
             "before": self.printed(before),
@@ -143,16 +154,18 @@ impl<'a> Texts<'a> {
         self.elements.len() - 1
     }
 
-    fn code_tab(&mut self, Code { name, description, listing }: &Code) -> Value {
+    fn code_tab(&mut self, Code { name, device, description, listing }: &Code) -> Value {
         let lines = match listing {
             Ok(listing) => &listing.lines,
-            Err(reason) => return json!({ "kind": "absent", "name": name, "reason": reason }),
+            Err(reason) => {
+                return json!({ "kind": "absent", "name": name, "device": device, "reason": reason });
+            }
         };
         let (texts, places) =
             lines.iter().map(|line| (&*line.text, self.places.of(line.span))).unzip();
         let (kinds, depths) = lines.iter().map(|line| (letter(line), line.loop_depth)).unzip();
         self.add(&Columns { texts, places, kinds, depths });
-        json!({ "kind": "code", "name": name, "description": description, "lines": self.elements.len() - 1 })
+        json!({ "kind": "code", "name": name, "device": device, "description": description, "lines": self.elements.len() - 1 })
     }
 
     fn add(&mut self, columns: &Columns) {

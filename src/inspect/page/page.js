@@ -51,7 +51,7 @@ function choose(choice, moves) {
   if (chosen) makeCurrent(lineElements.get(chosen.line));
   tab.panel.follow(chosen, moves);
   repaint();
-  history.replaceState(null, "", `#${encodeURIComponent(tab.name)}${chosen ? `:${chosen.line}` : ""}`);
+  history.replaceState(null, "", `#${encodeURIComponent(tab.key)}${chosen ? `:${chosen.line}` : ""}`);
 }
 
 // The Tab key stops only at the current line and at its views.
@@ -206,17 +206,24 @@ document.getElementById("theme").addEventListener("click", () => {
 document.title = `${page.name} · trilby`;
 all("h1")[0].append(page.name, " ", make("small", "", page.file));
 all("#defines")[0].append(...page.defines.map(([name, value]) => make("li", "", make("mark", "", `${name} = ${value}`))));
+// Each device has a row for its passes and its code, below those that all launches share.
+const rows = new Map();
 for (const each of page.tabs) {
+  if (!rows.has(each.device)) {
+    rows.set(each.device, make("div", "", ...(each.device ? [make("b", "", each.device)] : [])));
+    all("nav")[0].append(rows.get(each.device));
+  }
+  each.key = each.kind === "stage" && each.device ? `${each.device.replace(":", "")}.${each.name}` : each.name;
   each.button = make("button", `${each.kind} ${each.changes?.length === 0 ? "idle" : ""}`, each.name);
   Object.assign(each.button, { role: "tab", title: each.description ?? "" });
   each.button.addEventListener("click", () => open(each));
-  all("nav")[0].append(each.button);
+  rows.get(each.device).append(each.button);
 }
 drawSource();
 {
   const [name, line] = location.hash.slice(1).split(":");
   chosen = used.includes(+line) ? choiceOf(+line) : null;
   makeCurrent(lineElements.get(chosen?.line ?? page.start));
-  open(page.tabs.find((each) => encodeURIComponent(each.name) === name) ?? page.tabs[0]);
+  open(page.tabs.find((each) => encodeURIComponent(each.key) === name) ?? page.tabs[0]);
   if (current) source.scrollTop = current.offsetTop - source.clientHeight / (chosen ? 3 : 12);
 }

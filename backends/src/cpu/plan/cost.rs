@@ -1,7 +1,7 @@
 //! The cost table of a processor. It says what a gang costs, well enough to rank the ways to run one kernel.
 
-use trilby_ir::{BinaryOp, Def, Function, Inst, InstData, Op, Scalar, UnaryOp, Value};
-use trilby_passes::analysis::cost::{Cost, CostTable, Costs};
+use trilby_ir::{BinaryOp, Function, Inst, InstData, Op, Scalar, UnaryOp, Value};
+use trilby_passes::analysis::cost::{Cost, CostTable, Costs, RARE, is_special_case};
 use trilby_passes::analysis::uniformity::UniformityInfo;
 
 use super::pattern::{Pattern, moved};
@@ -24,9 +24,6 @@ const FLOAT_LATENCY: f64 = 3.5 * ISSUE_WIDTH;
 
 /// A branch or a loop that goes its own way, with its share of mispredictions.
 const UNPREDICTABLE: f64 = 8.0;
-
-/// The operations from which an arm counts as long.
-const LONG_ARM: usize = 24;
 
 /// An atomic.
 const LOCKED: f64 = 25.0;
@@ -104,7 +101,7 @@ impl CostTable for Table<'_> {
 
     fn arm_share(&self, branch: Inst) -> f64 {
         match self.uniformity.diverges(branch) {
-            _ if self.is_special_case(&self.function[branch]) => 0.05,
+            _ if is_special_case(self.function, branch) => RARE,
             true => 0.7,
             false => 0.5,
         }
@@ -238,19 +235,5 @@ impl Table<'_> {
             // As often as not, some lanes are idle and the others go one by one.
             true => 0.5 * whole + 0.5 * (2.0 * UNPREDICTABLE + lanes * (8.0 + 2.0 * members)),
         }
-    }
-
-    /// Whether a branch either keeps what it has, or works out a replacement at length and from no
-    /// buffer. That is how routines treat rare arguments.
-    fn is_special_case(&self, branch: &InstData) -> bool {
-        let function = self.function;
-        let arms = branch.op.regions();
-        let mut work = arms.iter().flat_map(|&arm| function.walk(arm)).map(|inst| &function[inst]);
-        let reads_buffer = |inst: &InstData| {
-            inst.as_access()
-                .is_some_and(|access| !matches!(function.def(access.base), Def::Table(_)))
-        };
-        arms.iter().any(|&arm| function[arm].insts.is_empty())
-            && (0..LONG_ARM).all(|_| work.next().is_some_and(|inst| !reads_buffer(inst)))
     }
 }

@@ -10,10 +10,10 @@ mod saved;
 
 use std::sync::Arc;
 
-use trilby_ir::{Axis, Builtin, Kernel, Op, Table, Value};
+use trilby_ir::{Axis, Builtin, Diagnostic, Op, Table, Value};
+use trilby_passes::Runner;
 use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 use trilby_passes::analysis::usage::Usage;
-use trilby_passes::reshape::{coarsen, interchange_axes};
 
 use self::cost::Estimate;
 pub(super) use self::cost::Registers;
@@ -58,7 +58,7 @@ pub(super) struct Plan {
     pub(super) group: [u32; 3],
     pub(super) saved: Saved,
     pub(super) tables: Vec<(Value, Arc<Table>)>,
-    pub(super) sites: Sites,
+    pub(super) sites: Arc<Sites>,
     /// The most lanes that the group allows.
     widest: u32,
     /// The gangs that scalar code has beaten, if it has.
@@ -67,7 +67,8 @@ pub(super) struct Plan {
 
 /// One way to run a kernel.
 pub(super) struct LoopVersion {
-    pub(super) kernel: Arc<Kernel>,
+    /// Its code, and how that came about.
+    pub(super) core: Arc<Runner>,
     pub(super) uniformity: UniformityInfo,
     /// The work-items of a gang in x.
     pub(super) lanes: u32,
@@ -79,15 +80,24 @@ pub(super) struct LoopVersion {
     pub(super) estimate: Estimate,
 }
 
+/// The work-items that one version runs together. Both sizes are powers of two.
+#[derive(Clone, Copy)]
+pub(super) struct Gang {
+    pub(super) lanes: u32,
+    pub(super) rows: u32,
+    /// Their estimated time.
+    pub(super) cycles: f64,
+}
+
 impl LoopVersion {
-    fn new(kernel: &Arc<Kernel>, scope: Scope, lanes: u32, registers: Registers) -> LoopVersion {
-        let uniformity = UniformityInfo::of(&kernel.function, scope);
-        let estimate = Estimate::of(&kernel.function, &uniformity, lanes, registers);
-        let is_guarded =
-            kernel.function.walk(kernel.function.body()).any(|i| uniformity.is_guarded(i));
+    fn new(core: &Arc<Runner>, scope: Scope, lanes: u32, registers: Registers) -> LoopVersion {
+        let function = core.function();
+        let uniformity = UniformityInfo::of(function, scope);
+        let estimate = Estimate::of(function, &uniformity, lanes, registers);
+        let is_guarded = function.walk(function.body()).any(|inst| uniformity.is_guarded(inst));
         let mask_bytes = estimate.lane_bytes;
         LoopVersion {
-            kernel: kernel.clone(),
+            core: core.clone(),
             uniformity,
             lanes,
             rows: 1,
@@ -104,40 +114,62 @@ impl LoopVersion {
 
 impl Plans {
     /// The plans for a kernel in the core. With `forced` lanes, no cost is weighed.
-    pub(super) fn of(core: Kernel, registers: Registers, forced: Option<u32>) -> Plans {
-        let original = Plan::of(core.clone(), Axis::X, registers, forced);
+    pub(super) fn of(
+        core: Runner,
+        registers: Registers,
+        forced: Option<u32>,
+    ) -> Result<Plans, Diagnostic> {
+        let core = Arc::new(core);
+        let original = Plan::of(core.clone(), Axis::X, registers, forced)?;
         let may_pay = forced.is_none() && original.slow_operations().next().is_some();
-        let interchanged = [Axis::Y, Axis::Z].into_iter().filter(|_| may_pay).filter_map(|axis| {
-            let function = interchange_axes(&core.function, axis)?;
-            let kernel = core.with_function(function);
-            Some(Plan::of(kernel, axis, registers, None))
-        });
+        let mut others = Vec::new();
+        for axis in [Axis::Y, Axis::Z].into_iter().filter(|_| may_pay) {
+            if let Some(interchanged) = core.interchanged(axis)? {
+                others.push(Plan::of(Arc::new(interchanged), axis, registers, None)?);
+            }
+        }
         let cycles = |plan: &Plan| plan.versions[0].cycles_per_item();
-        let interchanged = interchanged
+        let interchanged = (others.into_iter())
             .filter(|plan| cycles(plan) <= CLEARLY_WORTHWHILE * cycles(&original))
             .min_by(|a, b| cycles(a).total_cmp(&cycles(b)));
-        Plans { original, interchanged }
+        Ok(Plans { original, interchanged })
     }
 
-    /// The one that a large range gets.
-    pub(super) fn usual(self) -> Plan {
-        self.interchanged.unwrap_or(self.original)
+    /// The one that runs a launch with this range.
+    pub(super) fn for_range(&self, range: [u32; 3]) -> &Plan {
+        let fits = |plan: &&Plan| range[plan.along as usize] >= plan.versions[0].lanes;
+        self.interchanged.as_ref().filter(fits).unwrap_or(&self.original)
     }
 }
 
 impl Plan {
-    fn of(core: Kernel, along: Axis, registers: Registers, forced: Option<u32>) -> Plan {
-        let cooperates = Usage::of(&core).cooperates;
-        let group = core.options.group.unwrap_or([1; 3]);
+    /// That of each version.
+    pub(super) fn gangs(&self) -> Vec<Gang> {
+        let gang = |&LoopVersion { lanes, rows, ref estimate, .. }| Gang {
+            lanes,
+            rows,
+            cycles: estimate.cycles,
+        };
+        self.versions.iter().map(gang).collect()
+    }
+
+    fn of(
+        core: Arc<Runner>,
+        along: Axis,
+        registers: Registers,
+        forced: Option<u32>,
+    ) -> Result<Plan, Diagnostic> {
+        let cooperates = Usage::of(core.kernel()).cooperates;
+        let group = core.kernel().options.group.unwrap_or([1; 3]);
         let sees_group = cooperates
-            || core.function.insts().any(|inst| {
+            || core.function().insts().any(|inst| {
                 matches!(inst.op, Op::Context(Builtin::Local | Builtin::Group, Axis::X))
             });
         // No gang may lie across two groups.
         let widest = if sees_group { 1 << group[0].trailing_zeros() } else { *LANES.end() };
-        let planner = Planner { core: Arc::new(core), registers, widest, forced };
-        let (function, versions) = (&planner.core.function, planner.versions(cooperates));
-        Plan {
+        let planner = Planner { core, registers, widest, forced };
+        let (function, versions) = (planner.core.function(), planner.versions(cooperates)?);
+        Ok(Plan {
             along,
             rejected: (versions[0].lanes == 1).then(|| planner.masked(widest)).flatten(),
             versions,
@@ -146,24 +178,24 @@ impl Plan {
             group,
             saved: Saved::of(function),
             tables: abi::tables(function),
-            sites: Sites::of(&planner.core),
-        }
+            sites: Arc::new(Sites::of(planner.core.kernel())),
+        })
     }
 }
 
 struct Planner {
-    core: Arc<Kernel>,
+    core: Arc<Runner>,
     registers: Registers,
     widest: u32,
     forced: Option<u32>,
 }
 
 impl Planner {
-    fn versions(&self, cooperates: bool) -> Vec<LoopVersion> {
+    fn versions(&self, cooperates: bool) -> Result<Vec<LoopVersion>, Diagnostic> {
         let mut versions = vec![LoopVersion::new(&self.core, Scope::Item, 1, self.registers)];
         if cooperates {
             self.offer(&mut versions, self.masked(self.widest), WORTHWHILE);
-            return versions.split_off(versions.len() - 1);
+            return Ok(versions.split_off(versions.len() - 1));
         }
         let guarded = self.widened(&self.core, Scope::GuardedGang(Axis::X), self.widest);
         let guarded = guarded.filter(|version| version.is_guarded);
@@ -176,13 +208,17 @@ impl Planner {
         if let Some(large) = versions.get(1) {
             let limit = CLEARLY_WORTHWHILE * versions[0].cycles_per_item();
             let small = self.small(large).filter(|small| small.cycles_per_item() <= limit);
-            let tall = ROWS.into_iter().filter_map(|rows| self.coarsened(rows));
-            let tall = tall.min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item()));
+            let tall: Vec<_> =
+                ROWS.into_iter().map(|rows| self.coarsened(rows)).collect::<Result<_, _>>()?;
+            let tall = tall
+                .into_iter()
+                .flatten()
+                .min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item()));
             self.offer(&mut versions, tall, WORTHWHILE);
             versions.splice(1..1, small);
         }
         versions.reverse();
-        versions
+        Ok(versions)
     }
 
     fn masked(&self, widest: u32) -> Option<LoopVersion> {
@@ -210,29 +246,31 @@ impl Planner {
 
     /// Whether the kernel is short enough for more versions than it needs.
     fn is_short(&self) -> bool {
-        self.core.function.insts().count() <= SHORT_KERNEL
+        self.core.function().insts().count() <= SHORT_KERNEL
     }
 
     /// Gangs of several rows, which can share what a loop loads.
-    fn coarsened(&self, rows: u32) -> Option<LoopVersion> {
-        let function = &self.core.function;
+    fn coarsened(&self, rows: u32) -> Result<Option<LoopVersion>, Diagnostic> {
+        let function = self.core.function();
         let has = |wanted: fn(&Op) -> bool| function.insts().any(|inst| wanted(&inst.op));
         let may_pay = has(|op| *op == Op::Context(Builtin::Item, Axis::Y))
             && has(|op| matches!(op, Op::For { .. }))
             && self.is_short();
-        let function = may_pay.then(|| coarsen(function, Axis::Y, rows))??;
-        let kernel = Arc::new(self.core.with_function(function));
-        let version = self.widened(&kernel, Scope::GuardedGang(Axis::X), self.widest)?;
-        (self.forced.is_some() || !self.spills(&version)).then_some(LoopVersion { rows, ..version })
+        let core = if may_pay { self.core.coarsened(Axis::Y, rows)? } else { None };
+        let version = core.and_then(|core| {
+            self.widened(&Arc::new(core), Scope::GuardedGang(Axis::X), self.widest)
+        });
+        let is_wanted = |version: &LoopVersion| self.forced.is_some() || !self.spills(version);
+        Ok(version.filter(is_wanted).map(|version| LoopVersion { rows, ..version }))
     }
 
     fn spills(&self, version: &LoopVersion) -> bool {
         version.estimate.carried_registers > self.registers.count * 5 / 8
     }
 
-    fn widened(&self, kernel: &Arc<Kernel>, scope: Scope, widest: u32) -> Option<LoopVersion> {
+    fn widened(&self, core: &Arc<Runner>, scope: Scope, widest: u32) -> Option<LoopVersion> {
         let version = |lanes| {
-            LANES.contains(&lanes).then(|| LoopVersion::new(kernel, scope, lanes, self.registers))
+            LANES.contains(&lanes).then(|| LoopVersion::new(core, scope, lanes, self.registers))
         };
         if let Some(lanes) = self.forced {
             return version(lanes.min(widest));

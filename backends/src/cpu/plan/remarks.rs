@@ -6,10 +6,11 @@ use super::pattern::Pattern;
 use super::{LANES, LoopVersion, Plan};
 
 impl Plan {
-    /// Sentences on the whole kernel, without a span, and then on single operations.
-    pub(in crate::cpu) fn remarks(&self) -> Vec<(Span, String)> {
-        let mut remarks = vec![(Span::NONE, self.summary())];
-        if self.versions[0].is_guarded {
+    /// Sentences on the whole kernel, without a span, and then on single operations, for a launch that
+    /// starts with version number `first`.
+    pub(in crate::cpu) fn remarks(&self, first: usize) -> Vec<(Span, String)> {
+        let mut remarks = vec![(Span::NONE, self.summary(first))];
+        if self.versions[first].is_guarded {
             let remark = "a gang that is clear of borders runs without masks; \
                           any other starts again in slower code";
             remarks.push((Span::NONE, remark.into()));
@@ -28,12 +29,13 @@ impl Plan {
         })
     }
 
-    fn summary(&self) -> String {
-        let LoopVersion { lanes, rows, .. } = self.versions[0];
+    fn summary(&self, first: usize) -> String {
+        let LoopVersion { lanes, rows, .. } = self.versions[first];
         let gangs = format!("runs in gangs of {lanes} work-items along {}", self.along);
         let because = match &self.rejected {
             _ if rows > 1 => return format!("{gangs}, {rows} rows at a time"),
             _ if lanes > 1 => return gangs,
+            _ if first > 0 => "the range is too small for gangs to pay".into(),
             Some(_) => "gangs would be no quicker".into(),
             None if !self.widest.is_multiple_of(*LANES.start()) => {
                 format!("the group's x is no multiple of {}", LANES.start())
@@ -46,7 +48,7 @@ impl Plan {
 
 impl LoopVersion {
     fn remark(&self, inst: Inst) -> Option<String> {
-        let (function, data) = (&self.kernel.function, &self.kernel.function[inst]);
+        let (function, data) = (self.core.function(), &self.core.function()[inst]);
         let (what, scattered) = match data.op {
             Op::For { .. } | Op::While { .. } if self.uniformity.diverges(inst) => {
                 return Some("lanes leave this loop apart, so a gang waits for its slowest".into());

@@ -61,7 +61,7 @@ pub(super) fn widen(plan: &Plan, version: &LoopVersion, isa: &dyn TargetIsa) -> 
     builder.switch_to_block(entry);
     let call = builder.block_params(entry)[0];
 
-    let function = &version.kernel.function;
+    let function = version.core.function();
 
     let mut widener = Widener {
         plan,

@@ -31,6 +31,7 @@ impl Widener<'_> {
         let data = &self.function[inst];
         let operands = self.inputs(&data.operands);
         let (is_clear, is_exact) = self.clears(check, &operands);
+        let is_safepoint = *check == Check::TimeLimit;
         let (suspect, passed) = (self.cold_block(), self.select.builder.create_block());
         self.branch(is_clear, (passed, &[]), (suspect, &[]));
 
@@ -44,7 +45,12 @@ impl Widener<'_> {
             let (holds, fault, next) = (this.first(&holds), this.cold_block(), this.cold_block());
             this.branch(holds, (next, &[]), (fault, &[]));
             this.select.builder.switch_to_block(fault);
-            this.report(inst, lane, scalars);
+            let is_fault = this.report(inst, lane, scalars);
+            if is_safepoint {
+                let expired = this.cold_block();
+                this.branch(is_fault, (expired, &[]), (next, &[]));
+                this.select.builder.switch_to_block(expired);
+            }
             this.give(abi::FAULTED);
             this.select.builder.switch_to_block(next);
             Registers::new()
@@ -53,7 +59,7 @@ impl Widener<'_> {
             self.select.builder.set_cold_block(ir::Block::from_u32(block as u32));
         }
         // An exact test leaves no way back, and so nothing to keep alive for one.
-        if is_exact {
+        if is_exact && !is_safepoint {
             self.give(abi::FAULTED)
         } else {
             self.jump(passed, &[])
@@ -121,12 +127,12 @@ impl Widener<'_> {
             Check::Divisor => self.compare(CompareOp::Ne, ty, first, &zero(ty)),
             Check::Step => self.compare(CompareOp::Gt, ty, first, &zero(ty)),
             Check::Clamp => self.compare(CompareOp::Le, ty, first, &operands[1].1),
-            Check::Assert(_) => first.clone(),
+            Check::Assert(_) | Check::TimeLimit => first.clone(),
         }
     }
 
-    /// Calls the [`abi::Reporter`] for one lane.
-    fn report(&mut self, inst: Inst, lane: ir::Value, operands: &[Lanes]) {
+    /// Calls the [`abi::Reporter`] for one lane, and gives its answer.
+    fn report(&mut self, inst: Inst, lane: ir::Value, operands: &[Lanes]) -> ir::Value {
         let (count, word) = (operands.len() as u32, size_of::<u64>() as u32);
         let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, count.max(1) * word, 3);
         let slot = match self.reported.0 {
@@ -154,10 +160,12 @@ impl Widener<'_> {
         signature
             .params
             .extend(arguments.map(|argument| AbiParam::new(self.select.type_of(argument))));
+        signature.returns.push(AbiParam::new(types::I32));
         let signature = self.select.builder.import_signature(signature);
         let is_print = matches!(self.function[inst].op, Op::Print(_));
         let reporter = if is_print { offset_of!(Call, print) } else { offset_of!(Call, fault) };
         let reporter = self.field(ADDRESS, reporter);
-        self.select.ins().call_indirect(signature, reporter, &arguments);
+        let call = self.select.ins().call_indirect(signature, reporter, &arguments);
+        self.select.builder.inst_results(call)[0]
     }
 }

@@ -53,15 +53,16 @@ impl Builder {
 
 impl Emitter<'_> {
     pub(super) fn update(&mut self, data: &InstData, op: AtomicOp, access: &Access) -> Terms {
-        let Some(&slot) = self.locate(data, access).first() else {
-            return self.zeros(data.results[0]);
-        };
+        let slot = self.locate(data, access)[0];
         let operands = self.get_all(&data.operands[1 + access.index_count()..]);
         let Cell::Atomic(ty) = slot.cell else {
             return smallvec![self.update_privately(op, slot, &operands)];
         };
         let (pointer, value) = (Term { expr: slot.pointer, ty }, operands[op.arity() - 1]);
+        let changes_nothing =
+            data.as_access().and_then(|at| self.source.as_int(at.stored?)) == Some(0);
         let function = match op {
+            AtomicOp::Or if changes_nothing => return smallvec![self.load(pointer)],
             AtomicOp::Add if value.ty != ty => return smallvec![self.add_float(pointer, value)],
             AtomicOp::Add => AtomicFunction::Add,
             AtomicOp::Min => AtomicFunction::Min,

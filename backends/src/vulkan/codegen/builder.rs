@@ -22,13 +22,12 @@ pub(super) struct Term {
     pub(super) ty: naga::Scalar,
 }
 
-/// The type that holds a `ty` outside memory. Narrow integers are extended to 32 bits by their
-/// sign, and small floats by zeros.
+/// The type that holds a `ty` outside memory. A narrow integer or float is its bits in a `u32`.
 pub(super) fn held(ty: Scalar) -> naga::Scalar {
     let kind = match ty {
         Scalar::Bool => return naga::Scalar::BOOL,
         Scalar::F32 | Scalar::F64 => ScalarKind::Float,
-        _ if ty.is_signed() => ScalarKind::Sint,
+        Scalar::I32 | Scalar::I64 => ScalarKind::Sint,
         _ => ScalarKind::Uint,
     };
     naga::Scalar { kind, width: ty.size().max(4) as u8 }
@@ -61,8 +60,6 @@ pub(super) struct Builder {
     pub(super) unroll: Vec<bool>,
     /// For each narrow lane that was unpacked, its word and its first byte there.
     pub(super) parts: FxHashMap<Expr, (Expr, u32)>,
-    /// The variable behind [`Builder::veil`], once that is used.
-    pub(super) one: Option<Term>,
     literals: FxHashMap<(naga::Scalar, u64), Expr>,
 }
 
@@ -142,9 +139,7 @@ impl Builder {
     }
 
     pub(super) fn constant(&mut self, constant: Constant) -> Term {
-        let ty = constant.ty();
-        let bits = if ty.is_signed() { constant.as_int() as u64 } else { constant.bits() };
-        self.literal(held(ty), bits)
+        self.literal(held(constant.ty()), constant.bits())
     }
 
     pub(super) fn not(&mut self, x: Term) -> Term {

@@ -9,22 +9,18 @@ impl Builder {
     pub(super) fn cast(&mut self, x: Term, from: Scalar, to: Scalar) -> Term {
         match (from, to) {
             _ if from == to => x,
-            (Scalar::I64 | Scalar::U64, Scalar::F32) => self.long_to_single(x, from),
+            (Scalar::U64, Scalar::F32) => self.long_to_single(x),
             (Scalar::I64 | Scalar::U64, Scalar::F64) => self.long_to_double(x, from),
             _ if from == Scalar::Bool || to.is_float() => self.convert(x, held(to)),
             _ if from.is_float() => self.saturate(x, from, to),
-            _ if from.is_signed() && from.bits() < 64 && to.bits() == 64 => {
-                self.widen_signed(x, held(to))
-            }
-            _ => {
-                let mut resized = self.resize(x, held(to));
-                if from.bits() == 64 && to.bits() < 64 {
-                    resized = self.keep_whole(resized);
-                }
-                let fits = to.range().0 <= from.range().0 && from.range().1 <= to.range().1;
-                if fits { resized } else { self.wrap(resized, to) }
-            }
+            _ if to.bits() < from.bits().min(32) => self.low_bits(x, to),
+            _ => self.resize(x, held(to)),
         }
+    }
+
+    /// The narrow `ty` that is in the low bits of the word `x`.
+    pub(super) fn low_bits(&mut self, x: Term, ty: Scalar) -> Term {
+        self.binary_with(Binary::And, x, (1 << (8 * ty.size())) - 1)
     }
 
     /// An integer as another. It is extended by its own sign, where naga would use that of `to`.
@@ -35,15 +31,7 @@ impl Builder {
 
     /// naga's conversion stops at the last float below the greatest integer, and ignores NaN.
     fn saturate(&mut self, x: Term, from: Scalar, to: Scalar) -> Term {
-        let (least, greatest) = to.range();
-        let mut result = self.convert(x, held(to));
-        if to.bits() == 64 {
-            result = self.keep_whole(result);
-        }
-        if to.bits() < 32 {
-            let least = self.constant(Constant::int(to, least));
-            result = self.math(Math::Max, &[result, least]);
-        }
+        let (greatest, mut result) = (to.range().1, self.convert(x, held(to)));
         let beyond = Constant::int(from, greatest + 1).bits();
         let overflows = self.binary_with(Binary::GreaterEqual, x, beyond);
         let greatest = self.constant(Constant::int(to, greatest));
@@ -64,9 +52,7 @@ impl Builder {
 
     /// A driver may go by way of `f64`, and round twice. This converts the leading 32 bits, of
     /// which the last also stands for all that follow.
-    fn long_to_single(&mut self, x: Term, from: Scalar) -> Term {
-        let magnitude = if from.is_signed() { self.magnitude(x) } else { x };
-        let magnitude = self.bitcast(magnitude, naga::Scalar::U64);
+    fn long_to_single(&mut self, magnitude: Term) -> Term {
         let high = self.split(magnitude)[1];
         let (width, zeros) = (self.word(32), self.math(Math::CountLeadingZeros, &[high]));
         let dropped = self.binary(Binary::Subtract, width, zeros);
@@ -78,12 +64,7 @@ impl Builder {
         let rounded = self.convert(leading, naga::Scalar::F32);
 
         let exponent = self.binary_with(Binary::Add, dropped, 127);
-        let mut scale = self.binary_with(Binary::ShiftLeft, exponent, 23);
-        if from.is_signed() {
-            let high = self.split(x)[1];
-            let sign = self.binary_with(Binary::And, high, 1 << 31);
-            scale = self.binary(Binary::InclusiveOr, scale, sign);
-        }
+        let scale = self.binary_with(Binary::ShiftLeft, exponent, 23);
         let scale = self.bitcast(scale, naga::Scalar::F32);
         self.binary(Binary::Multiply, rounded, scale)
     }

@@ -2,18 +2,17 @@
 
 use naga::{Barrier, BinaryOperator as Binary, Block, Statement};
 use smallvec::smallvec;
-use trilby_ir::{Function, Inst, InstData, Op, Region, Scalar, Value};
+use trilby_ir::{Branch, ForLoop, Function, InstData, Op, Scalar, Value, WhileLoop};
 
 use super::builder::{Term, Terms, U32, held};
 use super::emitter::Emitter;
-use super::loops::Escape;
 
 /// The variables through which values leave a region or go round a loop.
 enum Carrier {
     /// Those of a scalar or a fragment.
     One(Terms),
-    /// A word for two `f16`s that were loaded as one. A vector that waits for a later turn then takes
-    /// half the registers, and nothing needs its load before that turn.
+    /// A word for two `f16`s that were loaded as one. A vector that waits for a later iteration then takes
+    /// half the registers, and nothing needs its load before that iteration.
     Pair(Term),
 }
 
@@ -121,66 +120,62 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn branch(&mut self, data: &InstData, then: Region, otherwise: Region) {
+    pub(super) fn branch(
+        &mut self,
+        Branch { condition, then, otherwise }: Branch,
+        results: &[Value],
+    ) {
         let source = self.source;
-        let results =
-            self.variables_for(&data.results, &[&source[then].yields, &source[otherwise].yields]);
-        let condition = self.get(data.operands[0]);
+        let carriers =
+            self.variables_for(results, &[&source[then].yields, &source[otherwise].yields]);
+        let condition = self.get(condition);
         self.either(condition, |this, taken| {
             let arm = if taken { then } else { otherwise };
             this.region(arm);
-            this.assign(&results, &source[arm].yields);
+            this.assign(&carriers, &source[arm].yields);
         });
-        self.define_from(&data.results, &results);
+        self.define_from(results, &carriers);
     }
 
-    pub(super) fn counted_loop(&mut self, inst: Inst, data: &InstData, body: Region) {
-        let (source, escape) = (self.source, self.loops.escape(inst));
-        let (params, yields) = (&source[body].params, &source[body].yields);
-        let name = source.name(params[0]).map(|name| &**name);
-        let counter = self.variable(name, held(source.scalar(params[0])));
-        let carried = &self.variables_for(&params[1..], &[&yields[1..]]);
-        let [start, mut end] = [0, 1].map(|position| self.get(data.operands[position]));
-        if escape == Escape::Skip {
-            let faulted = self.has_faulted();
-            end = self.select(faulted, start, end);
-        }
-        self.store(counter, start);
-        self.assign(carried, &data.operands[3..]);
-        self.repeat(self.loops.unrolls(inst), |this| {
-            let count = this.load(counter);
-            this.define(params[0], smallvec![count]);
-            this.define_from(&params[1..], carried);
+    pub(super) fn counted_loop(
+        &mut self,
+        ForLoop { range, counter, body, stop, carried }: &ForLoop,
+    ) {
+        let name = self.source.name(*counter).map(|name| &**name);
+        let variable = self.builder.variable(name, held(self.source.scalar(*counter)));
+        let carriers = &self.variables_for(&carried.params, &[&carried.next]);
+        let [start, end] = [range.start, range.end].map(|bound| self.get(bound));
+        self.store(variable, start);
+        self.assign(carriers, &carried.entry);
+        self.repeat(self.shader.extras.unrolled.contains(body), |this| {
+            let count = this.load(variable);
+            this.define(*counter, smallvec![count]);
+            this.define_from(&carried.params, carriers);
             let done = this.binary(Binary::GreaterEqual, count, end);
             this.exit_if(done, Statement::Break);
-            this.break_after_fault(escape);
-            this.region(body);
-            this.assign(carried, &yields[1..]);
-            this.break_on(yields[0]);
+            this.region(*body);
+            this.assign(carriers, &carried.next);
+            this.break_on(*stop);
             let next = this.binary_with(Binary::Add, count, 1);
-            this.store(counter, next);
+            this.store(variable, next);
         });
-        self.define_from(&data.results, carried);
+        self.define_from(&carried.results, carriers);
     }
 
-    pub(super) fn open_loop(&mut self, inst: Inst, data: &InstData, header: Region, body: Region) {
-        let (source, escape) = (self.source, self.loops.escape(inst));
-        let carried = self.variables_for(&source[header].params, &[&source[body].yields]);
-        self.assign(&carried, &data.operands);
+    pub(super) fn open_loop(&mut self, WhileLoop { header, body, stop, carried }: &WhileLoop) {
+        let carriers = self.variables_for(&carried.params, &[&carried.next]);
+        self.assign(&carriers, &carried.entry);
         self.repeat(false, |this| {
-            this.define_from(&source[header].params, &carried);
-            this.region(header);
-            this.break_on(source[header].yields[0]);
-            this.break_after_fault(escape);
-            this.region(body);
-            this.assign(&carried, &source[body].yields);
+            this.define_from(&carried.params, &carriers);
+            this.region(*header);
+            this.break_on(*stop);
+            this.region(*body);
+            this.assign(&carriers, &carried.next);
         });
-        self.define_from(&data.results, &carried);
+        self.define_from(&carried.results, &carriers);
     }
 
     pub(super) fn barrier(&mut self) {
-        // What a faulted work-item publishes may make others fault, so its own fault goes first.
-        self.report_fault();
         let mut ordered = Barrier::WORK_GROUP;
         ordered.set(Barrier::STORAGE, !self.origins.ordered.is_empty());
         self.push(Statement::ControlBarrier(ordered));

@@ -1,22 +1,23 @@
-//! Walks a kernel in the core IR, and builds the same in naga's.
+//! Walks a shader, and builds the same in naga's.
 
 use std::ops::{Deref, DerefMut};
 
 use naga::{BinaryOperator as Binary, BuiltIn, Expression, Statement, TypeInner, VectorSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
-use trilby_ir::{Builtin, CompareOp, Constant, Function, Inst, InstData, Op, Region, Type, Value};
+use trilby_ir::{Builtin, Constant, Control, Function, InstData, Op, Region, Type, Value};
+use trilby_passes::analysis::addressing::raced_indices;
 use trilby_passes::analysis::roles::Roles;
+use trilby_passes::gpu::Hidden;
 
-use super::Core;
 use super::arithmetic::Operation;
-use super::assumptions::{Profile, Variant};
 use super::builder::{Builder, Built, Term, Terms, U32, held};
-use super::faults::FaultState;
-use super::interface::{Argument, Interface, Variables};
-use super::loops::Loops;
+use super::interface::{Argument, Interface, Resource, Variables};
 use super::places::Origins;
+use crate::key::Layout;
 use crate::listing::Provenance;
+use crate::vulkan::profile::Profile;
+use crate::vulkan::shader::Shader;
 
 /// The arguments of the entry point.
 const BUILT_INS: [(&str, BuiltIn); 3] = [
@@ -30,19 +31,17 @@ const SUBGROUP_BUILT_INS: [(&str, BuiltIn); 2] =
 
 /// The state of the walk. It also stands for its builder.
 pub(super) struct Emitter<'a> {
-    pub(super) core: &'a Core,
+    pub(super) shader: &'a Shader,
     pub(super) source: &'a Function,
     pub(super) profile: &'a Profile,
-    pub(super) variant: &'a Variant,
+    pub(super) layout: &'a Layout,
     pub(super) builder: Builder,
     pub(super) interface: Interface,
     pub(super) variables: Variables,
     pub(super) origins: Origins,
-    pub(super) loops: Loops,
     pub(super) roles: Roles,
-    positions: FxHashSet<Value>,
-    /// A kernel without checks has none.
-    pub(super) faults: Option<FaultState>,
+    /// The results of the loads that must be volatile.
+    pub(super) raced: FxHashSet<Value>,
     /// The scalar parameters.
     pub(super) scalars: Vec<Value>,
     /// The lanes of each value, or the blocks of a fragment.
@@ -64,38 +63,33 @@ impl DerefMut for Emitter<'_> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn run(core: &Core, profile: &Profile, variant: &Variant) -> (Built, Interface) {
-        let source = &core.kernel.function;
+    pub(super) fn run(shader: &Shader) -> (Built, Interface) {
+        let (source, layout) = (shader.runner.function(), &shader.layout);
         let is_scalar = |&param: &Value| matches!(source.ty(param), Type::Scalar(_));
         let mut emitter = Emitter {
-            core,
+            shader,
             source,
-            profile,
-            variant,
+            profile: &shader.profile,
+            layout,
             builder: Builder::default(),
             interface: Interface {
-                has_subgroups: core.usage.has_subgroups,
+                has_subgroups: shader.usage.has_subgroups,
                 ..Interface::default()
             },
             variables: Variables::default(),
-            origins: Origins::of(core),
-            loops: Loops::of(source),
+            origins: Origins::of(shader),
             roles: Roles::of(source),
-            positions: super::positions::of(source),
-            faults: None,
+            raced: raced_indices(source),
             scalars: source.params().iter().copied().filter(is_scalar).collect(),
             values: FxHashMap::default(),
         };
         emitter.enter();
         emitter.read_scalars();
-        emitter.prepare_for_faults();
         emitter.mention_fragment_buffers();
         emitter.region(source.body());
-        emitter.report_fault();
-        emitter.supply_one();
         emitter.finish_push_constants();
-        let row = [variant.group.iter().product(), 1, 1];
-        let group = if emitter.interface.has_subgroups { row } else { variant.group };
+        let row = [layout.threads.iter().product(), 1, 1];
+        let group = if emitter.interface.has_subgroups { row } else { layout.threads };
         (emitter.builder.finish(group), emitter.interface)
     }
 
@@ -114,13 +108,13 @@ impl Emitter<'_> {
                 binding: Some(naga::Binding::BuiltIn(built_in)),
             }
         }));
-        if self.variant.split {
+        if self.layout.is_split {
             // Asking first puts them among the push constants.
             (0..3).for_each(|axis| _ = self.argument(Argument::FirstGroup(axis)));
         }
         let mut outside = None;
         for axis in 0..3 {
-            if self.variant.group[axis] > 1 && !self.core.usage.cooperates {
+            if self.layout.threads[axis] > 1 && !self.shader.usage.cooperates {
                 let [item, range] = [Builtin::Item, Builtin::Range].map(|b| self.context(b, axis));
                 let beyond = self.binary(Binary::GreaterEqual, item, range);
                 let either = outside.map(|other| self.binary(Binary::InclusiveOr, other, beyond));
@@ -138,8 +132,11 @@ impl Emitter<'_> {
             if used.contains(&param) {
                 let ty = self.source.scalar(param);
                 let words = 0..ty.size().div_ceil(4) as usize;
-                let words: Terms =
-                    words.map(|word| self.argument(Argument::Scalar { position, word })).collect();
+                let is_one =
+                    self.shader.extras.hidden.iter().any(|hidden| hidden == (Hidden::One, param));
+                let argument =
+                    |word| if is_one { Argument::One } else { Argument::Scalar { position, word } };
+                let words: Terms = words.map(|word| self.argument(argument(word))).collect();
                 let term = self.unpack(&words, ty, 0);
                 self.define(param, smallvec![term]);
             }
@@ -156,18 +153,18 @@ impl Emitter<'_> {
             Builtin::Item if self.interface.has_subgroups => {
                 let [group, local] =
                     [Builtin::Group, Builtin::Local].map(|b| self.context(b, axis));
-                let size = self.variant.group[axis];
+                let size = self.layout.threads[axis];
                 let first = self.binary_with(Binary::Multiply, group, size.into());
                 return self.binary(Binary::Add, first, local);
             }
-            Builtin::Item => (0, self.variant.group[axis]),
+            Builtin::Item => (0, self.layout.threads[axis]),
             Builtin::Local => (1, 0),
             Builtin::Group => (2, 1),
-            _ => unreachable!("the core does not ask for {builtin:?}"),
+            _ => unreachable!("a shader does not ask for {builtin:?}"),
         };
         let base = self.append(Expression::FunctionArgument(argument));
         let within = self.term(U32, Expression::AccessIndex { base, index: axis as u32 });
-        if !self.variant.split || per_group == 0 {
+        if !self.layout.is_split || per_group == 0 {
             return within;
         }
         let first = self.argument(Argument::FirstGroup(axis));
@@ -208,22 +205,26 @@ impl Emitter<'_> {
 
     pub(super) fn region(&mut self, region: Region) {
         let (source, holder) = (self.source, self.provenance);
+        let is_fault_path =
+            holder.is_fault_path() || self.shader.extras.reports_fault(source, region);
         for &inst in &source[region].insts {
-            self.provenance = Provenance::of(inst);
-            self.inst(inst, &source[inst]);
+            let own = Provenance::of(inst);
+            self.provenance = if is_fault_path { own.on_fault_path() } else { own };
+            self.inst(&source[inst]);
         }
         self.provenance = holder;
     }
 
-    fn inst(&mut self, inst: Inst, data: &InstData) {
+    fn inst(&mut self, data: &InstData) {
+        match self.source.as_control(data) {
+            Some(Control::If(branch)) => return self.branch(branch, &data.results),
+            Some(Control::For(counted)) => return self.counted_loop(&counted),
+            Some(Control::While(open)) => return self.open_loop(&open),
+            Some(Control::Parallel(_)) | None => {}
+        }
         let lanes = match &data.op {
             Op::Shared(_) | Op::Private(_) => return,
-            &Op::If { then, otherwise } => return self.branch(data, then, otherwise),
-            &Op::For { body, .. } => return self.counted_loop(inst, data, body),
-            &Op::While { header, body } => return self.open_loop(inst, data, header, body),
             Op::Barrier => return self.barrier(),
-            Op::Check(check) => return self.check(inst, data, check),
-            Op::Print(_) => return self.print(inst, data),
             Op::Store(access) => return self.write(data, access),
             Op::Load(access) => self.read(data, access),
             Op::Atomic(op, access) => self.update(data, *op, access),
@@ -244,7 +245,9 @@ impl Emitter<'_> {
                 smallvec![self.bitcast(word, naga::Scalar::I32)]
             }
             &Op::Length(_, axis) => {
-                let buffer = self.origins.buffers[&data.operands[0]];
+                let Resource::Buffer(buffer) = self.origins.buffers[&data.operands[0]] else {
+                    unreachable!("nothing measures a hidden buffer")
+                };
                 let word = self.argument(Argument::Length { buffer, axis: axis.into() });
                 smallvec![self.bitcast(word, naga::Scalar::I32)]
             }
@@ -253,35 +256,21 @@ impl Emitter<'_> {
         self.define(data.results[0], lanes);
     }
 
-    /// `term`, which holds one side of a test of order. From a test of a sign, the driver may make
-    /// an `abs`: see [`Builder::difference`].
-    fn compared(&mut self, side: Value, term: Term) -> Term {
-        let near_zero = matches!(self.source.as_int(side), Some(-1..=1));
-        if near_zero && term.ty.kind == naga::ScalarKind::Sint { self.blur(term) } else { term }
-    }
-
     fn compute(&mut self, data: &InstData) -> Term {
         let operation = Operation {
             ty: self.source.scalar(data.operands[0]),
             right: data.operands.get(1).and_then(|&right| self.source.as_int(right)),
-            of_position: self.positions.contains(&data.operands[0]),
-            fast_math: self.core.kernel.options.fast_math,
+            fast_math: self.shader.runner.kernel().options.fast_math,
         };
         match (&data.op, &self.get_all(&data.operands)[..]) {
             (&Op::Unary(op), &[x]) => self.unary_op(op, x, operation),
             (&Op::Binary(op), &[a, b]) => self.binary_op(op, a, b, operation),
-            // A blurred constant that equals a known number would give the veil's one away.
-            (&Op::Compare(op @ (CompareOp::Eq | CompareOp::Ne)), &[a, b]) => self.compare(op, a, b),
-            (&Op::Compare(op), &[a, b]) => {
-                let (a, b) =
-                    (self.compared(data.operands[0], a), self.compared(data.operands[1], b));
-                self.compare(op, a, b)
-            }
+            (&Op::Compare(op), &[a, b]) => self.compare(op, a, b),
             (Op::MulAdd, operands) => self.math(naga::MathFunction::Fma, operands),
             (&Op::Cast(to), &[x]) => self.cast(x, operation.ty, to),
             (&Op::Bitcast(to), &[x]) => self.bitcast(x, held(to)),
             (Op::Select, &[condition, a, b]) => self.select(condition, a, b),
-            (op, _) => unreachable!("the core has no {op:?}"),
+            (op, _) => unreachable!("a shader has no {op:?}"),
         }
     }
 }

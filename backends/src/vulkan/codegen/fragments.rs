@@ -60,7 +60,7 @@ impl Emitter<'_> {
     /// Reads each buffer of fragments in code that never runs. The validation layer does not count
     /// matrix instructions as accesses, and reports false hazards on a buffer that has no other.
     pub(super) fn mention_fragment_buffers(&mut self) {
-        let buffers = self.core.usage.buffers.iter().enumerate();
+        let buffers = self.shader.usage.buffers.iter().enumerate();
         for (buffer, _) in buffers.filter(|(_, usage)| usage.has_fragments) {
             let array = self.view(Resource::Buffer(buffer), FRAGMENT_CELL);
             let (never, first) = (self.constant(false.into()), self.word(0));
@@ -112,25 +112,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// A load or a store. After a fault its place may be anywhere, so then it is left out.
+    /// A load or a store.
     pub(super) fn transfer(&mut self, data: &InstData, access: &Access, layout: Layout) -> Terms {
-        if self.faults.is_none() {
-            return self.transfer_blocks(data, access, layout);
-        }
-        let loaded = data.results.iter().flat_map(|&result| self.fragment_variables(result));
-        let (variables, faulted): (Terms, _) = (loaded.collect(), self.share_fault());
-        let sound = self.not(faulted);
-        self.when(sound, |this| {
-            for (&variable, block) in
-                variables.iter().zip(this.transfer_blocks(data, access, layout))
-            {
-                this.store(variable, block);
-            }
-        });
-        variables.into_iter().map(|variable| self.load(variable)).collect()
-    }
-
-    fn transfer_blocks(&mut self, data: &InstData, access: &Access, layout: Layout) -> Terms {
         let (rows, size) = (self.rows(data, access, layout), self.size());
         if let Op::StoreFragment(..) = data.op {
             let target = self.get(data.operands[data.operands.len() - 1]).expr;

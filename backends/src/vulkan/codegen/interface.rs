@@ -20,10 +20,10 @@ pub(in crate::vulkan) enum Argument {
     /// The length of a buffer's axis.
     Length { buffer: usize, axis: usize },
     /// The bytes between the start of a buffer's binding and its first element.
-    Skew(usize),
+    Misalignment(usize),
     /// The low or the high word of a scalar.
     Scalar { position: usize, word: usize },
-    /// A one that the driver's compiler cannot know.
+    /// The value of [`Hidden::One`](trilby_passes::gpu::Hidden::One).
     One,
 }
 
@@ -36,7 +36,9 @@ pub(in crate::vulkan) enum Resource {
     Tables,
     /// The arguments that do not fit in push constants.
     Spill,
+    /// The buffers of [`Hidden`](trilby_passes::gpu::Hidden).
     Log,
+    Expired,
 }
 
 #[derive(Debug, Default)]
@@ -97,16 +99,6 @@ impl Emitter<'_> {
         self.variables.push_constants.insert(declared).1
     }
 
-    /// Puts the one of any veil before all the code.
-    pub(super) fn supply_one(&mut self) {
-        let Some(variable) = self.one else { return };
-        let code = std::mem::take(&mut self.block);
-        let one = self.argument(Argument::One);
-        let one = self.bitcast(one, variable.ty);
-        self.store(variable, one);
-        self.block.extend_block(code);
-    }
-
     pub(super) fn finish_push_constants(&mut self) {
         let Some((variable, _)) = self.variables.push_constants else { return };
         let ty = self.ty(TypeInner::Scalar(U32));
@@ -124,12 +116,12 @@ impl Emitter<'_> {
     }
 
     fn argument_name(&self, argument: Argument) -> String {
-        let (buffers, axes) = (&self.core.usage.buffers, trilby_ir::Axis::ALL);
+        let (buffers, axes) = (&self.shader.usage.buffers, trilby_ir::Axis::ALL);
         match argument {
             Argument::Range(axis) => format!("max_{}", axes[axis]),
             Argument::FirstGroup(axis) => format!("first_group_{}", axes[axis]),
             Argument::Length { buffer, axis } => format!("{}_{axis}_len", buffers[buffer].name),
-            Argument::Skew(buffer) => format!("{}_skew", buffers[buffer].name),
+            Argument::Misalignment(buffer) => format!("{}_misalignment", buffers[buffer].name),
             Argument::One => "one".into(),
             Argument::Scalar { position, .. } => {
                 let name = self.source.name(self.scalars[position]);
@@ -148,22 +140,20 @@ impl Emitter<'_> {
             resources.push(resource);
             resources.len() as u32 - 1
         });
-        let core = self.core;
+        let shader = self.shader;
         let name = match resource {
-            Resource::Buffer(position) => &core.usage.buffers[position].name,
+            Resource::Buffer(position) => &shader.usage.buffers[position].name,
             Resource::Tables => "tables",
             Resource::Spill => "more_arguments",
             Resource::Log => "log",
+            Resource::Expired => "expired",
         };
         let written = self.is_written(resource);
         let access =
             if written { StorageAccess::LOAD | StorageAccess::STORE } else { StorageAccess::LOAD };
         let ty = self.array_of(cell, naga::ArraySize::Dynamic);
         let (variable, pointer) = self.global(name, AddressSpace::Storage { access }, ty);
-        let is_ordered = match resource {
-            Resource::Buffer(position) => self.origins.ordered.contains(&position),
-            _ => written && self.loops.barriers,
-        };
+        let is_ordered = self.origins.ordered.contains(&resource);
         let variable = &mut self.builder.module.global_variables[variable];
         variable.binding = Some(naga::ResourceBinding { group: 0, binding });
         // A barrier publishes only what is written through a coherent variable.
@@ -174,9 +164,9 @@ impl Emitter<'_> {
 
     pub(super) fn is_written(&self, resource: Resource) -> bool {
         match resource {
-            Resource::Buffer(position) => self.core.usage.buffers[position].writes,
+            Resource::Buffer(position) => self.shader.usage.buffers[position].writes,
             Resource::Tables | Resource::Spill => false,
-            Resource::Log => true,
+            Resource::Log | Resource::Expired => true,
         }
     }
 }

@@ -13,41 +13,32 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Function, Span};
 
 use super::emitter::Emitter;
-use super::{Core, Profile, Variant};
 use crate::Error;
 use crate::listing::{Line, LineKind, Listing, Provenance};
+use crate::vulkan::shader::Shader;
 
 /// A place in the source, and whether the code is a fault path.
 type Place = (Span, bool);
 
-impl Core {
-    /// The code of [`Core::shader`], with names for numbers. It needs a deep stack.
-    pub(in crate::vulkan) fn listing(
-        &self,
-        profile: &Profile,
-        variant: &Variant,
-    ) -> Result<Listing, Error> {
-        if let Some(plain) = self.without_fragments(profile, variant)? {
-            return plain.listing(profile, variant);
-        }
-        let mut built = Emitter::run(self, profile, variant).0;
-        let mut places = Places::default();
-        places.number(&mut built.module.entry_points[0].function.body, &self.kernel.function);
-        let (source_code, language) = (&" ".repeat(places.all.len()), SourceLanguage::Unknown);
-        let debug_info = spv::DebugInfo { source_code, file_name: "", language };
-        let mut module = self.spirv(&built, profile, Some(debug_info))?;
-        let given = std::mem::take(&mut module.debug_names).into_iter().filter_map(|inst| {
-            let [Operand::IdRef(id), Operand::LiteralString(name)] = &inst.operands[..] else {
-                return None;
-            };
-            Some((format!("%{id}"), name.clone()))
-        });
-        let given = given.collect();
-        module.debug_string_source.clear();
-        let text = module.disassemble();
-        let names = names(&module, &text, given);
-        Ok(Listing { lines: lines(&text, &places.all, &names) })
-    }
+/// The code of [`spirv`](super::spirv), with names for numbers. It needs a deep stack.
+pub(in crate::vulkan) fn listing(shader: &Shader) -> Result<Listing, Error> {
+    let mut built = Emitter::run(shader).0;
+    let mut places = Places::default();
+    places.number(&mut built.module.entry_points[0].function.body, shader.runner.function());
+    let (source_code, language) = (&" ".repeat(places.all.len()), SourceLanguage::Unknown);
+    let debug_info = spv::DebugInfo { source_code, file_name: "", language };
+    let mut module = super::write(shader, &built, Some(debug_info))?;
+    let given = std::mem::take(&mut module.debug_names).into_iter().filter_map(|inst| {
+        let [Operand::IdRef(id), Operand::LiteralString(name)] = &inst.operands[..] else {
+            return None;
+        };
+        Some((format!("%{id}"), name.clone()))
+    });
+    let given = given.collect();
+    module.debug_string_source.clear();
+    let text = module.disassemble();
+    let names = names(&module, &text, given);
+    Ok(Listing { lines: lines(&text, &places.all, &names) })
 }
 
 /// naga takes time in proportion to a column, so equal places share one.

@@ -1,7 +1,6 @@
 //! Loads and stores: between the lanes of a value and the cells of memory.
 
 use naga::{AtomicFunction, BinaryOperator as Binary, Expression, Statement};
-use smallvec::smallvec;
 use trilby_ir::{Access, InstData, Lens, Scalar};
 
 use super::builder::{Builder, Term, Terms, U32, held};
@@ -16,18 +15,16 @@ impl Builder {
         if ty.size() >= 4 {
             return self.join(words, held(ty));
         }
-        let low = self.shift_by(Binary::ShiftRight, words[0], (start % 4 * 8).into());
+        let low = self.binary_with(Binary::ShiftRight, words[0], (start % 4 * 8).into());
+        let lane = self.low_bits(low, ty);
         if ty == Scalar::Bool {
-            let byte = self.wrap(low, Scalar::U8);
-            return self.binary_with(Binary::NotEqual, byte, 0);
+            return self.binary_with(Binary::NotEqual, lane, 0);
         }
-        let low = self.bitcast(low, held(ty));
-        let lane = self.wrap(low, ty);
         self.parts.insert(lane.expr, (words[0].expr, start % 4));
         lane
     }
 
-    /// The words that hold `lanes` of type `ty`. Above a lone signed lane, they hold its sign.
+    /// The words that hold `lanes` of type `ty`.
     pub(super) fn pack(&mut self, lanes: &[Term], ty: Scalar) -> Terms {
         let per_word = lanes.chunks(4usize.div_ceil(ty.size() as usize));
         if let Some(words) = per_word.map(|lanes| self.unpacked_from(lanes, ty)).collect() {
@@ -55,14 +52,15 @@ impl Builder {
         (ty.is_small_float() && found.eq(wanted)).then_some(Term { expr, ty: U32 })
     }
 
+    /// naga has no volatile load. This barrier only stands in: it tells `patch` to make one of
+    /// the load that follows.
+    fn mark_volatile(&mut self) {
+        self.push(Statement::MemoryBarrier(naga::Barrier::WORK_GROUP));
+    }
+
     pub(super) fn load_cell(&mut self, slot: Slot) -> Terms {
         let expr = self.append(Expression::Load { pointer: slot.pointer });
         match slot.cell.scalar() {
-            // The driver would compute in the narrow type: see `veils`.
-            Some(ty) if ty.width < 4 => {
-                let word = self.convert(Term { expr, ty }, U32);
-                smallvec![self.veil(word)]
-            }
             Some(ty) => self.split(Term { expr, ty }),
             None => self.decompose(expr, slot.cell.size() / 4),
         }
@@ -99,12 +97,12 @@ impl Builder {
 impl Emitter<'_> {
     pub(super) fn read(&mut self, data: &InstData, access: &Access) -> Terms {
         let (slots, result) = (self.locate(data, access), data.results[0]);
-        if slots.is_empty() {
-            return self.zeros(result);
-        }
         let per_slot = self.source.ty(result).lane_count() / slots.len() as u32;
         let (ty, mut lanes) = (self.source.scalar(result), Terms::new());
         for slot in slots {
+            if self.raced.contains(&result) {
+                self.mark_volatile();
+            }
             let mut words = self.load_cell(slot);
             if let Some(shift) = slot.shift {
                 words[0] = self.binary(Binary::ShiftRight, words[0], shift);
@@ -116,9 +114,6 @@ impl Emitter<'_> {
 
     pub(super) fn write(&mut self, data: &InstData, access: &Access) {
         let (slots, value) = (self.locate(data, access), data.operands[1 + access.index_count()]);
-        if slots.is_empty() {
-            return;
-        }
         let (ty, lanes) = (self.source.scalar(value), self.lanes(value));
         for (&slot, lanes) in slots.iter().zip(lanes.chunks(lanes.len() / slots.len())) {
             if let (Some(shift), Lens::Bit) = (slot.shift, access.lens) {

@@ -7,16 +7,18 @@ use rspirv::spirv::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::assumptions::Profile;
 use crate::Error;
 use crate::vulkan::Feature;
+use crate::vulkan::profile::Profile;
+use crate::vulkan::shader::Shader;
 
 pub(in crate::vulkan) fn parse(words: &[u32]) -> Result<Module, Error> {
     rspirv::dr::load_words(words).map_err(internal)
 }
 
 /// `unroll` has one entry for each loop.
-pub(super) fn apply(module: &mut Module, profile: &Profile, fast_math: bool, unroll: &[bool]) {
+pub(super) fn apply(module: &mut Module, shader: &Shader, unroll: &[bool]) {
+    let (profile, fast_math) = (&*shader.profile, shader.runner.kernel().options.fast_math);
     make_bytes(module);
     free_fixed_arrays(module);
     mark_aliases(module);
@@ -32,6 +34,10 @@ pub(super) fn apply(module: &mut Module, profile: &Profile, fast_math: bool, unr
         point_matrices(module);
         fill_matrices(module);
         publish_accesses(module);
+    }
+    make_volatile(module);
+    if let Some(mode) = profile.reconvergence.filter(|_| shader.usage.has_subgroups) {
+        ask_to_reconverge(module, mode);
     }
 }
 
@@ -170,13 +176,45 @@ fn promise_fma(module: &mut Module) {
     }
     if any {
         require(module, Capability::FMAKHR);
-        module.extensions.push(Instruction::new(
-            Op::Extension,
-            None,
-            None,
-            vec!["SPV_KHR_fma".into()],
-        ));
+        extend(module, "SPV_KHR_fma");
     }
+}
+
+/// Drops each memory barrier, which only stands in, and makes the load after it volatile. An atomic
+/// load is never repeated, so it needs no mark.
+fn make_volatile(module: &mut Module) {
+    for block in module.functions.iter_mut().flat_map(|function| &mut function.blocks) {
+        let mut is_marked = false;
+        block.instructions.retain_mut(|inst| {
+            let opcode = inst.class.opcode;
+            if opcode == Op::Load && is_marked {
+                match inst.operands.get_mut(1) {
+                    Some(Operand::MemoryAccess(access)) => *access |= MemoryAccess::VOLATILE,
+                    _ => inst.operands.push(MemoryAccess::VOLATILE.into()),
+                }
+            }
+            is_marked = opcode == Op::MemoryBarrier
+                || (is_marked && !matches!(opcode, Op::Load | Op::AtomicLoad));
+            opcode != Op::MemoryBarrier
+        });
+    }
+}
+
+fn ask_to_reconverge(module: &mut Module, mode: ExecutionMode) {
+    let entry_point = module.entry_points[0].operands[1].clone();
+    module.execution_modes.push(Instruction::new(
+        Op::ExecutionMode,
+        None,
+        None,
+        vec![entry_point, mode.into()],
+    ));
+    extend(
+        module,
+        match mode {
+            ExecutionMode::MaximallyReconvergesKHR => "SPV_KHR_maximal_reconvergence",
+            _ => "SPV_KHR_subgroup_uniform_control_flow",
+        },
+    );
 }
 
 /// Gives each load or store of a matrix the pointer of the load before it, and drops that load.
@@ -274,6 +312,10 @@ fn require(module: &mut Module, capability: Capability) {
         let operands = vec![capability.into()];
         module.capabilities.push(Instruction::new(Op::Capability, None, None, operands));
     }
+}
+
+fn extend(module: &mut Module, extension: &str) {
+    module.extensions.push(Instruction::new(Op::Extension, None, None, vec![extension.into()]));
 }
 
 pub(super) fn internal(error: impl std::fmt::Debug) -> Error {

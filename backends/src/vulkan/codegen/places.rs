@@ -12,19 +12,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::subgroup::{Layout, ROW_ALIGNMENT};
 use trilby_ir::{Access, Def, Function, Inst, InstData, Lens, Op, Path, Scalar, Step, Type, Value};
+use trilby_passes::gpu::Hidden;
 
-use super::Core;
-use super::assumptions::{Skew, WIDEST_ACCESS};
 use super::builder::{Builder, Expr, Term, U32, held, words_type};
 use super::emitter::Emitter;
 use super::interface::{Argument, Resource};
+use crate::key::{Misalignment, WIDEST_ACCESS};
 use crate::vulkan::Feature;
+use crate::vulkan::shader::Shader;
 
 /// naga has no 8-bit type, so the patch makes one of this.
 const BYTE: naga::Scalar = naga::Scalar::I16;
-
-/// A private array with more scalars than this does not stay in registers.
-const REGISTER_SCALARS: u64 = 128;
 
 /// How fragments see a buffer. Each of their rows starts at such a cell.
 pub(super) const FRAGMENT_CELL: Cell = Cell::Plain(ROW_ALIGNMENT as u32);
@@ -110,17 +108,17 @@ impl Column {
                 }
             }
         }
-        let (lane, width) = (ty.lane().expect("the core moves lanes"), ty.lane_count());
+        let (lane, width) = (ty.lane().expect("a shader moves lanes"), ty.lane_count());
         Column { key: (origin, path), lane, lengths, width, lanes: taken.unwrap_or(0..width) }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Origins {
-    /// The position of each buffer parameter.
-    pub(super) buffers: FxHashMap<Value, usize>,
-    /// The positions of those whose accesses a barrier must order.
-    pub(super) ordered: FxHashSet<usize>,
+    /// What each buffer parameter is bound to.
+    pub(super) buffers: FxHashMap<Value, Resource>,
+    /// Those whose accesses a barrier must order. Only atomics read the hidden ones.
+    pub(super) ordered: FxHashSet<Resource>,
     /// Where each table starts.
     tables: FxHashMap<Value, u64>,
     columns: FxHashMap<(Value, Path), Units>,
@@ -130,15 +128,20 @@ pub(super) struct Origins {
 }
 
 impl Origins {
-    pub(super) fn of(core: &Core) -> Origins {
-        let function = &core.kernel.function;
-        let positions = (0..core.usage.buffers.len()).chain(core.aliases.iter().copied());
-        let params = function.params().iter().copied();
-        let buffers: FxHashMap<_, _> =
-            params.filter(|&param| function.is_origin(param)).zip(positions).collect();
-        let early = before_last_barrier(function).filter(|data| data.op.access().is_some());
-        let early = early.filter_map(|data| buffers.get(&data.operands[0]).copied());
-        let ordered = early.filter(|&position| core.usage.buffers[position].writes).collect();
+    pub(super) fn of(shader: &Shader) -> Origins {
+        let (function, own) = (shader.runner.function(), &shader.usage.buffers);
+        let params = function.params().iter().copied().filter(|&param| function.is_origin(param));
+        let mut buffers: FxHashMap<_, _> =
+            params.zip((0..own.len()).map(Resource::Buffer)).collect();
+        buffers.extend(shader.extras.hidden.iter().filter_map(|(hidden, param)| match hidden {
+            Hidden::Log => Some((param, Resource::Log)),
+            Hidden::Expired => Some((param, Resource::Expired)),
+            Hidden::One => None,
+        }));
+        let early = before_last_barrier(function).filter_map(InstData::as_access);
+        let early = early.filter_map(|at| buffers.get(&at.base).copied());
+        let ordered =
+            early.filter(|to| matches!(*to, Resource::Buffer(at) if own[at].writes)).collect();
         let atomic_column = |data: &InstData| match &data.op {
             Op::Atomic(_, access) => Some(Column::of(function, data.operands[0], access).key),
             _ => None,
@@ -190,22 +193,16 @@ impl Builder {
 }
 
 impl Emitter<'_> {
-    /// The slots of an access, which share its lanes evenly. There are none if it goes through
-    /// something empty, so that only a work-item that has faulted can come to it.
+    /// The slots of an access, which share its lanes evenly.
     pub(super) fn locate(&mut self, data: &InstData, access: &Access) -> Slots {
         let (source, origin) = (self.source, data.operands[0]);
-        let column = Column::of(source, origin, access);
         let buffer = self.origins.buffers.get(&origin).copied();
-        let vacant = buffer.is_some_and(|at| self.variant.vacant.contains(&(at, access.lens)));
-        if vacant || column.lengths.contains(&0) {
-            return Slots::new();
-        }
         let indices = self.get_all(&data.operands[1..=access.index_count()]);
         match (buffer, source.def(origin)) {
             (Some(buffer), _) if access.lens == Lens::Bit => {
                 smallvec![self.bit(buffer, indices[0])]
             }
-            (Some(buffer), _) => self.in_buffer(Resource::Buffer(buffer), 0, data, &indices),
+            (Some(buffer), _) => self.in_buffer(buffer, 0, data, &indices),
             (None, Def::Table(table)) => {
                 let tables = &mut self.interface.tables;
                 let start = *self.origins.tables.entry(origin).or_insert_with(|| {
@@ -215,7 +212,7 @@ impl Emitter<'_> {
                 });
                 self.in_buffer(Resource::Tables, start, data, &indices)
             }
-            _ => self.in_column(column, &indices),
+            _ => self.in_column(Column::of(source, origin, access), &indices),
         }
     }
 
@@ -225,11 +222,11 @@ impl Emitter<'_> {
         let column = Column::of(source, origin, access);
         let indices = self.get_all(&data.operands[1..=count]);
         let (units, first) = match self.origins.buffers.get(&origin) {
-            Some(&buffer) => {
-                let (to, cell) = (Resource::Buffer(buffer), FRAGMENT_CELL);
+            Some(&to) => {
+                let cell = FRAGMENT_CELL;
                 let units = Units { array: self.view(to, cell), cell, bits: 8 * cell.size() };
                 let first = self.in_units(indices[0], &column, units);
-                (units, self.skewed(to, first, units.bits))
+                (units, self.realigned(to, first, units.bits))
             }
             None => self.find_in_column(&column, &indices),
         };
@@ -264,22 +261,23 @@ impl Emitter<'_> {
     }
 
     /// `index`, in units of `bits`, counted from the start of the binding.
-    fn skewed(&mut self, resource: Resource, index: Term, bits: u32) -> Term {
-        let (Resource::Buffer(buffer), Skew::Wide | Skew::Narrow) = (resource, self.variant.skew)
+    fn realigned(&mut self, resource: Resource, index: Term, bits: u32) -> Term {
+        let (Resource::Buffer(buffer), Misalignment::Wide | Misalignment::Narrow) =
+            (resource, self.layout.misalignment)
         else {
             return index;
         };
-        let bytes = self.argument(Argument::Skew(buffer));
-        let skew = self.binary_with(Binary::Multiply, bytes, 8);
-        let skew = self.binary_with(Binary::ShiftRight, skew, bits.ilog2().into());
-        self.binary(Binary::Add, index, skew)
+        let bytes = self.argument(Argument::Misalignment(buffer));
+        let before = self.binary_with(Binary::Multiply, bytes, 8);
+        let before = self.binary_with(Binary::ShiftRight, before, bits.ilog2().into());
+        self.binary(Binary::Add, index, before)
     }
 
-    fn bit(&mut self, buffer: usize, index: Term) -> Slot {
-        let (resource, cell) = (Resource::Buffer(buffer), Cell::Atomic(U32));
+    fn bit(&mut self, resource: Resource, index: Term) -> Slot {
+        let cell = Cell::Atomic(U32);
         let units = Units { array: self.view(resource, cell), cell, bits: 1 };
         let index = self.bitcast(index, U32);
-        let index = self.skewed(resource, index, 1);
+        let index = self.realigned(resource, index, 1);
         self.slot(units, index, 0)
     }
 
@@ -288,9 +286,10 @@ impl Emitter<'_> {
             (data.op.access().expect("an access"), self.source.ty(data.operands[0]));
         let (strides, offset) = access.address(base).expect("the core's accesses have addresses");
         let target = access.target(base).expect("the path fits");
-        let (lane, offset) = (target.lane().expect("the core moves lanes"), start + offset);
+        let (lane, offset) = (target.lane().expect("a shader moves lanes"), start + offset);
 
-        let narrow = self.variant.skew == Skew::Narrow && to != Resource::Tables;
+        let narrow =
+            self.layout.misalignment == Misalignment::Narrow && matches!(to, Resource::Buffer(_));
         let widest = if narrow { lane.size().into() } else { WIDEST_ACCESS };
         let spacings = strides.iter().fold(widest | offset | target.size(), |all, one| all | one);
         let size = 1u64 << spacings.trailing_zeros();
@@ -306,7 +305,7 @@ impl Emitter<'_> {
         };
         let units = Units { array: self.view(to, cell), cell, bits: 8 * size as u32 };
         let index = self.weigh(indices.iter().copied().zip(strides.iter().map(|s| s / size)));
-        let index = self.skewed(to, index, units.bits);
+        let index = self.realigned(to, index, units.bits);
         (0..target.size() / size).map(|at| self.slot(units, index, offset / size + at)).collect()
     }
 
@@ -336,14 +335,7 @@ impl Emitter<'_> {
             Some(&units) => units,
             None => self.declare(column, count),
         };
-        let mut index = self.weigh(indices.iter().copied().zip(strides.into_iter().rev()));
-        // NVIDIA's compiler may drop the top bits of an index that is scaled, and then undo the
-        // scaling to pick among registers. A limit, which changes no index, needs all the bits.
-        if self.source.is_private(column.key.0) && (2..=REGISTER_SCALARS).contains(&count) {
-            let last = self.literal(U32, count - u64::from(column.width));
-            index = self.math(naga::MathFunction::Min, &[index, last]);
-        }
-        (units, index)
+        (units, self.weigh(indices.iter().copied().zip(strides.into_iter().rev())))
     }
 
     /// Makes the array for a column of `count` units.

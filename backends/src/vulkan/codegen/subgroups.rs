@@ -29,11 +29,6 @@ impl Builder {
         });
         result
     }
-
-    /// Whether `condition` holds anywhere in the hardware's subgroup.
-    pub(super) fn any(&mut self, condition: Term) -> Term {
-        self.reduce(SubgroupOperation::Any, CollectiveOperation::Reduce, condition)
-    }
 }
 
 impl Emitter<'_> {
@@ -49,7 +44,7 @@ impl Emitter<'_> {
 
     /// The work-item's position in its group along `axis`.
     pub(super) fn local_from_subgroup(&mut self, axis: usize) -> Term {
-        let (group, subgroup) = (self.variant.group, self.subgroup_id());
+        let (group, subgroup) = (self.layout.threads, self.subgroup_id());
         if group[axis] == 1 {
             return self.word(0);
         }
@@ -68,9 +63,6 @@ impl Emitter<'_> {
 
     pub(super) fn exchange(&mut self, data: &InstData, exchange: Exchange) -> Term {
         use {CollectiveOperation as How, SubgroupOperation as Operation};
-        if self.faults.is_some() {
-            self.share_fault();
-        }
         let x = self.get(data.operands[0]);
         match exchange {
             Exchange::Sum => self.reduce(Operation::Add, How::Reduce, x),

@@ -9,13 +9,13 @@ use std::sync::Arc;
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::call::{Binding, Call};
+use super::call::{Binding, Call, Part};
 use super::context::{Context, Owned};
 use super::hazards::Hazards;
 use super::memory::{Buffer, Span};
+use super::pace::SUBMISSION;
 use super::pipeline::Pipeline;
-use super::results::Results;
-use super::shape;
+use super::results::{Results, Timing};
 use crate::Error;
 use crate::vulkan::codegen::Argument;
 
@@ -59,7 +59,8 @@ struct Contents {
     pipelines: Vec<Arc<Pipeline>>,
     hazards: Hazards,
     commands: usize,
-    conflicts: usize,
+    /// How long its launches are expected to take.
+    seconds: f64,
     staged: u64,
     /// Whether the host will read what it writes.
     read_back: bool,
@@ -148,13 +149,19 @@ impl Batch {
 
     pub(super) fn is_full(&self) -> bool {
         self.contents.commands >= MAX_COMMANDS
+            || self.contents.seconds >= SUBMISSION
             || self.contents.staged == STAGING_BYTES
             || self.results.pages.len() >= MAX_PAGES
     }
 
-    /// How many barriers stand between its commands because they conflict.
-    pub(super) fn conflicts(&self) -> usize {
-        self.contents.conflicts
+    /// How long its launches are expected to take.
+    pub(super) fn seconds(&self) -> f64 {
+        self.contents.seconds
+    }
+
+    /// Whether `part` should go into another batch, to keep this one short.
+    pub(super) fn is_too_long_for(&self, part: &Part) -> bool {
+        self.contents.seconds > 0.0 && self.contents.seconds + part.forecast.seconds > SUBMISSION
     }
 
     /// Makes all writes so far visible to `access` at `stage`.
@@ -177,7 +184,6 @@ impl Batch {
         self.contents.buffers.extend(uses.clone().map(|(span, _)| span.buffer.clone()));
         self.contents.commands += 1;
         if self.contents.hazards.admit(uses) {
-            self.contents.conflicts += 1;
             self.barrier();
         }
     }
@@ -225,16 +231,15 @@ impl Batch {
         self.contents.read_back = true;
     }
 
-    /// Records a launch. If that fails, the batch is still good.
-    pub(super) fn launch(&mut self, call: &Call) -> Result<(), Error> {
+    /// Records a part of a launch, which has this `number` in its recording. If that fails, the
+    /// batch is still good.
+    pub(super) fn launch(&mut self, call: &Call, part: &Part, number: usize) -> Result<(), Error> {
         let before = self.results.count();
-        let (set, timer) = self.provide_for(call).inspect_err(|_| self.results.truncate(before))?;
+        let (set, timer) =
+            self.provide_for(call, part, number).inspect_err(|_| self.results.truncate(before))?;
         self.contents.pipelines.push(call.pipeline.clone());
-        self.admit(call.bindings.iter().filter_map(|binding| match binding {
-            Binding::Read(span) => Some((span, false)),
-            Binding::Write(span) => Some((span, true)),
-            Binding::Log(_) => None,
-        }));
+        self.contents.seconds += part.forecast.seconds;
+        self.admit(call.uses());
         let (device, commands, pipeline) = (self.device(), self.commands, &call.pipeline);
         let (point, finish) =
             (vk::PipelineBindPoint::COMPUTE, vk::PipelineStageFlags::BOTTOM_OF_PIPE);
@@ -255,7 +260,7 @@ impl Batch {
                 self.barrier();
                 device.cmd_write_timestamp(commands, finish, pool, first);
             }
-            self.dispatch(call);
+            self.dispatch(call, part);
             if let Some((pool, first)) = timer {
                 device.cmd_write_timestamp(commands, finish, pool, first + 1);
             }
@@ -264,30 +269,27 @@ impl Batch {
     }
 
     /// The pipeline and its set are bound.
-    fn dispatch(&self, call: &Call) {
+    fn dispatch(&self, call: &Call, part: &Part) {
         let (device, commands, layout) =
             (self.device(), self.commands, call.pipeline.layout.handle);
-        let most = self.context().physical.limits().max_compute_work_group_count;
-        let mut pushed = call.pushed.clone();
-        for (first, [x, y, z]) in shape::dispatches(call.counts, most) {
-            if first != [0; 3] {
-                // The parts share their bindings, which Vulkan takes for a conflict.
-                self.barrier();
-                for (word, argument) in pushed.iter_mut().zip(&call.pipeline.interface.arguments) {
-                    if let Argument::FirstGroup(axis) = *argument {
-                        *word = first[axis];
-                    }
+        // Vulkan numbers groups only up to its limit. A shader for more adds the first group itself.
+        let (mut pushed, mut base) = (call.pushed.clone(), part.first);
+        if base != [0; 3] {
+            for (word, argument) in pushed.iter_mut().zip(&call.pipeline.interface.arguments) {
+                if let Argument::FirstGroup(axis) = *argument {
+                    *word = std::mem::take(&mut base[axis]);
                 }
             }
-            let (stage, bytes) = (vk::ShaderStageFlags::COMPUTE, bytemuck::cast_slice(&pushed));
-            // SAFETY: as the module says. The counts are within the limits. The shader stays inside
-            // its bindings, because each of its accesses is checked or proved.
-            unsafe {
-                if !bytes.is_empty() {
-                    device.cmd_push_constants(commands, layout, stage, 0, bytes);
-                }
-                device.cmd_dispatch(commands, x, y, z);
+        }
+        let (stage, bytes, [x, y, z]) =
+            (vk::ShaderStageFlags::COMPUTE, bytemuck::cast_slice(&pushed), part.counts);
+        // SAFETY: as the module says. The groups are within the limits. The shader stays inside its
+        // bindings, because each of its accesses is checked or proved.
+        unsafe {
+            if !bytes.is_empty() {
+                device.cmd_push_constants(commands, layout, stage, 0, bytes);
             }
+            device.cmd_dispatch_base(commands, base[0], base[1], base[2], x, y, z);
         }
     }
 
@@ -295,9 +297,16 @@ impl Batch {
     fn provide_for(
         &mut self,
         call: &Call,
+        part: &Part,
+        number: usize,
     ) -> Result<(vk::DescriptorSet, Option<(vk::QueryPool, u32)>), Error> {
         let context = self.context().clone();
-        let timer = call.timed.then(|| self.results.add_time(&context)).transpose()?;
+        let samples = part.forecast.samples && context.timestamp_bits > 0;
+        let sample = samples.then(|| (call.pipeline.clone(), part.forecast.cost));
+        let timing = Timing { is_reported: call.timed, sample };
+        let timer = (call.timed || samples)
+            .then(|| self.results.add_time(&context, timing, number))
+            .transpose()?;
         let mut buffers = SmallVec::<[vk::DescriptorBufferInfo; 8]>::new();
         let describe = |span: &Span| vk::DescriptorBufferInfo {
             buffer: span.buffer.handle(),
@@ -308,7 +317,7 @@ impl Batch {
             buffers.push(match binding {
                 Binding::Read(span) | Binding::Write(span) => describe(span),
                 Binding::Log(log) => {
-                    let (span, starts_page) = self.results.add_log(&context, log, call.number)?;
+                    let (span, starts_page) = self.results.add_log(&context, log, number)?;
                     if starts_page {
                         self.zero(&span.buffer);
                     }

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use trilby_passes::analysis::workload::Workload;
 
 use super::memory::Span;
+use super::pace::Forecast;
 use super::pipeline::Pipeline;
-use crate::vulkan::log::Log;
+use crate::log::Log;
+use crate::vulkan::layout::volume;
 
 pub(super) struct Call {
     pub(super) pipeline: Arc<Pipeline>,
@@ -16,9 +19,67 @@ pub(super) struct Call {
     pub(super) pushed: SmallVec<[u32; 32]>,
     /// The groups on each axis.
     pub(super) counts: [u32; 3],
+    /// The threads of each.
+    pub(super) threads: u64,
+    pub(super) workload: Workload,
     pub(super) timed: bool,
-    /// Its place in its recording, if it is in one.
-    pub(super) number: usize,
+}
+
+/// One dispatch: a box of a launch's groups.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub(super) first: [u32; 3],
+    pub(super) counts: [u32; 3],
+    /// Its share of the launch's.
+    pub(super) forecast: Forecast,
+}
+
+impl Call {
+    pub(super) fn forecast(&self) -> Forecast {
+        self.pipeline.pace.forecast(self.workload, volume(self.counts).saturating_mul(self.threads))
+    }
+
+    /// At least the parts that `forecast` asks for, and as many as the device's limits need.
+    pub(super) fn parts(&self, forecast: Forecast) -> impl Iterator<Item = Part> + use<> {
+        let (whole, limits) = (self.counts, self.pipeline.layout.context.physical.limits());
+        boxes(whole, forecast.parts, limits.max_compute_work_group_count).map(
+            move |(first, counts)| {
+                let share = volume(counts) as f64 / volume(whole) as f64;
+                let (cost, seconds) = (forecast.cost * share, forecast.seconds * share);
+                Part { first, counts, forecast: Forecast { cost, seconds, ..forecast } }
+            },
+        )
+    }
+
+    /// Each span that it reaches, and whether it writes that.
+    pub(super) fn uses(&self) -> impl Iterator<Item = (&Span, bool)> + Clone {
+        self.bindings.iter().filter_map(|binding| match binding {
+            Binding::Read(span) => Some((span, false)),
+            Binding::Write(span) => Some((span, true)),
+            Binding::Log(_) => None,
+        })
+    }
+}
+
+/// Cuts `counts` into about `parts` boxes of one size, at most `most` on each axis, in the order of
+/// the work-items. Gives the corner and the size of each.
+fn boxes(
+    counts: [u32; 3],
+    mut parts: u64,
+    most: [u32; 3],
+) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
+    let mut size = counts;
+    for axis in [2, 1, 0] {
+        let cuts = parts.min(counts[axis].into());
+        size[axis] = counts[axis].div_ceil(cuts as u32).min(most[axis]);
+        parts = parts.div_ceil(cuts);
+    }
+    let starts = move |axis: usize| (0..counts[axis]).step_by(size[axis] as usize);
+    let firsts =
+        starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
+    firsts.map(move |first| {
+        (first, std::array::from_fn(|axis| size[axis].min(counts[axis] - first[axis])))
+    })
 }
 
 pub(super) enum Binding {
@@ -26,4 +87,27 @@ pub(super) enum Binding {
     Write(Span),
     /// A log like this, for which the batch finds room.
     Log(Arc<Log>),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn boxes_cover_each_group_once_and_are_small_enough() {
+        for (counts, parts) in [([1000, 1, 1], 7), ([9, 5, 1], 12), ([9, 5, 3], 1), ([4, 3, 2], 99)]
+        {
+            let mut covered = vec![0; volume(counts) as usize];
+            for ([x, y, z], size) in boxes(counts, parts, [200, 4, 2]) {
+                assert!(size[0] <= 200 && size[1] <= 4 && size[2] <= 2);
+                assert!(volume(size) <= 2 * volume(counts).div_ceil(parts));
+                for at in 0..volume(size) as u32 {
+                    let (x, y, z) =
+                        (x + at % size[0], y + at / size[0] % size[1], z + at / size[0] / size[1]);
+                    covered[((z * counts[1] + y) * counts[0] + x) as usize] += 1;
+                }
+            }
+            assert!(covered.iter().all(|&times| times == 1));
+        }
+    }
 }

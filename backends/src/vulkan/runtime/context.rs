@@ -9,10 +9,12 @@ use ash::prelude::VkResult;
 use ash::{ext, khr, vk};
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use rspirv::spirv::ExecutionMode;
 
 use super::cache::Cache;
+use super::fma::FmaFeatures;
 use super::instance::{Adapter, validated};
-use super::physical::{FmaFeatures, Physical};
+use super::physical::Physical;
 use crate::Error;
 use crate::vulkan::Feature;
 
@@ -69,12 +71,10 @@ impl<T: Copy> Drop for Owned<T> {
 }
 
 impl Context {
+    /// `physical` is [usable](Physical::usable).
     pub(super) fn open(physical: Physical, cache: Option<&Path>) -> Result<Arc<Context>, Error> {
         let Adapter { instance, handle, .. } = physical.adapter;
-        let refusal = |reason: &str| Error::Unavailable(format!("{} {reason}", physical.info));
-        if !physical.is_recent() {
-            return Err(refusal("is older than Vulkan 1.2"));
-        }
+        let refusal = |reason: &str| physical.refusal(reason);
         // SAFETY: the handle is from this instance.
         let families = unsafe { instance.get_physical_device_queue_family_properties(handle) };
         // A queue that cannot draw starts work sooner, and copies several times as fast.
@@ -175,6 +175,10 @@ fn create_device(physical: &Physical, family: u32) -> VkResult<Logical> {
         .compute_full_subgroups(true);
     let mut matrices =
         vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(true);
+    let mut uniform = vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR::default()
+        .shader_subgroup_uniform_control_flow(true);
+    let mut maximal = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default()
+        .shader_maximal_reconvergence(true);
     let queues =
         [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
 
@@ -196,6 +200,13 @@ fn create_device(physical: &Physical, family: u32) -> VkResult<Logical> {
     if has(Feature::CooperativeMatrices) {
         extensions.push(khr::cooperative_matrix::NAME.as_ptr());
         info = info.push_next(&mut matrices);
+    }
+    if physical.reconvergence == Some(ExecutionMode::SubgroupUniformControlFlowKHR) {
+        extensions.push(khr::shader_subgroup_uniform_control_flow::NAME.as_ptr());
+        info = info.push_next(&mut uniform);
+    } else if physical.reconvergence.is_some() {
+        extensions.push(khr::shader_maximal_reconvergence::NAME.as_ptr());
+        info = info.push_next(&mut maximal);
     }
     if has(Feature::PinnedMemory) {
         extensions.push(ext::external_memory_host::NAME.as_ptr());

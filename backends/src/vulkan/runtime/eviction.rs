@@ -13,7 +13,6 @@ use rspirv::spirv;
 use super::context::{Context, Owned};
 use crate::Error;
 
-const NVIDIA: u32 = 0x10DE;
 const ACTION: &str = "evict old code";
 
 /// What the empty pipeline is made from.
@@ -25,7 +24,7 @@ pub(super) struct Evictor {
 
 impl Evictor {
     pub(super) fn if_needed(context: &Arc<Context>) -> Result<Option<Evictor>, Error> {
-        (context.physical.properties.vendor_id == NVIDIA).then(|| Evictor::new(context)).transpose()
+        context.physical.driver.runs_stale_pipelines.then(|| Evictor::new(context)).transpose()
     }
 
     fn new(context: &Arc<Context>) -> Result<Evictor, Error> {

@@ -1,6 +1,7 @@
 //! The loader, and the one instance that all devices of the process share.
 
 use std::ffi::{CStr, c_void};
+use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 
 use ash::{ext, khr, vk};
@@ -29,14 +30,39 @@ pub(super) fn validated() -> Result<(), Error> {
     COMPLAINT.get().map_or(Ok(()), |text| Err(Error::Driver(format!("Vulkan validation: {text}"))))
 }
 
-fn create() -> Result<(ash::Entry, ash::Instance), Error> {
-    // SAFETY: this opens the system's loader, whose start-up code is sound. The entry is kept for
-    // as long as anything made from it.
-    let entry = unsafe { ash::Entry::load() }
-        .map_err(|error| Error::Unavailable(format!("no Vulkan loader is installed: {error}")))?;
-    let validates = std::env::var_os("TRILBY_VULKAN_VALIDATE")
-        .is_some_and(|value| !value.is_empty() && value != "0");
+/// Whether work runs under the validation layer.
+pub(super) fn is_validating() -> bool {
+    std::env::var_os("TRILBY_VULKAN_VALIDATE")
+        .is_some_and(|value| !value.is_empty() && value != "0")
+}
 
+/// Where to look for a loader that the system's search does not find. macOS looks in none of the
+/// folders of the Vulkan SDK, Homebrew and MacPorts. MoltenVK alone can stand for a loader.
+fn other_loaders(system: &str, sdk: Option<&Path>) -> Vec<PathBuf> {
+    if system != "macos" {
+        return Vec::new();
+    }
+    let prefixes =
+        sdk.into_iter().chain(["/usr/local", "/opt/homebrew", "/opt/local"].map(Path::new));
+    let in_each = |name| prefixes.clone().map(move |prefix| prefix.join("lib").join(name));
+    in_each("libvulkan.1.dylib").chain(in_each("libMoltenVK.dylib")).collect()
+}
+
+fn load() -> Result<ash::Entry, Error> {
+    let sdk = std::env::var_os("VULKAN_SDK").map(PathBuf::from).filter(|sdk| sdk.is_absolute());
+    let others = other_loaders(std::env::consts::OS, sdk.as_deref());
+    // SAFETY: each of these is an installed Vulkan loader, whose start-up code is sound. The entry
+    // is kept for as long as anything made from it.
+    let loaded = unsafe {
+        ash::Entry::load().or_else(|error| {
+            others.iter().find_map(|path| ash::Entry::load_from(path).ok()).ok_or(error)
+        })
+    };
+    loaded.map_err(|error| Error::Unavailable(format!("no Vulkan loader is installed: {error}")))
+}
+
+fn create() -> Result<(ash::Entry, ash::Instance), Error> {
+    let (entry, validates) = (load()?, is_validating());
     let application =
         vk::ApplicationInfo::default().engine_name(c"trilby").api_version(vk::API_VERSION_1_2);
     let mut info = vk::InstanceCreateInfo::default().application_info(&application);
@@ -123,5 +149,20 @@ pub(super) struct Adapter {
 impl Adapter {
     pub(super) fn has(&self, extension: &CStr) -> bool {
         lists(&self.extensions, extension)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn macos_finds_the_loaders_of_the_sdk_and_of_homebrew() {
+        let found = other_loaders("macos", Some(Path::new("/sdk")));
+        let position = |path: &str| found.iter().position(|other| other == Path::new(path));
+        assert_eq!(position("/sdk/lib/libvulkan.1.dylib"), Some(0));
+        let loader = position("/opt/homebrew/lib/libvulkan.1.dylib").unwrap();
+        assert!(loader < position("/usr/local/lib/libMoltenVK.dylib").unwrap());
+        assert!(other_loaders("linux", Some(Path::new("/sdk"))).is_empty());
     }
 }

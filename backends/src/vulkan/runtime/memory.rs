@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering;
 
 use ash::ext::external_memory_host;
@@ -10,16 +11,13 @@ use gpu_allocator::vulkan::{AllocationCreateDesc, AllocationScheme, Allocator};
 use gpu_allocator::{AllocationError, MemoryLocation};
 
 use super::context::{Context, LEAST_BLOCK_BYTES, Owned, lock};
+use super::heaps::{self, COPIES, HOST_ALLOCATION};
 use crate::Error;
 use crate::allocation::Block;
-use crate::vulkan::codegen::WIDEST_ACCESS;
+use crate::key::WIDEST_ACCESS;
 
 /// How many of a device's allocations are kept for pinned memory.
 pub(super) const MAX_PINS: usize = 256;
-
-const COPIES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
-    vk::BufferUsageFlags::TRANSFER_SRC.as_raw() | vk::BufferUsageFlags::TRANSFER_DST.as_raw(),
-);
 
 /// The memory of a buffer.
 enum Backing {
@@ -118,7 +116,7 @@ impl Buffer {
         owner: Arc<dyn Send + Sync>,
     ) -> Option<Arc<Buffer>> {
         let (device, physical) = (&context.device, &context.physical);
-        let kind = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+        let kind = HOST_ALLOCATION;
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(kind);
         let info = vk::BufferCreateInfo::default().size(bytes).usage(COPIES);
         let (buffer, requirements) = create(context, &info.push_next(&mut external)).ok()?;
@@ -176,13 +174,22 @@ impl Buffer {
             create(context, &vk::BufferCreateInfo::default().size(bytes).usage(usage))?;
         let mut allocator = lock(&context.allocator);
         check_count(context, &allocator)?;
-        let allocation = allocator.allocate(&AllocationCreateDesc {
-            name: "",
-            requirements,
-            location,
-            linear: true,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        });
+        let mut allocate = |location, types: u32| {
+            let memory_type_bits = requirements.memory_type_bits & types;
+            allocator.allocate(&AllocationCreateDesc {
+                name: "",
+                requirements: vk::MemoryRequirements { memory_type_bits, ..requirements },
+                location,
+                linear: true,
+                allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+            })
+        };
+        let allocation = match heaps::types_for_arrays(&physical.memory, physical.is_integrated) {
+            [local, host] if location == MemoryLocation::GpuOnly && host != 0 => {
+                allocate(location, local).or_else(|_| allocate(MemoryLocation::Unknown, host))
+            }
+            _ => allocate(location, u32::MAX),
+        };
         drop(allocator);
         let allocation = allocation.map_err(|error| refusal(context, wanted, &error))?;
         // SAFETY: the memory meets the buffer's requirements, and outlives it.
@@ -212,6 +219,14 @@ impl Buffer {
     pub(super) unsafe fn write(&self, offset: u64, bytes: &[u8]) {
         // SAFETY: the bytes are mapped, and the caller has them alone.
         unsafe { self.mapped(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+    }
+
+    /// Sets the first word to 1, which a running shader may be reading.
+    pub(super) fn raise_flag(&self) {
+        // SAFETY: the word is mapped, aligned and coherent. The device reads it only atomically, and
+        // the host writes it only here once a shader can see it.
+        let word = unsafe { AtomicU32::from_ptr(self.mapped(0, size_of::<u32>()).cast()) };
+        word.store(1, std::sync::atomic::Ordering::SeqCst);
     }
 
     /// # Safety
@@ -278,5 +293,20 @@ mod tests {
         assert!(error.to_string().contains("maxMemoryAllocationCount"), "{error}");
         drop(held);
         assert!(large().is_ok());
+    }
+
+    /// The device's real memory is described as the host's, so no local memory can be had.
+    #[test]
+    fn an_integrated_gpu_goes_on_in_the_hosts_memory() {
+        let Some(mut physical) = Physical::for_test() else { return };
+        for ty in &mut physical.memory.memory_types {
+            ty.property_flags &= !vk::MemoryPropertyFlags::DEVICE_LOCAL;
+        }
+        physical.is_integrated = true;
+        let context = Context::open(physical, None).unwrap();
+        let buffer = Buffer::for_array(&context, 1 << 20).unwrap();
+        let Backing::Allocated(memory) = &buffer.backing else { panic!("it was imported") };
+        let flags = memory.allocation.memory_properties();
+        assert!(flags.contains(vk::MemoryPropertyFlags::HOST_VISIBLE), "{flags:?}");
     }
 }

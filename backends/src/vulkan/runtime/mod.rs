@@ -9,64 +9,75 @@ mod batch;
 mod cache;
 mod call;
 mod context;
+mod drivers;
 mod eviction;
 mod feeder;
+mod float_controls;
+mod fma;
 mod hazards;
+mod heaps;
 mod instance;
 mod memory;
+mod pace;
 mod physical;
 mod pins;
 mod pipeline;
 mod probe;
+mod program;
 mod recording;
 mod results;
-mod shape;
 mod stream;
 mod subgroups;
-mod tiers;
+mod time_limit;
 mod transfer;
 mod tuning;
-mod variants;
 
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use rspirv::spirv::ExecutionMode;
-use trilby_ir::Kernel;
-use trilby_passes::lower::Target;
+use trilby_passes::{Compiled, Runner};
 
 use self::context::Context;
 use self::feeder::Feeder;
 use self::memory::Buffer;
 use self::physical::Physical;
+use self::program::{Arguments, Loaded};
 use self::recording::Recorded;
 use self::stream::Stream;
-use self::tiers::Tiers;
 use self::transfer::Transfers;
-use self::variants::Variants;
-use super::codegen::{Core, Profile};
-use super::{Options, Reshape};
+use super::profile::Profile;
+use super::shader::Lowered;
+use super::{Feature, Options, Reshape};
 use crate::allocation::{Block, Heap};
-use crate::backend::{Backend, Dispatch, Program, Queue, Replay};
+use crate::backend::{Backend, Dispatch, Program, Queue, Replay, Specialisation};
+use crate::key::{Key, Layout, Request};
+use crate::trace::{self, Code};
 use crate::{DeviceInfo, DeviceKind, Error, Pinned};
 
-pub(super) fn devices() -> Result<Vec<DeviceInfo>, Error> {
-    Ok(Physical::all()?.iter().map(|physical| physical.info.clone()).collect())
+/// Each device, or else why it cannot be used. Only running code shows that of a software driver.
+pub(super) fn devices(options: &Options) -> Result<Vec<Result<DeviceInfo, Error>>, Error> {
+    let judge = |physical: Physical| match physical.is_software() {
+        true => Vulkan::start(physical, options).map(|device| device.info().clone()),
+        false => physical.usable().map(|physical| physical.info),
+    };
+    Ok(Physical::all(options)?.into_iter().map(judge).collect())
 }
 
-/// Each device that there is, and what kernels are lowered to for it.
-pub(super) fn targets(options: &Options) -> impl Iterator<Item = (String, Target)> {
-    let all = Physical::all().unwrap_or_default().into_iter().filter(Physical::is_recent);
-    all.map(|physical| {
-        (physical.info.to_string(), physical.without(&options.without).profile().target)
-    })
+/// The numbers of the GPUs that promise to keep NaN, infinities and signed zeros.
+pub(super) fn trusted_gpus(options: &Options) -> Vec<usize> {
+    let is_trusted = |physical: &Physical| {
+        physical.info.kind == DeviceKind::Gpu && physical.features.contains(&Feature::SpecialFloats)
+    };
+    let all = Physical::all(options).unwrap_or_default();
+    (0..all.len()).filter(|&number| is_trusted(&all[number])).collect()
 }
 
 /// An open device.
 pub(super) struct Vulkan {
     context: Arc<Context>,
-    profile: Profile,
+    profile: Arc<Profile>,
     reshape: Reshape,
     stream: Arc<Stream>,
     transfers: Transfers,
@@ -75,42 +86,35 @@ pub(super) struct Vulkan {
 
 impl Vulkan {
     pub(super) fn open(number: usize, options: &Options) -> Result<Vulkan, Error> {
-        let all = Physical::all()?;
-        let count = all.len();
-        let physical = all.into_iter().nth(number).ok_or_else(|| {
-            let last = count - 1;
-            Error::Unavailable(format!(
-                "there is no `vulkan:{number}`: the last is `vulkan:{last}`"
-            ))
-        })?;
-        let context = Context::open(physical.without(&options.without), options.cache.as_deref())?;
-        let stream = Stream::new(&context)?;
+        let absent =
+            |reason| Error::Unavailable(format!("there is no `vulkan:{number}`: {reason}"));
+        let all = Physical::all(options).map_err(|reason| absent(reason.to_string()))?;
+        let last = format!("the last is `vulkan:{}`", all.len() - 1);
+        let mut device =
+            Vulkan::start(all.into_iter().nth(number).ok_or_else(|| absent(last))?, options)?;
+        device.profile = Arc::new(probe::profile(&device)?);
+        log::info!("opened {}, with the quirks {:?}", device.info(), device.profile.quirks);
+        Ok(device)
+    }
+
+    /// A device that can be used, with the profile that its driver reports.
+    fn start(physical: Physical, options: &Options) -> Result<Vulkan, Error> {
         // A software device is slow to compile, and the cost model is not of it.
-        let is_software = context.physical.info.kind == DeviceKind::SoftwareGpu;
         let reshape = match options.reshape {
-            Reshape::Auto if is_software => Reshape::Off,
+            Reshape::Auto if physical.info.kind == DeviceKind::SoftwareGpu => Reshape::Off,
             other => other,
         };
-        let mut device = Vulkan {
+        let context = Context::open(physical.usable()?, options.cache.as_deref())?;
+        let stream = Stream::new(&context)?;
+        let device = Vulkan {
             reshape,
-            profile: context.physical.profile(),
+            profile: Arc::new(context.physical.profile()),
             _feeder: Feeder::start(&stream)?,
             stream,
             transfers: Transfers::default(),
             context,
         };
-        probe::refuse_short_loops(&device)?;
-        device.profile.target.fused_mul_add = probe::fuses(&device)?;
-        let modes = device.profile.float_modes.clone();
-        device.profile.float_modes.retain(|&(mode, _)| mode != ExecutionMode::RoundingModeRTE);
-        if !probe::rounds_to_nearest(&device)? {
-            device.profile.float_modes = modes;
-        }
-        Ok(device)
-    }
-
-    fn program(&self, core: Core) -> Result<Variants, Error> {
-        Variants::new(core, self.profile.clone(), self.stream.clone())
+        probe::refuse_short_loops(&device).map(|()| device)
     }
 
     fn buffer(&self, bytes: u64) -> Result<Arc<Buffer>, Error> {
@@ -127,8 +131,49 @@ impl Backend for Vulkan {
         &self.context.physical.info
     }
 
-    fn compile(&self, kernel: &Kernel) -> Result<Arc<dyn Program>, Error> {
-        Ok(Arc::new(Tiers::new(self.program(Core::lower(kernel, &self.profile)?)?, self.reshape)))
+    fn specialisation(&self) -> Specialisation {
+        self.reshape.specialisation()
+    }
+
+    fn alignment(&self) -> u64 {
+        self.profile.binding_alignment
+    }
+
+    fn layout(
+        &self,
+        compiled: &Compiled,
+        request: &Request,
+        range: [u32; 3],
+        group: Option<[u32; 3]>,
+    ) -> Layout {
+        self.profile.layout(compiled, request, range, group)
+    }
+
+    fn generate(
+        &self,
+        runner: Runner,
+        key: &Key,
+        trial: Option<&Dispatch>,
+    ) -> Result<Box<dyn Code>, Error> {
+        let lowered = Lowered::new(runner, &self.profile, key)?;
+        Ok(Box::new(lowered.shader(self.reshape, |tiler| match self.reshape {
+            Reshape::Tune => tuning::choose(&self.stream, &lowered, tiler, trial),
+            _ => Ok(tiler.best()?),
+        })?))
+    }
+
+    fn load(&self, code: &dyn Code) -> Result<Arc<dyn Program>, Error> {
+        Ok(Arc::new(Loaded::new(&self.stream, trace::own(code))?))
+    }
+
+    fn missing_feature(&self, compiled: &Compiled) -> Option<String> {
+        self.profile.missing_feature(compiled).map(Feature::describe)
+    }
+
+    fn keeps_subnormals(&self) -> bool {
+        let keeps =
+            |width| self.profile.float_modes.contains(&(ExecutionMode::DenormPreserve, width));
+        keeps(32) && (keeps(64) || !self.profile.has(Feature::Float64))
     }
 }
 
@@ -168,10 +213,8 @@ impl Queue for Vulkan {
     ) -> Result<Box<dyn Replay>, Error> {
         let calls = launches.iter().map(|(program, dispatch)| {
             let program: &dyn Any = &**program;
-            program
-                .downcast_ref::<Tiers>()
-                .expect("it is this device's program")
-                .call(dispatch, true)
+            let program: &Loaded = program.downcast_ref().expect("it is this device's program");
+            program.bind(&Arguments::of(dispatch))
         });
         Ok(Box::new(Recorded::new(self.stream.clone(), calls.collect::<Result<_, _>>()?)?))
     }

@@ -1,47 +1,22 @@
 //! What each device can do.
 
 use std::collections::BTreeSet;
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 
-use ash::{ext, khr, vk};
+use ash::{amd, ext, khr, nv, vk};
 use rspirv::spirv::ExecutionMode;
 use trilby_ir::subgroup::LANES;
+use trilby_passes::gpu::Quirk;
 use trilby_passes::lower::Target;
 
+use super::drivers::Driver;
 use super::instance::{Adapter, instance, unavailable};
-use super::subgroups::Subgroups;
-use crate::vulkan::Feature;
-use crate::vulkan::codegen::{Profile, WIDEST_ACCESS};
+use super::subgroups::{self, Subgroups};
+use super::{float_controls, fma::FmaFeatures, heaps};
+use crate::key::WIDEST_ACCESS;
+use crate::vulkan::profile::Profile;
+use crate::vulkan::{Feature, Options, Simulation};
 use crate::{DeviceInfo, DeviceKind, Error};
-
-/// `VkPhysicalDeviceShaderFmaFeaturesKHR`, which is newer than ash.
-#[repr(C)]
-pub(super) struct FmaFeatures {
-    structure_type: vk::StructureType,
-    next: *mut c_void,
-    float16: vk::Bool32,
-    float32: vk::Bool32,
-    float64: vk::Bool32,
-}
-
-// SAFETY: it has the specification's layout, and `new` gives it the right structure type.
-unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for FmaFeatures {}
-// SAFETY: likewise.
-unsafe impl vk::ExtendsDeviceCreateInfo for FmaFeatures {}
-
-impl FmaFeatures {
-    pub(super) const EXTENSION: &CStr = c"VK_KHR_shader_fma";
-
-    pub(super) fn new(float32: bool, float64: bool) -> FmaFeatures {
-        FmaFeatures {
-            structure_type: vk::StructureType::from_raw(1_000_579_000),
-            next: std::ptr::null_mut(),
-            float16: vk::FALSE,
-            float32: float32.into(),
-            float64: float64.into(),
-        }
-    }
-}
 
 /// A device that is not open.
 pub(super) struct Physical {
@@ -50,6 +25,14 @@ pub(super) struct Physical {
     pub(super) properties: vk::PhysicalDeviceProperties,
     pub(super) features: BTreeSet<Feature>,
     pub(super) subgroups: Option<Subgroups>,
+    /// The mode with which a shader asks its subgroups to reconverge, if the device has one.
+    pub(super) reconvergence: Option<ExecutionMode>,
+    pub(super) driver: Driver,
+    simulated_quirks: &'static [Quirk],
+    /// Its streaming multiprocessors or compute units, if it says.
+    pub(super) cores: Option<u32>,
+    /// Whether its memory is the host's.
+    pub(super) is_integrated: bool,
     /// The bytes in one allocation.
     pub(super) max_allocation: u64,
     /// What the start and the size of pinned memory are multiples of.
@@ -59,8 +42,8 @@ pub(super) struct Physical {
 }
 
 impl Physical {
-    /// At least one, with hardware first.
-    pub(super) fn all() -> Result<Vec<Physical>, Error> {
+    /// At least one, with hardware first, each as `options` would have it.
+    pub(super) fn all(options: &Options) -> Result<Vec<Physical>, Error> {
         let instance = instance()?;
         // SAFETY: the instance lives for ever.
         let handles = unsafe { instance.enumerate_physical_devices() }.map_err(unavailable)?;
@@ -76,6 +59,12 @@ impl Physical {
         });
         for (number, physical) in all.iter_mut().enumerate() {
             physical.info.id = format!("vulkan:{number}");
+            options.simulate.into_iter().for_each(|simulation| physical.simulate(simulation));
+            physical.do_without(&options.without);
+            if physical.is_recent() && !physical.features.contains(&Feature::SpecialFloats) {
+                physical.info.detail +=
+                    "; it may lose NaN, infinities and signed zeros, so `auto` passes it over";
+            }
         }
         Ok(all)
     }
@@ -106,6 +95,11 @@ impl Physical {
             properties,
             features,
             subgroups: None,
+            reconvergence: None,
+            driver: Driver::default(),
+            simulated_quirks: &[],
+            cores: None,
+            is_integrated: properties.device_type == vk::PhysicalDeviceType::INTEGRATED_GPU,
             max_allocation,
             page_bytes,
             memory,
@@ -118,8 +112,26 @@ impl Physical {
         physical
     }
 
-    pub(super) fn is_recent(&self) -> bool {
+    fn is_recent(&self) -> bool {
         self.properties.api_version >= vk::API_VERSION_1_2
+    }
+
+    /// Whether its driver runs on the host's cores, whatever it simulates.
+    pub(super) fn is_software(&self) -> bool {
+        self.properties.device_type == vk::PhysicalDeviceType::CPU
+    }
+
+    /// Itself, unless its properties alone show that it cannot be used.
+    pub(super) fn usable(self) -> Result<Physical, Error> {
+        match self.is_recent() {
+            true => Ok(self),
+            false => Err(self.refusal("is older than Vulkan 1.2: update its driver")),
+        }
+    }
+
+    /// The error of a device that cannot be used. `reason` follows its name.
+    pub(super) fn refusal(&self, reason: &str) -> Error {
+        Error::Unavailable(format!("{} {reason} ({})", self.info, self.info.detail))
     }
 
     fn read_properties(&mut self) {
@@ -128,8 +140,16 @@ impl Physical {
         let mut four =
             vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
         let mut host = vk::PhysicalDeviceExternalMemoryHostPropertiesEXT::default();
+        let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
+        let mut amd = vk::PhysicalDeviceShaderCorePropertiesAMD::default();
         let mut all =
             vk::PhysicalDeviceProperties2::default().push_next(&mut one).push_next(&mut two);
+        if self.adapter.has(nv::shader_sm_builtins::NAME) {
+            all = all.push_next(&mut nvidia);
+        }
+        if self.adapter.has(amd::shader_core_properties::NAME) {
+            all = all.push_next(&mut amd);
+        }
         if self.adapter.has(khr::maintenance4::NAME) {
             all = all.push_next(&mut four);
         }
@@ -142,14 +162,18 @@ impl Physical {
             self.adapter.instance.get_physical_device_memory_properties(self.adapter.handle)
         };
         self.page_bytes = host.min_imported_host_pointer_alignment;
-        let heap = array_heap_bytes(&self.memory);
+        self.driver = Driver::of(two.driver_id);
+        let arrays = amd.shader_engine_count * amd.shader_arrays_per_engine_count;
+        let cores = nvidia.shader_sm_count.max(arrays * amd.compute_units_per_shader_array);
+        self.cores = (cores > 0).then_some(cores);
+        let heap = heaps::largest_for_arrays(&self.memory, self.is_integrated);
         let (driver, version) =
             (text(two.driver_name_as_c_str()), text(two.driver_info_as_c_str()));
         self.info.detail = format!("{}, {driver} {version}", self.info.detail);
         self.max_allocation = one.max_memory_allocation_size.min(four.max_buffer_size).min(heap)
             & !(WIDEST_ACCESS - 1);
         self.info.max_buffer_bytes = self.info.max_buffer_bytes.min(self.max_allocation);
-        self.float_modes = float_modes(&two);
+        self.float_modes = float_controls::modes(&two);
     }
 
     fn read_features(&mut self) {
@@ -173,6 +197,10 @@ impl Physical {
         self.subgroups = Subgroups::of(&self.adapter, self.limits());
         let has_lanes = self.subgroups.is_some_and(|subgroups| subgroups.width == LANES);
         let multiplies = self.subgroups.is_some_and(|subgroups| subgroups.multiply(&self.adapter));
+        self.reconvergence = subgroups::reconvergence(&self.adapter);
+        let keeps =
+            |width| self.float_modes.contains(&(ExecutionMode::SignedZeroInfNanPreserve, width));
+        let keeps_specials = keeps(32) && (keeps(64) || core.shader_float64 == vk::FALSE);
         let offered = [
             (Feature::Float64, core.shader_float64),
             (Feature::Int64, core.shader_int64),
@@ -184,7 +212,9 @@ impl Physical {
             (Feature::PromisedFma, fma.float32 & (fma.float64 | !core.shader_float64)),
             (Feature::Subgroups, has_lanes.into()),
             (Feature::CooperativeMatrices, multiplies.into()),
-            (Feature::PinnedMemory, (self.page_bytes > 0).into()),
+            (Feature::PinnedMemory, (self.page_bytes > 0 && heaps::imports(&self.adapter)).into()),
+            (Feature::Reconvergence, self.reconvergence.is_some().into()),
+            (Feature::SpecialFloats, keeps_specials.into()),
         ];
         self.offer(offered.iter().filter(|row| row.1 != vk::FALSE).map(|row| row.0).collect());
     }
@@ -195,7 +225,16 @@ impl Physical {
         self.features = features;
     }
 
-    pub(super) fn without(mut self, features: &BTreeSet<Feature>) -> Physical {
+    /// Takes on the properties of another sort of device. Its own driver's quirks stay.
+    fn simulate(&mut self, simulation: Simulation) {
+        self.info.kind = DeviceKind::Gpu;
+        self.simulated_quirks = simulation.quirks();
+        if simulation == Simulation::MoltenVk {
+            self.do_without(&[Feature::Float64, Feature::PromisedFma].into());
+        }
+    }
+
+    fn do_without(&mut self, features: &BTreeSet<Feature>) {
         self.offer(&self.features - features);
         if features.contains(&Feature::HighLimits) {
             let limits = &mut self.properties.limits;
@@ -203,7 +242,12 @@ impl Physical {
             limits.max_compute_work_group_count = [65_535; 3];
             limits.min_storage_buffer_offset_alignment = 256;
         }
-        self
+        if features.contains(&Feature::Reconvergence) {
+            self.reconvergence = None;
+        }
+        if features.contains(&Feature::SpecialFloats) {
+            self.float_modes.retain(|&(mode, _)| mode != ExecutionMode::SignedZeroInfNanPreserve);
+        }
     }
 
     pub(super) fn limits(&self) -> &vk::PhysicalDeviceLimits {
@@ -222,8 +266,14 @@ impl Physical {
             features: self.features.clone(),
             target: Target { subgroups: has(Feature::Subgroups), fragments, ..Target::GPU },
             subgroup_width: self.subgroups.map_or(LANES, |subgroups| subgroups.width),
+            quirks: [self.driver.quirks, self.simulated_quirks].concat(),
+            reconvergence: self.reconvergence,
             float_modes: self.float_modes.clone(),
             push_words: self.limits().max_push_constants_size as usize / 4,
+            binding_alignment: self.binding_alignment(),
+            max_group: self.limits().max_compute_work_group_size,
+            max_group_threads: self.info.max_group_items,
+            max_groups: self.limits().max_compute_work_group_count,
         }
     }
 
@@ -237,52 +287,6 @@ fn text<E>(name: Result<&CStr, E>) -> String {
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Arrays take the first type of memory that is local to the device. The host's heap, which is often
-/// larger, is no room for them.
-fn array_heap_bytes(memory: &vk::PhysicalDeviceMemoryProperties) -> u64 {
-    let mut types = memory.memory_types_as_slice().iter();
-    let local = types.find(|ty| ty.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL));
-    local.map_or(0, |ty| memory.memory_heaps[ty.heap_index as usize].size)
-}
-
-/// The modes that the device has, for the widths on which it lets them be set together.
-fn float_modes(properties: &vk::PhysicalDeviceVulkan12Properties) -> Vec<(ExecutionMode, u32)> {
-    use vk::ShaderFloatControlsIndependence as Independence;
-    let p = properties;
-    let specials = [
-        p.shader_signed_zero_inf_nan_preserve_float16,
-        p.shader_signed_zero_inf_nan_preserve_float32,
-        p.shader_signed_zero_inf_nan_preserve_float64,
-    ];
-    let subnormals = [
-        p.shader_denorm_preserve_float16,
-        p.shader_denorm_preserve_float32,
-        p.shader_denorm_preserve_float64,
-    ];
-    let ties = [
-        p.shader_rounding_mode_rte_float16,
-        p.shader_rounding_mode_rte_float32,
-        p.shader_rounding_mode_rte_float64,
-    ];
-    let offers = [
-        (ExecutionMode::SignedZeroInfNanPreserve, specials, Independence::ALL),
-        (ExecutionMode::DenormPreserve, subnormals, p.denorm_behavior_independence),
-        (ExecutionMode::RoundingModeRTE, ties, p.rounding_mode_independence),
-    ];
-    let mut modes = Vec::new();
-    for (mode, offered, independence) in offers {
-        let [half, single, double] = offered.map(|flag| flag == vk::TRUE);
-        let widths = match independence {
-            Independence::ALL => [false, single, double],
-            Independence::TYPE_32_ONLY => [half && double, single, half && double],
-            _ => [half && single && double; 3],
-        };
-        let widths = [16, 32, 64].into_iter().zip(widths).filter(|row| row.1);
-        modes.extend(widths.map(|(width, _)| (mode, width)));
-    }
-    modes
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -291,19 +295,9 @@ mod tests {
         /// The first device, unless there is none and the tests may do without.
         pub(crate) fn for_test() -> Option<Physical> {
             let is_needed = std::env::var_os("TRILBY_TEST_ALL_DEVICES").is_some();
-            let all = Physical::all();
-            (is_needed || all.is_ok()).then(|| all.unwrap().remove(0))
+            let all = Physical::all(&Options::default());
+            let first = all.map(|mut all| all.remove(0)).and_then(Physical::usable);
+            (is_needed || first.is_ok()).then(|| first.unwrap())
         }
-    }
-
-    #[test]
-    fn the_hosts_heap_is_no_room_for_arrays() {
-        let heaps = [2 << 30, 32 << 30].map(|size| vk::MemoryHeap::default().size(size));
-        let types =
-            [(1, vk::MemoryPropertyFlags::empty()), (0, vk::MemoryPropertyFlags::DEVICE_LOCAL)]
-                .map(|(heap_index, property_flags)| vk::MemoryType { property_flags, heap_index });
-        let memory =
-            vk::PhysicalDeviceMemoryProperties::default().memory_heaps(&heaps).memory_types(&types);
-        assert_eq!(array_heap_bytes(&memory), 2 << 30);
     }
 }

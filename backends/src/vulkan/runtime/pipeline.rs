@@ -6,9 +6,10 @@ use ash::vk;
 
 use super::context::{Context, Owned};
 use super::instance::validated;
+use super::pace::Pace;
 use super::physical::Physical;
 use crate::Error;
-use crate::vulkan::codegen::{Interface, Resource, Shader};
+use crate::vulkan::codegen::{Interface, Module, Resource};
 
 pub(super) struct Pipeline {
     pub(super) pipeline: Owned<vk::Pipeline>,
@@ -17,12 +18,13 @@ pub(super) struct Pipeline {
     pub(super) interface: Interface,
     /// How many of the arguments are push constants.
     pub(super) pushed: usize,
+    pub(super) pace: Pace,
 }
 
 impl Pipeline {
     /// The shader's group is within the device's limits.
-    pub(super) fn new(context: &Arc<Context>, name: &str, shader: Shader) -> Result<Self, Error> {
-        let Shader { words, interface, .. } = shader;
+    pub(super) fn new(context: &Arc<Context>, name: &str, module: Module) -> Result<Self, Error> {
+        let Module { words, interface } = module;
         check_limits(&context.physical, name, &interface)?;
         let room = context.physical.limits().max_push_constants_size as usize / 4;
         let pushed = interface.arguments.len().min(room);
@@ -52,7 +54,14 @@ impl Pipeline {
             context.own("lay out a pipeline", created, ash::Device::destroy_pipeline_layout)?
         };
         let pipeline = compile(context, name, &words, interface.has_subgroups, layout.handle)?;
-        Ok(Pipeline { pipeline, layout, set_layout, interface, pushed })
+        Ok(Pipeline {
+            pipeline,
+            layout,
+            set_layout,
+            interface,
+            pushed,
+            pace: Pace::new(&context.physical),
+        })
     }
 }
 
@@ -113,7 +122,10 @@ fn compile(
             stage = stage.push_next(&mut width);
         }
     }
-    let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
+    let info = vk::ComputePipelineCreateInfo::default()
+        .flags(vk::PipelineCreateFlags::DISPATCH_BASE)
+        .stage(stage)
+        .layout(layout);
     // SAFETY: the layout was made from the shader's interface. Batches keep their pipelines.
     let pipeline = unsafe {
         let created = device.create_compute_pipelines(cache.handle, &[info], None);

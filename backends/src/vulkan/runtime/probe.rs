@@ -1,27 +1,58 @@
 //! Small kernels that find out what a driver does not tell.
 
+use std::sync::Arc;
+
+use rspirv::spirv::ExecutionMode;
 use smallvec::smallvec;
 use trilby_ir::{
     Access, BinaryOp, CompareOp, Constant, Cursor, Function, Kernel, KernelOptions, Lens, Op,
     Scalar, Type, Value, Values,
 };
+use trilby_passes::analysis::workload::Workload;
+use trilby_passes::lower::Target;
+use trilby_passes::{History, Runner};
 
 use super::Vulkan;
-use super::variants::{Operand, Request};
+use super::instance::is_validating;
+use super::program::{Arguments, Loaded, Operand};
+use crate::Error;
+use crate::key::{Key, Layout};
 use crate::vulkan::Feature;
-use crate::vulkan::codegen::Core;
-use crate::{DeviceKind, Error};
+use crate::vulkan::profile::Profile;
+use crate::vulkan::shader::Lowered;
+
+/// The device's profile, corrected by what its arithmetic is seen to do.
+pub(super) fn profile(device: &Vulkan) -> Result<Profile, Error> {
+    let mut profile = Profile::clone(&device.profile);
+    profile.target.fused_mul_add = fuses(device, &profile)?;
+
+    let mut plain = profile.clone();
+    plain.float_modes.retain(|&(mode, _)| mode != ExecutionMode::RoundingModeRTE);
+    if rounds_to_nearest(device, &plain)? {
+        profile = plain;
+    }
+
+    // The validation layers refuse a mode that the driver has not reported.
+    let is_reported = profile.float_modes.contains(&(ExecutionMode::DenormPreserve, 32));
+    if device.context.physical.driver.hides_denorm_preserve && !is_reported && !is_validating() {
+        let mut asking = profile.clone();
+        asking.float_modes.extend([32, 64].map(|width| (ExecutionMode::DenormPreserve, width)));
+        if keeps_subnormals(device, &asking) == Ok(true) {
+            profile = asking;
+        }
+    }
+    Ok(profile)
+}
 
 /// Old versions of lavapipe silently end a work-item's loops after 65,535 turns.
 pub(super) fn refuse_short_loops(device: &Vulkan) -> Result<(), Error> {
     const TURNS: u32 = 70_000;
-    let info = &device.context.physical.info;
-    if info.kind != DeviceKind::SoftwareGpu {
+    if !device.context.physical.is_software() {
         return Ok(());
     }
     // No compiler can sum this loop up without running it.
     let expected = (0..TURNS).fold(0u32, |state, turn| state.wrapping_mul(31) ^ turn);
-    let found = run(device, &[TURNS.into()], |cursor, params| {
+    let found = run(device, &device.profile, &[TURNS.into()], |cursor, params| {
         let zero = cursor.constant(0u32);
         cursor.repeat(zero, params[0], &[zero], |cursor, turn, state| {
             let mixed = cursor.binary_int(BinaryOp::Mul, state[0], 31);
@@ -31,24 +62,24 @@ pub(super) fn refuse_short_loops(device: &Vulkan) -> Result<(), Error> {
     if found == [expected] {
         return Ok(());
     }
-    Err(Error::Unavailable(format!(
-        "{info} cuts long loops short, so its results would be wrong: update its driver ({})",
-        info.detail
-    )))
+    Err(device
+        .context
+        .physical
+        .refusal("cuts long loops short, so its results would be wrong: update its driver"))
 }
 
 /// Whether a multiply-add rounds once, in each float type that the device has.
-pub(super) fn fuses(device: &Vulkan) -> Result<bool, Error> {
-    if device.profile.has(Feature::PromisedFma) {
+fn fuses(device: &Vulkan, profile: &Profile) -> Result<bool, Error> {
+    if profile.has(Feature::PromisedFma) {
         return Ok(true);
     }
     // With two roundings, (1 + e)(1 + e) - (1 + 2e) is 0.
     let mut operands: Vec<Constant> =
         vec![(1.0 + f32::EPSILON).into(), (-1.0 - 2.0 * f32::EPSILON).into()];
-    if device.profile.has(Feature::Float64) {
+    if profile.has(Feature::Float64) {
         operands.extend([1.0 + f64::EPSILON, -1.0 - 2.0 * f64::EPSILON].map(Constant::from));
     }
-    let found = run(device, &operands, |cursor, params| {
+    let found = run(device, profile, &operands, |cursor, params| {
         let fuses = |pair: &[Value]| {
             let residue = cursor.value(Op::MulAdd, &[pair[0], pair[0], pair[1]]);
             exceeds(cursor, residue, 0)
@@ -60,15 +91,14 @@ pub(super) fn fuses(device: &Vulkan) -> Result<bool, Error> {
 
 /// Whether floats round to nearest when no mode asks for that. The mode is then better left out,
 /// as some drivers take it to ask for exact division and sines too, which are slow.
-pub(super) fn rounds_to_nearest(device: &Vulkan) -> Result<bool, Error> {
+fn rounds_to_nearest(device: &Vulkan, profile: &Profile) -> Result<bool, Error> {
     // Each of these is nearer to the float above it.
-    let (fraction, double) =
-        (1.0 + 0.75 * f64::from(f32::EPSILON), device.profile.has(Feature::Float64));
+    let (fraction, double) = (1.0 + 0.75 * f64::from(f32::EPSILON), profile.has(Feature::Float64));
     let mut operands: Vec<Constant> = vec![(0.75 * f32::EPSILON).into(), u32::MAX.into()];
     operands.extend(
         double.then_some([0.75 * f64::EPSILON, fraction]).into_iter().flatten().map(Constant::from),
     );
-    let found = run(device, &operands, |cursor, params| {
+    let found = run(device, profile, &operands, |cursor, params| {
         let mut ups = Values::new();
         for (pair, above) in params.chunks(2).zip([4_294_967_040, 1]) {
             let (sum, single) =
@@ -80,14 +110,31 @@ pub(super) fn rounds_to_nearest(device: &Vulkan) -> Result<bool, Error> {
     Ok(found.iter().all(|&up| up == 1))
 }
 
+/// Whether sums and products keep subnormals.
+fn keeps_subnormals(device: &Vulkan, profile: &Profile) -> Result<bool, Error> {
+    let found =
+        run(device, profile, &[f32::from_bits(6).into(), 0.5f32.into()], |cursor, params| {
+            let (sum, product) = (
+                cursor.binary(BinaryOp::Add, params[0], params[0]),
+                cursor.binary(BinaryOp::Mul, params[0], params[1]),
+            );
+            [sum, product]
+                .iter()
+                .map(|&float| cursor.value(Op::Bitcast(Scalar::U32), &[float]))
+                .collect()
+        })?;
+    Ok(found == [12, 3])
+}
+
 fn exceeds(cursor: &mut Cursor, value: Value, bound: i128) -> Value {
     let exceeds = cursor.compare_int(CompareOp::Gt, value, bound);
     cursor.cast(exceeds, Scalar::U32)
 }
 
-/// The `u32`s that one work-item computes from `scalars`, with only the core's operations.
+/// The `u32`s that one work-item computes from `scalars`.
 fn run(
     device: &Vulkan,
+    profile: &Profile,
     scalars: &[Constant],
     compute: impl FnOnce(&mut Cursor, &[Value]) -> Values,
 ) -> Result<Vec<u32>, Error> {
@@ -103,15 +150,20 @@ fn run(
         cursor.emit(Op::Store(Access::indexed(Lens::Flat, 1)), &[out, index, result]);
     }
     let options = KernelOptions { group: Some([1; 3]), fast_math: false };
-    let program = device.program(Core::new(Kernel::new(function, options, "probe".into())))?;
+    let runner = Runner::new(Kernel::new(function, options, "probe".into()), History::Dropped);
+    let key = Key { layout: Layout { threads: [1; 3], ..Layout::default() }, ..Key::default() };
+    // Lowering must leave a multiply-add to the device.
+    let target = Target { fused_mul_add: true, ..profile.target };
+    let profile = Arc::new(Profile { target, ..profile.clone() });
+    let program = Loaded::new(&device.stream, &Lowered::new(runner, &profile, &key)?.tiled(None)?)?;
 
     let mut words = vec![0u32; results.len()];
-    let buffer = device.buffer(4 * words.len() as u64)?;
-    let operand = Operand { buffer: buffer.clone(), offset: 0, shape: &[words.len() as u32] };
-    device
-        .stream
-        .launch(&program.bind(&Request { range: [1; 3], scalars, operands: &[operand] })?)?
-        .wait()?;
+    let (buffer, shape) = (device.buffer(4 * words.len() as u64)?, [words.len() as u32]);
+    let operands = smallvec![Operand { buffer: buffer.clone(), offset: 0, shape: &shape }];
+    let (workload, timed, expired) =
+        (Workload { is_bounded: true, ..Workload::default() }, false, None);
+    let arguments = Arguments { range: [1; 3], scalars, operands, workload, timed, expired };
+    device.stream.launch(&program.bind(&arguments)?)?.wait()?;
     device.transfers.download(&device.stream, &buffer, 0, bytemuck::cast_slice_mut(&mut words))?;
     Ok(words)
 }

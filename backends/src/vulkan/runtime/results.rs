@@ -7,7 +7,8 @@ use ash::vk;
 
 use super::context::{Context, Owned};
 use super::memory::{Buffer, Span};
-use crate::vulkan::log::Log;
+use super::pipeline::Pipeline;
+use crate::log::{Findings, Log};
 use crate::{Error, Report};
 
 /// The usual size of a page of logs.
@@ -24,8 +25,40 @@ pub(super) struct Page {
 
 /// Something to read when a launch has finished.
 enum Item {
-    Log { log: Arc<Log>, host: Arc<Buffer>, offset: u64, launch: usize },
-    Time { pool: vk::QueryPool, first: u32 },
+    Log { log: Arc<Log>, host: Arc<Buffer>, offset: u64 },
+    Time { pool: vk::QueryPool, first: u32, timing: Timing },
+}
+
+/// Who wants the time of a part.
+pub(super) struct Timing {
+    pub(super) is_reported: bool,
+    /// The pipeline whose pace it corrects, and the part's cost.
+    pub(super) sample: Option<(Arc<Pipeline>, f64)>,
+}
+
+/// What some parts of one launch have to tell.
+#[derive(Clone, Default)]
+pub(super) struct Reading {
+    /// The launch's place in its recording.
+    pub(super) launch: usize,
+    pub(super) findings: Findings,
+    pub(super) time: Option<Duration>,
+}
+
+/// The report of the launches whose parts gave these `readings`, in order, or the first fault.
+pub(super) fn report<'r>(readings: impl Iterator<Item = &'r Reading>) -> Result<Report, Error> {
+    let (mut report, mut readings) = (Report::default(), readings.peekable());
+    while let Some(first) = readings.next() {
+        let Reading { launch, mut findings, mut time } = first.clone();
+        while let Some(part) = readings.next_if(|part| part.launch == launch) {
+            findings.extend(&part.findings);
+            time = time.into_iter().chain(part.time).reduce(Duration::saturating_add);
+        }
+        findings.fault.iter_mut().for_each(|fault| fault.recorded_launch = launch);
+        findings.add_to(&mut report)?;
+        report.times.extend(time);
+    }
+    Ok(report)
 }
 
 #[derive(Default)]
@@ -35,7 +68,8 @@ pub(super) struct Results {
     spare_page: Option<Page>,
     pools: Vec<Owned<vk::QueryPool>>,
     queries: u32,
-    items: Vec<Item>,
+    /// Each, after the number of its launch.
+    items: Vec<(usize, Item)>,
 }
 
 impl Results {
@@ -70,7 +104,7 @@ impl Results {
         let page = self.pages.last_mut().expect("a page has room");
         let offset = page.used;
         page.used += room;
-        self.items.push(Item::Log { log: log.clone(), host: page.host.clone(), offset, launch });
+        self.items.push((launch, Item::Log { log: log.clone(), host: page.host.clone(), offset }));
         Ok((Span::new(&page.device, offset, log.bytes()), starts))
     }
 
@@ -78,6 +112,8 @@ impl Results {
     pub(super) fn add_time(
         &mut self,
         context: &Arc<Context>,
+        timing: Timing,
+        launch: usize,
     ) -> Result<(vk::QueryPool, u32), Error> {
         if context.timestamp_bits == 0 {
             let device = &context.physical.info;
@@ -99,7 +135,7 @@ impl Results {
         }
         let pool = self.pools[position].handle;
         self.queries += 2;
-        self.items.push(Item::Time { pool, first });
+        self.items.push((launch, Item::Time { pool, first, timing }));
         Ok((pool, first))
     }
 
@@ -116,7 +152,7 @@ impl Results {
         self.items.clear();
     }
 
-    /// The report of these things, or the first fault among them.
+    /// What these things have to tell.
     ///
     /// # Safety
     ///
@@ -125,16 +161,20 @@ impl Results {
         &self,
         context: &Context,
         items: std::ops::Range<usize>,
-    ) -> Result<Report, Error> {
-        let mut report = Report::default();
-        for item in &self.items[items] {
+    ) -> Result<Vec<Reading>, Error> {
+        let mut readings = Vec::new();
+        for &(launch, ref item) in &self.items[items] {
             match *item {
-                Item::Log { ref log, ref host, offset, launch } => {
+                Item::Log { ref log, ref host, offset } => {
                     // SAFETY: the batch's copy to these bytes is over.
                     let bytes = unsafe { host.read(offset, log.bytes() as usize) };
-                    log.read(bytemuck::cast_slice(bytes), launch, &mut report)?;
+                    readings.push(Reading {
+                        launch,
+                        findings: log.read(bytemuck::cast_slice(bytes)),
+                        time: None,
+                    });
                 }
-                Item::Time { pool, first } => {
+                Item::Time { pool, first, ref timing } => {
                     let mut stamps = [0u64; 2];
                     let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
                     // SAFETY: the batch has written both.
@@ -142,11 +182,16 @@ impl Results {
                         context.device.get_query_pool_results(pool, first, &mut stamps, flags)
                     };
                     context.check("read timestamps", read)?;
-                    report.times.push(between(context, stamps));
+                    let time = between(context, stamps);
+                    if let Some((pipeline, cost)) = &timing.sample {
+                        pipeline.pace.observe(*cost, time);
+                    }
+                    let time = timing.is_reported.then_some(time);
+                    readings.push(Reading { launch, time, ..Reading::default() });
                 }
             }
         }
-        Ok(report)
+        Ok(readings)
     }
 }
 

@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 use ash::vk;
 
 use super::batch::Batch;
-use super::call::Call;
+use super::call::{Call, Part};
 use super::context::{Context, Owned, lock};
 use super::eviction::Evictor;
 use super::instance::validated;
 use super::memory::Span;
+use super::results::{self, Reading};
 use crate::launch::Ticket;
-use crate::{Completion, DeviceKind, Error, Report};
+use crate::{Completion, Error, Report};
 
 /// With fewer batches in flight than this, the device may soon be idle.
 const HUNGRY: usize = 2;
@@ -31,7 +32,7 @@ const SPIN: Duration = Duration::from_micros(300);
 /// How often [`Stream::feed`] looks at a busy device while a batch is open.
 const NAP: Duration = Duration::from_micros(500);
 
-type Outcome = Arc<OnceLock<Result<Report, Error>>>;
+type Outcome = Arc<OnceLock<Result<Vec<Reading>, Error>>>;
 
 /// Batches that have been recorded for good, and are not in flight.
 pub(super) type Shelf = Mutex<Vec<Batch>>;
@@ -109,7 +110,7 @@ impl Stream {
         &self,
         record: impl FnOnce(&mut Batch) -> Result<T, Error>,
     ) -> Result<(T, u64), Error> {
-        self.with_open(|work| record(&mut work.batch))
+        self.with_open(&mut lock(&self.state), |work| record(&mut work.batch))
     }
 
     /// Queues a copy, and gives the number of its batch.
@@ -141,21 +142,40 @@ impl Stream {
         _ = unsafe { self.context.device.queue_wait_idle(self.queue) };
     }
 
+    /// Queues all parts of a launch.
     pub(super) fn launch(self: &Arc<Stream>, call: &Call) -> Result<Completion, Error> {
-        let (outcome, number) = self.with_open(|work| {
+        let mut receipt = Receipt::new(self);
+        call.parts(call.forecast())
+            .try_for_each(|part| self.launch_part(call, &part, &mut receipt))?;
+        Ok(receipt.into())
+    }
+
+    pub(super) fn launch_part(
+        &self,
+        call: &Call,
+        part: &Part,
+        receipt: &mut Receipt,
+    ) -> Result<(), Error> {
+        let state = &mut *lock(&self.state);
+        if state.open.as_ref().is_some_and(|work| work.batch.is_too_long_for(part)) {
+            self.guarded(|| self.flush(state))?;
+        }
+        let (outcome, number) = self.with_open(state, |work| {
             let before = work.batch.results.count();
-            work.batch.launch(call)?;
+            work.batch.launch(call, part, 0)?;
             Ok(work.expect(before))
         })?;
-        Ok(Completion::queued(Arc::new(Receipt { stream: self.clone(), number, outcome })))
+        receipt.add(number, outcome);
+        Ok(())
     }
 
     /// Submits a batch from `shelf`, or else one that `record` makes.
     pub(super) fn replay(
-        self: &Arc<Stream>,
+        &self,
         shelf: &Arc<Shelf>,
         record: impl FnOnce() -> Result<Batch, Error>,
-    ) -> Result<Completion, Error> {
+        receipt: &mut Receipt,
+    ) -> Result<(), Error> {
         let state = &mut *lock(&self.state);
         self.guarded(|| {
             self.flush(state)?;
@@ -166,8 +186,8 @@ impl Stream {
         let mut work = Work { batch, outcomes: Vec::new(), shelf: Some(Arc::downgrade(shelf)) };
         let outcome = work.expect(0);
         self.guarded(|| self.submit(state, work))?;
-        let receipt = Receipt { stream: self.clone(), number: state.submitted, outcome };
-        Ok(Completion::queued(Arc::new(receipt)))
+        receipt.add(state.submitted, outcome);
+        Ok(())
     }
 
     /// Waits until the batch with this number has finished. Other threads may go on meanwhile.
@@ -233,9 +253,9 @@ impl Stream {
 
     fn with_open<T>(
         &self,
+        state: &mut State,
         record: impl FnOnce(&mut Work) -> Result<T, Error>,
     ) -> Result<(T, u64), Error> {
-        let state = &mut *lock(&self.state);
         self.guarded(|| Ok(()))?;
         let was_open = state.open.is_some();
         let work = match &mut state.open {
@@ -295,6 +315,7 @@ impl Stream {
             .command_buffers(&commands)
             .signal_semaphores(&timelines)
             .push_next(&mut signal);
+        log::trace!("submission {} has about {:.1e} s of work", numbers[0], work.batch.seconds());
         state.in_flight.push_back(work);
         state.submitted += 1;
         // SAFETY: the lock gives us the queue. The batch has ended and is not in flight twice, and
@@ -340,7 +361,7 @@ impl Stream {
     /// Waits for a batch that has been submitted.
     fn reach(&self, number: u64) -> Result<(), Error> {
         // A software device needs the core that polling would take.
-        let (start, polls) = (Instant::now(), self.context.physical.info.kind == DeviceKind::Gpu);
+        let (start, polls) = (Instant::now(), !self.context.physical.is_software());
         while polls && start.elapsed() < SPIN {
             if self.finished()? >= number {
                 return Ok(());
@@ -368,11 +389,30 @@ impl Work {
     }
 }
 
-/// The ticket for work in the batch with this number.
-struct Receipt {
+/// The ticket for work in some batches.
+pub(super) struct Receipt {
     stream: Arc<Stream>,
+    /// That of the last.
     number: u64,
-    outcome: Option<Outcome>,
+    outcomes: Vec<Outcome>,
+}
+
+impl Receipt {
+    /// One for no work yet.
+    pub(super) fn new(stream: &Arc<Stream>) -> Receipt {
+        Receipt { stream: stream.clone(), number: 0, outcomes: Vec::new() }
+    }
+
+    fn add(&mut self, number: u64, outcome: Option<Outcome>) {
+        self.number = number;
+        self.outcomes.extend(outcome);
+    }
+}
+
+impl From<Receipt> for Completion {
+    fn from(receipt: Receipt) -> Completion {
+        Completion::queued(Arc::new(receipt))
+    }
 }
 
 impl Ticket for Receipt {
@@ -384,8 +424,13 @@ impl Ticket for Receipt {
 
     fn wait(&self) -> Result<Report, Error> {
         self.stream.wait(self.number)?;
-        let read = |outcome: &Outcome| outcome.get().expect("its batch has been read").clone();
-        self.outcome.as_ref().map_or_else(|| Ok(Report::default()), read)
+        let read = self
+            .outcomes
+            .iter()
+            .map(|outcome| outcome.get().expect("its batch has been read").as_ref());
+        results::report(
+            read.collect::<Result<Vec<_>, _>>().map_err(Error::clone)?.into_iter().flatten(),
+        )
     }
 }
 

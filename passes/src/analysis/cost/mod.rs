@@ -3,16 +3,35 @@
 //! One walk weighs a function by its branches and loops. What differs between devices is a
 //! [`CostTable`], which prices single instructions in a unit of its own.
 
+pub mod gpu;
 mod speculation;
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Function, Inst, Op, Region, Span};
+use trilby_ir::{Def, Function, Inst, InstData, Op, Region, Span};
 
 pub(crate) use self::speculation::speculation;
 use super::uniformity::UniformityInfo;
 
 /// No instruction is taken to run more often than this, which a deep nest of loops would pass.
 const MAX_EXECUTIONS: f64 = 1e15;
+
+/// The share of executions in which a [special case](is_special_case) is taken to run.
+pub const RARE: f64 = 0.05;
+
+/// The operations from which an arm counts as long.
+const LONG_ARM: usize = 24;
+
+/// Whether a branch either keeps what it has, or works out a replacement at length and from no
+/// buffer. That is how routines treat rare arguments.
+pub fn is_special_case(function: &Function, branch: Inst) -> bool {
+    let arms = function[branch].op.regions();
+    let mut work = arms.iter().flat_map(|&arm| function.walk(arm)).map(|inst| &function[inst]);
+    let reads_buffer = |inst: &InstData| {
+        inst.as_access().is_some_and(|access| !matches!(function.def(access.base), Def::Table(_)))
+    };
+    arms.iter().any(|&arm| function[arm].insts.is_empty())
+        && (0..LONG_ARM).all(|_| work.next().is_some_and(|inst| !reads_buffer(inst)))
+}
 
 /// The prices of one kind of device, for the instructions of one function.
 pub trait CostTable {

@@ -219,7 +219,7 @@ impl Walker<'_> {
                 first,
             ),
             Check::Clamp => (known.holds(CompareOp::Le, operands[0], operands[1]), first),
-            Check::Assert(_) => (first.low == 1, first),
+            Check::Assert(_) | Check::TimeLimit => (first.low == 1, first),
         };
         let bits = match check {
             // The stand-in of an index is 0.

@@ -19,9 +19,6 @@ use crate::transform::fragments::FragmentAccess;
 
 /// The part that comes first, while accesses still have an index for each axis.
 pub(super) fn lower_fragments(function: &mut Function, target: &Target) -> Result<(), Diagnostic> {
-    if !function.insts().any(|inst| inst.op.is_on_fragments()) {
-        return Ok(());
-    }
     if !target.fragments {
         return fragments::lower(function, target.fused_mul_add);
     }
@@ -43,9 +40,6 @@ pub(super) fn lower_fragments(function: &mut Function, target: &Target) -> Resul
 
 /// The rest, once loops and memory are as the core has them.
 pub(super) fn lower_exchanges(function: &mut Function, group: Option<[u32; 3]>, target: &Target) {
-    if !function.insts().any(|inst| inst.op.needs_subgroups()) {
-        return;
-    }
     exchanges::lower(function, target.subgroups);
     if target.subgroups {
         return;

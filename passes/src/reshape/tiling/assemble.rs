@@ -67,9 +67,10 @@ impl Layout {
         (threads <= limits::LENGTH.into()).then_some(threads as u32)
     }
 
-    /// `general` does any one work-item. `tile` has the same parameters first.
+    /// `general` does any one work-item. `tile` has the same parameters.
     pub(super) fn assemble(&self, general: &Function, tile: Function) -> Function {
         let mut whole = Function::new(&general.name);
+        whole.span = general.span;
         let body = whole.body();
         for &param in tile.params() {
             let copy = whole.add_param(body, tile.ty(param).clone());
@@ -79,7 +80,7 @@ impl Layout {
         let (general, tile) = (with_item_parameters(general.clone()), with_item_parameters(tile));
         let run_if = |cursor: &mut Cursor, condition, function: &Function, item: [Value; 3]| {
             let item = item.map(|position| cursor.cast(position, Scalar::I32));
-            let arguments = [&params[..function.params().len() - 3], &item].concat();
+            let arguments = [&params[..], &item].concat();
             cursor.branch(condition, |cursor, runs| match runs {
                 true => cursor.splice(function, &arguments, None),
                 false => Values::new(),

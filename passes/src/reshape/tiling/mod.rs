@@ -1,7 +1,7 @@
 //! Gives each thread of a GPU a *tile* of work-items, so that they share loads and reach memory
 //! 16 bytes at a time.
 //!
-//! It works on a [specialised](super::specialise) function, in which most indices are affine in the
+//! It works on a specialised function, in which most indices are affine in the
 //! work-item and the loop counters:
 //!
 //! 1. `interior` finds the box of work-items that no test for a border concerns, and drops those tests.
@@ -12,7 +12,6 @@
 //! Each work-item does the same arithmetic in the same order, so its results keep their bits.
 
 mod assemble;
-mod cost;
 mod extent;
 mod interior;
 mod staging;
@@ -20,13 +19,16 @@ mod unroll;
 mod vectorisation;
 mod widen;
 
-use trilby_ir::{Axis, BinaryOp, Builtin, Cursor, Function, Op, rewrite};
+use trilby_ir::{Axis, BinaryOp, Builtin, Cursor, Diagnostic, Function, Op, rewrite};
 
 use self::assemble::Layout;
-pub use self::cost::{estimate, estimate_each};
 use self::extent::{Bounds, volume};
+use super::Known;
+use super::coarsen::{coarsen, needs_identity};
 use super::specialise::simplify;
-use super::{Known, coarsen, reassociate};
+use crate::analysis::cost::gpu::of_tile;
+use crate::runner::Runner;
+use crate::stages::{COARSEN, INTERIOR, STAGING, TILE, UNROLL_TILE, VECTORISE};
 use crate::transform::tidy;
 
 /// The most operations in the code of one tile.
@@ -43,104 +45,137 @@ const CROWDED: (usize, f64) = (16, 1.25);
 /// A larger tile takes more registers, so it must cost less than this share of a smaller one.
 const WORTHWHILE: f64 = 0.93;
 
-/// A function whose work-items are threads, along x alone.
+/// A kernel whose work-items are threads, along x alone, in groups of [`Tiler::GROUP`].
 #[derive(Clone, Debug)]
 pub struct Tiled {
-    /// The code. It has more buffer parameters, after all the others.
-    pub function: Function,
-    /// For each of those, the position of the buffer whose memory it is. So no pass may assume
-    /// that the function's buffers are apart.
-    pub aliases: Vec<usize>,
+    /// The code, and how it came about.
+    pub runner: Runner,
     /// The work-items of a tile, in x and y.
     pub tile: [u32; 2],
-    /// Its range. Its group must be [`Tiler::GROUP`].
+    /// Its range.
     pub threads: u32,
-    /// The [`estimate`] for the whole launch.
+    /// The cost of the whole launch, by the [GPU's table](crate::analysis::cost::gpu).
     pub cost: f64,
 }
 
-/// What all tilings of one function share.
+/// Why a kernel has no tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// A check remains, and its fault would name the wrong work-item.
+    Checks,
+    /// So would a line that it prints.
+    Prints,
+    /// It matters which work-items share a group.
+    Group,
+    /// Its code is too long to be multiplied.
+    Length,
+}
+
+impl Obstacle {
+    /// What keeps the core from being tiled, if anything does.
+    pub fn of(core: &Function) -> Option<Obstacle> {
+        let has = |test: fn(&Op) -> bool| core.insts().any(|inst| test(&inst.op));
+        let obstacles = [
+            (has(|op| matches!(op, Op::Print(_))), Obstacle::Prints),
+            (has(|op| matches!(op, Op::Check(_))), Obstacle::Checks),
+            (needs_identity(core), Obstacle::Group),
+            (core.insts().count() > MAX_OPERATIONS, Obstacle::Length),
+        ];
+        obstacles.into_iter().find(|row| row.0).map(|row| row.1)
+    }
+}
+
+/// What all tilings of one kernel share.
 pub struct Tiler<'a> {
     general: &'a Function,
     known: &'a Known,
-    interior: Function,
+    interior: Runner,
     bounds: Bounds,
 }
 
 impl<'a> Tiler<'a> {
-    /// The threads that should run as one group.
+    /// The threads that run as one group.
     pub const GROUP: u32 = extent::GROUP;
 
-    /// `function` is specialised to `known`. There is no result if [`coarsen`] would have none, or
-    /// the function is very large.
-    pub fn new(function: &'a Function, known: &'a Known) -> Option<Tiler<'a>> {
-        let fits = function.insts().count() <= MAX_OPERATIONS;
-        let mut interior = fits.then(|| coarsen(function, Axis::X, 1)).flatten()?;
-        let bounds = interior::clear_borders(&mut interior, known.range);
-        reassociate(&mut interior);
-        Some(Tiler { general: function, known, interior, bounds })
+    /// `core` has been lowered for `known`, and has no [`Obstacle`].
+    pub fn new(core: &'a Runner, known: &'a Known) -> Result<Tiler<'a>, Diagnostic> {
+        let mut interior = core.clone();
+        let bounds = interior
+            .rewrite(&INTERIOR, |function| interior::clear_borders(function, known.range))?;
+        interior.reassociate()?;
+        Ok(Tiler { general: core.function(), known, interior, bounds })
+    }
+
+    /// The launches that it is for.
+    pub fn known(&self) -> &Known {
+        self.known
     }
 
     /// The usual tilings that keep a GPU busy, smallest first.
-    pub fn candidates(&self) -> Vec<Tiled> {
+    pub fn candidates(&self) -> Result<Vec<Tiled>, Diagnostic> {
         let busy = |tile: &[u32; 2]| {
             *tile == [1, 1]
                 || volume(&self.bounds) / u64::from(tile[0] * tile[1]) >= MIN_THREADS.into()
         };
-        TILES.into_iter().filter(busy).filter_map(|tile| self.tile(tile)).collect()
+        TILES.into_iter().filter(busy).filter_map(|tile| self.tile(tile).transpose()).collect()
     }
 
     /// The one of the [`candidates`](Tiler::candidates) that the cost model expects to be fastest.
-    pub fn best(&self) -> Option<Tiled> {
+    pub fn best(&self) -> Result<Option<Tiled>, Diagnostic> {
         let better = |best: Tiled, next: Tiled| match next.cost < WORTHWHILE * best.cost {
             true => next,
             false => best,
         };
-        self.candidates().into_iter().reduce(better)
+        Ok(self.candidates()?.into_iter().reduce(better))
     }
 
     /// The tiling by `tile`, unless the range or the code is the wrong size for it.
-    pub fn tile(&self, tile: [u32; 2]) -> Option<Tiled> {
-        let extents = [tile[0], tile[1], 1];
+    pub fn tile(&self, tile: [u32; 2]) -> Result<Option<Tiled>, Diagnostic> {
+        let (extents, mut runner) = ([tile[0], tile[1], 1], self.interior.clone());
         let mut starts = self.bounds.clone().map(|axis| axis.start);
-        starts[0] += widen::steps_to_alignment(&self.interior, starts[0], tile[0]);
+        starts[0] += widen::steps_to_alignment(runner.function(), starts[0], tile[0]);
         let counts: [u32; 3] = std::array::from_fn(|axis| {
             self.bounds[axis].end.saturating_sub(starts[axis]) / extents[axis]
         });
-        let items = (tile[0] as usize).checked_mul(tile[1] as usize)?;
-
-        let mut function = self.interior.clone();
-        unroll::run(&mut function, items);
-        if counts.contains(&0) || function.insts().count().saturating_mul(items) > MAX_OPERATIONS {
-            return None;
+        let items = (tile[0] as usize).saturating_mul(tile[1] as usize);
+        if counts.contains(&0) {
+            return Ok(None);
         }
-        for (&axis, factor) in Axis::ALL.iter().zip(tile).filter(|&(_, factor)| factor > 1) {
-            function = coarsen(&function, axis, factor)?;
+        runner.rewrite(&UNROLL_TILE, |function| unroll::run(function, items))?;
+        if runner.function().insts().count().saturating_mul(items) > MAX_OPERATIONS {
+            return Ok(None);
         }
-        number_tiles(&mut function, starts, extents);
-        widen::normalise(&mut function);
-        simplify(&mut function);
-        let aliases = widen::run(&mut function, self.known, counts);
-        tidy(&mut function);
+        runner.rewrite(&COARSEN, |function| {
+            for (&axis, factor) in Axis::ALL.iter().zip(tile).filter(|&(_, factor)| factor > 1) {
+                *function = coarsen(function, axis, factor).expect("the kernel has no obstacle");
+            }
+            number_tiles(function, starts, extents);
+            widen::normalise(function);
+            simplify(function);
+        })?;
+        runner.rewrite(&VECTORISE, |function| {
+            widen::run(function, self.known, counts);
+            tidy(function);
+        })?;
 
         let tiled =
             std::array::from_fn(|axis| starts[axis]..starts[axis] + counts[axis] * extents[axis]);
-        let layout = Layout::new(&function, self.known.range, &tiled, counts);
-        let cost = cost::of_tile(&function, tile[0]) * volume(&counts.map(|count| 0..count)) as f64
-            + estimate(self.general) * layout.untiled() as f64;
-        let threads = layout.threads()?;
+        let layout = Layout::new(runner.function(), self.known.range, &tiled, counts);
+        let cost = of_tile(runner.function(), tile[0])
+            * volume(&counts.map(|count| 0..count)) as f64
+            + of_tile(self.general, 1) * layout.untiled() as f64;
+        let Some(threads) = layout.threads() else { return Ok(None) };
         if layout.is_full() {
-            staging::run(&mut function);
+            runner.rewrite(&STAGING, staging::run)?;
         }
+        runner.run(&TILE, |kernel| {
+            kernel.function = layout.assemble(self.general, kernel.function.clone());
+            kernel.options.group = Some([Tiler::GROUP, 1, 1]);
+            Ok(())
+        })?;
         let cost = if threads < 2 * MIN_THREADS { cost * UNHIDDEN } else { cost };
         let cost = if items > CROWDED.0 { cost * CROWDED.1 } else { cost };
-        Some(Tiled {
-            function: layout.assemble(self.general, function),
-            aliases,
-            tile,
-            threads,
-            cost,
-        })
+        Ok(Some(Tiled { runner, tile, threads, cost }))
     }
 }
 

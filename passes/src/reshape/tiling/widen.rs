@@ -1,4 +1,5 @@
-//! Replaces the accesses in each cell by one, through an alias of the buffer whose elements are cells.
+//! Replaces the accesses in each cell by one, through a lens that shows the buffer as cells. It is
+//! still the same origin, so no later pass can take the wide and the narrow accesses to be apart.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{
@@ -9,7 +10,6 @@ use trilby_ir::{
 use super::vectorisation::{self, WideAccess};
 use crate::analysis::integers::{Affine, Given, Integers, Terms};
 use crate::reshape::Known;
-use crate::reshape::specialise::buffers;
 
 /// How many work-items after number `start` along x the first store is at a multiple of `factor`.
 pub(super) fn steps_to_alignment(function: &Function, start: u32, factor: u32) -> u32 {
@@ -37,10 +37,10 @@ pub(super) fn normalise(function: &mut Function) {
     });
 }
 
-/// Gives the buffer behind each alias. `counts` is the function's range.
-pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) -> Vec<usize> {
+/// `counts` is the function's range.
+pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) {
     if !known.aligned {
-        return Vec::new();
+        return;
     }
     let integers = Integers::of(function, Given::Items(&counts.map(|count| 0..count)));
     let cells = vectorisation::find(function, known, &integers);
@@ -78,14 +78,10 @@ pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) -> V
         }
         Some(Values::new())
     });
-    let position = |buffer| buffers(function).position(|param| param == buffer);
-    widener.aliases.iter().filter_map(|alias| position(alias.0)).collect()
 }
 
 #[derive(Default)]
 struct Widener {
-    /// Each buffer with a type of cell, and the parameter for those.
-    aliases: Vec<(Value, Type, Value)>,
     bases: FxHashMap<(Region, Terms), Value>,
     /// An address may hold the result of a load that has been replaced.
     loaded: Substitution,
@@ -93,36 +89,27 @@ struct Widener {
 
 impl Widener {
     fn load(&mut self, cursor: &mut Cursor, cell: &WideAccess) -> Values {
-        let place = self.place(cursor, cell);
-        let whole = cursor.value(Op::Load(Access::indexed(Lens::Elements, 1)), &place);
+        let index = self.index(cursor, cell);
+        let whole = cursor.load(access_of(cell), cell.buffer, &[index]);
         lanes(cursor, whole)
     }
 
     fn store(&mut self, cursor: &mut Cursor, cell: &WideAccess, words: &[Value]) {
-        let [alias, index] = self.place(cursor, cell);
-        let whole = gather(cursor, type_of(cell), words);
-        cursor.emit(Op::Store(Access::indexed(Lens::Elements, 1)), &[alias, index, whole]);
+        let (index, access) = (self.index(cursor, cell), access_of(cell));
+        let ty = access.target(cursor.ty(cell.buffer)).expect("any buffer has words");
+        let whole = gather(cursor, ty, words);
+        cursor.store(access, cell.buffer, &[index], whole);
     }
 
-    /// The alias for `cell`, and the index in that.
-    fn place(&mut self, cursor: &mut Cursor, cell: &WideAccess) -> [Value; 2] {
-        let ty = type_of(cell);
-        let known = self.aliases.iter().find(|alias| (alias.0, &alias.1) == (cell.buffer, &ty));
-        let alias = known.map(|alias| alias.2).unwrap_or_else(|| {
-            let mutability =
-                cursor.ty(cell.buffer).mutability().expect("a buffer has a mutability");
-            let body = cursor.body();
-            let alias = cursor.add_param(body, Type::Buffer(mutability, 1, ty.clone().into()));
-            self.aliases.push((cell.buffer, ty, alias));
-            alias
-        });
+    /// The position of `cell` among those of its size.
+    fn index(&mut self, cursor: &mut Cursor, cell: &WideAccess) -> Value {
         let scaled = |&(value, factor): &(Value, i64)| (self.loaded.get(value), factor / cell.size);
         let terms: Terms = cell.address.terms.iter().map(scaled).collect();
         let base = self.bases.entry((cursor.region, terms));
         let base = *base.or_insert_with_key(|(_, terms)| {
             Affine { terms: terms.clone(), constant: 0 }.emit(cursor, Scalar::I32)
         });
-        [alias, cursor.binary_int(BinaryOp::Add, base, (cell.address.constant / cell.size).into())]
+        cursor.binary_int(BinaryOp::Add, base, (cell.address.constant / cell.size).into())
     }
 }
 
@@ -139,11 +126,8 @@ fn gather(cursor: &mut Cursor, ty: Type, lanes: &[Value]) -> Value {
     if let [scalar] = *lanes { scalar } else { cursor.value(Op::Construct(ty), lanes) }
 }
 
-fn type_of(cell: &WideAccess) -> Type {
-    match cell.size as u32 / cell.word.size() {
-        1 => cell.word.into(),
-        lanes => Type::Vector(cell.word, lanes as u8),
-    }
+fn access_of(cell: &WideAccess) -> Access {
+    Access::indexed(Lens::Words(cell.word, (cell.size as u32 / cell.word.size()) as u8), 1)
 }
 
 /// The `ty` that starts at bit `shift` of `word`.

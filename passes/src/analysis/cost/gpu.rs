@@ -5,7 +5,7 @@
 
 use trilby_ir::{Axis, BinaryOp, Function, Inst, MemoryAccess, Op, Scalar, Type, UnaryOp};
 
-use crate::analysis::cost::{CostTable, Costs};
+use crate::analysis::cost::{CostTable, Costs, RARE, is_special_case};
 use crate::analysis::uniformity::{Scope, UniformityInfo};
 
 const THREADS: f64 = 32.0;
@@ -14,6 +14,8 @@ const SIMPLE: f64 = 0.25;
 /// A conversion, or a function of the hardware.
 const SPECIAL: f64 = 1.0;
 const DIVISION: f64 = 4.0;
+/// A maths function that has not been lowered yet.
+const ROUTINE: f64 = 6.0;
 /// Starting a thread, and finding its work.
 const START: f64 = 4.0;
 /// The iterations of a counted loop whose bounds are not known, and of any other.
@@ -21,36 +23,53 @@ const UNKNOWN_ITERATIONS: [f64; 2] = [16.0, 256.0];
 /// The words that a loop may carry before its thread takes too many registers.
 const MAX_CARRIED_WORDS: u32 = 48;
 
-/// The cost of one work-item of a lowered function. It is only good for comparing.
-pub fn estimate(function: &Function) -> f64 {
-    of_tile(function, 1)
-}
-
-/// What each instruction adds to the [`estimate`].
-pub fn estimate_each(function: &Function) -> Costs {
-    costs(function, 1)
+/// What each instruction of the core costs a work-item.
+pub fn of_each(core: &Function) -> Costs {
+    costs(core, &uniformity(core), 1, &|_| None)
 }
 
 /// The cost of a thread that takes `width` work-items along x.
-pub(super) fn of_tile(function: &Function, width: u32) -> f64 {
-    START + costs(function, width).total()
+pub(crate) fn of_tile(core: &Function, width: u32) -> f64 {
+    START + costs(core, &uniformity(core), width, &|_| None).total()
 }
 
-fn costs(function: &Function, width: u32) -> Costs {
-    let uniformity = &UniformityInfo::of(function, Scope::Gang(Axis::X));
-    Costs::of(function, uniformity, &Table { function, uniformity, width })
+/// The cost of a work-item, in a launch that knows more of its loops than the code says.
+pub(crate) fn of_item(
+    function: &Function,
+    uniformity: &UniformityInfo,
+    trip_count: &TripCount,
+) -> f64 {
+    START + costs(function, uniformity, 1, trip_count).total()
 }
+
+/// What the threads that run in step have in common.
+pub(crate) fn uniformity(function: &Function) -> UniformityInfo {
+    UniformityInfo::of(function, Scope::Gang(Axis::X))
+}
+
+fn costs(
+    function: &Function,
+    uniformity: &UniformityInfo,
+    width: u32,
+    trip_count: &TripCount,
+) -> Costs {
+    Costs::of(function, uniformity, &Table { function, uniformity, width, trip_count })
+}
+
+/// Gives the iterations of a loop whose bounds are not constants, if it can.
+pub(crate) type TripCount<'a> = dyn Fn(Inst) -> Option<f64> + 'a;
 
 struct Table<'f> {
     function: &'f Function,
     uniformity: &'f UniformityInfo,
     width: u32,
+    trip_count: &'f TripCount<'f>,
 }
 
 impl CostTable for Table<'_> {
     fn instruction(&self, inst: Inst, _: bool) -> f64 {
         let (function, inst) = (self.function, &self.function[inst]);
-        let ty = || function.scalar(inst.operands[0]);
+        let ty = || function.ty(inst.operands[0]).lane().unwrap_or(Scalar::F32);
         match inst.op {
             Op::If { .. } | Op::For { .. } | Op::While { .. } => 2.0 * SIMPLE,
             Op::MultiplyFragments | Op::LoadFragment(..) | Op::StoreFragment(..) => DIVISION,
@@ -58,6 +77,8 @@ impl CostTable for Table<'_> {
             Op::Bitcast(_) | Op::Extract(_) | Op::Construct(_) | Op::Context(..) => 0.0,
             Op::Cast(to) if to.is_float() || ty().is_float() => SPECIAL,
             Op::Cast(to) if to.size() >= ty().size() => 0.0,
+            Op::Unary(op) if op.in_source() && op.is_transcendental() => ROUTINE,
+            Op::Binary(op) if op.is_transcendental() => ROUTINE,
             Op::Unary(op) if !matches!(op, UnaryOp::Neg | UnaryOp::Not | UnaryOp::Abs) => SPECIAL,
             Op::Binary(BinaryOp::Div | BinaryOp::Rem) => {
                 match function.as_constant(inst.operands[1]) {
@@ -71,13 +92,15 @@ impl CostTable for Table<'_> {
     }
 
     /// Threads in step run both arms if any of them takes each.
-    fn arm_share(&self, _: Inst) -> f64 {
-        1.0
+    fn arm_share(&self, branch: Inst) -> f64 {
+        if is_special_case(self.function, branch) { RARE } else { 1.0 }
     }
 
     fn iterations(&self, repeated: Inst, trip_count: Option<f64>) -> f64 {
         let is_counted = matches!(self.function[repeated].op, Op::For { .. });
-        trip_count.unwrap_or(UNKNOWN_ITERATIONS[usize::from(!is_counted)])
+        trip_count
+            .or_else(|| (self.trip_count)(repeated))
+            .unwrap_or(UNKNOWN_ITERATIONS[usize::from(!is_counted)])
     }
 
     fn slowdown(&self, repeated: Inst) -> f64 {

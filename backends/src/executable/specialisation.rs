@@ -1,0 +1,81 @@
+//! The one policy for when a launch earns code of its own, and for what is constant in that.
+
+use trilby_ir::Constant;
+use trilby_passes::reshape::Known;
+
+use super::subject::Analysed;
+use crate::backend::Specialisation;
+use crate::key::{Key, Misalignment, Request};
+
+/// A launch with fewer work-items is too small to gain.
+pub(super) const MIN_ITEMS: f64 = 4096.0;
+/// So is one that costs less than this, which a GPU does in some microseconds.
+const MIN_COST: f64 = (1u64 << 24) as f64;
+/// A scalar that has changed this often is left a variable.
+const MAX_CHANGES: u8 = 3;
+
+/// The launch from which one that is repeated gets specialised code, if it ever does.
+pub(super) fn launches_to_earn(policy: Specialisation, launch: &Analysed) -> Option<u32> {
+    let cost = launch.workload.cost();
+    let is_large = launch.items() >= MIN_ITEMS && cost >= MIN_COST;
+    match policy {
+        _ if !launch.key.layout.empty.is_empty() => None,
+        Specialisation::Never => None,
+        Specialisation::After(total) => is_large.then(|| ((total / cost).ceil() as u32).max(2)),
+        Specialisation::IfLarge => is_large.then_some(1),
+        Specialisation::Always => Some(1),
+    }
+}
+
+/// Whether the specialised code with `key` is right for `request`.
+pub(super) fn serves(key: &Key, request: &Request, launch: &Analysed) -> bool {
+    let Key { group, unproved, layout, has_time_limit, known: _ } = &launch.key;
+    (&key.group, &key.unproved, &key.layout, &key.has_time_limit)
+        == (group, unproved, layout, has_time_limit)
+        && key.known.as_ref().is_some_and(|known| {
+            has_sizes(known, request, launch)
+                && !known.scalars.iter().zip(&request.scalars).any(differs)
+        })
+}
+
+fn has_sizes(known: &Known, request: &Request, launch: &Analysed) -> bool {
+    known.range == launch.range
+        && known.shapes.iter().zip(&request.buffers).all(|(shape, buffer)| **shape == *buffer.shape)
+}
+
+fn differs((known, given): (&Option<Constant>, &Constant)) -> bool {
+    known.is_some_and(|known| known != *given)
+}
+
+/// Which arguments have stayed the same from launch to launch.
+#[derive(Default)]
+pub(super) struct Steadiness {
+    last: Option<Known>,
+    /// How often each scalar has made a launch new.
+    changes: Vec<u8>,
+}
+
+impl Steadiness {
+    /// What to make constant for `request`, which no code so far serves.
+    pub(super) fn known(&mut self, request: &Request, launch: &Analysed) -> Known {
+        self.changes.resize(request.scalars.len(), 0);
+        if let Some(last) = self.last.as_ref().filter(|last| has_sizes(last, request, launch)) {
+            for (changes, pair) in
+                self.changes.iter_mut().zip(last.scalars.iter().zip(&request.scalars))
+            {
+                *changes = changes.saturating_add(differs(pair).into());
+            }
+        }
+        // A float decides no index and no count, so it is not worth a compilation.
+        let steady = |(&scalar, &changes): (&Constant, &u8)| {
+            (changes < MAX_CHANGES && !scalar.ty().is_float()).then_some(scalar)
+        };
+        let known = Known {
+            range: launch.range,
+            scalars: request.scalars.iter().zip(&self.changes).map(steady).collect(),
+            shapes: request.buffers.iter().map(|buffer| buffer.shape.to_vec()).collect(),
+            aligned: launch.key.layout.misalignment != Misalignment::Narrow,
+        };
+        self.last.insert(known).clone()
+    }
+}

@@ -1,0 +1,102 @@
+//! What a shader shows of itself: its stages, its text, and in words how it meets the GPU.
+
+use std::sync::Arc;
+
+use trilby_ir::{Axis, Function, InstData, Lens, Op, Span, Type};
+use trilby_passes::Stage;
+use trilby_passes::analysis::cost;
+use trilby_passes::analysis::uniformity::{Scope, Uniformity, UniformityInfo};
+use trilby_passes::explain::{Remarks, Share, shares};
+use trilby_passes::lower::subgroup_remarks;
+use trilby_passes::reshape::Obstacle;
+
+use super::codegen;
+use super::shader::{Shader, Tiling};
+use crate::trace::Code;
+use crate::{Error, Format, Listing};
+
+impl Code for Shader {
+    fn stages(&self, _: [u32; 3]) -> &[Arc<Stage>] {
+        self.runner.stages()
+    }
+
+    fn remarks(&self, _: [u32; 3]) -> Remarks {
+        let ([x, y, z], core) = (self.layout.threads, &self.core.function);
+        let mut whole = vec![self.tiling.remark(), format!("a group has {x} x {y} x {z} threads")];
+        if !self.profile.quirks.is_empty() {
+            whole.push(format!("the driver's faults are worked round: {:?}", self.profile.quirks));
+        }
+        // Lowering has replaced what subgroups do, so that is said of the first stage.
+        let source = self.runner.stages().first().map(|stage| &stage.kernel.function);
+        let collectives =
+            source.into_iter().flat_map(|source| subgroup_remarks(source, &self.target));
+        let uniformity = UniformityInfo::of(core, Scope::GuardedGang(Axis::X));
+        let accesses =
+            core.insts().filter_map(|inst| Some((inst.span, slowness(core, &uniformity, inst)?)));
+        whole
+            .into_iter()
+            .map(|remark| (Span::NONE, remark))
+            .chain(collectives)
+            .chain(accesses)
+            .collect()
+    }
+
+    fn shares(&self, _: [u32; 3]) -> Vec<Share> {
+        shares(self.runner.stages(), &self.core.function, &cost::gpu::of_each(&self.core.function))
+    }
+
+    fn listing(&self, format: Format, _: [u32; 3]) -> Option<Result<Listing, Error>> {
+        match format {
+            Format::Spirv => Some(codegen::listing(self)),
+            Format::Wgsl => Some(codegen::wgsl(self).map(|text| Listing::of_text(&text))),
+            Format::Clif | Format::Assembly => None,
+        }
+    }
+
+    fn spirv(&self) -> Option<Result<Vec<u32>, Error>> {
+        Some(codegen::spirv(self).map(|module| module.words))
+    }
+}
+
+impl Tiling {
+    fn remark(self) -> String {
+        let because = match self {
+            Tiling::Tiled { tile: [1, 1], .. } => "a larger tile would be no quicker",
+            Tiling::Tiled { tile: [x, y], .. } => {
+                return format!("a thread takes a tile of {x} x {y} work-items");
+            }
+            Tiling::General => "only code for a launch's own sizes has tiles",
+            Tiling::Untiled(None) => "no tile suits the range",
+            Tiling::Untiled(Some(Obstacle::Checks)) => "checks remain",
+            Tiling::Untiled(Some(Obstacle::Prints)) => "the kernel prints",
+            Tiling::Untiled(Some(Obstacle::Group)) => "the kernel names or uses its group",
+            Tiling::Untiled(Some(Obstacle::Length)) => {
+                "the kernel is too long to be copied for a tile"
+            }
+        };
+        format!("a thread takes one work-item, because {because}")
+    }
+}
+
+fn slowness(function: &Function, uniformity: &UniformityInfo, inst: &InstData) -> Option<String> {
+    let (access, origin) = (inst.op.access()?, inst.operands[0]);
+    let Type::Buffer(..) = function.ty(origin) else { return None };
+    let name = function.origin_name(origin);
+    let (what, scattered) = match inst.op {
+        Op::LoadFragment(..) | Op::StoreFragment(..) => return None,
+        Op::Load(_) => (format!("the load of `{name}`"), "gather"),
+        Op::Store(_) if access.lens == Lens::Bit => {
+            return Some(format!("the store of a bit to `{name}` is an atomic"));
+        }
+        Op::Store(_) => (format!("the store to `{name}`"), "scatter"),
+        _ => (format!("the atomic on `{name}`"), "scatter"),
+    };
+    match uniformity.get(inst.operands[1]) {
+        Uniformity::Uniform if matches!(inst.op, Op::Atomic(..)) => {
+            Some(format!("{what} is to one place, so neighbours take turns"))
+        }
+        Uniformity::Uniform | Uniformity::Strided(-1 | 1) => None,
+        Uniformity::Strided(stride) => Some(format!("{what} has a stride of {stride} elements")),
+        Uniformity::Varying => Some(format!("{what} may be a {scattered}")),
+    }
+}

@@ -1,0 +1,153 @@
+//! Takes a kernel through the passes of a GPU. It needs a profile, and no driver.
+
+use std::sync::Arc;
+
+use trilby_ir::{Kernel, limits};
+use trilby_passes::analysis::bounds::UnprovedChecks;
+use trilby_passes::analysis::usage::Usage;
+use trilby_passes::gpu::{self, Conditions, needs_reconvergence};
+use trilby_passes::lower::Target;
+use trilby_passes::reshape::{Obstacle, Tiled, Tiler};
+use trilby_passes::{Compiled, History, Runner};
+
+use super::profile::Profile;
+use super::{Feature, Reshape, codegen};
+use crate::Error;
+use crate::key::{Key, Layout};
+use crate::log::Log;
+use crate::sites::Sites;
+
+/// A kernel after its last pass, with all that is needed to print it and to launch it.
+pub(super) struct Shader {
+    pub(super) runner: Runner,
+    pub(super) extras: gpu::Shader,
+    pub(super) profile: Arc<Profile>,
+    pub(super) layout: Layout,
+    /// What the kernel does with its own buffers, and whether it needs whole groups and subgroups.
+    pub(super) usage: Usage,
+    pub(super) log: Arc<Log>,
+    pub(super) tiling: Tiling,
+    /// The kernel before it was tiled, and the target that it was lowered for.
+    pub(super) core: Arc<Kernel>,
+    pub(super) target: Target,
+}
+
+/// How a shader's threads meet the work-items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tiling {
+    /// One each, because the code is for any sizes.
+    General,
+    /// One each, though the sizes are known, for this reason if there is one.
+    Untiled(Option<Obstacle>),
+    /// The range is this many threads along x, and each takes a tile.
+    Tiled { tile: [u32; 2], threads: u32 },
+}
+
+impl Tiling {
+    /// The threads of a launch with this range.
+    pub(super) fn threads(self, range: [u32; 3]) -> [u32; 3] {
+        if let Tiling::Tiled { threads, .. } = self { [threads, 1, 1] } else { range }
+    }
+}
+
+impl Profile {
+    /// A feature that the kernel's most general shader needs, and that this GPU lacks.
+    pub(super) fn missing_feature(self: &Arc<Profile>, compiled: &Compiled) -> Option<Feature> {
+        if Feature::WITHOUT_FALLBACK.iter().all(|&feature| self.has(feature)) {
+            return None;
+        }
+        let checks = UnprovedChecks::all(&compiled.kernel().function);
+        let group = compiled.kernel().options.group.unwrap_or([64, 1, 1]);
+        let key = Key { layout: Layout { threads: group, ..Layout::default() }, ..Key::default() };
+        let needs = limits::with_deep_stack(|| {
+            let runner = compiled.for_launch(&checks, Some(group), History::Dropped)?;
+            let shader = Lowered::new(runner, self, &key)?.tiled(None)?;
+            Ok::<_, Error>(codegen::spirv(&shader)?.interface.needs)
+        });
+        // A launch will meet any error again, and report it.
+        needs.ok()?.difference(&self.features).next().copied()
+    }
+}
+
+/// A kernel that has been lowered for a GPU, and may yet be tiled.
+pub(super) struct Lowered<'a> {
+    pub(super) runner: Runner,
+    core: Arc<Kernel>,
+    profile: &'a Arc<Profile>,
+    target: Target,
+    key: &'a Key,
+}
+
+impl<'a> Lowered<'a> {
+    pub(super) fn new(
+        mut runner: Runner,
+        profile: &'a Arc<Profile>,
+        key: &'a Key,
+    ) -> Result<Self, Error> {
+        let mut target = profile.target;
+        target.fragments &= !key.layout.misplaces_fragments;
+        if profile.reconvergence.is_none() && needs_reconvergence(runner.function()) {
+            (target.subgroups, target.fragments) = (false, false);
+        }
+        runner.lower(&target, key.launches())?;
+        runner.narrow_to_words()?;
+        runner.narrow_by_demand()?;
+        Ok(Lowered { core: Arc::new(runner.kernel().clone()), runner, profile, target, key })
+    }
+
+    /// Why it has no tiles, though it is specialised. Whoever names a group has chosen how
+    /// work-items meet threads, unless a test forces a tile.
+    fn obstacle(&self, reshape: Reshape) -> Option<Obstacle> {
+        let names_group = self.key.group.is_some() && !matches!(reshape, Reshape::Tile(_));
+        Obstacle::of(self.runner.function()).or(names_group.then_some(Obstacle::Group))
+    }
+
+    /// The shader, with the tile that `reshape` or else `choose` picks, if it can have one.
+    pub(super) fn shader(
+        &self,
+        reshape: Reshape,
+        choose: impl FnOnce(&Tiler) -> Result<Option<Tiled>, Error>,
+    ) -> Result<Shader, Error> {
+        let Some(known) = &self.key.known else {
+            return self.finish(self.runner.clone(), Tiling::General);
+        };
+        if let Some(obstacle) = self.obstacle(reshape) {
+            return self.finish(self.runner.clone(), Tiling::Untiled(Some(obstacle)));
+        }
+        let tiler = Tiler::new(&self.runner, known)?;
+        self.tiled(match reshape {
+            Reshape::Tile(tile) => match tiler.tile(tile)? {
+                None => tiler.tile([1, 1])?,
+                tiled => tiled,
+            },
+            _ => choose(&tiler)?,
+        })
+    }
+
+    /// The shader of specialised code, with these tiles or with none.
+    pub(super) fn tiled(&self, tiled: Option<Tiled>) -> Result<Shader, Error> {
+        match tiled {
+            Some(Tiled { runner, tile, threads, .. }) => {
+                self.finish(runner, Tiling::Tiled { tile, threads })
+            }
+            None => self.finish(self.runner.clone(), Tiling::Untiled(None)),
+        }
+    }
+
+    fn finish(&self, mut runner: Runner, tiling: Tiling) -> Result<Shader, Error> {
+        let (profile, mut layout) = (self.profile, self.key.layout.clone());
+        if let Tiling::Tiled { threads, .. } = tiling {
+            layout = profile.cover([threads, 1, 1], [Tiler::GROUP, 1, 1], layout);
+        }
+        let (usage, sites) = (Usage::of(runner.kernel()), Sites::of(runner.kernel()));
+        let reconverges = profile.reconvergence.is_some();
+        let extras = runner.finish_for_gpu(Conditions {
+            quirks: &profile.quirks,
+            reconverges,
+            empty: &layout.empty,
+        })?;
+        let log = Arc::new(Log { layout: extras.log, sites });
+        let (profile, core, target) = (profile.clone(), self.core.clone(), self.target);
+        Ok(Shader { runner, extras, profile, layout, usage, log, tiling, core, target })
+    }
+}

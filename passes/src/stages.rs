@@ -1,0 +1,54 @@
+//! The passes that a launch adds to [`PASSES`](crate::PASSES), in the order in which they may run.
+//!
+//! Which of them run depends on the device and on the launch, and is decided where they are named:
+//! in [`lower`](crate::lower), [`reshape`](crate::reshape) and [`gpu`](crate::gpu).
+
+use crate::runner::{Form, Pass, Role};
+
+macro_rules! passes {
+    ($($constant:ident: $name:literal, $form:ident, $description:literal;)*) => {
+        $(pub(crate) static $constant: Pass = Pass {
+            name: $name,
+            description: $description,
+            role: Role::Leaves(Form::$form),
+            shows: None,
+        };)*
+
+        /// Every pass that may follow [`PASSES`](crate::PASSES) in a launch, in order.
+        pub static LAUNCH_PASSES: &[&Pass] = &[$(&$constant),*];
+    };
+}
+
+passes! {
+    PROVE: "prove", Source, "remove the checks that this launch's sizes and arguments prove";
+    NARROW: "narrow", Source, "CPU: range-based narrowing, which keeps small integers in small lanes";
+
+    SIGNATURE: "signature", Lowering, "split each parameter that is not a buffer into its scalars";
+    FRAGMENTS: "fragments", Lowering, "make fragments ordinary code, or fit them to matrix units";
+    LOOPS: "loops", Lowering, "loop normalisation: count upwards by one, and map `#[parallel]` loops to work-items";
+    ADDRESSES: "addresses", Lowering, "linearise the indices of each buffer";
+    EXCHANGES: "exchanges", Lowering, "write subgroup operations with shuffles, or with shared memory";
+    SPECIALISE: "specialise", Lowering, "make constants of the range, the lengths and the integer arguments";
+    TIME_LIMIT: "time-limit", Lowering, "look at the clock in each long loop";
+    LOADS: "loads", Lowering, "loop-invariant code motion for loads whose checks have gone";
+    ARITHMETIC: "arithmetic", Lowering, "expand maths functions, small floats and exact division";
+    SIMPLIFY: "simplify", Core, "fold, hoist, number and prune what lowering has made";
+
+    WORDS: "words", Core, "GPU: range-based narrowing, which computes in 32 bits what fits them";
+    DEMAND: "demand", Core, "demanded bits: compute in 32 bits where the rest is unused";
+    INTERIOR: "interior", Core, "GPU: index-set splitting, which drops the tests that matter only at borders";
+    REASSOCIATE: "reassociate", Core, "regroup sums of integers, so that more is loop-invariant";
+    RARE_UPDATES: "rare-updates", Core, "CPU: reverse if-conversion of what a loop seldom changes";
+    INTERCHANGE: "interchange", Core, "CPU: axis interchange, which lays gangs along y or z";
+    UNROLL_TILE: "unroll-tile", Core, "GPU: unroll the inner loops as far as the tile allows";
+    COARSEN: "coarsen", Core, "thread coarsening: do the work of several neighbours at once";
+    VECTORISE: "vectorise", Core, "GPU: load and store vectorisation, up to 16 bytes";
+    STAGING: "staging", Core, "GPU: pass what all threads read alike through shared memory";
+    TILE: "tile", Core, "GPU: give each thread its tile, or a work-item of a border";
+
+    FAULTS: "faults", Shader, "GPU: write faults and prints to a log, and leave loops after a fault";
+    EMPTY: "empty", Shader, "GPU: remove the accesses to buffers that have no elements";
+    PROGRESS: "progress", Shader, "GPU: keep the driver from deleting a loop that may not end";
+    LEGALISE: "legalise", Shader, "GPU: type legalisation, which computes narrow integers in words";
+    QUIRKS: "quirks", Shader, "GPU: work round the faults that this driver's compiler is known to have";
+}

@@ -1,0 +1,118 @@
+//! The generated code of a launch.
+
+use std::str::FromStr;
+
+use trilby_backends::{Format, Listing, Trace};
+
+use super::Inspection;
+use crate::{Accelerator, Error, Kernel, Result};
+
+/// The most of a line of source that a listing quotes.
+const QUOTED_CHARACTERS: usize = 120;
+
+/// A form of a kernel's generated code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Emit {
+    /// `clif`: Cranelift's IR.
+    Clif,
+    /// `asm`: the host's instructions.
+    Assembly,
+    /// `spirv`: a SPIR-V binary. It alone is not text.
+    Spirv,
+    /// `spirv-text`: the same, disassembled.
+    SpirvText,
+    /// `wgsl`: the module behind the SPIR-V.
+    Wgsl,
+}
+
+impl FromStr for Emit {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Emit> {
+        match name {
+            "clif" => Ok(Emit::Clif),
+            "asm" => Ok(Emit::Assembly),
+            "spirv" => Ok(Emit::Spirv),
+            "spirv-text" => Ok(Emit::SpirvText),
+            "wgsl" => Ok(Emit::Wgsl),
+            _ => Err(Error::Argument(format!(
+                "there is no form `{name}`: choose `clif`, `asm`, `spirv`, `spirv-text` or `wgsl`"
+            ))),
+        }
+    }
+}
+
+impl Emit {
+    fn format(self) -> Format {
+        match self {
+            Emit::Clif => Format::Clif,
+            Emit::Assembly => Format::Assembly,
+            Emit::Spirv | Emit::SpirvText => Format::Spirv,
+            Emit::Wgsl => Format::Wgsl,
+        }
+    }
+
+    /// Whether it is the CPU's, and not a GPU's.
+    pub fn is_for_cpu(self) -> bool {
+        matches!(self, Emit::Clif | Emit::Assembly)
+    }
+}
+
+impl Kernel {
+    /// The generated code of an [ordinary launch](Kernel::sketch), which may be for its sizes
+    /// alone. No device is needed.
+    pub fn emit(&self, form: Emit) -> Result<Vec<u8>> {
+        let accelerator =
+            if form.is_for_cpu() { Accelerator::open("cpu") } else { Accelerator::usual_gpu() };
+        self.sketch().inspect_on(&[accelerator?]).emit(form)
+    }
+
+    /// `listing` as text, with the lines of the source as comments.
+    fn annotated(&self, listing: &Listing) -> String {
+        let (lines, calls) = (self.lines(), &self.compiled().kernel().calls);
+        listing.annotated(|span| {
+            let mut words = format!("line {}", span.line);
+            words.extend(calls.chain(span).map(|call| format!(", called at {}", call.span.line)));
+            if let Some(text) = lines.get(span.line.checked_sub(1)? as usize) {
+                // A line of any length may be quoted at each of its instructions.
+                let shown = text.trim().chars().take(QUOTED_CHARACTERS);
+                words += ": ";
+                words.extend(shown.map(|symbol| if symbol.is_control() { ' ' } else { symbol }));
+            }
+            Some(words)
+        })
+    }
+}
+
+impl Inspection {
+    /// The generated code of its first device that has this form. Instructions have their source as
+    /// comments.
+    pub fn emit(&self, form: Emit) -> Result<Vec<u8>> {
+        Ok(match form {
+            Emit::Spirv => {
+                self.first(form, Trace::spirv)?.into_iter().flat_map(u32::to_le_bytes).collect()
+            }
+            _ => self.kernel.annotated(&self.listing(form)?).into(),
+        })
+    }
+
+    pub(super) fn listing(&self, form: Emit) -> Result<Listing> {
+        self.first(form, |trace| trace.listing(form.format()))
+    }
+
+    fn first<T>(
+        &self,
+        form: Emit,
+        get: impl Fn(&Trace) -> Option<Result<T, trilby_backends::Error>>,
+    ) -> Result<T> {
+        if let Some(found) = self.traces().find_map(get) {
+            return found.map_err(|error| self.kernel.error(error));
+        }
+        let refusal = self.targets.iter().find_map(|target| target.trace.as_ref().err());
+        let owner = if form.is_for_cpu() { "the CPU" } else { "a GPU" };
+        Err(refusal
+            .cloned()
+            .unwrap_or_else(|| Error::Argument(format!("only {owner} has code in that form"))))
+    }
+}

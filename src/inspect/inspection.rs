@@ -1,0 +1,63 @@
+//! What some devices make of one launch.
+
+use std::sync::Arc;
+
+use trilby_backends::Trace;
+use trilby_passes::Stage;
+
+use super::Sketch;
+use crate::{Accelerator, Call, DeviceKind, Kernel, Result};
+
+/// The code that a launch runs once it has been repeated, and how that came about.
+pub struct Inspection {
+    pub(super) kernel: Kernel,
+    /// Those of [`PASSES`](crate::PASSES).
+    pub(super) stages: Vec<Arc<Stage>>,
+    pub(super) assumptions: Vec<String>,
+    pub(super) targets: Vec<Target>,
+}
+
+/// The code for one device.
+pub(super) struct Target {
+    pub(super) kind: DeviceKind,
+    /// Or else why it cannot run there.
+    pub(super) trace: Result<Trace>,
+}
+
+impl Inspection {
+    pub(super) fn new(
+        kernel: &Kernel,
+        assumptions: Vec<String>,
+        targets: Vec<Target>,
+    ) -> Inspection {
+        Inspection {
+            kernel: kernel.clone(),
+            stages: kernel.compiled().stages(),
+            assumptions,
+            targets,
+        }
+    }
+
+    /// What its [`Sketch`] left open and was assumed, such as "`n` is 1024".
+    pub fn assumptions(&self) -> &[String] {
+        &self.assumptions
+    }
+
+    /// The reason why the launch cannot run, unless one of its devices can run it.
+    pub fn check(&self) -> Result<()> {
+        let refusal = self.targets.iter().find_map(|target| target.trace.as_ref().err());
+        refusal.filter(|_| self.traces().next().is_none()).cloned().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn traces(&self) -> impl Iterator<Item = &Trace> {
+        self.targets.iter().filter_map(|target| target.trace.as_ref().ok())
+    }
+}
+
+impl Accelerator {
+    /// The code that `call` runs here once it has been repeated. Nothing runs, and no array moves.
+    pub fn inspect(&self, call: &Call) -> Result<Inspection> {
+        let inspection = Sketch::of(call)?.inspect_on(std::slice::from_ref(self));
+        inspection.check().map(|()| inspection)
+    }
+}
