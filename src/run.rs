@@ -61,16 +61,11 @@ impl<'a, 'c> Step<'a, 'c> {
         }
         let launched = self.executable.launch(self.call.launch(&mut buffers, log.is_on()));
         drop(buffers);
-        let result =
-            launched.and_then(|done| done.wait()).map_err(|error| self.call.kernel.error(error));
-        let result = result.map_err(|error| self.call.blame.complete(error));
-        let failed = match &result {
-            Ok(_) => None,
-            Err(fault @ Error::Fault(_)) => Some(self.queue.failed(fault.clone())),
-            // It was refused, so it wrote nothing.
-            Err(_) => return result.map(drop),
-        };
-        claimed.wrote(failed);
+        let completion = launched.map_err(|error| self.call.kernel.error(error))?;
+        let result = completion
+            .wait()
+            .map_err(|error| self.call.blame.complete(self.call.kernel.error(error)));
+        claimed.wrote(result.as_ref().err().map(|error| self.queue.failed(error.clone())));
         result.map(|report| {
             queue::print(&report);
             log.ran(self.name, &self.queue.device, report.times.first());
@@ -129,7 +124,7 @@ impl<'a, 'c> Step<'a, 'c> {
         let prepared = self.executable.prepare(self.call.launch(buffers, log.is_on()));
         let range = prepared.map_err(|error| self.call.kernel.error(error))?;
         let after = self.executable.compilation();
-        if after.variants > before.variants {
+        if after.codes > before.codes {
             log.about(self.name, None);
             log.record(EventKind::Compile, &self.queue.device, after.time - before.time, None);
         }

@@ -95,6 +95,8 @@ pub(crate) struct Dispatch<'a, 'm> {
 /// A kernel's code for one device. Dropping it frees the code, once no launch needs it.
 pub(crate) trait Program: Any + Send + Sync {
     /// Runs the kernel, or queues it behind all that was queued before. With a time limit, it waits.
+    ///
+    /// An error means that nothing has run. Any later failure is the completion's.
     fn launch(&self, dispatch: Dispatch) -> Result<Completion, Error>;
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use trilby_ir::{Constant, limits};
 
-use crate::{Allocation, Error, Fault};
+use crate::{Allocation, Error};
 
 /// Where a buffer's elements are.
 #[derive(Debug)]
@@ -94,13 +94,9 @@ enum State {
 }
 
 impl Completion {
-    pub(crate) fn done(report: Report) -> Completion {
-        Completion(State::Done(Ok(report)))
-    }
-
-    /// Work that has run, and may have written its buffers.
-    pub(crate) fn faulted(fault: Fault) -> Completion {
-        Completion(State::Done(Err(fault.into())))
+    /// Work that has run. Even if it has failed, it may have written its buffers.
+    pub(crate) fn done(outcome: Result<Report, Error>) -> Completion {
+        Completion(State::Done(outcome))
     }
 
     pub(crate) fn queued(ticket: Arc<dyn Ticket>) -> Completion {

@@ -19,7 +19,7 @@ use super::plan::{Gang, Plan};
 use super::worker::{Faulted, Job, Worker};
 use crate::backend::{Dispatch, Program};
 use crate::sites::Sites;
-use crate::{Completion, Error};
+use crate::{Completion, Error, Report};
 
 /// Work that is not worth waking another thread for.
 const SHORT: Duration = Duration::from_micros(60);
@@ -151,9 +151,8 @@ impl Program for CpuProgram {
         } else {
             run()
         }?;
-        let mut report = log.finish()?;
-        report.times.extend(dispatch.timed.then_some(time));
-        Ok(Completion::done(report))
+        let times = dispatch.timed.then_some(time).into_iter().collect();
+        Ok(Completion::done(log.finish().map(|report| Report { times, ..report })))
     }
 }
 

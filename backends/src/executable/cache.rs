@@ -29,7 +29,7 @@ const SPECIALISED: usize = 8;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Compilation {
     /// How many codes were made.
-    pub variants: usize,
+    pub codes: usize,
     /// The time that they took.
     pub time: Duration,
 }
@@ -184,7 +184,7 @@ impl Cache {
             entry.key.unproved.count()
         );
         let state = &mut *lock(&self.state);
-        state.compilation.variants += 1;
+        state.compilation.codes += 1;
         state.compilation.time += time;
         state.traces.extend(self.traces.then(|| Trace {
             device: device.clone(),

@@ -50,14 +50,14 @@ fn count_turns(
         Constant::from(length as i32)
     });
     let scalars: Vec<_> = launch.scalars.iter().copied().chain(lengths).collect();
-    let mut turns = [1; 3];
+    let mut counts = [1; 3];
     let buffers =
-        &mut [Buffer { memory: Memory::Write(bytemuck::bytes_of_mut(&mut turns)), shape: &[3] }];
+        &mut [Buffer { memory: Memory::Write(bytemuck::bytes_of_mut(&mut counts)), shape: &[3] }];
     let (timed, time_limit, workload) = Default::default();
     let dispatch =
         Dispatch { range: [1; 3], scalars: &scalars, buffers, timed, time_limit, workload };
     Interpreted::new(&loops.kernel, false).launch(dispatch)?.wait()?;
-    Ok(turns)
+    Ok(counts)
 }
 
 /// The group, if one is asked for or the kernel could tell one from another.

@@ -126,15 +126,16 @@ impl Executable {
         Ok(ready.map_or([0; 3], |(_, dispatch)| dispatch.range))
     }
 
-    /// Runs the kernel, or queues it on a device with its own memory.
+    /// Runs the kernel, or queues it on a device with its own memory. An error means that nothing
+    /// has run: a fault is the completion's.
     pub fn launch(&self, launch: Launch) -> Result<Completion, Error> {
         let timed = launch.timed;
         match self.dispatch(launch, Occasion::Launch)? {
             Some((program, dispatch)) => program.launch(dispatch),
-            None => Ok(Completion::done(Report {
-                times: vec![Default::default(); timed.into()],
-                ..Report::default()
-            })),
+            None => {
+                let times = vec![Default::default(); timed.into()];
+                Ok(Completion::done(Ok(Report { times, ..Report::default() })))
+            }
         }
     }
 

@@ -31,7 +31,7 @@ use trilby_passes::{Runner, Stage};
 use self::code::Code;
 use crate::backend::{Backend, Dispatch, Program};
 use crate::key::Key;
-use crate::{Completion, Device, DeviceInfo, DeviceKind, Error, trace};
+use crate::{Completion, Device, DeviceInfo, DeviceKind, Error, Report, trace};
 
 impl Device {
     /// The reference interpreter. It runs work-items one after another, on the calling thread.
@@ -98,8 +98,8 @@ impl Program for Interpreted {
     fn launch(&self, dispatch: Dispatch) -> Result<Completion, Error> {
         let _mode = IeeeMode::enter();
         let start = dispatch.timed.then(Instant::now);
-        let mut report = schedule::run(&self.code, dispatch, self.sanitizes)?;
-        report.times.extend(start.map(|start| start.elapsed()));
-        Ok(Completion::done(report))
+        let outcome = schedule::run(&self.code, dispatch, self.sanitizes);
+        let times = start.iter().map(Instant::elapsed).collect();
+        Ok(Completion::done(outcome.map(|report| Report { times, ..report })))
     }
 }

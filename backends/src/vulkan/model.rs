@@ -105,8 +105,8 @@ impl Program for Modelled {
         }
         let range = self.tiling.threads(dispatch.range);
         let whole = Dispatch { range, scalars: &scalars, buffers: &mut buffers, ..dispatch };
-        let mut report = self.program.launch(whole)?.wait()?;
-        self.log.read(&log).add_to(&mut report)?;
-        Ok(Completion::done(report))
+        let outcome = self.program.launch(whole)?.wait();
+        let read = |mut report| self.log.read(&log).add_to(&mut report).map(|()| report);
+        Ok(Completion::done(outcome.and_then(read)))
     }
 }

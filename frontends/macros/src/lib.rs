@@ -97,7 +97,7 @@ pub fn include_kernels(path: proc_macro::TokenStream) -> proc_macro::TokenStream
 fn expansion(expand: impl FnOnce() -> syn::Result<TokenStream>) -> proc_macro::TokenStream {
     // `compile` switches the whole process to another lexer, and editors expand on many threads.
     static TURN: Mutex<()> = Mutex::new(());
-    let _iteration = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     expand().unwrap_or_else(syn::Error::into_compile_error).into()
 }
 

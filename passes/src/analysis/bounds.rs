@@ -1,8 +1,8 @@
 //! Bounds-check elimination: finds the checks that [ranges](super::integers) cannot prove.
 //!
 //! It runs twice. When compiling it knows only the code. At a launch it also knows the range, the
-//! scalar arguments and the lengths, which settles most indices; the launch then runs a variant
-//! of the kernel without those checks.
+//! scalar arguments and the lengths, which settles most indices; the launch then runs code
+//! without those checks.
 
 use rustc_hash::FxHashSet;
 use trilby_ir::{BinaryOp, Check, Function, Inst, Op, Scalar, rewrite};

@@ -44,19 +44,19 @@ pub(super) fn profile(device: &Vulkan) -> Result<Profile, Error> {
     Ok(profile)
 }
 
-/// Old versions of lavapipe silently end a work-item's loops after 65,535 turns.
+/// Old versions of lavapipe silently end a work-item's loops after 65,535 iterations.
 pub(super) fn refuse_short_loops(device: &Vulkan) -> Result<(), Error> {
-    const TURNS: u32 = 70_000;
+    const ITERATIONS: u32 = 70_000;
     if !device.context.physical.is_software() {
         return Ok(());
     }
     // No compiler can sum this loop up without running it.
-    let expected = (0..TURNS).fold(0u32, |state, turn| state.wrapping_mul(31) ^ turn);
-    let found = run(device, &device.profile, &[TURNS.into()], |cursor, params| {
+    let expected = (0..ITERATIONS).fold(0u32, |state, counter| state.wrapping_mul(31) ^ counter);
+    let found = run(device, &device.profile, &[ITERATIONS.into()], |cursor, params| {
         let zero = cursor.constant(0u32);
-        cursor.repeat(zero, params[0], &[zero], |cursor, turn, state| {
+        cursor.repeat(zero, params[0], &[zero], |cursor, counter, state| {
             let mixed = cursor.binary_int(BinaryOp::Mul, state[0], 31);
-            smallvec![cursor.binary(BinaryOp::Xor, mixed, turn)]
+            smallvec![cursor.binary(BinaryOp::Xor, mixed, counter)]
         })
     })?;
     if found == [expected] {

@@ -39,7 +39,7 @@ pub(super) fn run(
         let mut receipt = Receipt::new(stream);
         for part in call.parts(call.forecast()) {
             if part.first != [0; 3] && deadline.has_passed() {
-                return Ok(Completion::faulted(sites.expiry()));
+                return Ok(Completion::done(Err(sites.expiry().into())));
             }
             stream.launch_part(call, &part, &mut receipt)?;
             if receipt.wait().is_err() {
