@@ -10,6 +10,7 @@ mod generate;
 #[path = "../conformance/launch.rs"]
 mod launch;
 mod shrink;
+mod sums;
 #[path = "../support/mod.rs"]
 mod support;
 #[path = "../support/traces.rs"]
@@ -156,6 +157,27 @@ fn chains(device: &Device) -> Result<(), Failed> {
     if wrong.is_empty() { Ok(()) } else { Err(wrong.join("\n").into()) }
 }
 
+/// A GPU reassociates only what it tiles, so there every launch is tiled.
+fn sums(device: &Device) -> Result<(), Failed> {
+    let tiled = device
+        .info()
+        .id
+        .starts_with("vulkan")
+        .then(|| vulkan_with(Reshape::Tile([2, 1])))
+        .transpose()?;
+    let outcomes =
+        on_all_cores(seeds(8), |seed| sums::check(seed, tiled.as_ref().unwrap_or(device)));
+    Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
+}
+
+/// Each rewrite that `sums` is there for changes several of the kernels that it tries by default.
+fn sums_are_rewritten() -> Result<(), Failed> {
+    let changed = on_all_cores(0..8, sums::rewritten).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let counts = [0, 1, 2].map(|rewrite| changed.iter().filter(|it| it[rewrite]).count());
+    assert!(counts.iter().all(|&count| count >= 3), "{counts:?}");
+    Ok(())
+}
+
 /// The check of overwrites has something to check, and something to tell apart.
 fn some_programs_overwrite() -> Result<(), Failed> {
     let overwrites = on_all_cores(0..24, |seed| {
@@ -186,12 +208,15 @@ fn main() -> std::process::ExitCode {
         }),
     };
     let devices = chosen.split(',').filter(|name| support::DEVICES.contains(name));
-    let chains = devices.map(|name| support::on(name, "chains", chains));
+    let chains = devices.clone().map(|name| support::on(name, "chains", chains));
+    let sums = devices.filter(|&name| name != "interp").map(|name| support::on(name, "sums", sums));
     support::run(
         chosen
             .split(',')
             .map(trial)
             .chain(chains)
+            .chain(sums)
+            .chain([Trial::test("sums::are_rewritten", sums_are_rewritten)])
             .chain([Trial::test("programs::some_overwrite", some_programs_overwrite)])
             .collect(),
     )
