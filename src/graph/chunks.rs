@@ -6,7 +6,7 @@
 //! checks on them keep their values. Only the accesses themselves subtract the start.
 
 use trilby_ir::{
-    Axis, BinaryOp, Builtin, Count, Cursor, Function, Inst, InstData, Kernel, Lens, Op, Scalar,
+    Axis, BinaryOp, Builtin, Count, Cursor, Function, Inst, Kernel, Lens, LoopRange, Op, Scalar,
     Type, Value, Values, rewrite,
 };
 use trilby_passes::Compiled;
@@ -77,12 +77,11 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn visit(&mut self, cursor: &mut Cursor, inst: Inst) -> Option<Values> {
-        let InstData { op, operands, .. } = cursor[inst].clone();
-        let buffer = self.buffers.iter().position(|buffer| Some(buffer) == operands.first());
-        let replacement = match (op, buffer.filter(|&buffer| self.split[buffer])) {
+        let data = cursor[inst].clone();
+        let buffer = self.buffers.iter().position(|&buffer| Some(buffer) == data.base());
+        let replacement = match (data.op.clone(), buffer.filter(|&buffer| self.split[buffer])) {
             (op @ Op::Context(Builtin::Item, along), _) if along == Axis::ALL[self.axis] => {
-                let (local, start) =
-                    (cursor.value(op, &operands), self.extra(cursor, Extra::Start));
+                let (local, start) = (cursor.value(op, &[]), self.extra(cursor, Extra::Start));
                 cursor.binary(BinaryOp::Add, local, start)
             }
             (Op::Context(Builtin::Range, along), _) if along == Axis::ALL[self.axis] => {
@@ -90,19 +89,22 @@ impl Rewriter<'_> {
             }
             (Op::Length(lens, 0), Some(buffer)) => self.extra(cursor, Extra::Length(buffer, lens)),
             (Op::Load(_) | Op::Store(_) | Op::Atomic(..), Some(_)) => {
-                let (index, start) =
-                    (cursor.cast(operands[1], Scalar::I32), self.extra(cursor, Extra::Start));
-                cursor[inst].operands[1] = cursor.binary(BinaryOp::Sub, index, start);
+                let (index, start) = (
+                    cursor.cast(data.as_access()?.indices[0], Scalar::I32),
+                    self.extra(cursor, Extra::Start),
+                );
+                cursor[inst].indices_mut()[0] = cursor.binary(BinaryOp::Sub, index, start);
                 return None;
             }
-            (Op::Parallel { mut counts, body }, _) => {
+            (Op::Parallel { counts, .. }, _) => {
                 let number = counts.len() - 1 - self.axis;
-                for (operand, extra) in [(3 * number, Extra::Start), (3 * number + 1, Extra::End)] {
-                    let (bound, ty) = (self.extra(cursor, extra), cursor.scalar(operands[operand]));
-                    cursor[inst].operands[operand] = cursor.cast(bound, ty);
-                }
-                counts[number] = Count::default();
-                cursor[inst].op = Op::Parallel { counts, body };
+                let range = data.ranges().nth(number)?;
+                let [start, end] = [Extra::Start, Extra::End].map(|extra| {
+                    let bound = self.extra(cursor, extra);
+                    cursor.cast(bound, cursor.scalar(range.start))
+                });
+                cursor[inst]
+                    .set_range(number, LoopRange { count: Count::default(), start, end, ..range });
                 return None;
             }
             _ => return None,

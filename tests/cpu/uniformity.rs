@@ -1,6 +1,6 @@
 //! What the uniformity analysis finds of the value that a kernel stores last.
 
-use trilby_ir::{Axis, Op};
+use trilby_ir::Axis;
 use trilby_passes::analysis::uniformity::Uniformity::{self, Strided, Uniform, Varying};
 use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 
@@ -57,8 +57,8 @@ pub(crate) fn trials() -> Vec<Trial> {
                     &format!("out.set(0, {{ {block} }});"),
                 );
                 let function = &compiled.kernel().function;
-                let store = function.insts().filter(|inst| matches!(inst.op, Op::Store(_))).last();
-                let stored = store.expect("the kernel stores").operands[2];
+                let stores = function.insts().filter_map(|inst| inst.as_store()?.stored);
+                let stored = stores.last().expect("the kernel stores");
                 let scopes = [Scope::Group, Scope::Gang(Axis::X), Scope::GuardedGang(Axis::X)];
                 assert_eq!(
                     scopes.map(|scope| UniformityInfo::of(function, scope).get(stored)),

@@ -100,9 +100,8 @@ fn tiled(
 fn accesses_are_joined() -> Outcome {
     let accesses = |name, tile| {
         let function = tiled(name, 256, |tiler| tiler.tile(tile)).runner.into_kernel().function;
-        let accesses = function
-            .insts()
-            .filter_map(|inst| inst.op.access()?.target(function.ty(inst.operands[0])));
+        let accesses =
+            function.insts().filter_map(|inst| inst.op.access()?.target(function.ty(inst.base()?)));
         let mut sizes: Vec<_> = accesses.map(|target| target.size()).collect();
         sizes.sort_unstable();
         sizes

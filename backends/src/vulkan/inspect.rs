@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trilby_ir::{Axis, Function, InstData, Lens, Op, Span, Type};
+use trilby_ir::{Axis, Function, InstData, Lens, MemoryAccess, Op, Span, Type};
 use trilby_passes::Stage;
 use trilby_passes::analysis::cost;
 use trilby_passes::analysis::uniformity::{Scope, Uniformity, UniformityInfo};
@@ -79,7 +79,7 @@ impl Tiling {
 }
 
 fn slowness(function: &Function, uniformity: &UniformityInfo, inst: &InstData) -> Option<String> {
-    let (access, origin) = (inst.op.access()?, inst.operands[0]);
+    let MemoryAccess { access, base: origin, indices, .. } = inst.as_access()?;
     let Type::Buffer(..) = function.ty(origin) else { return None };
     let name = function.origin_name(origin);
     let (what, scattered) = match inst.op {
@@ -91,7 +91,7 @@ fn slowness(function: &Function, uniformity: &UniformityInfo, inst: &InstData) -
         Op::Store(_) => (format!("the store to `{name}`"), "scatter"),
         _ => (format!("the atomic on `{name}`"), "scatter"),
     };
-    match uniformity.get(inst.operands[1]) {
+    match uniformity.get(indices[0]) {
         Uniformity::Uniform if matches!(inst.op, Op::Atomic(..)) => {
             Some(format!("{what} is to one place, so neighbours take turns"))
         }

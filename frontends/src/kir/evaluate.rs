@@ -3,8 +3,8 @@
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{
-    Access, Constant, Def, Diagnostic, Function, InstData, Op, Region, Span, Step, Type, Value,
-    eval,
+    Branch, Constant, Def, Diagnostic, Function, InstData, MemoryAccess, Op, Region, Span, Step,
+    Type, Value, eval,
 };
 
 use super::errors::error;
@@ -71,8 +71,9 @@ impl Machine<'_> {
             let is_data = |&value: &Value| function.ty(value).is_data();
             let results = match inst.op {
                 _ if !inst.results.iter().all(is_data) => return Err(not_constant(inst.span)),
-                Op::If { then, otherwise } => self
-                    .run(if self.lane(inst.operands[0], 0).as_bool() { then } else { otherwise })?,
+                _ if let Some(Branch { condition, then, otherwise }) = inst.as_branch() => {
+                    self.run(if self.lane(condition, 0).as_bool() { then } else { otherwise })?
+                }
                 _ => vec![self.compute(inst)?],
             };
             self.values.extend(inst.results.iter().copied().zip(results));
@@ -120,8 +121,8 @@ impl Machine<'_> {
             Op::Length(..) if let Def::Table(table) = function.def(operands[0]) => {
                 put(0, &table.ty.member_count().to_le_bytes());
             }
-            Op::Load(access) if let Def::Table(table) = function.def(operands[0]) => {
-                let start = self.offset(&table.ty, access, inst)? as usize;
+            Op::Load(_) if let Def::Table(table) = function.def(operands[0]) => {
+                let start = self.offset(&table.ty, inst)? as usize;
                 put(0, &table.bytes[start..][..ty.size() as usize]);
             }
             _ => self.lanewise(inst, ty, &mut bytes)?,
@@ -148,8 +149,9 @@ impl Machine<'_> {
     }
 
     /// Where the place that `load` reads lies in a table of type `ty`.
-    fn offset(&self, ty: &Type, access: &Access, load: &InstData) -> Result<u64, Diagnostic> {
-        let mut indices = load.operands[1..].iter().map(|&index| self.lane(index, 0).as_int());
+    fn offset(&self, ty: &Type, load: &InstData) -> Result<u64, Diagnostic> {
+        let MemoryAccess { access, indices, .. } = load.as_load().expect("it is a load");
+        let mut indices = indices.iter().map(|&index| self.lane(index, 0).as_int());
         let (mut ty, mut start) = (ty.clone(), 0);
         for step in &access.path {
             let index = match *step {

@@ -10,14 +10,14 @@ use super::remark::Remarks;
 /// A remark on each buffer at the kernel's head. The function has no views left.
 pub(super) fn remarks(function: &Function) -> Remarks {
     let mut lines = FxHashMap::<_, [BTreeSet<u32>; 3]>::default();
-    for inst in function.insts() {
+    for (inst, base) in function.insts().filter_map(|inst| Some((inst, inst.base()?))) {
         let verb = match inst.op {
             Op::Load(_) | Op::LoadFragment(..) => 0,
             Op::Store(_) | Op::StoreFragment(..) => 1,
             Op::Atomic(..) => 2,
             _ => continue,
         };
-        lines.entry(inst.operands[0]).or_default()[verb].insert(inst.span.line);
+        lines.entry(base).or_default()[verb].insert(inst.span.line);
     }
     let remark = |param| {
         let &Type::Buffer(mutability, ..) = function.ty(param) else { return None };

@@ -117,7 +117,7 @@ fn computed(
 fn trace(function: &Function, region: Region, sources: &mut SecondaryMap<Value, Source>) {
     for inst in function[region].insts.iter().map(|&inst| &function[inst]) {
         let source = match inst.op {
-            Op::Load(_) | Op::Atomic(..) => Source::Data(inst.operands[0]),
+            Op::Load(_) | Op::Atomic(..) if let Some(base) = inst.base() => Source::Data(base),
             Op::Exchange(_) => Source::Exchanged,
             Op::If { .. } => Source::Launch,
             Op::For { .. } => computed(function, inst.own_operands(), sources),

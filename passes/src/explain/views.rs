@@ -46,16 +46,14 @@ impl Views {
         let mut finder =
             Finder { function, shapes, numbers: FxHashMap::default(), views: Views::default() };
         for inst in function.insts() {
+            let Some(base) = inst.base() else { continue };
             let makes_view =
                 matches!(inst.op, Op::View(_) | Op::Proxy(_) | Op::Reference(_) | Op::Slice);
             if makes_view {
-                finder.link(inst.operands[0], inst.results[0], inst.span);
+                finder.link(base, inst.results[0], inst.span);
             }
-            let reaches = inst.op.access().is_some() || matches!(inst.op, Op::Length(..));
-            let is_use =
-                if makes_view { function.name(inst.operands[0]).is_some() } else { reaches };
-            if is_use {
-                let used = finder.number(inst.operands[0], inst.span);
+            if !makes_view || function.name(base).is_some() {
+                let used = finder.number(base, inst.span);
                 finder.views.uses.push((inst.span, used));
             }
             for merge in flow::merges(function, inst) {

@@ -58,7 +58,7 @@ impl Shader {
         function[region].insts.iter().any(|&inst| {
             let data = &function[inst];
             let is_log = |origin| self.hidden.iter().any(|hidden| hidden == (Hidden::Log, origin));
-            matches!(data.op, Op::Atomic(AtomicOp::Max, _)) && is_log(data.operands[0])
+            matches!(data.op, Op::Atomic(AtomicOp::Max, _)) && data.base().is_some_and(is_log)
         })
     }
 }

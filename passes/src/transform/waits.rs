@@ -46,7 +46,7 @@ pub(crate) fn run(kernel: &Kernel) -> Result<(), Diagnostic> {
     for (inst, whole) in loops {
         let inside = Inside { function, dependences: &dependences, inst, whole };
         if let Some(poll) = inside.awaited(is_common) {
-            let name = function.origin_name(poll.operands[0]);
+            let name = function.origin_name(poll.base().expect("a poll is an access"));
             let message = "this loop only waits for another work-item, which may never run";
             return Err(Diagnostic::new(function[inst].span, message)
                 .with_label(

@@ -2,7 +2,7 @@
 
 use naga::{AtomicFunction, BinaryOperator as Binary, Expression, MathFunction, Statement};
 use smallvec::smallvec;
-use trilby_ir::{Access, AtomicOp, InstData};
+use trilby_ir::{AtomicOp, InstData};
 
 use super::builder::{Builder, Term, Terms, U32};
 use super::emitter::Emitter;
@@ -52,15 +52,16 @@ impl Builder {
 }
 
 impl Emitter<'_> {
-    pub(super) fn update(&mut self, data: &InstData, op: AtomicOp, access: &Access) -> Terms {
-        let slot = self.locate(data, access)[0];
-        let operands = self.get_all(&data.operands[1 + access.index_count()..]);
+    pub(super) fn update(&mut self, data: &InstData, op: AtomicOp) -> Terms {
+        let parts = data.as_access().expect("the operation is an access");
+
+        let slot = self.locate(data)[0];
+        let operands = self.get_all(&parts.values());
         let Cell::Atomic(ty) = slot.cell else {
             return smallvec![self.update_privately(op, slot, &operands)];
         };
         let (pointer, value) = (Term { expr: slot.pointer, ty }, operands[op.arity() - 1]);
-        let changes_nothing =
-            data.as_access().and_then(|at| self.source.as_int(at.stored?)) == Some(0);
+        let changes_nothing = parts.stored.and_then(|stored| self.source.as_int(stored)) == Some(0);
         let function = match op {
             AtomicOp::Or if changes_nothing => return smallvec![self.load(pointer)],
             AtomicOp::Add if value.ty != ty => return smallvec![self.add_float(pointer, value)],

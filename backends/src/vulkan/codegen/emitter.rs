@@ -222,20 +222,21 @@ impl Emitter<'_> {
             Some(Control::While(open)) => return self.open_loop(&open),
             Some(Control::Parallel(_)) | None => {}
         }
+
         let lanes = match &data.op {
             Op::Shared(_) | Op::Private(_) => return,
             Op::Barrier => return self.barrier(),
-            Op::Store(access) => return self.write(data, access),
-            Op::Load(access) => self.read(data, access),
-            Op::Atomic(op, access) => self.update(data, *op, access),
+            Op::Store(_) => return self.write(data),
+            Op::Load(_) => self.read(data),
+            &Op::Atomic(op, _) => self.update(data, op),
             Op::Lane | Op::Subgroup => {
                 let word = if data.op == Op::Lane { self.lane() } else { self.subgroup_id() };
                 smallvec![self.bitcast(word, naga::Scalar::I32)]
             }
             &Op::Exchange(exchange) => smallvec![self.exchange(data, exchange)],
             Op::Splat(_) => self.fill(data),
-            Op::LoadFragment(access, layout) => self.transfer(data, access, *layout),
-            Op::StoreFragment(access, layout) => return drop(self.transfer(data, access, *layout)),
+            Op::LoadFragment(_, layout) => self.transfer(data, *layout),
+            Op::StoreFragment(_, layout) => return drop(self.transfer(data, *layout)),
             Op::MultiplyFragments => smallvec![self.multiply(data)],
             Op::Construct(_) => self.get_all(&data.operands),
             &Op::Extract(lane) => smallvec![self.lanes(data.operands[0])[lane as usize]],
@@ -244,8 +245,8 @@ impl Emitter<'_> {
                 let word = self.context(builtin, axis as usize);
                 smallvec![self.bitcast(word, naga::Scalar::I32)]
             }
-            &Op::Length(_, axis) => {
-                let Resource::Buffer(buffer) = self.origins.buffers[&data.operands[0]] else {
+            &Op::Length(_, axis) if let Some(base) = data.base() => {
+                let Resource::Buffer(buffer) = self.origins.buffers[&base] else {
                     unreachable!("nothing measures a hidden buffer")
                 };
                 let word = self.argument(Argument::Length { buffer, axis: axis.into() });

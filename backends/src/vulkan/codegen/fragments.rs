@@ -13,7 +13,7 @@ use naga::{
     Handle, Statement, TypeInner,
 };
 use trilby_ir::subgroup::{Layout, SIDE};
-use trilby_ir::{Access, InstData, Op, Value};
+use trilby_ir::{InstData, Value};
 use trilby_passes::analysis::roles::Role;
 
 use super::builder::{Expr, Term, Terms, U32};
@@ -113,10 +113,11 @@ impl Emitter<'_> {
     }
 
     /// A load or a store.
-    pub(super) fn transfer(&mut self, data: &InstData, access: &Access, layout: Layout) -> Terms {
-        let (rows, size) = (self.rows(data, access, layout), self.size());
-        if let Op::StoreFragment(..) = data.op {
-            let target = self.get(data.operands[data.operands.len() - 1]).expr;
+    pub(super) fn transfer(&mut self, data: &InstData, layout: Layout) -> Terms {
+        let parts = data.as_access().expect("the operation is an access");
+        let (rows, size) = (self.rows(parts), self.size());
+        if let Some(stored) = parts.stored {
+            let target = self.get(stored).expr;
             let data = self.place_of((Role::Sum, 0), rows, layout);
             self.push(Statement::CooperativeStore { target, data });
             return Terms::new();

@@ -1,7 +1,7 @@
 //! Loads and stores: between the lanes of a value and the cells of memory.
 
 use naga::{AtomicFunction, BinaryOperator as Binary, Expression, Statement};
-use trilby_ir::{Access, InstData, Lens, Scalar};
+use trilby_ir::{InstData, Lens, Scalar};
 
 use super::builder::{Builder, Term, Terms, U32, held};
 use super::emitter::Emitter;
@@ -95,8 +95,8 @@ impl Builder {
 }
 
 impl Emitter<'_> {
-    pub(super) fn read(&mut self, data: &InstData, access: &Access) -> Terms {
-        let (slots, result) = (self.locate(data, access), data.results[0]);
+    pub(super) fn read(&mut self, data: &InstData) -> Terms {
+        let (slots, result) = (self.locate(data), data.results[0]);
         let per_slot = self.source.ty(result).lane_count() / slots.len() as u32;
         let (ty, mut lanes) = (self.source.scalar(result), Terms::new());
         for slot in slots {
@@ -112,11 +112,13 @@ impl Emitter<'_> {
         lanes
     }
 
-    pub(super) fn write(&mut self, data: &InstData, access: &Access) {
-        let (slots, value) = (self.locate(data, access), data.operands[1 + access.index_count()]);
+    pub(super) fn write(&mut self, data: &InstData) {
+        let parts = data.as_access().expect("the operation is an access");
+
+        let (slots, value) = (self.locate(data), parts.stored.expect("a store has a value"));
         let (ty, lanes) = (self.source.scalar(value), self.lanes(value));
         for (&slot, lanes) in slots.iter().zip(lanes.chunks(lanes.len() / slots.len())) {
-            if let (Some(shift), Lens::Bit) = (slot.shift, access.lens) {
+            if let (Some(shift), Lens::Bit) = (slot.shift, parts.access.lens) {
                 return self.store_bit(slot, shift, lanes[0]);
             }
             let words = self.pack(lanes, ty);

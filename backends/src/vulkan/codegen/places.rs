@@ -10,8 +10,10 @@ use std::num::NonZeroU32;
 use naga::{AddressSpace, ArraySize, BinaryOperator as Binary, Handle, TypeInner};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
-use trilby_ir::subgroup::{Layout, ROW_ALIGNMENT};
-use trilby_ir::{Access, Def, Function, Inst, InstData, Lens, Op, Path, Scalar, Step, Type, Value};
+use trilby_ir::subgroup::ROW_ALIGNMENT;
+use trilby_ir::{
+    Access, Def, Function, Inst, InstData, Lens, MemoryAccess, Op, Path, Scalar, Step, Type, Value,
+};
 use trilby_passes::gpu::Hidden;
 
 use super::builder::{Builder, Expr, Term, U32, held, words_type};
@@ -142,13 +144,13 @@ impl Origins {
         let early = early.filter_map(|at| buffers.get(&at.base).copied());
         let ordered =
             early.filter(|to| matches!(*to, Resource::Buffer(at) if own[at].writes)).collect();
-        let atomic_column = |data: &InstData| match &data.op {
-            Op::Atomic(_, access) => Some(Column::of(function, data.operands[0], access).key),
-            _ => None,
-        };
+        let column =
+            |data: &InstData| data.as_access().map(|it| Column::of(function, it.base, it.access));
+        let atomic_column =
+            |data: &InstData| Some(column(data).filter(|_| matches!(data.op, Op::Atomic(..)))?.key);
         let atomic_columns = function.insts().filter_map(atomic_column).collect();
         let split_column = |data: &InstData| {
-            let column = Column::of(function, *data.operands.first()?, data.op.access()?);
+            let column = column(data)?;
             (column.lanes != (0..column.width)).then_some(column.key)
         };
         let split_columns = function.insts().filter_map(split_column).collect();
@@ -194,10 +196,12 @@ impl Builder {
 
 impl Emitter<'_> {
     /// The slots of an access, which share its lanes evenly.
-    pub(super) fn locate(&mut self, data: &InstData, access: &Access) -> Slots {
-        let (source, origin) = (self.source, data.operands[0]);
+    pub(super) fn locate(&mut self, data: &InstData) -> Slots {
+        let parts = data.as_access().expect("the operation is an access");
+
+        let (source, MemoryAccess { access, base: origin, .. }) = (self.source, parts);
         let buffer = self.origins.buffers.get(&origin).copied();
-        let indices = self.get_all(&data.operands[1..=access.index_count()]);
+        let indices = self.get_all(parts.indices);
         match (buffer, source.def(origin)) {
             (Some(buffer), _) if access.lens == Lens::Bit => {
                 smallvec![self.bit(buffer, indices[0])]
@@ -217,10 +221,10 @@ impl Emitter<'_> {
     }
 
     /// The rows of a fragment's access.
-    pub(super) fn rows(&mut self, data: &InstData, access: &Access, layout: Layout) -> Rows {
-        let (source, origin, count) = (self.source, data.operands[0], access.index_count());
+    pub(super) fn rows(&mut self, parts: MemoryAccess) -> Rows {
+        let (source, MemoryAccess { access, base: origin, .. }) = (self.source, parts);
         let column = Column::of(source, origin, access);
-        let indices = self.get_all(&data.operands[1..=count]);
+        let indices = self.get_all(parts.indices);
         let (units, first) = match self.origins.buffers.get(&origin) {
             Some(&to) => {
                 let cell = FRAGMENT_CELL;
@@ -230,9 +234,9 @@ impl Emitter<'_> {
             }
             None => self.find_in_column(&column, &indices),
         };
-        let stride = match layout.strided {
-            true => self.get(data.operands[1 + count]),
-            false => self.word(column.lengths[count - 1]),
+        let stride = match parts.stride {
+            Some(stride) => self.get(stride),
+            None => self.word(column.lengths[indices.len() - 1]),
         };
         let stride = self.in_units(stride, &column, units);
         Rows { array: units.array, cell: units.cell, first, stride }
@@ -282,8 +286,9 @@ impl Emitter<'_> {
     }
 
     fn in_buffer(&mut self, to: Resource, start: u64, data: &InstData, indices: &[Term]) -> Slots {
-        let (access, base) =
-            (data.op.access().expect("an access"), self.source.ty(data.operands[0]));
+        let parts = data.as_access().expect("the operation is an access");
+
+        let (access, base) = (parts.access, self.source.ty(parts.base));
         let (strides, offset) = access.address(base).expect("the core's accesses have addresses");
         let target = access.target(base).expect("the path fits");
         let (lane, offset) = (target.lane().expect("a shader moves lanes"), start + offset);

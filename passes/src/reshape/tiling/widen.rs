@@ -1,5 +1,6 @@
-//! Replaces the accesses in each cell by one, through a lens that shows the buffer as cells. It is
-//! still the same origin, so no later pass can take the wide and the narrow accesses to be apart.
+//! Emits the wide accesses that [`vectorisation`] finds, through a lens that shows the buffer as
+//! words. It is still the same origin, so no later pass can take the wide and the narrow accesses to
+//! be apart.
 
 use rustc_hash::FxHashMap;
 use trilby_ir::{
@@ -43,21 +44,21 @@ pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) {
         return;
     }
     let integers = Integers::of(function, Given::Items(&counts.map(|count| 0..count)));
-    let cells = vectorisation::find(function, known, &integers);
+    let found = vectorisation::find(function, known, &integers);
     let mut places = FxHashMap::default();
-    for (number, cell) in cells.iter().enumerate() {
-        places.extend(cell.members.iter().map(|&(inst, offset)| (inst, (number, offset))));
+    for (number, wide) in found.iter().enumerate() {
+        places.extend(wide.members.iter().map(|&(inst, offset)| (inst, (number, offset))));
     }
     let mut widener = Widener::default();
-    let mut contents = vec![Values::new(); cells.len()];
+    let mut contents = vec![Values::new(); found.len()];
     rewrite(function, |cursor, inst| {
         let &(number, offset) = places.get(&inst)?;
-        let (cell, words, data) = (&cells[number], &mut contents[number], cursor[inst].clone());
-        let word_bytes = i64::from(cell.word.size());
+        let (wide, words, data) = (&found[number], &mut contents[number], cursor[inst].clone());
+        let word_bytes = i64::from(wide.word.size());
         let find = |offset| ((offset / word_bytes) as usize, i128::from(offset % word_bytes * 8));
         if let [result] = data.results[..] {
             if words.is_empty() {
-                *words = widener.load(cursor, cell);
+                *words = widener.load(cursor, wide);
             }
             let ty = cursor.ty(result).clone();
             let lane = |(lane, within)| {
@@ -69,12 +70,12 @@ pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) {
             widener.loaded.insert(result, value);
             return Some([value][..].into());
         }
-        words.resize((cell.size / word_bytes) as usize, cursor.int(cell.word, 0));
+        words.resize((wide.size / word_bytes) as usize, cursor.int(wide.word, 0));
         let (word, shift) = find(offset);
-        let bits = pack(cursor, data.as_store()?.stored?, shift, cell.word);
+        let bits = pack(cursor, data.as_store()?.stored?, shift, wide.word);
         words[word] = cursor.binary(BinaryOp::Or, words[word], bits);
-        if cell.members.last().is_some_and(|last| last.0 == inst) {
-            widener.store(cursor, cell, words);
+        if wide.members.last().is_some_and(|last| last.0 == inst) {
+            widener.store(cursor, wide, words);
         }
         Some(Values::new())
     });
@@ -88,28 +89,28 @@ struct Widener {
 }
 
 impl Widener {
-    fn load(&mut self, cursor: &mut Cursor, cell: &WideAccess) -> Values {
-        let index = self.index(cursor, cell);
-        let whole = cursor.load(access_of(cell), cell.buffer, &[index]);
+    fn load(&mut self, cursor: &mut Cursor, wide: &WideAccess) -> Values {
+        let index = self.index(cursor, wide);
+        let whole = cursor.load(access_of(wide), wide.buffer, &[index]);
         lanes(cursor, whole)
     }
 
-    fn store(&mut self, cursor: &mut Cursor, cell: &WideAccess, words: &[Value]) {
-        let (index, access) = (self.index(cursor, cell), access_of(cell));
-        let ty = access.target(cursor.ty(cell.buffer)).expect("any buffer has words");
+    fn store(&mut self, cursor: &mut Cursor, wide: &WideAccess, words: &[Value]) {
+        let (index, access) = (self.index(cursor, wide), access_of(wide));
+        let ty = access.target(cursor.ty(wide.buffer)).expect("any buffer has words");
         let whole = gather(cursor, ty, words);
-        cursor.store(access, cell.buffer, &[index], whole);
+        cursor.store(access, wide.buffer, &[index], whole);
     }
 
-    /// The position of `cell` among those of its size.
-    fn index(&mut self, cursor: &mut Cursor, cell: &WideAccess) -> Value {
-        let scaled = |&(value, factor): &(Value, i64)| (self.loaded.get(value), factor / cell.size);
-        let terms: Terms = cell.address.terms.iter().map(scaled).collect();
+    /// The position of `wide` among those of its size.
+    fn index(&mut self, cursor: &mut Cursor, wide: &WideAccess) -> Value {
+        let scaled = |&(value, factor): &(Value, i64)| (self.loaded.get(value), factor / wide.size);
+        let terms: Terms = wide.address.terms.iter().map(scaled).collect();
         let base = self.bases.entry((cursor.region, terms));
         let base = *base.or_insert_with_key(|(_, terms)| {
             Affine { terms: terms.clone(), constant: 0 }.emit(cursor, Scalar::I32)
         });
-        cursor.binary_int(BinaryOp::Add, base, (cell.address.constant / cell.size).into())
+        cursor.binary_int(BinaryOp::Add, base, (wide.address.constant / wide.size).into())
     }
 }
 
@@ -126,8 +127,8 @@ fn gather(cursor: &mut Cursor, ty: Type, lanes: &[Value]) -> Value {
     if let [scalar] = *lanes { scalar } else { cursor.value(Op::Construct(ty), lanes) }
 }
 
-fn access_of(cell: &WideAccess) -> Access {
-    Access::indexed(Lens::Words(cell.word, (cell.size as u32 / cell.word.size()) as u8), 1)
+fn access_of(wide: &WideAccess) -> Access {
+    Access::indexed(Lens::Words(wide.word, (wide.size as u32 / wide.word.size()) as u8), 1)
 }
 
 /// The `ty` that starts at bit `shift` of `word`.
@@ -148,6 +149,6 @@ fn pack(cursor: &mut Cursor, value: Value, shift: i128, word: Scalar) -> Value {
         true => cursor.value(Op::Bitcast(ty.unsigned()), &[value]),
         false => cursor.cast(value, ty.unsigned()),
     };
-    let wide = cursor.cast(bits, word);
-    cursor.binary_int(BinaryOp::Shl, wide, shift)
+    let extended = cursor.cast(bits, word);
+    cursor.binary_int(BinaryOp::Shl, extended, shift)
 }
