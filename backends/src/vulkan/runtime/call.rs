@@ -42,13 +42,12 @@ impl Call {
     /// At least the parts that `forecast` asks for, and as many as the device's limits need.
     pub(super) fn parts(&self, forecast: Forecast) -> impl Iterator<Item = Part> + use<> {
         let (whole, limits) = (self.counts, self.pipeline.layout.context.physical.limits());
-        boxes(whole, forecast.parts, limits.max_compute_work_group_count).map(
-            move |(first, counts)| {
+        boxes(whole, forecast.parts, self.pipeline.pace.cores, limits.max_compute_work_group_count)
+            .map(move |(first, counts)| {
                 let share = volume(counts) as f64 / volume(whole) as f64;
                 let (cost, seconds) = (forecast.cost * share, forecast.seconds * share);
                 Part { first, counts, forecast: Forecast { cost, seconds, ..forecast } }
-            },
-        )
+            })
     }
 
     /// Each span that it reaches, and whether it writes that.
@@ -65,21 +64,39 @@ impl Call {
 /// the work-items. Gives the corner and the size of each.
 fn boxes(
     counts: [u32; 3],
-    mut parts: u64,
+    parts: u64,
+    cores: u32,
     most: [u32; 3],
 ) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
-    let mut size = counts;
-    for axis in [2, 1, 0] {
-        let cuts = parts.min(counts[axis].into());
-        size[axis] = counts[axis].div_ceil(cuts as u32).min(most[axis]);
-        parts = parts.div_ceil(cuts);
-    }
+    let size = box_size(counts, parts, cores);
+    let size: [u32; 3] = std::array::from_fn(|axis| size[axis].min(most[axis]));
     let starts = move |axis: usize| (0..counts[axis]).step_by(size[axis] as usize);
     let firsts =
         starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
     firsts.map(move |first| {
         (first, std::array::from_fn(|axis| size[axis].min(counts[axis] - first[axis])))
     })
+}
+
+/// Each part ends before the next starts. So a box is made up to half as large again, if that
+/// shares its groups more evenly among the GPU's `cores`.
+fn box_size(counts: [u32; 3], parts: u64, cores: u32) -> [u32; 3] {
+    let (mut size, wanted) = (counts, volume(counts).div_ceil(parts));
+    for axis in [2, 1, 0].into_iter().filter(|_| parts > 1) {
+        size[axis] = 1;
+        let slice = volume(size);
+        if slice <= wanted {
+            let least = wanted.div_ceil(slice);
+            let lengths = least..=(least + (least / 2).min(cores.into())).min(counts[axis].into());
+            let idle = |length: u64| {
+                (length * slice).next_multiple_of(cores.into()) as f64 / (length * slice) as f64
+            };
+            size[axis] =
+                lengths.min_by(|&a, &b| idle(a).total_cmp(&idle(b))).unwrap_or(least) as u32;
+            break;
+        }
+    }
+    size
 }
 
 pub(super) enum Binding {
@@ -94,13 +111,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_box_gives_every_core_as_many_groups() {
+        assert_eq!(box_size([8192, 1, 1], 15, 132), [5 * 132, 1, 1]);
+        assert_eq!(box_size([64, 1024, 1], 40, 132), [64, 33, 1]);
+    }
+
+    #[test]
     fn boxes_cover_each_group_once_and_are_small_enough() {
         for (counts, parts) in [([1000, 1, 1], 7), ([9, 5, 1], 12), ([9, 5, 3], 1), ([4, 3, 2], 99)]
         {
             let mut covered = vec![0; volume(counts) as usize];
-            for ([x, y, z], size) in boxes(counts, parts, [200, 4, 2]) {
+            for ([x, y, z], size) in boxes(counts, parts, 6, [200, 4, 2]) {
                 assert!(size[0] <= 200 && size[1] <= 4 && size[2] <= 2);
-                assert!(volume(size) <= 2 * volume(counts).div_ceil(parts));
+                assert!(volume(size) <= 3 * volume(counts).div_ceil(parts));
                 for at in 0..volume(size) as u32 {
                     let (x, y, z) =
                         (x + at % size[0], y + at / size[0] % size[1], z + at / size[0] / size[1]);

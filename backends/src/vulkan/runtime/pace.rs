@@ -35,7 +35,7 @@ const MEMORY: f64 = 0.75;
 
 /// How fast one pipeline works.
 pub(super) struct Pace {
-    cores: u32,
+    pub(super) cores: u32,
     /// The seconds for each unit of cost, and when they were measured.
     timing: Mutex<Option<(f64, Instant)>>,
 }

@@ -158,9 +158,7 @@ impl Program for Loaded {
         let Some(limit) = dispatch.time_limit else {
             return self.stream.launch(&self.bind(&arguments)?);
         };
-        let expired = Buffer::on_host(&self.stream.context, size_of::<u32>() as u64)?;
-        // SAFETY: nothing else has the buffer yet.
-        unsafe { expired.write(0, &0u32.to_ne_bytes()) };
+        let expired = Buffer::holding(&self.stream.context, &0u32.to_ne_bytes())?;
         let call = self.bind(&Arguments { expired: Some(expired.clone()), ..arguments })?;
         time_limit::run(&self.stream, &call, &expired, limit, &self.log.sites)
     }
