@@ -11,7 +11,7 @@ use trilby_passes::{Compiled, Runner};
 use crate::allocation::Heap;
 use crate::key::{Key, Layout, Request};
 use crate::trace::Code;
-use crate::{Buffer, Completion, DeviceInfo, Error};
+use crate::{Buffer, Completion, DeviceInfo, Error, Subnormals};
 
 /// One device. Any thread may call it at any time. It keeps no code: the cache above it does.
 pub(crate) trait Backend: Send + Sync {
@@ -58,9 +58,8 @@ pub(crate) trait Backend: Send + Sync {
         None
     }
 
-    /// Whether its arithmetic keeps subnormals, `fast_math` aside.
-    fn keeps_subnormals(&self) -> bool {
-        true
+    fn subnormals(&self) -> Subnormals {
+        Subnormals::Kept
     }
 }
 

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::backend::{Backend, Queue};
-use crate::{Allocation, DeviceInfo, Error, Pinned};
+use crate::{Allocation, DeviceInfo, Error, Pinned, Subnormals};
 
 /// An open device. Clones are the same device, and compare equal.
 #[derive(Clone)]
@@ -30,9 +30,9 @@ impl Device {
         self.backend.info()
     }
 
-    /// Whether its arithmetic keeps subnormal floats, `fast_math` aside. If not, it may take them as 0.
-    pub fn keeps_subnormals(&self) -> bool {
-        self.backend.keeps_subnormals()
+    /// What its arithmetic does with subnormal floats.
+    pub fn subnormals(&self) -> Subnormals {
+        self.backend.subnormals()
     }
 
     /// Whether its kernels take [`Memory::Device`](crate::Memory::Device), and not host memory.

@@ -61,3 +61,14 @@ impl fmt::Display for DeviceInfo {
         write!(f, "{} ({})", self.id, self.name)
     }
 }
+
+/// What a device's arithmetic does with subnormal floats, `fast_math` aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subnormals {
+    /// It keeps them.
+    Kept,
+    /// It keeps them, except in a `mul_add` of `f32`.
+    FlushedByMulAdd,
+    /// It may take any as 0.
+    Flushed,
+}

@@ -37,7 +37,7 @@ pub use device::Device;
 pub use error::Error;
 pub use executable::{Compilation, Executable, Recording};
 pub use fault::{Cause, Conflict, Fault, Touch};
-pub use info::{DeviceInfo, DeviceKind};
+pub use info::{DeviceInfo, DeviceKind, Subnormals};
 pub use key::{Extent, Request};
 pub use launch::{Buffer, Completion, Launch, Memory, Report};
 pub use listing::{Line, LineKind, Listing};

@@ -134,7 +134,7 @@ fn error(machine: &Machine, case: &Case, row: &[Constant], got: Constant) -> f64
         x.as_float().abs() > Constant::from_bits(ty, 1 << inputs::fraction_bits(ty)).as_float()
     };
     let values = || row.iter().chain([&wanted, &got]);
-    let flushes = machine.may_flush() && !values().all(is_normal);
+    let flushes = machine.may_flush(case) && !values().all(is_normal);
     let special = values().any(|x| !x.as_float().is_finite() || x.as_float() == 0.0);
     if flushes || special || !case.is_transcendental() {
         let allowed = judge::agrees(case, row, got, wanted)

@@ -239,7 +239,7 @@ pub(crate) fn run(machine: &Machine, probes: &[Probe]) -> Result<Vec<Vec<Constan
 pub(crate) fn check(machine: &Machine, probes: &[Probe]) -> Result<(), Failed> {
     check_by(machine, probes, &|case, row, got, wanted| {
         judge::agrees(case, row, got, wanted)
-            || (machine.may_flush() && judge::agrees_if_flushed(case, row, got))
+            || (machine.may_flush(case) && judge::agrees_if_flushed(case, row, got))
     })
 }
 

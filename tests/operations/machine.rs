@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use trilby_backends::{Allocation, Buffer, Device, Executable, Launch, Memory};
-use trilby_ir::{Constant, Kernel, Scalar};
+use trilby_backends::{Allocation, Buffer, Device, Executable, Launch, Memory, Subnormals};
+use trilby_ir::{Constant, Kernel, Op, Scalar};
 
+use crate::cases::Case;
 use crate::support::Failed;
 use crate::targets::Guise;
 
@@ -21,10 +22,14 @@ impl Machine {
         Machine { device: device.clone(), guise: None, fast_math: false }
     }
 
-    pub(crate) fn may_flush(&self) -> bool {
-        !self.device.keeps_subnormals()
-            || (self.fast_math && self.device.has_own_memory())
-            || self.guise.is_some_and(|guise| !guise.target.exact_division)
+    pub(crate) fn may_flush(&self, case: &Case) -> bool {
+        match self.guise.map_or(self.device.subnormals(), Guise::subnormals) {
+            Subnormals::Kept => self.fast_math && self.device.has_own_memory(),
+            Subnormals::FlushedByMulAdd => {
+                self.fast_math || (case.op == Op::MulAdd && case.result() == Scalar::F32)
+            }
+            Subnormals::Flushed => true,
+        }
     }
 
     pub(crate) fn load(&self, mut kernel: Kernel) -> Result<Executable, Failed> {

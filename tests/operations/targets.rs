@@ -1,8 +1,9 @@
 //! Each kind of target, without its hardware.
 //!
 //! A kernel is lowered for the target and then run on the CPU. If the target has estimates, they
-//! are first made as bad as Vulkan allows, and all arithmetic is made to flush subnormals.
+//! are first made as bad as Vulkan allows, and its arithmetic is made to flush subnormals.
 
+use trilby_backends::Subnormals;
 use trilby_ir::builder::Builder;
 use trilby_ir::{
     BinaryOp, CompareOp, Constant, Cursor, Function, InstData, Kernel, Op, Scalar, Type, UnaryOp,
@@ -25,7 +26,12 @@ pub(crate) struct Guise {
     skew: i128,
 }
 
-pub(crate) const GUISES: [Guise; 4] = [
+pub(crate) const GUISES: [Guise; 5] = [
+    Guise {
+        name: "gpu_flushing_fma",
+        target: Target { flushing_mul_add: true, ..Target::GPU },
+        skew: 1,
+    },
     Guise { name: "gpu_high", target: Target::GPU, skew: 2 },
     Guise { name: "gpu_low", target: Target::GPU, skew: -2 },
     Guise { name: "gpu_unfused", target: Target { fused_mul_add: false, ..Target::GPU }, skew: 2 },
@@ -38,7 +44,11 @@ pub(crate) fn trials() -> Vec<Trial> {
         Trial::test("too_much_arithmetic_is_refused", too_much_arithmetic_is_refused),
     ];
     for guise in GUISES {
-        let in_sample = |ty| ty == Scalar::F32 || (ty != Scalar::F16 && guise.skew < 0);
+        let in_sample = |ty| {
+            ty == Scalar::F32
+                || (ty != Scalar::F16 && guise.skew < 0)
+                || (ty == Scalar::BF16 && guise.target.flushing_mul_add)
+        };
         let reals =
             Scalar::ALL.iter().filter(|&&ty| ty.is_real() && (crate::is_long() || in_sample(ty)));
         // Its division starts from an estimate too.
@@ -63,6 +73,14 @@ impl Guise {
         })
     }
 
+    pub(crate) fn subnormals(self) -> Subnormals {
+        match self.target {
+            Target { flushing_mul_add: true, .. } => Subnormals::FlushedByMulAdd,
+            Target { exact_division: false, .. } => Subnormals::Flushed,
+            _ => Subnormals::Kept,
+        }
+    }
+
     /// A kernel that does on any device what `kernel` would do on the target.
     pub(crate) fn put_on(self, kernel: &Kernel) -> Result<Kernel, Failed> {
         let mut kernel = lower(kernel, &self.target)?;
@@ -73,6 +91,11 @@ impl Guise {
                 let is_arithmetic =
                     op.is_pure() && !matches!(op, Op::Bitcast(_) | Op::Select | Op::Length(..));
                 (is_arithmetic && is_native(cursor, *operands.first()?)).then(|| {
+                    let flushes = match self.subnormals() {
+                        Subnormals::Flushed => true,
+                        _ => op == Op::MulAdd && cursor.scalar(operands[0]) == Scalar::F32,
+                    };
+                    let flush = |cursor: &mut Cursor, x| if flushes { flush(cursor, x) } else { x };
                     let operands: Vec<_> =
                         operands.iter().map(|&operand| flush(cursor, operand)).collect();
                     let result = self.perform(cursor, op, &operands);

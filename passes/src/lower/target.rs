@@ -8,6 +8,9 @@ pub struct Target {
     pub exact_division: bool,
     /// Whether it has a `MulAdd` that rounds once. If not, the core has none.
     pub fused_mul_add: bool,
+    /// Whether that takes `f32` subnormals as 0, although its other arithmetic keeps them. The
+    /// maths functions then pass such an argument by it.
+    pub flushing_mul_add: bool,
     /// Whether it has approximate `Exp2`, `Log2`, `Sin`, `Cos` and `RsqrtEstimate` on `f32`, which
     /// the core then uses under `fast_math`.
     pub approximations: bool,
@@ -30,6 +33,7 @@ impl Target {
     pub const CPU: Target = Target {
         exact_division: true,
         fused_mul_add: true,
+        flushing_mul_add: false,
         approximations: false,
         divides_by_constants: false,
         long_division: true,
@@ -41,6 +45,7 @@ impl Target {
     pub const GPU: Target = Target {
         exact_division: false,
         fused_mul_add: true,
+        flushing_mul_add: false,
         approximations: true,
         divides_by_constants: true,
         long_division: false,

@@ -11,6 +11,9 @@ use super::pipeline::Pipeline;
 use crate::log::Log;
 use crate::vulkan::layout::volume;
 
+/// How many sizes of a part are compared.
+const LENGTHS_TRIED: usize = 256;
+
 pub(super) struct Call {
     pub(super) pipeline: Arc<Pipeline>,
     /// One for each resource of the pipeline.
@@ -36,18 +39,21 @@ pub(super) struct Part {
 
 impl Call {
     pub(super) fn forecast(&self) -> Forecast {
-        self.pipeline.pace.forecast(self.workload, volume(self.counts).saturating_mul(self.threads))
+        self.pipeline.pace.forecast(self.workload)
     }
 
-    /// At least the parts that `forecast` asks for, and as many as the device's limits need.
+    /// About the parts that `forecast` asks for, and as many as the device's limits need.
     pub(super) fn parts(&self, forecast: Forecast) -> impl Iterator<Item = Part> + use<> {
         let (whole, limits) = (self.counts, self.pipeline.layout.context.physical.limits());
-        boxes(whole, forecast.parts, self.pipeline.pace.cores, limits.max_compute_work_group_count)
-            .map(move |(first, counts)| {
-                let share = volume(counts) as f64 / volume(whole) as f64;
-                let (cost, seconds) = (forecast.cost * share, forecast.seconds * share);
-                Part { first, counts, forecast: Forecast { cost, seconds, ..forecast } }
-            })
+        let items = self.workload.items / volume(whole) as f64;
+        let size = box_size(whole, forecast.parts, self.pipeline.pace.wave(self.threads, items));
+        let size =
+            std::array::from_fn(|axis| size[axis].min(limits.max_compute_work_group_count[axis]));
+        boxes(whole, size).map(move |(first, counts)| {
+            let share = volume(counts) as f64 / volume(whole) as f64;
+            let (cost, seconds) = (forecast.cost * share, forecast.seconds * share);
+            Part { first, counts, forecast: Forecast { cost, seconds, ..forecast } }
+        })
     }
 
     /// Each span that it reaches, and whether it writes that.
@@ -60,16 +66,9 @@ impl Call {
     }
 }
 
-/// Cuts `counts` into about `parts` boxes of one size, at most `most` on each axis, in the order of
-/// the work-items. Gives the corner and the size of each.
-fn boxes(
-    counts: [u32; 3],
-    parts: u64,
-    cores: u32,
-    most: [u32; 3],
-) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
-    let size = box_size(counts, parts, cores);
-    let size: [u32; 3] = std::array::from_fn(|axis| size[axis].min(most[axis]));
+/// Cuts `counts` into boxes of at most `size`, in the order of the work-items. Gives the corner and
+/// the size of each.
+fn boxes(counts: [u32; 3], size: [u32; 3]) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
     let starts = move |axis: usize| (0..counts[axis]).step_by(size[axis] as usize);
     let firsts =
         starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
@@ -78,21 +77,21 @@ fn boxes(
     })
 }
 
-/// Each part ends before the next starts. So a box is made up to half as large again, if that
-/// shares its groups more evenly among the GPU's `cores`.
-fn box_size(counts: [u32; 3], parts: u64, cores: u32) -> [u32; 3] {
-    let (mut size, wanted) = (counts, volume(counts).div_ceil(parts));
-    for axis in [2, 1, 0].into_iter().filter(|_| parts > 1) {
+/// The size of each of about `parts` boxes. One ends before the next starts, so it is about a whole number of
+/// [waves](super::pace::Pace::wave), and at least one.
+fn box_size(counts: [u32; 3], parts: u64, wave: u64) -> [u32; 3] {
+    let (mut size, wanted) = (counts, (volume(counts).div_ceil(parts) / wave).max(1) * wave);
+    for axis in [2, 1, 0].into_iter().filter(|_| parts > 1 && wanted < volume(counts)) {
         size[axis] = 1;
         let slice = volume(size);
         if slice <= wanted {
-            let least = wanted.div_ceil(slice);
-            let lengths = least..=(least + (least / 2).min(cores.into())).min(counts[axis].into());
+            let most = wanted / slice;
             let idle = |length: u64| {
-                (length * slice).next_multiple_of(cores.into()) as f64 / (length * slice) as f64
+                (length * slice).next_multiple_of(wave) as f64 / (length * slice) as f64
             };
+            let lengths = (most.div_ceil(2)..=most).rev().take(LENGTHS_TRIED);
             size[axis] =
-                lengths.min_by(|&a, &b| idle(a).total_cmp(&idle(b))).unwrap_or(least) as u32;
+                lengths.min_by(|&a, &b| idle(a).total_cmp(&idle(b))).unwrap_or(most) as u32;
             break;
         }
     }
@@ -111,9 +110,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_box_gives_every_core_as_many_groups() {
-        assert_eq!(box_size([8192, 1, 1], 15, 132), [5 * 132, 1, 1]);
-        assert_eq!(box_size([64, 1024, 1], 40, 132), [64, 33, 1]);
+    fn a_box_is_whole_waves() {
+        assert_eq!(box_size([8192, 1, 1], 3, 1056), [2 * 1056, 1, 1]);
+        assert_eq!(box_size([8192, 1, 1], 50, 1056), [1056, 1, 1]);
+        assert_eq!(box_size([64, 1024, 1], 25, 1056), [64, 33, 1]);
+        assert_eq!(box_size([1000, 1, 1], 50, 1056), [1000, 1, 1]);
     }
 
     #[test]
@@ -121,9 +122,8 @@ mod tests {
         for (counts, parts) in [([1000, 1, 1], 7), ([9, 5, 1], 12), ([9, 5, 3], 1), ([4, 3, 2], 99)]
         {
             let mut covered = vec![0; volume(counts) as usize];
-            for ([x, y, z], size) in boxes(counts, parts, 6, [200, 4, 2]) {
-                assert!(size[0] <= 200 && size[1] <= 4 && size[2] <= 2);
-                assert!(volume(size) <= 3 * volume(counts).div_ceil(parts));
+            for ([x, y, z], size) in boxes(counts, box_size(counts, parts, 2)) {
+                assert!(volume(size) <= volume(counts).div_ceil(parts).max(2));
                 for at in 0..volume(size) as u32 {
                     let (x, y, z) =
                         (x + at % size[0], y + at / size[0] % size[1], z + at / size[0] / size[1]);

@@ -54,7 +54,7 @@ use crate::allocation::{Block, Heap};
 use crate::backend::{Backend, Dispatch, Program, Queue, Replay, Specialisation};
 use crate::key::{Key, Layout, Request};
 use crate::trace::{self, Code};
-use crate::{DeviceInfo, DeviceKind, Error, Pinned};
+use crate::{DeviceInfo, DeviceKind, Error, Pinned, Subnormals};
 
 /// Each device, or else why it cannot be used. Only running code shows that of a software driver.
 pub(super) fn devices(options: &Options) -> Result<Vec<Result<DeviceInfo, Error>>, Error> {
@@ -170,10 +170,14 @@ impl Backend for Vulkan {
         self.profile.missing_feature(compiled).map(Feature::describe)
     }
 
-    fn keeps_subnormals(&self) -> bool {
+    fn subnormals(&self) -> Subnormals {
         let keeps =
             |width| self.profile.float_modes.contains(&(ExecutionMode::DenormPreserve, width));
-        keeps(32) && (keeps(64) || !self.profile.has(Feature::Float64))
+        match keeps(32) && (keeps(64) || !self.profile.has(Feature::Float64)) {
+            true if self.profile.target.flushing_mul_add => Subnormals::FlushedByMulAdd,
+            true => Subnormals::Kept,
+            false => Subnormals::Flushed,
+        }
     }
 }
 

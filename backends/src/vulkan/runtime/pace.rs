@@ -21,8 +21,8 @@ const SLACK: f64 = 1.5;
 const CORE_RATE: f64 = 32.0 * 1.2e9;
 /// With fewer work-items than this for each core, a launch takes as long as with this many.
 const BUSY_ITEMS: f64 = 256.0;
-/// A part has at least this many threads for each core, so that the GPU stays full.
-const PART_THREADS: u64 = 1024;
+/// The work-items, and the least threads, that keep one core as busy as it can be.
+const FULL_CORE: (f64, u64) = (2048.0, 512);
 /// How much longer than predicted a launch is taken to be, until one has been timed: in a batch,
 /// where caution costs little, and when it is cut up, if it has a loop of unknown length.
 const UNTIMED: (f64, f64) = (100.0, 16.0);
@@ -35,7 +35,7 @@ const MEMORY: f64 = 0.75;
 
 /// How fast one pipeline works.
 pub(super) struct Pace {
-    pub(super) cores: u32,
+    cores: u32,
     /// The seconds for each unit of cost, and when they were measured.
     timing: Mutex<Option<(f64, Instant)>>,
 }
@@ -63,7 +63,7 @@ impl Pace {
         Pace { cores, timing: Mutex::default() }
     }
 
-    pub(super) fn forecast(&self, workload: Workload, threads: u64) -> Forecast {
+    pub(super) fn forecast(&self, workload: Workload) -> Forecast {
         let (cores, timing) = (f64::from(self.cores), *lock(&self.timing));
         let cost = workload.per_item * workload.items.max(cores * BUSY_ITEMS);
         let expected = cost * timing.map_or(1.0 / (cores * CORE_RATE), |(rate, _)| rate);
@@ -72,12 +72,17 @@ impl Pace {
             None if workload.is_bounded => (expected * UNTIMED.0, expected),
             None => (expected * UNTIMED.0, expected * UNTIMED.1),
         };
-        let wanted =
+        let parts =
             if feared > SLACK * SUBMISSION { (feared / SUBMISSION).ceil() as u64 } else { 1 };
-        let parts = wanted.min(threads / (u64::from(self.cores) * PART_THREADS)).max(1);
         let is_due = || timing.is_none_or(|(_, taken)| taken.elapsed() > FRESH);
         let samples = parts > 1 || ((expected >= WORTH_TIMING || !workload.is_bounded) && is_due());
         Forecast { cost, seconds, parts, samples }
+    }
+
+    /// The groups that fill the GPU, if each has these `threads`, and takes this many work-items.
+    pub(super) fn wave(&self, threads: u64, items: f64) -> u64 {
+        let groups = (FULL_CORE.0 / items.max(threads as f64)) as u64;
+        u64::from(self.cores) * groups.max(FULL_CORE.1.div_ceil(threads))
     }
 
     /// Learns that work of this `cost` took `time`.
@@ -91,30 +96,33 @@ impl Pace {
 mod tests {
     use super::*;
 
-    const ITEMS: u64 = 1 << 24;
-    const LAUNCH: Workload = Workload { per_item: 100.0, items: ITEMS as f64, is_bounded: true };
+    const LAUNCH: Workload = Workload { per_item: 100.0, items: 1e7, is_bounded: true };
 
     fn timed(seconds: f64) -> Pace {
         let pace = Pace::of_cores(100);
-        pace.observe(pace.forecast(LAUNCH, ITEMS).cost, Duration::from_secs_f64(seconds));
+        pace.observe(pace.forecast(LAUNCH).cost, Duration::from_secs_f64(seconds));
         pace
     }
 
     #[test]
     fn a_long_launch_is_cut_into_parts_of_one_submission() {
-        assert_eq!(timed(5.45).forecast(LAUNCH, ITEMS).parts, 55);
-        assert_eq!(timed(0.14).forecast(LAUNCH, ITEMS).parts, 1);
+        assert_eq!(timed(5.45).forecast(LAUNCH).parts, 55);
+        assert_eq!(timed(0.14).forecast(LAUNCH).parts, 1);
     }
 
     #[test]
-    fn no_part_leaves_the_gpu_idle() {
-        assert_eq!(timed(5.45).forecast(LAUNCH, 3 * 100 * PART_THREADS).parts, 3);
+    fn a_wave_of_tiles_needs_fewer_threads() {
+        let pace = Pace::of_cores(100);
+        assert_eq!(
+            [pace.wave(256, 256.0), pace.wave(128, 256.0), pace.wave(128, 4096.0)],
+            [800, 800, 400]
+        );
     }
 
     #[test]
     fn a_launch_is_timed_until_its_pace_is_known() {
         let (untimed, timed) =
-            (Pace::of_cores(100).forecast(LAUNCH, ITEMS), timed(0.001).forecast(LAUNCH, ITEMS));
+            (Pace::of_cores(100).forecast(LAUNCH), timed(0.001).forecast(LAUNCH));
         assert!(untimed.samples && !timed.samples);
         assert!(untimed.seconds > 10.0 * timed.seconds);
     }
@@ -122,7 +130,7 @@ mod tests {
     #[test]
     fn one_light_part_does_not_hide_the_heavy_ones() {
         let pace = timed(4.0);
-        pace.observe(pace.forecast(LAUNCH, ITEMS).cost, Duration::from_millis(1));
-        assert!(pace.forecast(LAUNCH, ITEMS).parts >= 30);
+        pace.observe(pace.forecast(LAUNCH).cost, Duration::from_millis(1));
+        assert!(pace.forecast(LAUNCH).parts >= 30);
     }
 }

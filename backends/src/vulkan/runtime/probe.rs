@@ -37,7 +37,8 @@ pub(super) fn profile(device: &Vulkan) -> Result<Profile, Error> {
     if device.context.physical.driver.hides_denorm_preserve && !is_reported && !is_validating() {
         let mut asking = profile.clone();
         asking.float_modes.extend([32, 64].map(|width| (ExecutionMode::DenormPreserve, width)));
-        if keeps_subnormals(device, &asking) == Ok(true) {
+        if let Ok([true, true, in_mul_add]) = keeps_subnormals(device, &asking) {
+            asking.target.flushing_mul_add = !in_mul_add;
             profile = asking;
         }
     }
@@ -110,20 +111,19 @@ fn rounds_to_nearest(device: &Vulkan, profile: &Profile) -> Result<bool, Error> 
     Ok(found.iter().all(|&up| up == 1))
 }
 
-/// Whether sums and products keep subnormals.
-fn keeps_subnormals(device: &Vulkan, profile: &Profile) -> Result<bool, Error> {
+/// Whether a sum, a product and a multiply-add each keep an `f32` subnormal.
+fn keeps_subnormals(device: &Vulkan, profile: &Profile) -> Result<[bool; 3], Error> {
     let found =
         run(device, profile, &[f32::from_bits(6).into(), 0.5f32.into()], |cursor, params| {
-            let (sum, product) = (
-                cursor.binary(BinaryOp::Add, params[0], params[0]),
-                cursor.binary(BinaryOp::Mul, params[0], params[1]),
-            );
-            [sum, product]
-                .iter()
-                .map(|&float| cursor.value(Op::Bitcast(Scalar::U32), &[float]))
-                .collect()
+            let (tiny, half) = (params[0], params[1]);
+            let results = [
+                cursor.binary(BinaryOp::Add, tiny, tiny),
+                cursor.binary(BinaryOp::Mul, tiny, half),
+                cursor.value(Op::MulAdd, &[tiny, half, tiny]),
+            ];
+            results.iter().map(|&float| cursor.value(Op::Bitcast(Scalar::U32), &[float])).collect()
         })?;
-    Ok(found == [12, 3])
+    Ok([found[0] == 12, found[1] == 3, found[2] == 9])
 }
 
 fn exceeds(cursor: &mut Cursor, value: Value, bound: i128) -> Value {

@@ -59,7 +59,8 @@ fn quick_divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> (Val<'b>, Val<'b>
     let guess = a * inverse;
     let (quotient, certain) = correct(real, guess, real.residual(a, guess, b) * inverse, 1.0);
     let certain = certain & is_safe(real, a) & is_safe(real, guess);
-    (quotient, if real.mode.target.fused_mul_add { certain } else { certain & is_safe(real, b) })
+    let takes_any_divisor = real.mode.target.fused_mul_add && !real.mode.target.flushing_mul_add;
+    (quotient, if takes_any_divisor { certain } else { certain & is_safe(real, b) })
 }
 
 pub(super) fn divide<'b>(real: Real<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {

@@ -105,6 +105,17 @@ impl<'b> Real<'b> {
         x.abs().gt(self.tiny()) & x.abs().lt(self.tiny().recip())
     }
 
+    /// `result`, of a function that leaves a subnormal `x` as it is, even if a multiply-add has lost that.
+    pub(super) fn identity_near_zero(self, x: Val<'b>, result: Val<'b>) -> Val<'b> {
+        let may_be_lost =
+            self.mode.target.flushing_mul_add && self.ty == Scalar::F32 && !self.mode.fast_math;
+        if may_be_lost {
+            x.abs().lt(f64::from(f32::MIN_POSITIVE)).select(x, result)
+        } else {
+            result
+        }
+    }
+
     /// `a * b + c`, fused if that is the cheaper.
     pub(super) fn madd(self, a: Val<'b>, b: impl Operand<'b>, c: impl Operand<'b>) -> Val<'b> {
         if self.mode.target.fused_mul_add { a.mul_add(b, c) } else { a * b + c }

@@ -16,16 +16,17 @@ pub(in crate::lower::numbers) fn of_reduced_angle<'b>(
     angle: &[Val<'b>],
 ) -> Val<'b> {
     let (r, quadrant, sign) = (angle[0], angle[1], angle[2]);
+    let odd = |result| real.identity_near_zero(sign.bitcast(real.ty), result);
     let is_even = (quadrant & 1).eq(0);
     if op == UnaryOp::Tan {
         let tan = TAN.odd(real, r);
         // Odd quadrants alone divide, so that a tiny angle takes no slow path.
-        return flip_sign(is_even.select(tan, -1.0 / is_even.select(1.0, tan)), sign);
+        return odd(flip_sign(is_even.select(tan, -1.0 / is_even.select(1.0, tan)), sign));
     }
     let (sin, cos) = (SIN.odd(real, r), real.madd(r * r, COS.at(real, r * r), 1.0));
     let lower_half = |quadrant: Val<'b>| quadrant << (real.ty.bits() - 2);
     if op == UnaryOp::Sin {
-        flip_sign(is_even.select(sin, cos), lower_half(quadrant) ^ sign)
+        odd(flip_sign(is_even.select(sin, cos), lower_half(quadrant) ^ sign))
     } else {
         flip_sign(is_even.select(cos, sin), lower_half(quadrant + 1))
     }
@@ -38,7 +39,8 @@ pub(in crate::lower::numbers) fn atan2<'b>(real: Real<'b>, y: Val<'b>, x: Val<'b
     let slope = is_steep.select(run, rise) / is_steep.select(rise, run);
     // Two zeros or two infinities have no quotient.
     let diagonal = run.eq(0.0).select(run, FRAC_PI_4);
-    let angle = rise.eq(run).select(diagonal, ATAN.odd(real, slope));
+    let angle =
+        rise.eq(run).select(diagonal, real.identity_near_zero(slope, ATAN.odd(real, slope)));
     let angle = is_steep.select(FRAC_PI_2 - angle, angle);
     (x.to_bits() & sign_mask(x)).eq(0).select(angle, PI - angle).copysign(y)
 }

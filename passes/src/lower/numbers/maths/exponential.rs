@@ -76,7 +76,7 @@ pub(in crate::lower::numbers) fn tanh<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b>
     let r = reduce(real, doubled, None, n);
     let scale = (word << real.fraction_bits()).bitcast(real.ty);
     let t = real.madd(real.madd(r * r, EXP.at(real, r), r), scale, scale - 1.0);
-    (t / (t + 2.0)).copysign(x)
+    real.identity_near_zero(x, (t / (t + 2.0)).copysign(x))
 }
 
 pub(in crate::lower::numbers) fn powf<'b>(real: Real<'b>, x: Val<'b>, y: Val<'b>) -> Val<'b> {
