@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{Ordering, fence};
 
 use ash::ext::external_memory_host;
 use ash::vk;
@@ -223,10 +222,11 @@ impl Buffer {
 
     /// Sets the first word to 1, which a running shader may be reading.
     pub(super) fn raise_flag(&self) {
-        // SAFETY: the word is mapped, aligned and coherent. The device reads it only atomically, and
-        // the host writes it only here once a shader can see it.
-        let word = unsafe { AtomicU32::from_ptr(self.mapped(0, size_of::<u32>()).cast()) };
-        word.store(1, std::sync::atomic::Ordering::SeqCst);
+        // SAFETY: the word is mapped, aligned and coherent, and no reference to it exists. The store is
+        // not an atomic one, because that may be a locked exchange, which the bus to a GPU can drop.
+        unsafe { self.mapped(0, size_of::<u32>()).cast::<u32>().write_volatile(1) };
+        // Such memory combines writes, and this sends them.
+        fence(Ordering::SeqCst);
     }
 
     /// # Safety

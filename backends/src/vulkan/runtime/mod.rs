@@ -24,6 +24,7 @@ mod pins;
 mod pipeline;
 mod probe;
 mod program;
+mod receipt;
 mod recording;
 mod results;
 mod stream;

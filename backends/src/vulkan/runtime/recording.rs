@@ -7,7 +7,8 @@ use super::call::{Call, Part};
 use super::context::lock;
 use super::hazards::Hazards;
 use super::pace::{Forecast, SUBMISSION};
-use super::stream::{Receipt, Shelf, Stream};
+use super::receipt::Receipt;
+use super::stream::{Shelf, Stream};
 use crate::backend::Replay;
 use crate::{Completion, Error};
 

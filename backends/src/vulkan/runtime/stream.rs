@@ -16,9 +16,8 @@ use super::context::{Context, Owned, lock};
 use super::eviction::Evictor;
 use super::instance::validated;
 use super::memory::Span;
-use super::results::{self, Reading};
-use crate::launch::Ticket;
-use crate::{Completion, Error, Report};
+use super::receipt::{Outcome, Receipt};
+use crate::{Completion, Error};
 
 /// With fewer batches in flight than this, the device may soon be idle.
 const HUNGRY: usize = 2;
@@ -31,8 +30,6 @@ const PACE: Duration = Duration::from_micros(50);
 const SPIN: Duration = Duration::from_micros(300);
 /// How often [`Stream::feed`] looks at a busy device while a batch is open.
 const NAP: Duration = Duration::from_micros(500);
-
-type Outcome = Arc<OnceLock<Result<Vec<Reading>, Error>>>;
 
 /// Batches that have been recorded for good, and are not in flight.
 pub(super) type Shelf = Mutex<Vec<Batch>>;
@@ -208,6 +205,11 @@ impl Stream {
         let advanced = self.guarded(|| self.advance(state));
         // A failure of later work is not this work's.
         if number <= state.retired() { validated() } else { advanced }
+    }
+
+    /// Whether [`wait`](Stream::wait) would return at once.
+    pub(super) fn has_finished(&self, number: u64) -> bool {
+        self.failure.get().is_some() || self.finished().map_or(true, |count| count >= number)
     }
 
     /// Waits for all work.
@@ -386,51 +388,6 @@ impl Work {
         let outcome = (!items.is_empty()).then(Outcome::default)?;
         self.outcomes.push((items, outcome.clone()));
         Some(outcome)
-    }
-}
-
-/// The ticket for work in some batches.
-pub(super) struct Receipt {
-    stream: Arc<Stream>,
-    /// That of the last.
-    number: u64,
-    outcomes: Vec<Outcome>,
-}
-
-impl Receipt {
-    /// One for no work yet.
-    pub(super) fn new(stream: &Arc<Stream>) -> Receipt {
-        Receipt { stream: stream.clone(), number: 0, outcomes: Vec::new() }
-    }
-
-    fn add(&mut self, number: u64, outcome: Option<Outcome>) {
-        self.number = number;
-        self.outcomes.extend(outcome);
-    }
-}
-
-impl From<Receipt> for Completion {
-    fn from(receipt: Receipt) -> Completion {
-        Completion::queued(Arc::new(receipt))
-    }
-}
-
-impl Ticket for Receipt {
-    fn is_done(&self) -> bool {
-        let stream = &self.stream;
-        stream.failure.get().is_some()
-            || stream.finished().map_or(true, |count| count >= self.number)
-    }
-
-    fn wait(&self) -> Result<Report, Error> {
-        self.stream.wait(self.number)?;
-        let read = self
-            .outcomes
-            .iter()
-            .map(|outcome| outcome.get().expect("its batch has been read").as_ref());
-        results::report(
-            read.collect::<Result<Vec<_>, _>>().map_err(Error::clone)?.into_iter().flatten(),
-        )
     }
 }
 

@@ -1,7 +1,9 @@
 //! Runs a launch that has a time limit.
 //!
-//! Its long loops look at a word of host memory now and then, and a timer sets that word. A launch
-//! without such loops is long only if it has many parts, so the clock is read between those.
+//! Its long loops look at a word now and then, and a timer sets that word. It lies in the device's
+//! own memory, where the host can map that: a GPU keeps a word of host memory in its cache, and would
+//! never see the change. A launch without such loops is long only if it has many parts, so the clock
+//! is read between those.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -10,7 +12,8 @@ use std::time::Duration;
 
 use super::call::Call;
 use super::memory::Buffer;
-use super::stream::{Receipt, Stream};
+use super::receipt::Receipt;
+use super::stream::Stream;
 use crate::deadline::Deadline;
 use crate::launch::Ticket;
 use crate::sites::Sites;
