@@ -289,7 +289,10 @@ impl Batch {
             if !bytes.is_empty() {
                 device.cmd_push_constants(commands, layout, stage, 0, bytes);
             }
-            device.cmd_dispatch_base(commands, base[0], base[1], base[2], x, y, z);
+            match base {
+                [0, 0, 0] => device.cmd_dispatch(commands, x, y, z),
+                [left, top, front] => device.cmd_dispatch_base(commands, left, top, front, x, y, z),
+            }
         }
     }
 

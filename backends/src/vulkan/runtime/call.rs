@@ -45,8 +45,9 @@ impl Call {
     /// About the parts that `forecast` asks for, and as many as the device's limits need.
     pub(super) fn parts(&self, forecast: Forecast) -> impl Iterator<Item = Part> + use<> {
         let (whole, limits) = (self.counts, self.pipeline.layout.context.physical.limits());
-        let items = self.workload.items / volume(whole) as f64;
-        let size = box_size(whole, forecast.parts, self.pipeline.pace.wave(self.threads, items));
+        let wave =
+            || self.pipeline.pace.wave(self.threads, self.workload.items / volume(whole) as f64);
+        let size = if forecast.parts > 1 { box_size(whole, forecast.parts, wave()) } else { whole };
         let size =
             std::array::from_fn(|axis| size[axis].min(limits.max_compute_work_group_count[axis]));
         boxes(whole, size).map(move |(first, counts)| {
@@ -81,7 +82,7 @@ fn boxes(counts: [u32; 3], size: [u32; 3]) -> impl Iterator<Item = ([u32; 3], [u
 /// [waves](super::pace::Pace::wave), and at least one.
 fn box_size(counts: [u32; 3], parts: u64, wave: u64) -> [u32; 3] {
     let (mut size, wanted) = (counts, (volume(counts).div_ceil(parts) / wave).max(1) * wave);
-    for axis in [2, 1, 0].into_iter().filter(|_| parts > 1 && wanted < volume(counts)) {
+    for axis in [2, 1, 0].into_iter().filter(|_| wanted < volume(counts)) {
         size[axis] = 1;
         let slice = volume(size);
         if slice <= wanted {
