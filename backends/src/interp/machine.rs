@@ -31,12 +31,19 @@ pub(super) struct World<'m> {
     pub(super) printed_cut: bool,
     pub(super) sanitizer: Option<Sanitizer<'m>>,
     pub(super) deadline: Deadline,
-    /// The steps that all work-items have taken. It wraps.
-    pub(super) steps: u32,
+    /// The safepoints that all work-items have passed. It wraps.
+    pub(super) safepoints: u32,
 }
 
-/// The steps between two looks at the clock.
-const CLOCK_PERIOD: u32 = 1 << 12;
+impl World<'_> {
+    /// The safepoints between two looks at the clock.
+    const CLOCK_PERIOD: u32 = 251;
+
+    fn is_time_up(&mut self) -> bool {
+        self.safepoints = self.safepoints.wrapping_add(1);
+        self.safepoints.is_multiple_of(Self::CLOCK_PERIOD) && self.deadline.has_passed()
+    }
+}
 
 /// The state of a work-item. One machine serves many of them in turn.
 #[derive(Clone)]
@@ -74,8 +81,7 @@ impl<'c> Machine<'c> {
         loop {
             let step = &self.code.steps[self.position.next];
             self.position.next += 1;
-            world.steps = world.steps.wrapping_add(1);
-            if world.steps.is_multiple_of(CLOCK_PERIOD) && world.deadline.has_passed() {
+            if self.is_safepoint(step) && world.is_time_up() {
                 return Err(self.error(Cause::TimeLimit.into()));
             }
             match self.take(step, world) {
@@ -84,6 +90,15 @@ impl<'c> Machine<'c> {
                 Ok(Flow::End) => return Ok(None),
                 Err(trap) => return Err(self.error(trap)),
             }
+        }
+    }
+
+    /// Whether `step`, which it is about to take, ends an iteration or a function.
+    fn is_safepoint(&self, step: &Step) -> bool {
+        match step.action {
+            Action::Jump(target) => target < self.position.next,
+            Action::Repeat(..) | Action::Return => true,
+            _ => false,
         }
     }
 

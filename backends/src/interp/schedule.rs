@@ -27,7 +27,7 @@ pub(super) fn run(code: &Code, dispatch: Dispatch, sanitizes: bool) -> Result<Re
         printed_cut: false,
         sanitizer: sanitizes.then(|| Sanitizer::new(code)),
         deadline: Deadline::after(dispatch.time_limit),
-        steps: 0,
+        safepoints: 0,
     };
     let machine = Machine::new(code, first_registers(code, dispatch, &mut world));
     let outcome = if code.cooperates() {

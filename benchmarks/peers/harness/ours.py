@@ -102,7 +102,12 @@ def library_command(task: Task, folder: Path) -> list[str]:
     files = {name: folder / f"{name}.npy" for name in task.buffers if name not in task.expected}
     for name, file in files.items():
         np.save(file, task.buffers[name])
-    words = (word.format_map({**task.arguments, **files}) for word in task.command)
+    # NumPy has no 8-bit floats, so bytes stand for them.
+    named = {
+        name: f"bits:{file}" if task.buffers[name].dtype == np.uint8 else file
+        for name, file in files.items()
+    }
+    words = (word.format_map({**task.arguments, **named}) for word in task.command)
     return ["task", task.ours.function, *words]
 
 
