@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use trilby_backends::vulkan::{self, Feature};
-use trilby_backends::{Device, DeviceKind, Error, Launch, Selector};
+use trilby_backends::{Device, DeviceKind, Error, Format, Launch, Selector};
 use trilby_ir::Constant;
 
 use crate::harness::{
@@ -18,6 +18,7 @@ pub(crate) fn trials() -> Vec<Trial> {
         trial("limits::all_of_shared_memory", all_of_shared_memory),
         trial("limits::padding_of_shared_memory", padding_of_shared_memory),
         trial("limits::memory", memory),
+        trial("limits::subgroups_without_reconvergence", subgroups_without_reconvergence),
         trial("limits::device_numbers", device_numbers),
         Trial::test("limits::no_driver", no_driver),
     ];
@@ -210,5 +211,30 @@ fn no_driver() -> Outcome {
         .output()?;
     let text = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && text.contains("1 passed"), "{text}");
+    Ok(())
+}
+
+/// Only some subgroups of a group take the branch, and their lanes part and meet again inside it.
+fn subgroups_without_reconvergence(device: &Device) -> Outcome {
+    let text = "#[kernel(group = [128])] fn k(kc: KernelContext, a: &mut Array<i32>) {
+        if kc.subgroup % 2 == 1 {
+            let own = if kc.lane == 31 { a.array_view().atomic_add(kc.x, 0) } else { 0 };
+            a.set(kc.x, kc.subgroup_broadcast(own, 31));
+        }
+    }";
+    let numbers: Vec<i32> = (0..256).collect();
+    let lesser = without(&[Feature::Reconvergence])?;
+    for device in [device, &lesser] {
+        let array = Array::new(device, &numbers)?;
+        launch(&load(device, text), 256, &[], &[&array])?.wait()?;
+        assert!(array.read::<i32>()?.into_iter().eq((0..256).map(|x| if x & 32 == 0 {
+            x
+        } else {
+            x | 31
+        })));
+    }
+    let kernel = &crate::harness::compile_all(text)[0];
+    let shader = crate::traces::listing(&crate::traces::checked(&lesser, kernel), Format::Spirv);
+    assert!(!shader.to_string().contains("OpGroupNonUniform"));
     Ok(())
 }

@@ -8,6 +8,7 @@ use libtest_mimic::Completion;
 use rspirv::binary::Disassemble;
 use trilby_backends::vulkan::{Reshape, Simulation};
 use trilby_backends::{Format, Request, Trace};
+use trilby_ir::{BinaryOp, InstData, Op};
 use trilby_passes::Compiled;
 
 use crate::harness::{Outcome, compile_all};
@@ -27,6 +28,8 @@ pub(crate) fn trials() -> Vec<Trial> {
         ("plain_kernels_are_plain", plain_kernels_are_plain),
         ("only_short_shifts_of_positions_are_bare", only_short_shifts_of_positions_are_bare),
         ("only_nvidia_pays_for_its_faults", only_nvidia_pays_for_its_faults),
+        ("nvidia_cannot_see_what_a_long_negates", nvidia_cannot_see_what_a_long_negates),
+        ("a_loop_that_may_not_end_is_needed", a_loop_that_may_not_end_is_needed),
         ("moltenvk_multiplies_and_adds_with_fma", moltenvk_multiplies_and_adds_with_fma),
         ("subgroups_ask_to_reconverge", subgroups_ask_to_reconverge),
         ("a_raced_index_is_loaded_once", a_raced_index_is_loaded_once),
@@ -250,6 +253,32 @@ fn only_nvidia_pays_for_its_faults() -> Outcome {
         listing(&general(&kernel, simulate), Format::Wgsl).to_string().contains("arguments.one")
     };
     assert_eq!([None, Some(Simulation::Nvidia)].map(hides), [false, true]);
+    Ok(())
+}
+
+/// Its compiler may negate the argument's own register, and then read that as the argument.
+fn nvidia_cannot_see_what_a_long_negates() -> Outcome {
+    let text = "#[kernel] fn k(kc: KernelContext, a: &mut Array<i64>, n: i64) { a.set(0, a.get(0) * -n + n); }";
+    let shader = general(&compile_all(text)[0], Some(Simulation::Nvidia));
+    let function = &shader.stages().last().ok_or("it has stages")?.kernel.function;
+    let is_long = |inst: &&InstData| {
+        inst.op == Op::Binary(BinaryOp::Sub) && function.scalar(inst.results[0]).bits() == 64
+    };
+    let negated: Vec<_> = function.insts().filter(is_long).map(|inst| inst.operands[1]).collect();
+    assert!(!negated.is_empty() && negated.iter().all(|value| !function.params().contains(value)));
+    Ok(())
+}
+
+/// A driver deletes a loop without effects, so a store must seem to depend on it.
+fn a_loop_that_may_not_end_is_needed() -> Outcome {
+    let has_pass = |step: &str| {
+        let shader = general(
+            &kernel_of(&format!("let mut i = n; while i < 9 {{ {step} }} to.set(0, 1.0);")),
+            None,
+        );
+        shader.stages().iter().any(|stage| stage.pass.name == "progress")
+    };
+    assert_eq!([has_pass("i *= 2;"), has_pass("i += 1;")], [true, false]);
     Ok(())
 }
 

@@ -7,6 +7,8 @@ mod geometry;
 mod recording;
 mod specialisation;
 mod subject;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, OnceLock};
 

@@ -122,3 +122,38 @@ impl Rules<'_> {
 fn is_native_float(ty: Scalar) -> bool {
     matches!(ty, Scalar::F32 | Scalar::F64)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lower::lower;
+
+    fn compiled(statement: &str) -> Kernel {
+        let text =
+            format!("#[kernel] fn k(kc: KernelContext, a: &mut Array<f32>) {{ {statement} }}");
+        let source = trilby_frontends::kir::parse("k.kir", &text, &[]).unwrap().remove(0);
+        crate::compile(source).unwrap().kernel().clone()
+    }
+
+    #[test]
+    fn only_lowering_makes_the_core() {
+        for statement in [
+            "a.set(kc.x, a.get(kc.x).exp());",
+            "a.set(kc.x, a.get(kc.x) / a.get(0));",
+            "a.set(kc.x, a.get(kc.x) as f16 as f32);",
+            "for i in (0..a.len()).rev() { a.set(i, 0.0); }",
+        ] {
+            let (kernel, target) = (compiled(statement), Target::GPU);
+            assert!(verify_core(&kernel, &target, Form::Core).is_err(), "{statement}");
+            let core = lower(&kernel, &target).unwrap();
+            assert_eq!(verify_core(&core, &target, Form::Core), Ok(()), "{statement}");
+        }
+    }
+
+    #[test]
+    fn a_shader_has_no_checks() {
+        let core = lower(&compiled("a.set(kc.x, 1.0);"), &Target::GPU).unwrap();
+        let refusal = verify_core(&core, &Target::GPU, Form::Shader).unwrap_err();
+        assert!(refusal.to_string().contains("cannot have Check"), "{refusal}");
+    }
+}
