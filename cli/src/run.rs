@@ -54,7 +54,7 @@ impl Run {
             kernel.params().iter().zip(texts).map(|(param, text)| argument(param, text));
         let mut arguments = arguments.collect::<Outcome<Vec<_>>>()?;
 
-        let accelerator = self.accelerator()?;
+        let accelerator = self.accelerator()?.for_kernel(kernel).clone();
         let launch = || accelerator.profile(self.launch.call(kernel, &mut arguments));
         let times = Times::of_repeats(self.repeat, profile.is_some(), launch)?;
 

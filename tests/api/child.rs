@@ -48,6 +48,7 @@ fn doubles(accelerator: &Accelerator) -> Result<()> {
     let text = "#[kernel] fn third(kc: KernelContext, a: &mut Array<i32>) { a.set(kc.x, (a.get(kc.x) as f64 / 3.0) as i32); }";
     let (module, mut numbers) = (Module::parse("third.kir", text)?, IntArray::from([89, 179]));
     let third = module.kernel("third")?;
+    eprintln!("chosen: {}", accelerator.for_kernel(third).info().id);
     accelerator.launch(add(&mut numbers, 1))?;
     accelerator.launch(third.call().arg(&mut numbers))?;
     let graph = TaskGraph::new("g")
@@ -118,7 +119,7 @@ fn auto_runs_on_the_cpu_what_its_gpu_cannot(_: &Accelerator) -> Outcome {
         1,
         "{errors}"
     );
-    assert!(!errors.contains("`add`"), "{errors}");
+    assert!(errors.contains("chosen: cpu\n") && !errors.contains("`add`"), "{errors}");
     let (succeeded, _, errors) = without("f64", "doubles", "vulkan")?;
     assert!(!succeeded && errors.contains("needs `f64`"), "{errors}");
     Ok(())
