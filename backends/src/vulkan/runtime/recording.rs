@@ -1,6 +1,9 @@
 //! Launches that are recorded once and submitted many times.
 
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
 
 use super::batch::Batch;
 use super::call::{Call, Part};
@@ -12,6 +15,10 @@ use super::stream::{Shelf, Stream};
 use crate::backend::Replay;
 use crate::{Completion, Error};
 
+/// For each call, how long a schedule stands before it is recorded again only to be timed. That is
+/// about a hundred times what recording takes.
+const REST: Duration = Duration::from_micros(300);
+
 pub(super) struct Recorded {
     stream: Arc<Stream>,
     calls: Vec<Call>,
@@ -22,6 +29,7 @@ pub(super) struct Recorded {
 struct Schedule {
     forecasts: Vec<Forecast>,
     submissions: Vec<Submission>,
+    made: Instant,
 }
 
 /// Each replay in flight has a batch to itself, so that it has its own faults and times. Another
@@ -38,7 +46,12 @@ impl Schedule {
     fn of(calls: &[Call]) -> Schedule {
         let forecasts: Vec<Forecast> = calls.iter().map(Call::forecast).collect();
         let mut submissions = Vec::<Submission>::new();
-        for (number, (call, &forecast)) in calls.iter().zip(&forecasts).enumerate() {
+        let mut sampled = FxHashSet::default();
+        for (number, (call, mut forecast)) in
+            calls.iter().zip(forecasts.iter().copied()).enumerate()
+        {
+            // Timing keeps a launch from overlapping others, and one of each pipeline is enough.
+            forecast.samples = forecast.samples && sampled.insert(Arc::as_ptr(&call.pipeline));
             for part in call.parts(forecast) {
                 let last = match submissions.last_mut() {
                     Some(last) if last.seconds + part.forecast.seconds <= SUBMISSION => last,
@@ -48,14 +61,18 @@ impl Schedule {
                 last.parts.push((number, part));
             }
         }
-        Schedule { forecasts, submissions }
+        Schedule { forecasts, submissions, made: Instant::now() }
     }
 
     /// Whether what is now expected of `calls` asks for another schedule.
     fn is_stale(&self, calls: &[Call]) -> bool {
         let (mut then, mut now) = (0.0, 0.0);
-        for (old, new) in self.forecasts.iter().zip(calls.iter().map(Call::forecast)) {
-            if old.samples != new.samples {
+        let has_rested = || self.made.elapsed() > REST.saturating_mul(calls.len() as u32);
+        for (old, call) in self.forecasts.iter().zip(calls) {
+            let new = call.forecast();
+            // A replay whose loops have bounds takes as long as the last.
+            let may_have_changed = || !call.workload.is_bounded && has_rested();
+            if old.samples != new.samples && (old.samples || may_have_changed()) {
                 return true;
             }
             (then, now) = (then + old.seconds, now + new.seconds);
