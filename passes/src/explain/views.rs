@@ -46,15 +46,16 @@ impl Views {
         let mut finder =
             Finder { function, shapes, numbers: FxHashMap::default(), views: Views::default() };
         for inst in function.insts() {
-            let Some(base) = inst.base() else { continue };
-            let makes_view =
-                matches!(inst.op, Op::View(_) | Op::Proxy(_) | Op::Reference(_) | Op::Slice);
-            if makes_view {
-                finder.link(base, inst.results[0], inst.span);
-            }
-            if !makes_view || function.name(base).is_some() {
-                let used = finder.number(base, inst.span);
-                finder.views.uses.push((inst.span, used));
+            if let Some(base) = inst.base() {
+                let makes_view =
+                    matches!(inst.op, Op::View(_) | Op::Proxy(_) | Op::Reference(_) | Op::Slice);
+                if makes_view {
+                    finder.link(base, inst.results[0], inst.span);
+                }
+                if !makes_view || function.name(base).is_some() {
+                    let used = finder.number(base, inst.span);
+                    finder.views.uses.push((inst.span, used));
+                }
             }
             for merge in flow::merges(function, inst) {
                 finder.link(merge.from, merge.to, inst.span);
