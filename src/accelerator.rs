@@ -198,12 +198,7 @@ impl Accelerator {
     /// The accelerator that runs `kernel` when this one is asked to: itself, unless `auto` has chosen
     /// a GPU that lacks what the kernel needs.
     pub fn for_kernel(&self, kernel: &Kernel) -> &Accelerator {
-        self.or_fallback(kernel, true)
-    }
-
-    /// The same, for the code with or without `bounds_checks`.
-    pub(crate) fn or_fallback(&self, kernel: &Kernel, bounds_checks: bool) -> &Accelerator {
-        self.fallback_for(&self.executable(kernel, bounds_checks)).unwrap_or(self)
+        self.fallback_for(&self.executable(kernel, true)).unwrap_or(self)
     }
 
     fn fallback_for(&self, executable: &Executable) -> Option<&Accelerator> {

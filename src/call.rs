@@ -66,10 +66,6 @@ impl<'a> Call<'a> {
     /// scatters or reduces into that array, as a histogram does, is refused without a range.
     pub fn range<const N: usize>(mut self, range: impl Axes<N>) -> Self {
         self.settings.range = self.extents("range", &range.axes());
-        // Only the range that came with a kernel is known to reach every element.
-        for array in self.arrays.iter_mut().filter(|array| array.writes()) {
-            array.access = Access::Update;
-        }
         self
     }
 

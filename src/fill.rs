@@ -7,13 +7,12 @@ use trilby_ir::Type;
 use trilby_ir::builder::Builder;
 
 use crate::queue::lock;
-use crate::storage::Access;
 use crate::{Array, Call, Element, Kernel, Module, Result};
 
 /// The call that sets every element of `array` on a device. The old values are not uploaded.
 pub fn fill<T: Element, const N: usize>(array: &mut Array<T, N>, value: T) -> Call<'_> {
     let length = array.len();
-    let mut call = match kernel::<T, N>() {
+    match kernel::<T, N>() {
         Ok(kernel) => kernel.call().arg(array).arg(value).range(length),
         // A call carries its error to the launch, and any kernel will do for that.
         Err(error) => {
@@ -21,11 +20,7 @@ pub fn fill<T: Element, const N: usize>(array: &mut Array<T, N>, value: T) -> Ca
             call.refuse(error);
             call
         }
-    };
-    for array in call.arrays.iter_mut().filter(|array| array.window.is_packed()) {
-        array.access = Access::Overwrite;
     }
-    call
 }
 
 /// There is one for each array type that a program fills, and it lives as long as the program.

@@ -28,6 +28,7 @@ mod listing;
 mod log;
 mod select;
 mod sites;
+mod sync;
 mod trace;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;

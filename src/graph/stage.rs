@@ -64,7 +64,7 @@ impl Stage {
             launches.extend(made.into_iter().map(|launch| (launch, accelerator)));
         }
         for (task, accelerator) in launches {
-            let accelerator = accelerator.or_fallback(&task.kernel, task.settings.bounds_checks);
+            let accelerator = accelerator.for_kernel(&task.kernel);
             let largest = accelerator.info().max_buffer_bytes;
             let limit = largest.min(batch_bytes);
             let windows = || task.arrays.iter().map(|(window, _)| window);

@@ -6,7 +6,6 @@ use trilby_backends::{Extent, Request};
 use trilby_ir::limits::{self, with_deep_stack};
 use trilby_ir::{Constant, Scalar, Type};
 use trilby_passes::analysis::bounds::UnprovedChecks;
-use trilby_passes::analysis::footprint::Dependence;
 use trilby_passes::analysis::integers::LaunchFacts;
 
 use super::inspection::{Inspection, Target};
@@ -140,7 +139,7 @@ impl<'k> Sketch<'k> {
         let (kernel, bounds_checks) = (self.call.kernel, self.call.settings.bounds_checks);
         let (request, assumptions) = self.request();
         let target = |accelerator: &Accelerator| {
-            let accelerator = accelerator.or_fallback(kernel, bounds_checks);
+            let accelerator = accelerator.for_kernel(kernel);
             let trace = self.call.mistake().and_then(|()| {
                 let traced = accelerator.executable(kernel, bounds_checks).trace(&request);
                 let empty = || Error::Argument("the range is empty, so no code is made".into());
@@ -204,9 +203,7 @@ impl<'k> Sketch<'k> {
     fn ordinary_range(&self, Request { scalars, buffers, group, .. }: &Request) -> [u32; 3] {
         let compiled = self.call.kernel.compiled();
         let (footprint, group) = (compiled.footprint(), group.or(compiled.kernel().options.group));
-        let axes =
-            (0..3).rfind(|&axis| footprint.asked.intersects(Dependence::item(axis))).unwrap_or(0)
-                + 1;
+        let axes = footprint.axes();
         let implied = footprint.implied_range(|buffer| &buffers[buffer].shape);
         let implied = implied.filter(|range| (0..3).all(|axis| (range[axis] > 1) == (axis < axes)));
         let halved = |times: u32| {

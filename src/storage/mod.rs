@@ -124,11 +124,6 @@ impl Window {
         self.bytes.len().checked_div(self.shape[0]).unwrap_or(0)
     }
 
-    /// Whether a store to every element sets every byte.
-    pub(crate) fn is_packed(&self) -> bool {
-        !self.padded
-    }
-
     /// Whether a device holds it in the one mirror that its storage has there.
     pub(crate) fn storage_fits(&self, max_buffer_bytes: u64) -> bool {
         self.storage.host.len as u64 <= max_buffer_bytes

@@ -137,6 +137,10 @@ fn fill_runs_on_the_device(accelerator: &Accelerator) -> Outcome {
     let (mut grid, value) = (Array2::<float2>::new([3, 5])?, float2(1.0, 2.0));
     accelerator.launch(fill(&mut grid, value))?;
     assert_eq!((grid.to_vec()?, accelerator.traffic().uploads), (vec![value; 15], 0));
+    // Values that the host has written are no more needed than zeros are.
+    grid.fill(float2(3.0, 4.0))?;
+    accelerator.launch(fill(&mut grid, value))?;
+    assert_eq!((grid.to_vec()?, accelerator.traffic().uploads), (vec![value; 15], 0));
     let mut numbers = iota(5);
     accelerator.launch(fill(&mut numbers.slice(3, 1)?, 8))?;
     accelerator.launch(fill(&mut numbers, 9).range(2))?;

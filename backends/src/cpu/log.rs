@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use crate::deadline::Deadline;
 use crate::sites::Sites;
+use crate::sync::lock;
 use crate::{Error, Report};
 
 /// A site, and the bits of its operands.
@@ -38,7 +39,7 @@ impl<'a> Log<'a> {
     }
 
     pub(super) fn print(&self, item: Item, record: Record) {
-        let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut records = lock(&self.records);
         records.printed += 1;
         let arrival = records.printed;
         records.lines.insert((item, arrival), record);
@@ -52,7 +53,7 @@ impl<'a> Log<'a> {
         if self.sites.is_safepoint(record.0) && !self.deadline.has_passed() {
             return false;
         }
-        let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut records = lock(&self.records);
         if records.fault.as_ref().is_none_or(|(lowest, _)| item < *lowest) {
             records.fault = Some((item, record));
         }
@@ -63,7 +64,7 @@ impl<'a> Log<'a> {
     pub(super) fn expire(&self) -> bool {
         let has_passed = self.deadline.has_passed();
         if has_passed {
-            self.records.lock().unwrap_or_else(PoisonError::into_inner).is_expired = true;
+            lock(&self.records).is_expired = true;
         }
         has_passed
     }

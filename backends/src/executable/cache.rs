@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use trilby_ir::limits;
@@ -16,6 +16,7 @@ use super::specialisation::{Steadiness, launches_to_earn, serves};
 use super::subject::{Analysed, Subject};
 use crate::backend::{Dispatch, Program};
 use crate::key::{Key, Request};
+use crate::sync::lock;
 use crate::{Error, Launch, Trace};
 
 /// Past this many sets of checks for one group, a launch takes any that is safe for it.
@@ -87,10 +88,6 @@ pub(super) enum Occasion {
     Launch,
     /// As much as this many launches.
     Recording(u32),
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Cache {

@@ -98,7 +98,7 @@ impl Doubt<'_> {
             let needed = if is_single(axis) { Dependence::group } else { Dependence::item };
             axis < self.rank && dependence.contains(needed(axis))
         };
-        let is_own = (0..3).all(|axis| !is_asked(self.footprint, axis) || tells_apart(axis));
+        let is_own = (0..3).all(|axis| !self.footprint.asks_about(axis) || tells_apart(axis));
         let is_per_group = touch.indices.iter().all(|index| {
             matches!(index.position, Some(Position::Group(_))) || !index.dependence.varies()
         });
@@ -129,7 +129,7 @@ impl Doubt<'_> {
 
     /// Whether the range has several work-items along an axis that the kernel ignores.
     fn repeats_work(&self) -> bool {
-        (0..3).any(|axis| self.range[axis] > 1 && !is_asked(self.footprint, axis))
+        (0..3).any(|axis| self.range[axis] > 1 && !self.footprint.asks_about(axis))
     }
 
     /// Whether the range is one that the witnesses would have given too.
@@ -139,14 +139,10 @@ impl Doubt<'_> {
             items == witness.length || (witness.is_guarded && items > witness.length)
         };
         let is_witnessed = |axis| witnesses.iter().any(|witness| witness.axis == axis);
-        (0..3).all(|axis| is_witnessed(axis) || !is_asked(self.footprint, axis))
+        (0..3).all(|axis| is_witnessed(axis) || !self.footprint.asks_about(axis))
             && witnesses.iter().all(agrees)
             && !self.repeats_work()
     }
-}
-
-fn is_asked(footprint: &Footprint, axis: usize) -> bool {
-    footprint.asked.intersects(Dependence::item(axis))
 }
 
 fn witnesses<'a>(compiled: &'a Compiled, launch: &Request) -> Vec<Witness<'a>> {
@@ -172,7 +168,7 @@ fn witnesses<'a>(compiled: &'a Compiled, launch: &Request) -> Vec<Witness<'a>> {
 
 /// How to give a range, with the one that the witnesses suggest if they span every axis in use.
 fn help(footprint: &Footprint, witnesses: &[Witness]) -> String {
-    let axes = (0..3).rfind(|&axis| is_asked(footprint, axis)).map_or(1, |last| last + 1);
+    let axes = footprint.axes();
     // The range may pass no witness that is unguarded, and should otherwise reach the end of all.
     let witness = |axis| {
         let along = || witnesses.iter().filter(move |witness| witness.axis == axis);
@@ -181,7 +177,7 @@ fn help(footprint: &Footprint, witnesses: &[Witness]) -> String {
     };
     let length = |axis| match witness(axis) {
         Some(witness) => witness.length.to_string(),
-        None if is_asked(footprint, axis) || axes == 1 => ["X", "Y", "Z"][axis].into(),
+        None if footprint.asks_about(axis) || axes == 1 => ["X", "Y", "Z"][axis].into(),
         None => "1".into(),
     };
     let lengths: Vec<String> = (0..axes).map(length).collect();

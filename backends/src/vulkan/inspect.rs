@@ -21,7 +21,7 @@ impl Code for Shader {
     }
 
     fn remarks(&self, _: [u32; 3]) -> Remarks {
-        let ([x, y, z], core) = (self.layout.threads, &self.core.function);
+        let ([x, y, z], core) = (self.layout.threads, self.core.function());
         let mut whole = vec![self.tiling.remark(), format!("a group has {x} x {y} x {z} threads")];
         if !self.profile.quirks.is_empty() {
             whole.push(format!("the driver's faults are worked round: {:?}", self.profile.quirks));
@@ -42,7 +42,8 @@ impl Code for Shader {
     }
 
     fn shares(&self, _: [u32; 3]) -> Vec<Share> {
-        shares(self.runner.stages(), &self.core.function, &cost::gpu::of_each(&self.core.function))
+        let core = self.core.function();
+        shares(self.runner.stages(), core, &cost::gpu::of_each(core))
     }
 
     fn listing(&self, format: Format, _: [u32; 3]) -> Option<Result<Listing, Error>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trilby_ir::{Kernel, limits};
+use trilby_ir::limits;
 use trilby_passes::analysis::bounds::UnprovedChecks;
 use trilby_passes::analysis::usage::Usage;
 use trilby_passes::gpu::{self, Conditions, needs_reconvergence};
@@ -28,7 +28,7 @@ pub(super) struct Shader {
     pub(super) log: Arc<Log>,
     pub(super) tiling: Tiling,
     /// The kernel before it was tiled, and the target that it was lowered for.
-    pub(super) core: Arc<Kernel>,
+    pub(super) core: Arc<Runner>,
     pub(super) target: Target,
 }
 
@@ -71,8 +71,7 @@ impl Profile {
 
 /// A kernel that has been lowered for a GPU, and may yet be tiled.
 pub(super) struct Lowered<'a> {
-    pub(super) runner: Runner,
-    core: Arc<Kernel>,
+    core: Arc<Runner>,
     profile: &'a Arc<Profile>,
     target: Target,
     key: &'a Key,
@@ -92,14 +91,14 @@ impl<'a> Lowered<'a> {
         runner.lower(&target, key.launches())?;
         runner.narrow_to_words()?;
         runner.narrow_by_demand()?;
-        Ok(Lowered { core: Arc::new(runner.kernel().clone()), runner, profile, target, key })
+        Ok(Lowered { core: Arc::new(runner), profile, target, key })
     }
 
     /// Why it has no tiles, though it is specialised. Whoever names a group has chosen how
     /// work-items meet threads, unless a test forces a tile.
     fn obstacle(&self, reshape: Reshape) -> Option<Obstacle> {
         let names_group = self.key.group.is_some() && !matches!(reshape, Reshape::Tile(_));
-        Obstacle::of(self.runner.function()).or(names_group.then_some(Obstacle::Group))
+        Obstacle::of(self.core.function()).or(names_group.then_some(Obstacle::Group))
     }
 
     /// The shader, with the tile that `reshape` or else `choose` picks, if it can have one.
@@ -109,12 +108,12 @@ impl<'a> Lowered<'a> {
         choose: impl FnOnce(&Tiler) -> Result<Option<Tiled>, Error>,
     ) -> Result<Shader, Error> {
         let Some(known) = &self.key.known else {
-            return self.finish(self.runner.clone(), Tiling::General);
+            return self.finish(Runner::clone(&self.core), Tiling::General);
         };
         if let Some(obstacle) = self.obstacle(reshape) {
-            return self.finish(self.runner.clone(), Tiling::Untiled(Some(obstacle)));
+            return self.finish(Runner::clone(&self.core), Tiling::Untiled(Some(obstacle)));
         }
-        let tiler = Tiler::new(&self.runner, known)?;
+        let tiler = Tiler::new(&self.core, known)?;
         self.tiled(match reshape {
             Reshape::Tile(tile) => match tiler.tile(tile)? {
                 None => tiler.tile([1, 1])?,
@@ -130,7 +129,7 @@ impl<'a> Lowered<'a> {
             Some(Tiled { runner, tile, threads, .. }) => {
                 self.finish(runner, Tiling::Tiled { tile, threads })
             }
-            None => self.finish(self.runner.clone(), Tiling::Untiled(None)),
+            None => self.finish(Runner::clone(&self.core), Tiling::Untiled(None)),
         }
     }
 

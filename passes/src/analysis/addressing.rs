@@ -5,21 +5,20 @@
 //! another, and a race that should give an unspecified value reaches outside its buffer.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{BinaryOp, Function, Inst, InstData, Op, Type, Value};
+use trilby_ir::{BinaryOp, Function, Inst, InstData, Op, Value};
 
 use super::dependence::{Criterion, Dependences};
+use super::usage::contended;
 
 /// How many sums back a comparison says something of a value, as far as the proof of bounds looks.
 const DEPTH: u32 = 6;
 
 /// The results of the loads that an index depends on, from memory that other work-items may change.
 pub fn raced_indices(function: &Function) -> FxHashSet<Value> {
-    let written: FxHashSet<Value> = function.insts().filter_map(InstData::written_base).collect();
-    let may_race = |base: Value| {
-        written.contains(&base)
-            && (function.is_shared(base) || matches!(function.ty(base), Type::Buffer(..)))
-    };
-    let loads = function.insts().filter(|inst| inst.as_load().is_some_and(|at| may_race(at.base)));
+    let contended = contended(function);
+    let loads = function
+        .insts()
+        .filter(|inst| inst.as_load().is_some_and(|at| contended.contains(&at.base)));
     let mut loads: FxHashSet<Value> = loads.map(|inst| inst.results[0]).collect();
     if !loads.is_empty() {
         let indices = function.insts().filter_map(InstData::as_access).flat_map(|at| at.position());

@@ -4,8 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-use trilby_ir::{Builtin, Kernel, Lens, Name, Op, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{Builtin, Function, InstData, Kernel, Lens, Name, Op, Type, Value};
 
 /// What a kernel does with one buffer parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,4 +107,16 @@ impl Usage {
             _ => {}
         }
     }
+}
+
+/// The buffer parameters, in order.
+pub(crate) fn buffers(function: &Function) -> impl Iterator<Item = Value> {
+    function.params().iter().copied().filter(|&param| function.is_origin(param))
+}
+
+/// The memory that another work-item may change: the buffers and shared arrays that are written.
+pub(crate) fn contended(function: &Function) -> FxHashSet<Value> {
+    let is_common =
+        |&base: &Value| function.is_shared(base) || matches!(function.ty(base), Type::Buffer(..));
+    function.insts().filter_map(InstData::written_base).filter(is_common).collect()
 }

@@ -5,10 +5,11 @@
 use rustc_hash::FxHashSet;
 use trilby_ir::{Constant, Cursor, Function, Lens, Op, Type, Value, Values, rewrite};
 
+use crate::analysis::usage::buffers;
+
 /// `empty` has each buffer's position, and the lens.
 pub(super) fn run(function: &mut Function, empty: &[(usize, Lens)]) {
-    let buffers: Vec<Value> =
-        function.params().iter().copied().filter(|&param| function.is_origin(param)).collect();
+    let buffers: Vec<Value> = buffers(function).collect();
     let empty: FxHashSet<_> =
         empty.iter().map(|&(position, lens)| (buffers[position], lens)).collect();
     rewrite(function, |cursor, inst| {

@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 use trilby_ir::{Builtin, Constant, Cursor, Function, Op, Substitution, Type, Value, rewrite};
 
+use crate::analysis::usage::buffers;
 use crate::transform::{hoist, number, tidy};
 
 /// What the launches that a function is made for have in common.
@@ -20,11 +21,6 @@ pub struct Known {
     pub shapes: Vec<Vec<u32>>,
     /// Whether every buffer starts at a multiple of 16 bytes.
     pub aligned: bool,
-}
-
-/// The buffer parameters, in order.
-pub(super) fn buffers(function: &Function) -> impl Iterator<Item = Value> {
-    function.params().iter().copied().filter(|&param| function.is_origin(param))
 }
 
 /// `core`, whose parameters, loops and addresses have been lowered, for only these launches. It keeps its parameters.

@@ -11,12 +11,14 @@
 //! A loop is taken to make progress of its own if its test depends on a recurrence, such as a count
 //! of tries or the value that a compare-exchange last saw, or on memory that the loop changes.
 
+use rustc_hash::FxHashSet;
 use trilby_ir::{
     AtomicOp, CompareOp, Diagnostic, Function, Inst, InstData, Kernel, Op, Type, UnaryOp, Value,
     WhileLoop, eval,
 };
 
 use crate::analysis::dependence::{Criterion, Dependences, Slice};
+use crate::analysis::usage::contended;
 
 const HELP: &str = "\
 work-items cannot wait for each other, except at `kc.barrier()`. Use another launch, or retry an update \
@@ -37,15 +39,10 @@ pub(crate) fn run(kernel: &Kernel) -> Result<(), Diagnostic> {
         return Ok(());
     }
     let dependences = Dependences::of(function);
-    let written: rustc_hash::FxHashSet<Value> =
-        function.insts().filter_map(InstData::written_base).collect();
-    let is_common = |base: Value| {
-        written.contains(&base)
-            && (function.is_shared(base) || matches!(function.ty(base), Type::Buffer(..)))
-    };
+    let contended = contended(function);
     for (inst, whole) in loops {
         let inside = Inside { function, dependences: &dependences, inst, whole };
-        if let Some(poll) = inside.awaited(is_common) {
+        if let Some(poll) = inside.awaited(&contended) {
             let name = function.origin_name(poll.base().expect("a poll is an access"));
             let message = "this loop only waits for another work-item, which may never run";
             return Err(Diagnostic::new(function[inst].span, message)
@@ -88,11 +85,11 @@ impl<'a> Inside<'a> {
     }
 
     /// The access whose result the loop waits for, if it does nothing else to end.
-    fn awaited(&self, is_common: impl Fn(Value) -> bool) -> Option<&'a InstData> {
+    fn awaited(&self, contended: &FxHashSet<Value>) -> Option<&'a InstData> {
         let test = self.slice([self.whole.stop]);
         let is_tested = |inst: &InstData| inst.results.iter().any(|r| test.values.contains(r));
         let is_poll = |inst: &InstData| {
-            is_tested(inst) && inst.as_access().is_some_and(|at| is_common(at.base))
+            is_tested(inst) && inst.as_access().is_some_and(|at| contended.contains(&at.base))
         };
         let first = self.insts().find(|inst| is_poll(inst))?;
         let changes_outcome = |inst: &InstData| {

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ash::prelude::VkResult;
 use ash::{ext, khr, vk};
@@ -143,11 +143,6 @@ impl Context {
     ) -> Result<Owned<T>, Error> {
         Ok(Owned { context: self.clone(), handle: self.check(action, created)?, destroy })
     }
-}
-
-/// No lock here guards anything that a panic could leave unsafe to use or to drop.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn create_device(physical: &Physical, family: u32) -> VkResult<Logical> {

@@ -9,11 +9,12 @@ use ash::vk;
 use gpu_allocator::vulkan::{AllocationCreateDesc, AllocationScheme, Allocator};
 use gpu_allocator::{AllocationError, MemoryLocation};
 
-use super::context::{Context, LEAST_BLOCK_BYTES, Owned, lock};
+use super::context::{Context, LEAST_BLOCK_BYTES, Owned};
 use super::heaps::{self, COPIES, HOST_ALLOCATION};
 use crate::Error;
 use crate::allocation::Block;
 use crate::key::WIDEST_ACCESS;
+use crate::sync::lock;
 
 /// How many of a device's allocations are kept for pinned memory.
 pub(super) const MAX_PINS: usize = 256;

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use trilby_passes::analysis::workload::Workload;
 
-use super::context::lock;
 use super::physical::Physical;
+use crate::sync::lock;
 
 /// The seconds of work that one submission should hold.
 pub(super) const SUBMISSION: f64 = 0.1;

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::context::{Context, lock};
+use super::context::Context;
 use super::memory::{Buffer, MAX_PINS, Span};
+use crate::sync::lock;
 use crate::vulkan::Feature;
 
 /// The addresses of each buffer that was pinned. One that has been dropped is pinned no more.

@@ -7,12 +7,12 @@ use rustc_hash::FxHashSet;
 
 use super::batch::Batch;
 use super::call::{Call, Part};
-use super::context::lock;
 use super::hazards::Hazards;
 use super::pace::{Forecast, SUBMISSION};
 use super::receipt::Receipt;
 use super::stream::{Shelf, Stream};
 use crate::backend::Replay;
+use crate::sync::lock;
 use crate::{Completion, Error};
 
 /// For each call, how long a schedule stands before it is recorded again only to be timed. That is

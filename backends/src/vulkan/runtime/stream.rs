@@ -12,11 +12,12 @@ use ash::vk;
 
 use super::batch::Batch;
 use super::call::{Call, Part};
-use super::context::{Context, Owned, lock};
+use super::context::{Context, Owned};
 use super::eviction::Evictor;
 use super::instance::validated;
 use super::memory::Span;
 use super::receipt::{Outcome, Receipt};
+use crate::sync::lock;
 use crate::{Completion, Error};
 
 /// With fewer batches in flight than this, the device may soon be idle.

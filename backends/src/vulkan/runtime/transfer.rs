@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use super::batch::{STAGING_BYTES, staging_for};
-use super::context::lock;
 use super::memory::{Buffer, Span};
 use super::pins::Pins;
 use super::stream::Stream;
 use crate::Error;
+use crate::sync::lock;
 
 const CHUNK: usize = STAGING_BYTES as usize;
 /// The chunks that one thread has under way at once.

@@ -159,6 +159,16 @@ impl Footprint {
         footprint
     }
 
+    /// Whether the kernel asks for any position along `axis`.
+    pub fn asks_about(&self, axis: usize) -> bool {
+        self.asked.intersects(Dependence::item(axis))
+    }
+
+    /// How many axes a range needs, up to the last that the kernel asks about. It is at least 1.
+    pub fn axes(&self) -> usize {
+        (0..3).rfind(|&axis| self.asks_about(axis)).map_or(1, |last| last + 1)
+    }
+
     /// The range of a launch that is given none, where the shapes of the buffers tell it: that of
     /// the first `&mut` buffer, or of `#[parallel]` loops from 0 to lengths.
     pub fn implied_range<'s>(&self, shape: impl Fn(usize) -> &'s [u32]) -> Option<[u64; 3]> {

@@ -9,8 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{Function, Inst, Lens, MemoryAccess, Region, Scalar, Type, Value};
 
 use crate::analysis::integers::{Affine, Integers, Terms};
+use crate::analysis::usage::buffers;
 use crate::reshape::Known;
-use crate::reshape::specialise::buffers;
 
 const WIDEST: i64 = 16;
 const NARROWEST: i64 = 4;
