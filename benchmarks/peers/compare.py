@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.comparison import Comparison
+from harness.compilers import Built, Cargo, Compiler, IspcCompiler, Supplier
 from harness.cpu_peers import Ispc, Numba, Rust, Taichi
 from harness.cublas import Cublas
 from harness.cuda_driver import gpu
@@ -21,6 +22,7 @@ from harness.tasks import Settings, Size
 from harness.workloads import WORKLOADS
 
 CORES = len(os.sched_getaffinity(0))
+PEERS = {"cpu": ("rust", "ispc", "numba", "taichi"), "gpu": ("cuda", "cuda-default", "cublas")}
 
 
 def positive(text: str) -> int:
@@ -31,11 +33,13 @@ def positive(text: str) -> int:
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    """The options, with `sizes` added for the chosen workloads."""
+    """The options, with `peers` as a list, and `sizes` added for the chosen workloads."""
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("suite", choices=("cpu", "gpu"), help="Rust, ISPC, Numba and Taichi; or CUDA and cuBLAS")
+    add("suite", choices=PEERS, help="Rust, ISPC, Numba and Taichi; or CUDA and cuBLAS")
     add("workloads", nargs="*", metavar="WORKLOAD", default=[], help="default: all of the suite's")
+    add("--peers", metavar="A,B", help="only these peers (default: all of the suite's)")
+    add("--built", type=Path, metavar="DIR", help="take Rust and ISPC from what build.py made")
     add("--json", type=Path, metavar="FILE", help="save the rows")
     add("--trilby", type=Path, metavar="FILE", help="the binary (default: build it with cargo)")
     add("--device", metavar="D", help="trilby's device (default: cpu, or vulkan for gpu)")
@@ -54,10 +58,27 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     for name in options.workloads:
         if name not in known:
             parser.error(f"{options.suite} has no workload `{name}`; it has {', '.join(known)}")
+    peers = PEERS[options.suite]
+    options.peers = options.peers.split(",") if options.peers else list(peers)
+    for name in options.peers:
+        if name not in peers:
+            parser.error(f"{options.suite} has no peer `{name}`; it has {', '.join(peers)}")
+    if options.built and not options.built.is_dir():
+        parser.error(f"{options.built} is not a folder; build.py makes one")
     if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
         parser.error(f"cannot write {options.json}")
     options.sizes = {name: known[name] for name in options.workloads or known}
     return options
+
+
+def cpu_peers(settings: Settings, built: Path | None) -> list[Peer]:
+    """With a `built` folder, Rust and ISPC need no compiler."""
+
+    def supplier(compiler: Compiler) -> Supplier:
+        return Built(built.absolute(), compiler) if built else compiler
+
+    rust, ispc = supplier(Cargo(settings.scratch)), supplier(IspcCompiler())
+    return [Rust(settings, rust), Ispc(settings, ispc), Numba(settings), Taichi(settings)]
 
 
 def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
@@ -76,7 +97,8 @@ def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
         peers = [Cuda(card.architecture()), CudaDefault(card.architecture()), Cublas()]
     else:
         machine |= {"threads": settings.threads}
-        peers = [Rust(settings), Ispc(settings), Numba(settings), Taichi(settings)]
+        peers = cpu_peers(settings, options.built)
+    peers = [peer for peer in peers if peer.name in options.peers]
     peers += [trilby.tuned()] if options.tuned else []
     peers += [trilby.unchecked()] if options.unchecked else []
     comparison = Comparison(settings, machine, options.json)

@@ -95,13 +95,13 @@ class Comparison:
             self.json_file.write_text(json.dumps(records, indent=2) + "\n")
 
     def summary(self) -> str:
-        """The machine, the peers, whatever went wrong, and last the table."""
+        """The machine, the peers, whatever went wrong, and last the tables."""
         lines = [f"{key}: {value}" for key, value in {**self.machine, **self.versions}.items()]
         lines += [f"MISSING {peer}" for peer in self.missing]
         lines += [f"FAILED {failure}" for failure in self.failures]
         if self.rows:
             lines += ["", "A ratio is the peer's time over trilby's: above 1, trilby is faster."]
-            lines.append(report.table(self.rows))
+            lines += [report.table(self.rows), "", report.means(self.rows)]
         return "\n".join(lines)
 
     @property

@@ -4,7 +4,6 @@ import ctypes
 import importlib
 import importlib.metadata
 import os
-import platform
 import time
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from . import programs
+from .compilers import Code, Supplier
 from .tasks import PEER_KERNELS, Argument, Run, Settings, Task, Variant
 from .validation import Array
 
@@ -38,7 +38,7 @@ def aligned_copy(array: Array) -> Array:
 def host_variant(
     task: Task,
     setting: str,
-    compile_ns: float,
+    compile_ns: float | None,
     bind: Binder,
     place: Callable[[Array], Any] = aligned_copy,
     fetch: Callable[[Any], Array] = np.asarray,
@@ -87,39 +87,22 @@ class RustBuffer(ctypes.Structure):
 
 @dataclass(frozen=True)
 class Rust:
-    """Plain Rust with rayon, built for this processor."""
+    """Plain Rust with rayon."""
 
     settings: Settings
+    supplier: Supplier
     name: str = "rust"
 
     def version(self) -> str:
-        programs.find("cargo")
-        return programs.output(programs.find("rustc"), "--version")
+        return self.supplier.version()
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
-        del folder  # All tasks share one build of rayon.
-        os.environ["RUSTFLAGS"] = "-C target-cpu=native"
         os.environ["RAYON_NUM_THREADS"] = str(self.settings.threads)
-        target, example = self.settings.scratch / "rust", task.theirs.file
-        build: list[str | Path] = ["cargo", "build", "--release", "--locked"]
-        build += ["--manifest-path", PEER_KERNELS / "rust/Cargo.toml", "--target-dir", target]
-        programs.output(*build, "--lib")
-        compile_ns = programs.duration_ns(*build, "--example", example)
-        library = target / f"release/examples/lib{example}.so"
-        bind = native(task, library, lambda array: RustBuffer(array.ctypes.data, array.nbytes))
-        return [host_variant(task, "target-cpu=native", compile_ns, bind)]
+        return [self._variant(task, code) for code in self.supplier.supply(task, folder)]
 
-
-def ispc_targets(machine: str, features: set[str]) -> list[str]:
-    """The gang widths and mask sizes worth trying on a processor."""
-    if machine == "aarch64":
-        return ["neon-i32x4", "neon-i32x8"]
-    if "avx2" not in features:
-        return ["sse4-i32x4", "sse4-i32x8", "sse4-i8x16"]
-    targets = ["avx2-i32x8", "avx2-i32x16", "avx2-i16x16", "avx2-i8x32"]
-    if "avx512bw" in features:
-        targets += ["avx512skx-i32x8", "avx512skx-i32x16", "avx512skx-i16x32", "avx512skx-i8x64"]
-    return targets
+    def _variant(self, task: Task, code: Code) -> Variant:
+        bind = native(task, code.file, lambda array: RustBuffer(array.ctypes.data, array.nbytes))
+        return host_variant(task, f"target-cpu={code.target}", code.compile_ns, bind)
 
 
 @dataclass(frozen=True)
@@ -127,28 +110,22 @@ class Ispc:
     """ISPC with its tasks on OpenMP, once for each target that this processor runs."""
 
     settings: Settings
+    supplier: Supplier
     name: str = "ispc"
 
     def version(self) -> str:
         programs.find("cc")
-        return programs.output(programs.find("ispc"), "--version").splitlines()[0]
+        return self.supplier.version()
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
-        features = set(Path("/proc/cpuinfo").read_text().split())
-        targets = ispc_targets(platform.machine(), features)
-        return [self._variant(task, folder, target) for target in targets]
+        return [self._variant(task, folder, code) for code in self.supplier.supply(task, folder)]
 
-    def _variant(self, task: Task, folder: Path, target: str) -> Variant:
-        sources = PEER_KERNELS / "ispc"
-        code, library = folder / f"{target}.o", folder / f"{target}.so"
-        maths = ["--opt=disable-fma"] if task.strict else ["--opt=fast-math", "--math-lib=fast"]
-        options = ["-O3", "--pic", f"--target={target}", *maths, "-o", str(code)]
-        compile_ns = programs.duration_ns("ispc", sources / f"{task.theirs.file}.ispc", *options)
-        threads = f"-DTHREADS={self.settings.threads}"
+    def _variant(self, task: Task, folder: Path, code: Code) -> Variant:
+        library, threads = folder / f"{code.target}.so", f"-DTHREADS={self.settings.threads}"
         link = ("cc", "-O2", "-shared", "-fPIC", "-fopenmp", threads)
-        programs.output(*link, sources / "tasks.c", code, "-o", library)
+        programs.output(*link, PEER_KERNELS / "ispc/tasks.c", code.file, "-o", library)
         bind = native(task, library, lambda array: ctypes.c_void_p(array.ctypes.data))
-        return host_variant(task, target, compile_ns, bind)
+        return host_variant(task, code.target, code.compile_ns, bind)
 
 
 def package_version(name: str) -> str:
@@ -188,6 +165,8 @@ class Numba:
         del folder  # Nothing is written.
         os.environ["NUMBA_NUM_THREADS"] = str(self.settings.threads)
         kernels = importlib.import_module("kernels.with_numba")
+        if not hasattr(kernels, task.theirs.function):
+            return []
         kernels.start(task)
         return [jit_variant(task, kernels, aligned_copy, np.asarray)]
 
@@ -207,6 +186,8 @@ class Taichi:
         # Otherwise Taichi prints banners, and asks its makers' server for news.
         os.environ |= {"ENABLE_TAICHI_HEADER_PRINT": "False", "TI_SKIP_VERSION_CHECK": "ON"}
         kernels = importlib.import_module("kernels.with_taichi")
+        if not hasattr(kernels, task.theirs.function):
+            return []
         with redirect_stdout(None):
             kernels.start(task, self.settings.threads)
         place = partial(kernels.place, rank=len(task.range))

@@ -113,7 +113,7 @@ def library_command(task: Task, folder: Path) -> list[str]:
 
 def spell(array: Array, rank: int, file: Path) -> str:
     """The argument for an array. Axes past `rank` are the lanes or the fields of an element."""
-    if not array.any():
+    if not plain(array).any():
         return "zeros:" + "x".join(map(str, array.shape[:rank]))
     np.save(file, array)
     return str(file)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import geometric_mean, median
 
 from .measure import Result
 from .tasks import Size
@@ -89,8 +89,23 @@ def table(measured: Sequence[Row]) -> str:
         )
         for row in measured
     ]
+    return columns(lines, "<<>>>>><")
+
+
+def means(measured: Sequence[Row]) -> str:
+    """For each peer, the geometric mean of its ratios and the least of them."""
+    lines = [("peer", "workloads", "geometric mean", "least", "on")]
+    for peer in dict.fromkeys(row.peer for row in measured):
+        own = [row for row in measured if row.peer == peer]
+        mean, least = geometric_mean(row.ratio for row in own), min(own, key=lambda row: row.ratio)
+        lines.append((peer, str(len(own)), f"{mean:.2f}", f"{least.ratio:.2f}", least.name))
+    return columns(lines, "<>>><")
+
+
+def columns(lines: Sequence[Sequence[str]], sides: str) -> str:
+    """The cells, lined up to the left or the right as `sides` says of each column."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    padded = (zip(line, "<<>>>>><", widths, strict=True) for line in lines)
+    padded = (zip(line, sides, widths, strict=True) for line in lines)
     return "\n".join(
         "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip()
         for cells in padded

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from . import library_tasks, references
+from . import cpu_tasks, library_tasks, references
 from .tasks import Argument, Data, Kernel, Size, Task
 from .validation import Array, Expected
 
@@ -195,7 +195,7 @@ class Workload:
     # Ragged and quick: it shows that everything works, and its times mean nothing.
     small: int
     # On an H100 a launch takes over 0.2 ms, and a memory-bound one moves ten times the cache.
-    gpu: Size
+    gpu: Size | None = None
     cpu: Size | None = None
 
 
@@ -216,6 +216,16 @@ WORKLOADS = {
     "euler": Workload(euler, 145, Size(145, 9)),
     "renderTrack": Workload(render_track, 131, Size(7168, 90)),
     "life": Workload(life, 131, Size(2**14, 60), Size(2048, 150)),
+    "bilinear": Workload(cpu_tasks.bilinear, 131, cpu=Size(1536, 9)),
+    "search": Workload(cpu_tasks.search, 10_007, cpu=Size(2**19, 9)),
+    "spheres": Workload(cpu_tasks.spheres, 131, cpu=Size(1024, 9)),
+    "collatz": Workload(cpu_tasks.collatz, 1031, cpu=Size(150_000, 9)),
+    "kepler": Workload(cpu_tasks.kepler, 10_007, cpu=Size(2**20, 9)),
+    "grey": Workload(cpu_tasks.grey, 100_003, cpu=Size(2**24, 9)),
+    "lookup": Workload(cpu_tasks.lookup, 100_003, cpu=Size(2**24, 9)),
+    "murmur": Workload(cpu_tasks.murmur, 100_003, cpu=Size(2**21, 9)),
+    "probe": Workload(cpu_tasks.probe, 10_007, cpu=Size(2**20, 9)),
+    "transpose": Workload(cpu_tasks.transpose, 131, cpu=Size(4096, 4)),
     "gemm-f32": Workload(library_tasks.gemm_f32, 131, Size(4096, 30)),
     "gemm-f16": Workload(library_tasks.gemm_f16, 136, Size(4096, 90)),
     "gemm-f16-bias-gelu": Workload(library_tasks.gemm_f16_bias_gelu, 136, Size(4096, 90)),

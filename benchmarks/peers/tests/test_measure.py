@@ -87,6 +87,13 @@ class Measuring(Case):
         self.assertEqual(results["raise"].error, "the launch failed")
         self.assertEqual([row.peer for row in report.rows("saxpy", SIZE, results)], ["sound"])
 
+    def test_each_peer_has_a_geometric_mean_and_a_least_ratio(self) -> None:
+        first = self.measure(Scripted("trilby"), Scripted("a", (80,)), Scripted("b", (30,)))
+        second = self.measure(Scripted("trilby"), Scripted("a", (5,)))
+        rows = report.rows("saxpy", SIZE, first) + report.rows("life", SIZE, second)
+        lines = [" ".join(line.split()) for line in report.means(rows).splitlines()[1:]]
+        self.assertEqual(lines, ["a 2 2.00 0.50 life", "b 1 3.00 3.00 saxpy"])
+
     def test_there_is_no_ratio_when_trilby_is_wrong(self) -> None:
         results = self.measure(Scripted("trilby", fault="wrong"), Scripted("peer"))
         self.assertEqual(report.rows("saxpy", SIZE, results), [])
@@ -110,12 +117,20 @@ class CommandLine(Case):
     def test_the_suites_have_their_workloads(self) -> None:
         self.assertEqual(len(compare.parse(["gpu"]).sizes), 21)
         on_cpu = {"saxpy", "nbody", "mandelbrot", "life", "sgemm", "blackscholes"}
+        on_cpu |= {"bilinear", "search", "spheres", "collatz", "kepler"}
+        on_cpu |= {"grey", "lookup", "murmur", "probe", "transpose"}
         self.assertEqual(set(compare.parse(["cpu"]).sizes), on_cpu)
         self.assertEqual(list(compare.parse(["cpu", "--rounds", "1", "life"]).sizes), ["life"])
+
+    def test_peers_can_be_chosen(self) -> None:
+        self.assertEqual(compare.parse(["cpu"]).peers, ["rust", "ispc", "numba", "taichi"])
+        self.assertEqual(compare.parse(["cpu", "--peers", "ispc,rust"]).peers, ["ispc", "rust"])
 
     def test_wrong_usage_is_named(self) -> None:
         for arguments, message in [
             (["dft"], "cpu has no workload `dft`"),
+            (["--peers", "ispc,cuda"], "cpu has no peer `cuda`"),
+            (["--built", str(self.folder / "absent")], "absent is not a folder"),
             (["--rounds", "0"], "`0` is not a whole number above 0"),
             (["--json", str(self.folder / "absent/rows.json")], "cannot write"),
         ]:

@@ -76,6 +76,23 @@ class References(unittest.TestCase):
         self.assertEqual(np.argwhere(found.any(axis=2)).tolist(), [[144, 27], [288, 54]])
         self.assertEqual((found[288, 54] ** 5).sum(), 288**5)
 
+    def test_murmur_gives_the_published_hashes(self) -> None:
+        hashes = references.murmur(np.array([0, 0xFFFFFFFF, 0x87654321], np.uint32), rounds=1)
+        self.assertEqual(hashes.tolist(), [0x2362F9DE, 0x76293B50, 0xF55B516B])
+
+    def test_collatz_gives_the_known_steps(self) -> None:
+        self.assertEqual(references.collatz(27)[[0, 1, 2, 26]].tolist(), [0, 1, 7, 111])
+
+    def test_a_quarter_turn_only_moves_pixels(self) -> None:
+        image = np.arange(9.0).reshape(3, 3)
+        turned = references.rotate(image, np.arange(9), np.float32(0), np.float32(1))
+        np.testing.assert_array_equal(turned, np.rot90(image).ravel())
+
+    def test_a_ray_takes_the_nearest_sphere_ahead_or_the_background(self) -> None:
+        scene = np.array([[0, 0, 9, 1, 0.2], [0, 0, 5, 1, 0.7], [0, 0, -3, 1, 0.4]], np.float32)
+        corner_and_centre = references.shades(scene, np.array([0, 3]), side=2)
+        np.testing.assert_allclose(corner_and_centre, [0.1, 0.8], rtol=1e-6)
+
     def test_a_blinker_turns(self) -> None:
         board = np.zeros((5, 5), np.uint8)
         board[2, 1:4] = 1
