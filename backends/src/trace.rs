@@ -12,7 +12,9 @@ use crate::{DeviceInfo, Error, Listing};
 /// A language in which generated code can be listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
-    /// Cranelift's IR.
+    /// The CPU's vector IR.
+    Vector,
+    /// Cranelift's IR. A processor with AVX2 runs other code, and lists what it would run without.
     Clif,
     /// The host's instructions.
     Assembly,

@@ -108,6 +108,11 @@ impl Runner {
         self.kernel
     }
 
+    /// Whether its [`History`] is kept.
+    pub fn keeps_history(&self) -> bool {
+        self.stages.is_some()
+    }
+
     /// Each pass that has run, if the history is kept.
     pub fn stages(&self) -> &[Arc<Stage>] {
         self.stages.as_deref().unwrap_or_default()

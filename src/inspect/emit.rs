@@ -14,7 +14,9 @@ const QUOTED_CHARACTERS: usize = 120;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Emit {
-    /// `clif`: Cranelift's IR.
+    /// `vector`: the CPU's vector IR.
+    Vector,
+    /// `clif`: Cranelift's IR. A processor with AVX2 runs other code, and shows what it would run without.
     Clif,
     /// `asm`: the host's instructions.
     Assembly,
@@ -31,13 +33,14 @@ impl FromStr for Emit {
 
     fn from_str(name: &str) -> Result<Emit> {
         match name {
+            "vector" => Ok(Emit::Vector),
             "clif" => Ok(Emit::Clif),
             "asm" => Ok(Emit::Assembly),
             "spirv" => Ok(Emit::Spirv),
             "spirv-text" => Ok(Emit::SpirvText),
             "wgsl" => Ok(Emit::Wgsl),
             _ => Err(Error::Argument(format!(
-                "there is no form `{name}`: choose `clif`, `asm`, `spirv`, `spirv-text` or `wgsl`"
+                "there is no form `{name}`: choose `vector`, `clif`, `asm`, `spirv`, `spirv-text` or `wgsl`"
             ))),
         }
     }
@@ -46,6 +49,7 @@ impl FromStr for Emit {
 impl Emit {
     fn format(self) -> Format {
         match self {
+            Emit::Vector => Format::Vector,
             Emit::Clif => Format::Clif,
             Emit::Assembly => Format::Assembly,
             Emit::Spirv | Emit::SpirvText => Format::Spirv,
@@ -55,7 +59,7 @@ impl Emit {
 
     /// Whether it is the CPU's, and not a GPU's.
     pub fn is_for_cpu(self) -> bool {
-        matches!(self, Emit::Clif | Emit::Assembly)
+        matches!(self, Emit::Vector | Emit::Clif | Emit::Assembly)
     }
 }
 

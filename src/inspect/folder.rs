@@ -13,7 +13,8 @@ use super::inspection::{Inspection, Target};
 use crate::{Dump, Emit, Kernel};
 
 /// The files of generated code.
-const FORMS: [(&str, Emit); 5] = [
+const FORMS: [(&str, Emit); 6] = [
+    ("code.vector", Emit::Vector),
     ("code.clif", Emit::Clif),
     ("code.s", Emit::Assembly),
     ("shader.spv", Emit::Spirv),

@@ -28,7 +28,7 @@ impl Inspection {
             })
         });
         let forms = [
-            ("clif", "Cranelift's IR for this processor", Emit::Clif),
+            ("vector", "the vector IR for this processor", Emit::Vector),
             ("asm", "the instructions for this processor", Emit::Assembly),
             ("spirv", "the shader", Emit::SpirvText),
         ];

@@ -56,9 +56,13 @@ fn code_is_emitted() -> Outcome {
     let module = Module::parse("times.kir", TIMES)?;
     let emit = |form: &str| module.kernel("times")?.emit(form.parse()?);
     assert_eq!(emit("spirv")?[..4], 0x0723_0203u32.to_le_bytes());
-    for (form, word) in
-        [("clif", "function"), ("asm", "ret"), ("spirv-text", "OpStore"), ("wgsl", "@compute")]
-    {
+    for (form, word) in [
+        ("vector", "store"),
+        ("clif", "function"),
+        ("asm", "ret"),
+        ("spirv-text", "OpStore"),
+        ("wgsl", "@compute"),
+    ] {
         assert!(String::from_utf8(emit(form)?)?.contains(word), "{form}");
     }
     refused(emit("ptx"), "there is no form `ptx`");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use trilby_backends::cpu::Settings;
+use trilby_backends::cpu::{Isa, Settings};
 use trilby_backends::vulkan::{Feature, Options, Reshape, Simulation};
 use trilby_backends::{Device, DeviceKind, Error, Executable};
 use trilby_frontends::kir;
@@ -120,10 +120,13 @@ impl Subject {
             let most = if interpreted { Size::Long } else { Size::Huge };
             Ok(subject.run(&device.load(subject.compiled()?), most, Lines::Source)?)
         });
-        trials.push(Trial::test(format!("{name}::gangs"), move || {
-            // Left to itself, the CPU may run a small kernel as scalar code.
-            let cpu = Device::cpu_with(&Settings { lanes: Some(16), ..Settings::default() })?;
-            Ok(gangs.run(&cpu.load(gangs.compiled()?), Size::Huge, Lines::Source)?)
+        // Left to itself, the CPU may run a small kernel as scalar code.
+        trials.extend(Isa::ALL.into_iter().zip([8, 16, 32]).map(|(isa, lanes)| {
+            let settings = Settings { isa: Some(isa), lanes: Some(lanes), ..Settings::default() };
+            let subject = gangs.clone();
+            support::on_cpu(&format!("{name}::gangs"), settings, move |cpu| {
+                Ok(subject.run(&cpu.load(subject.compiled()?), Size::Huge, Lines::Source)?)
+            })
         }));
         trials.push(Trial::test(format!("{name}::shader"), move || {
             let gpu = usual_gpu(Reshape::Tile([2, 1]), Some(Simulation::Nvidia));

@@ -82,7 +82,7 @@ fn views_cost_nothing() -> Result<(), Failed> {
             let kernel = std::sync::Arc::new(kernel);
             Ok([
                 kernel.kernel().to_string(),
-                listing(&checked(&general_cpu(), &kernel), Format::Clif).to_string(),
+                listing(&checked(&general_cpu(), &kernel), Format::Vector).to_string(),
                 listing(&checked(&usual_gpu(Reshape::Off, None), &kernel), Format::Spirv)
                     .to_string(),
             ])

@@ -66,5 +66,5 @@ pub(crate) fn arguments(
 /// How the CPU runs `kernel` over `range`, on arrays long enough for most checks to be proved.
 pub(crate) fn remarks(kernel: &Arc<Compiled>, range: [u32; 3]) -> Remarks {
     let request = Request { range: Some(range), ..traces::request(kernel, 1 << 24) };
-    traces::trace_of(&traces::general_cpu(), kernel, &request).remarks()
+    traces::trace_of(&traces::narrow_cpu(), kernel, &request).remarks()
 }

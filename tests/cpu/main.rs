@@ -11,9 +11,16 @@ mod threads;
 #[path = "../support/traces.rs"]
 mod traces;
 mod uniformity;
+mod wide;
 mod widening;
 
 fn main() -> std::process::ExitCode {
-    let trials = [uniformity::trials(), widening::trials(), plans::trials(), threads::trials()];
+    let trials = [
+        uniformity::trials(),
+        widening::trials(),
+        wide::trials(),
+        plans::trials(),
+        threads::trials(),
+    ];
     support::run(trials.into_iter().flatten().collect())
 }

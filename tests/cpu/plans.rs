@@ -1,33 +1,36 @@
 //! The code that is made, as the listings show it.
 
-use trilby_backends::cpu::{self, Settings};
+use trilby_backends::cpu::{self, Isa, Settings};
 use trilby_backends::{Device, Format};
 
 use crate::common::{self, kernel, kernels};
-use crate::support::{Failed, Trial};
+use crate::support::{self, Failed, Trial};
 use crate::traces::{checked, general_cpu, listing};
 
-/// A body, and the heading of its first version.
-const CHOICES: &[(&str, &str)] = &[
-    ("f.set(kc.x, f.get(kc.x) * 2.0);", "16x1"),
-    ("d.set(kc.x, d.get(kc.x).sin());", "8x1"),
-    ("b.set(kc.x, ((b.get(kc.x) as i32 * 3 + 1) / 4) as u8);", "32x1"),
-    ("f.set(kc.x, d.get((kc.x - 1).max(0)) as f32 + f.get(kc.x));", "16x1, clear of borders"),
+/// A body, and the heading of its first version with each instruction set.
+const CHOICES: &[(&str, [&str; 3])] = &[
+    ("f.set(kc.x, f.get(kc.x) * 2.0);", ["16x1", "32x1", "64x1"]),
+    ("d.set(kc.x, d.get(kc.x).sin());", ["8x1", "16x1", "32x1"]),
+    ("b.set(kc.x, ((b.get(kc.x) as i32 * 3 + 1) / 4) as u8);", ["32x1", "64x1", "64x1"]),
+    (
+        "f.set(kc.x, d.get((kc.x - 1).max(0)) as f32 + f.get(kc.x));",
+        ["16x1, clear of borders", "32x1, clear of borders", "64x1, clear of borders"],
+    ),
     (
         "let mut s = 0.0; for i in b.get(kc.x)..b.get(kc.x + 1) { s += f.get(b.get(i)); } f.set(kc.x, s);",
-        "1x1",
+        ["1x1", "8x1", "8x1"],
+    ),
+    (
+        "let mut s = 0.0; for i in 0..999 { s += f.get(1024 * kc.x + i).sqrt(); } f.set(kc.x, s);",
+        ["8x1"; 3],
     ),
 ];
 
-fn choices() -> Result<(), Failed> {
+fn choices(device: &Device, isa: Isa) -> Result<(), Failed> {
     for (body, wanted) in CHOICES {
         let kernel = kernel("f: &mut Array<f32>, d: &mut Array<f64>, b: &mut Array<u8>", body);
-        let clif = listing(&checked(&general_cpu(), &kernel), Format::Clif);
-        assert_eq!(
-            clif.to_string().lines().next(),
-            Some(&*format!("; gangs of {wanted}")),
-            "{body}"
-        );
+        let code = listing(&checked(device, &kernel), Format::Vector);
+        assert_eq!(code.lines[0].text, format!("gangs of {}", wanted[isa as usize]), "{body}");
     }
     Ok(())
 }
@@ -43,6 +46,10 @@ fn remarks() -> Result<(), Failed> {
         remarks,
         [
             (0, "runs in gangs of 16 work-items along x, 2 rows at a time"),
+            (
+                0,
+                "walks the range in blocks 112 wide, so that what neighbours share stays in the cache"
+            ),
             (3, "the load of `a` is a gather: each lane loads on its own"),
             (3, "the store to `out` has a stride of 20 bytes, and goes lane by lane"),
         ]
@@ -132,15 +139,19 @@ fn bad_settings() -> Result<(), Failed> {
 }
 
 pub(crate) fn trials() -> Vec<Trial> {
-    common::trials(
+    let mut trials = common::trials(
         "plans",
         &[
-            ("choices", choices),
             ("remarks", remarks),
             ("views_cost_nothing", views_cost_nothing),
             ("compiles_for_aarch64", compiles_for_aarch64),
             ("arithmetic_compiles_for_aarch64", arithmetic_compiles_for_aarch64),
             ("bad_settings", bad_settings),
         ],
-    )
+    );
+    trials.extend(Isa::ALL.map(|isa| {
+        let settings = Settings { isa: Some(isa), specialise: Some(false), ..Settings::default() };
+        support::on_cpu("plans::choices", settings, move |device| choices(device, isa))
+    }));
+    trials
 }

@@ -54,6 +54,44 @@ fn lowest_fault_ends_the_launch() -> Result<(), Failed> {
     Ok(())
 }
 
+/// A transpose, and a stencil whose planes do not fit in the cache, each with a range.
+const BLOCKED: [(&str, [u32; 3]); 2] = [
+    ("out.get(kc.x * 1024 + kc.y + 700_000)", [150, 1100, 1]),
+    ("out.get(at + 700_000) + out.get(at + 700_001 + kc.max_x * kc.max_y)", [300, 130, 9]),
+];
+
+fn in_blocks(read: &str, range: [u32; 3], then: &str) -> Result<Outcome, Failed> {
+    let body =
+        format!("let at = (kc.z * kc.max_y + kc.y) * kc.max_x + kc.x; let zero = {read}; {then}");
+    let remarks = common::remarks(&kernel("out: &mut Array<i32>", &body), range);
+    assert!(remarks.iter().any(|(_, remark)| remark.contains("in blocks")), "{remarks:?}");
+    run("i32", 1_100_000, range, &body)
+}
+
+fn blocks_cover_the_range_once() -> Result<(), Failed> {
+    for (read, range) in BLOCKED {
+        let outcome = in_blocks(read, range, "out.array_view().atomic_add(at, 1 + zero);")?;
+        outcome.result?;
+        let items = range.iter().product::<u32>() as usize;
+        let mut counts = outcome.arrays[0].values().into_iter().enumerate();
+        assert!(counts.all(|(at, count)| count.as_int() == (at < items).into()), "{read}");
+    }
+    Ok(())
+}
+
+/// The first block has a fault too, in a later row or plane.
+fn the_lowest_fault_may_be_in_a_later_block() -> Result<(), Failed> {
+    for ((read, range), lowest) in BLOCKED.into_iter().zip([[149, 3, 0], [7, 129, 0]]) {
+        let at = lowest[1] * range[0] + lowest[0];
+        let then = format!("assert!(at != {at} + zero && (kc.x != 0 || at < {at}));");
+        match in_blocks(read, range, &then)?.result {
+            Err(Error::Fault(fault)) => assert_eq!(fault.work_item, lowest),
+            other => panic!("{other:?} is no fault"),
+        }
+    }
+    Ok(())
+}
+
 fn prints_are_ordered_and_cut() -> Result<(), Failed> {
     let body = r#"for iteration in 0..2 { if kc.x % 3 != 0 { println!("{} {} {}", kc.y, kc.x, iteration); } }"#;
     let report = run("i32", 1, [300, 50, 1], body)?.result?;
@@ -82,6 +120,8 @@ pub(crate) fn trials() -> Vec<Trial> {
             ("neighbours_do_not_race", neighbours_do_not_race),
             ("few_heavy_items_spread", few_heavy_items_spread),
             ("lowest_fault_ends_the_launch", lowest_fault_ends_the_launch),
+            ("blocks_cover_the_range_once", blocks_cover_the_range_once),
+            ("the_lowest_fault_may_be_in_a_later_block", the_lowest_fault_may_be_in_a_later_block),
             ("prints_are_ordered_and_cut", prints_are_ordered_and_cut),
             ("largest_private_arrays_fit_a_small_stack", largest_private_arrays_fit_a_small_stack),
         ],

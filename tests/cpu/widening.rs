@@ -2,32 +2,49 @@
 
 use std::sync::{Arc, LazyLock};
 
-use trilby_backends::cpu::Settings;
+use trilby_backends::cpu::{Isa, Settings};
 use trilby_backends::{Device, Executable};
 use trilby_passes::Compiled;
 
-use crate::common::{self, arguments, cpu, kernel, kernels};
+use crate::common::{self, arguments, kernel, kernels};
 use crate::launch::{launch, same_value};
 use crate::support::{Failed, Trial};
 
-/// Two gangs of the widest, and a tail.
-const ROW: [u32; 3] = [71, 1, 1];
+/// A gang of the widest, and a tail.
+pub(crate) const ROW: [u32; 3] = [71, 1, 1];
 
 const LENGTH: u32 = 1500;
 
-/// The cost model's choice, some widths, and then a processor from before AVX.
+/// The cost model's choice, and then some widths with each instruction set. The last two are
+/// processors from before AVX, and from before the later parts of AVX-512.
 static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
-    let mut devices = Vec::from([None, Some(1), Some(4), Some(32)].map(|lanes| cpu(1, lanes)));
-    let old =
-        ["avx", "avx2", "fma", "bmi1", "bmi2", "lzcnt", "avx512f", "avx512vl"].map(String::from);
-    let without = if cfg!(target_arch = "x86_64") { old.into() } else { Vec::new() };
-    let settings = Settings { lanes: Some(8), without, ..Settings::default() };
-    devices.push(Device::cpu_with(&settings).expect("the CPU opens"));
-    devices
+    let forced =
+        |isa, lanes| Settings { isa: Some(isa), lanes: Some(lanes), ..Settings::default() };
+    let mut settings = vec![
+        Settings::default(),
+        Settings { gathers: Some(false), ..forced(Isa::Avx512, 64) },
+        Settings { gathers: Some(true), ..forced(Isa::Avx512, 4) },
+        Settings { gathers: Some(true), ..forced(Isa::Avx2, 32) },
+        Settings { gathers: Some(false), ..forced(Isa::Avx2, 8) },
+        forced(Isa::Avx2, 1),
+        forced(Isa::Sse4, 64),
+    ];
+    if cfg!(target_arch = "x86_64") {
+        let without = ["avx", "fma", "bmi1", "bmi2", "lzcnt"].map(String::from).into();
+        settings.push(Settings { without, ..forced(Isa::Sse4, 8) });
+        let without = vec!["avx512vbmi".into()];
+        settings.push(Settings { without, gathers: Some(true), ..forced(Isa::Avx512, 32) });
+    }
+    let open = |settings| Device::cpu_with(&Settings { threads: 1.try_into().ok(), ..settings });
+    settings.into_iter().map(|settings| open(settings).expect("the CPU opens")).collect()
 });
 
 /// Runs `kernel` on random data with each list of scalars.
-fn agree(kernel: &Arc<Compiled>, range: [u32; 3], runs: &[&[i128]]) -> Result<(), Failed> {
+pub(crate) fn agree(
+    kernel: &Arc<Compiled>,
+    range: [u32; 3],
+    runs: &[&[i128]],
+) -> Result<(), Failed> {
     let executables: Vec<Executable> =
         DEVICES.iter().map(|device| device.load(kernel.clone())).collect();
     let mut random = fastrand::Rng::with_seed(7);

@@ -163,11 +163,11 @@ pub(crate) fn trials() -> [Trial; 3] {
           lines 10
           let v9 = from_1[i];
           let v10 = v9.sqrt();
-        clif:
+        vector:
           the call is in view: true
           its root is at depth 2, and the other at 1
           loops of lines 16
-          folded: declarations fault paths
+          folded: fault paths
           faults shown: false
           and once a fold is opened: true
         asm:

@@ -32,18 +32,17 @@ pub(crate) fn the_explanation_agrees_with_the_code() {
                 let inspection = sketch.inspect();
                 let (explanation, name) = (inspection.explain(), kernel.name());
 
-                let (said, clif) =
-                    (sentences(&explanation, "On the CPU")[0], text(&inspection, Emit::Clif));
+                let (said, code) =
+                    (sentences(&explanation, "On the CPU")[0], text(&inspection, Emit::Vector));
                 let (lanes, heading) =
-                    (numbers(said).first().copied().unwrap_or(1), clif.lines().next().unwrap());
+                    (numbers(said).first().copied().unwrap_or(1), code.lines().next().unwrap());
                 assert_eq!(numbers(heading)[0], lanes, "{name}: `{said}` beside `{heading}`");
-                let first_version = clif.split("\n; gangs of").next().unwrap();
-                let has_vectors = ["x2", "x4", "x8", "x16"].iter().any(|count| {
-                    ["8", "16", "32", "64"]
-                        .iter()
-                        .any(|bits| first_version.contains(&format!("i{bits}{count}")))
-                });
-                assert!(has_vectors || lanes == 1, "{name}: `{said}` beside scalar code");
+                let first_version = code.split("\n; gangs of").next().unwrap();
+                assert_eq!(
+                    first_version.contains(&format!("x{lanes} = ")),
+                    lanes > 1,
+                    "{name}: `{said}`"
+                );
                 (scalar, widened) =
                     (scalar + usize::from(lanes == 1), widened + usize::from(lanes > 1));
 
@@ -62,7 +61,7 @@ pub(crate) fn the_explanation_agrees_with_the_code() {
                 let keeps_checks =
                     sentences(&explanation, "Checks").iter().any(|fate| fate.contains("kept"));
                 assert_eq!(
-                    [clif, shader].map(|code| code.contains("; fault path")),
+                    [code, shader].map(|code| code.contains("; fault path")),
                     [keeps_checks; 2],
                     "{name}"
                 );

@@ -8,7 +8,7 @@ use trilby_backends::vulkan::Reshape;
 use trilby_backends::{Format, Line, LineKind, Listing, cpu};
 use trilby_passes::Compiled;
 
-use crate::traces::{checked, general_cpu, listing, usual_gpu};
+use crate::traces::{checked, general_cpu, listing, narrow_cpu, usual_gpu};
 
 const NESTED: &str = "\
 fn root(x: f32) -> f32 { x.sqrt() }
@@ -30,9 +30,11 @@ fn compiled(text: &str) -> Arc<Compiled> {
 }
 
 /// Each form, with how many loops it has round the kernel's own.
-fn listings(kernel: &Arc<Compiled>) -> [(Listing, u32); 4] {
+fn listings(kernel: &Arc<Compiled>) -> [(Listing, u32); 6] {
     [
-        (listing(&checked(&general_cpu(), kernel), Format::Clif), 1),
+        (listing(&checked(&narrow_cpu(), kernel), Format::Clif), 1),
+        (listing(&checked(&narrow_cpu(), kernel), Format::Assembly), 1),
+        (listing(&checked(&general_cpu(), kernel), Format::Vector), 1),
         (listing(&checked(&general_cpu(), kernel), Format::Assembly), 1),
         (cpu::assembly_for(kernel, "aarch64-unknown-linux-gnu").unwrap(), 1),
         (listing(&checked(&usual_gpu(Reshape::Off, None), kernel), Format::Spirv), 0),
@@ -119,7 +121,7 @@ pub(crate) fn the_listed_shader_is_the_one_that_runs() {
 }
 
 pub(crate) fn emitted_text_quotes_the_source() {
-    for form in [Emit::Clif, Emit::Assembly, Emit::SpirvText] {
+    for form in [Emit::Vector, Emit::Clif, Emit::Assembly, Emit::SpirvText] {
         let text = String::from_utf8(crate::kernel(NESTED).emit(form).unwrap()).unwrap();
         for words in [
             "; line 1, called at 7: fn root(x: f32) -> f32 { x.sqrt() }\n",

@@ -148,7 +148,12 @@ fn the_example_in_the_manual() {
     let (_command, module) = (next(), Module::parse("recolour.kir", next()).unwrap());
     let cpu = Accelerator::open("cpu").unwrap();
     let explanation = module.kernels()[0].sketch().inspect_on(&[cpu]).explain().to_string();
-    assert!(explanation.starts_with(next()), "{explanation}");
+    // The shares, and so their order, depend on the processor.
+    let lines = |text: &str| {
+        let plain = text.lines().map(|line| line.split_once("% ").map_or(line, |parts| parts.1));
+        plain.map(String::from).collect::<std::collections::BTreeSet<_>>()
+    };
+    assert!(lines(next()).is_subset(&lines(&explanation)), "{explanation}");
 }
 
 /// What each back end says is tested with it; here, that it arrives with its line.

@@ -1,5 +1,6 @@
 //! What `fast_math` changes, and that its results stay sane.
 
+use trilby_backends::cpu::{Isa, Settings};
 use trilby_ir::builder::{Builder, Val};
 use trilby_ir::{BinaryOp, Constant, Kernel, KernelOptions, Op, Scalar, Type, UnaryOp};
 use trilby_passes::lower::{Target, lower};
@@ -15,6 +16,12 @@ pub(crate) fn trials() -> Vec<Trial> {
         support::on_every_device("fast_math::is_close", |device| is_close(&Machine::real(device)));
     trials.extend(support::on_every_device("fast_math::huge_angles_stay_in_range", |device| {
         huge_angles_stay_in_range(&Machine::real(device))
+    }));
+    trials.extend([Isa::Avx2, Isa::Avx512].map(|isa| {
+        let settings = Settings { isa: Some(isa), ..Settings::default() };
+        support::on_cpu("fast_math::estimates_are_refined", settings, |device| {
+            estimates_are_refined(&Machine::real(device))
+        })
     }));
     trials.push(GUISES[0].trial("fast_math::is_close", is_close));
     trials.push(Trial::test("fast_math::picks_cheaper_operations", picks_cheaper_operations));
@@ -50,6 +57,27 @@ fn is_close(machine: &Machine) -> Result<(), Failed> {
         undefined
             || (got.as_float() - wanted.as_float()).abs()
                 <= error * wanted.as_float().abs().max(1.0)
+    })
+}
+
+/// The estimate depends only on the top bits of the significand, and on whether the exponent is odd.
+fn estimates_are_refined(machine: &Machine) -> Result<(), Failed> {
+    let edges =
+        [0.0, -0.0, -1.0, f32::MIN_POSITIVE, 1e-40, 1e37, f32::MAX, f32::INFINITY, f32::NAN];
+    let inputs = (1f32.to_bits()..4f32.to_bits()).step_by(251).map(f32::from_bits).chain(edges);
+    let probes = [UnaryOp::Recip, UnaryOp::Rsqrt].map(|op| {
+        Probe::of_rows(
+            Case::new(Op::Unary(op), &[Scalar::F32]),
+            inputs.clone().map(|x| vec![x.into()]),
+        )
+    });
+    let machine = Machine { fast_math: true, ..machine.clone() };
+    batch::check_by(&machine, &probes, &|_, row, got, wanted| {
+        let is_subnormal = |x: Constant| (x.as_float() as f32).is_subnormal();
+        let is_flushed = (is_subnormal(row[0]) && got == f32::INFINITY.into())
+            || (is_subnormal(wanted) && got.as_float() == 0.0);
+        let both_nan = got.as_float().is_nan() && wanted.as_float().is_nan();
+        got.bits().abs_diff(wanted.bits()) <= 4 || both_nan || is_flushed
     })
 }
 

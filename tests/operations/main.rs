@@ -61,7 +61,6 @@ fn main() -> std::process::ExitCode {
                     }));
                 }
             }
-            #[cfg(feature = "cpu")]
             if in_sample {
                 trials.extend(on_forced_gangs(&name, test, ty));
             }
@@ -76,23 +75,28 @@ fn main() -> std::process::ExitCode {
 }
 
 /// The CPU chooses between scalar and vector code for each kernel, so a test must force each.
-#[cfg(feature = "cpu")]
 fn on_forced_gangs(name: &str, test: Test, ty: Scalar) -> impl Iterator<Item = Trial> {
-    let gangs: [(&str, u32, &[&str]); 5] = [
-        ("1", 1, &[]),
-        ("8", 8, &[]),
-        ("4", 4, &[]),
-        ("32", 32, &[]),
-        ("16_without_avx", 16, &["avx", "avx2", "fma", "avx512f", "avx512vl", "avx512dq"]),
-    ];
-    let count = if is_long() { 4 + usize::from(cfg!(target_arch = "x86_64")) } else { 2 };
-    gangs.into_iter().take(count).map(move |(gang, lanes, without)| {
-        let without = without.iter().map(|&extension| extension.into()).collect();
-        let settings =
-            trilby_backends::cpu::Settings { lanes: Some(lanes), without, ..Default::default() };
-        support::on("cpu", &format!("{name}::lanes_{gang}"), move |_| {
-            test(&Machine::real(&Device::cpu_with(&settings)?), ty)
-        })
+    use trilby_backends::cpu::{Isa, Settings};
+    // A gang of 4 fills less than a register, and one of 64 fills several.
+    let lanes: &[u32] = if is_long() { &[1, 8, 4, 16, 32, 64] } else { &[1, 16] };
+    let forced =
+        |isa, lanes| Settings { isa: Some(isa), lanes: Some(lanes), ..Settings::default() };
+    let mut all = Vec::new();
+    for &lanes in lanes {
+        all.extend(Isa::ALL.map(|isa| (format!("{name}::lanes_{lanes}"), forced(isa, lanes))));
+    }
+    if is_long() && cfg!(target_arch = "x86_64") {
+        let old = [
+            (Isa::Sse4, &["avx", "fma", "bmi1", "bmi2", "lzcnt"][..]),
+            (Isa::Avx512, &["avx512vbmi"]),
+        ];
+        all.extend(old.map(|(isa, without)| {
+            let without = without.iter().map(|&extension| extension.into()).collect();
+            (format!("{name}::oldest"), Settings { without, ..forced(isa, 32) })
+        }));
+    }
+    all.into_iter().map(move |(name, settings)| {
+        support::on_cpu(&name, settings, move |device| test(&Machine::real(device), ty))
     })
 }
 

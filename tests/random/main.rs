@@ -24,9 +24,9 @@ use compare::{Ending, Target, check};
 use generate::generate;
 use support::{Failed, Trial};
 use traces::usual_gpu;
-use trilby_backends::cpu::Settings;
+use trilby_backends::cpu::{Isa, Settings};
 use trilby_backends::vulkan::{Options, Reshape, Simulation};
-use trilby_backends::{Device, Error};
+use trilby_backends::{Device, Error, Trace};
 
 fn setting(name: &str, default: u64) -> u64 {
     let Ok(text) = std::env::var(name) else { return default };
@@ -102,25 +102,64 @@ fn report<'d>(target: impl Fn(u64) -> Target<'d> + Sync, failures: Vec<(u64, Str
     shrunk.into_iter().fold(headlines, |report, (_, text)| report + &text)
 }
 
-/// The CPU at each width in turn, whatever its cost model would choose. Every other round, its code
-/// is for the launch's own sizes, and has a time limit.
+/// The CPU with each instruction set and each number of lanes in turn, whatever its cost model would
+/// choose. `TRILBY_CPU_ISA` picks one set. Half the code is for the launch's own sizes and has a time
+/// limit, half uses gathers, and half does without the extensions that its set may lack.
 fn gangs() -> Result<(), Failed> {
-    let open = |specialise, lanes| {
-        Device::cpu_with(&Settings {
-            lanes: Some(lanes),
-            specialise: Some(specialise),
-            ..Settings::default()
-        })
+    let chosen = Settings::from_env()?.isa;
+    let is_wanted = |&isa: &Isa| isa <= Isa::of_host() && chosen.is_none_or(|chosen| chosen == isa);
+    let isas: Vec<Isa> = Isa::ALL.into_iter().filter(is_wanted).collect();
+    if isas.is_empty() {
+        return Err("the processor lacks that instruction set".into());
+    }
+    let lanes = [4, 8, 16, 32, 64, 1];
+    let open = |turn: usize| {
+        let (width, round) = (turn / isas.len(), turn / isas.len() / lanes.len());
+        let has_bit = |bit: usize| (round + width % lanes.len()) >> bit & 1 == 1;
+        let isa = isas[turn % isas.len()];
+        let later: &[&str] = match isa {
+            _ if has_bit(0) != has_bit(2) || !cfg!(target_arch = "x86_64") => &[],
+            Isa::Sse4 => &["avx", "fma", "bmi1", "bmi2", "lzcnt"],
+            _ => &["avx512vbmi"],
+        };
+        let settings = Settings {
+            isa: Some(isa),
+            lanes: Some(lanes[width % lanes.len()]),
+            specialise: Some(has_bit(0)),
+            gathers: Some(has_bit(1)),
+            without: later.iter().map(|&name| name.into()).collect(),
+            threads: 2.try_into().ok(),
+        };
+        Device::cpu_with(&settings).map(|device| (device, has_bit(0)))
     };
-    let [general, specialised] = [false, true].map(|specialise| {
-        [4, 8, 16, 32, 1]
-            .into_iter()
-            .map(|lanes| open(specialise, lanes))
-            .collect::<Result<Vec<_>, _>>()
+    let seeds = seeds(24);
+    let turns = (8 * lanes.len() * isas.len()).min(seeds.end as usize);
+    let devices = (0..turns).map(open).collect::<Result<Vec<_>, _>>()?;
+    let targets = devices.iter().map(|(device, is_specialised)| match is_specialised {
+        true => Target::Limited(device),
+        false => Target::Device(device),
     });
-    let (general, specialised) = (general?, specialised?);
-    let targets = general.iter().map(Target::Device).chain(specialised.iter().map(Target::Limited));
-    run("gangs", &targets.collect::<Vec<_>>(), seeds(10))
+    run("gangs", &targets.collect::<Vec<_>>(), seeds)
+}
+
+/// Each rewrite for wide vectors is made in several of the first programs.
+fn wide_rewrites_are_made(device: &Device) -> Result<(), Failed> {
+    let remarks = on_all_cores(0..36, |seed| -> Result<String, String> {
+        let program = generate(seed, &HashSet::new());
+        let executable = device.load(compare::compiled(&program.text)?).with_traces();
+        launch::launch(&executable, &program.arguments)?;
+        Ok(executable
+            .take_traces()
+            .iter()
+            .flat_map(Trace::remarks)
+            .map(|remark| remark.1)
+            .collect())
+    });
+    let remarks = remarks.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let counts = ["up in registers", "adjacent parts", "a narrower one"]
+        .map(|words| remarks.iter().filter(|remarks| remarks.contains(words)).count());
+    assert!(counts.iter().all(|&count| count >= 2), "{counts:?}");
+    Ok(())
 }
 
 /// A GPU's passes, with each driver's workarounds, and the interpreter in place of the driver.
@@ -210,6 +249,12 @@ fn main() -> std::process::ExitCode {
     let devices = chosen.split(',').filter(|name| support::DEVICES.contains(name));
     let chains = devices.clone().map(|name| support::on(name, "chains", chains));
     let sums = devices.filter(|&name| name != "interp").map(|name| support::on(name, "sums", sums));
+    let wide = Settings {
+        isa: Some(Isa::Avx2),
+        lanes: Some(32),
+        specialise: Some(true),
+        ..Settings::default()
+    };
     support::run(
         chosen
             .split(',')
@@ -217,6 +262,7 @@ fn main() -> std::process::ExitCode {
             .chain(chains)
             .chain(sums)
             .chain([Trial::test("sums::are_rewritten", sums_are_rewritten)])
+            .chain([support::on_cpu("programs::rewrites", wide, wide_rewrites_are_made)])
             .chain([Trial::test("programs::some_overwrite", some_programs_overwrite)])
             .collect(),
     )

@@ -47,6 +47,18 @@ pub(crate) fn on(
     }
 }
 
+/// The test `name::isa::cpu`, on a CPU with these `settings`. It is ignored on a processor that lacks
+/// their instruction set.
+pub(crate) fn on_cpu(
+    name: &str,
+    settings: trilby_backends::cpu::Settings,
+    test: impl FnOnce(&Device) -> Result<(), Failed> + Send + 'static,
+) -> Trial {
+    let isa = settings.isa.expect("the test is for one instruction set");
+    Trial::test(format!("{name}::{isa}::cpu"), move || test(&Device::cpu_with(&settings)?))
+        .with_ignored_flag(isa > trilby_backends::cpu::Isa::of_host())
+}
+
 /// One test for each device.
 pub(crate) fn on_every_device(
     name: &str,

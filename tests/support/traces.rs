@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use trilby_backends::cpu::Settings;
+use trilby_backends::cpu::{Isa, Settings};
 use trilby_backends::vulkan::{Options, Reshape, Simulation};
 use trilby_backends::{Device, Extent, Format, Listing, Request, Trace};
 use trilby_ir::{Constant, Type};
@@ -14,6 +14,13 @@ use trilby_passes::Compiled;
 pub(crate) fn general_cpu() -> Device {
     Device::cpu_with(&Settings { specialise: Some(false), ..Settings::default() })
         .expect("the CPU opens")
+}
+
+/// The same with vectors of 128 bits, for which every machine makes the same plans.
+pub(crate) fn narrow_cpu() -> Device {
+    let settings =
+        Settings { isa: Some(Isa::Sse4), specialise: Some(false), ..Settings::default() };
+    Device::cpu_with(&settings).expect("the CPU opens")
 }
 
 /// A GPU that needs no driver.

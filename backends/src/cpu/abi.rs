@@ -10,12 +10,40 @@ use super::log::Log;
 use crate::Memory;
 use crate::backend::Dispatch;
 
-/// Generated code.
-///
-/// That of a kernel that cooperates runs one gang from a barrier to the next, and gives that
-/// barrier's number or [`FINISHED`]. Any other runs the gangs of `start..end`, and gives the x of
-/// the first that it has not run: `end`, unless a guard has failed. Either may give [`FAULTED`].
-pub(super) type Entry = unsafe extern "C" fn(&Call) -> u32;
+/// Declares a type of function that generated code is or calls, or such a function. On x86-64 it
+/// follows System V's convention even on Windows, where Rust then saves the registers that only
+/// Windows keeps.
+macro_rules! foreign {
+    ($($item:tt)*) => {
+        #[cfg(target_arch = "x86_64")]
+        $crate::cpu::abi::with_convention! { "sysv64" $($item)* }
+        #[cfg(not(target_arch = "x86_64"))]
+        $crate::cpu::abi::with_convention! { "C" $($item)* }
+    };
+}
+
+macro_rules! with_convention {
+    ($abi:literal $(#[$doc:meta])* type $name:ident = fn $($rest:tt)*) => {
+        $(#[$doc])* pub(super) type $name = unsafe extern $abi fn $($rest)*
+    };
+    ($abi:literal $(#[$doc:meta])* fn $($rest:tt)*) => {
+        $(#[$doc])* pub(super) unsafe extern $abi fn $($rest)*
+    };
+}
+
+pub(super) use {foreign, with_convention};
+
+/// A cache line, and the widest register. Memory that is the gang's own starts at a multiple of it.
+pub(super) const ALIGNMENT: u32 = 64;
+
+foreign! {
+    /// Generated code.
+    ///
+    /// That of a kernel that cooperates runs one gang from a barrier to the next, and gives that
+    /// barrier's number or [`FINISHED`]. Any other runs the gangs of `start..end`, and gives the x of
+    /// the first that it has not run: `end`, unless a guard has failed. Either may give [`FAULTED`].
+    type Entry = fn(&Call) -> u32;
+}
 
 /// The end of the kernel, and also its start. Barriers count from 1.
 pub(super) const FINISHED: u32 = 0;
@@ -23,9 +51,21 @@ pub(super) const FINISHED: u32 = 0;
 /// A work-item has faulted, and is in the log.
 pub(super) const FAULTED: u32 = u32::MAX;
 
-/// Takes a site, the work-item's x, y and z, and the address and number of the site's operands.
-/// Gives 0 if the work-item is to go on.
-pub(super) type Reporter = unsafe extern "C" fn(&Log, u32, u32, u32, u32, *const u64, u32) -> u32;
+foreign! {
+    /// Gives 0 if the work-item is to go on.
+    type Reporter = fn(&Log, *const Record) -> u32;
+}
+
+/// What a work-item prints, or how it has faulted. A word follows it for each operand of the site.
+#[repr(C, align(8))]
+pub(super) struct Record {
+    pub(super) site: u32,
+    pub(super) x: u32,
+    pub(super) y: u32,
+    pub(super) z: u32,
+    /// The number of those words.
+    pub(super) count: u32,
+}
 
 /// The argument of an [`Entry`].
 #[repr(C)]

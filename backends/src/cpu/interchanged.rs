@@ -2,6 +2,7 @@
 
 use trilby_ir::Axis;
 
+use super::plan::Gang;
 use super::program::CpuProgram;
 use crate::backend::{Dispatch, Program};
 use crate::{Completion, Error};
@@ -10,13 +11,14 @@ pub(super) struct Interchanged {
     /// The code of the kernel with x and `axis` swapped.
     pub(super) interchanged: CpuProgram,
     pub(super) axis: Axis,
-    /// For a range in which an interchanged gang does not fit.
+    /// For a range that is too short that way.
     pub(super) original: CpuProgram,
 }
 
 impl Program for Interchanged {
     fn launch(&self, mut dispatch: Dispatch) -> Result<Completion, Error> {
-        if dispatch.range[self.axis as usize] < self.interchanged.lanes() {
+        let gangs = [self.original.gangs(), self.interchanged.gangs()];
+        if !Gang::interchange_pays(gangs, self.axis, dispatch.range, self.original.threads()) {
             return self.original.launch(dispatch);
         }
         dispatch.range.swap(0, self.axis as usize);

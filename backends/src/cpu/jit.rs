@@ -4,13 +4,16 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use cranelift_codegen::ir::Signature;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 
-use super::abi::{Call, Entry};
+use super::abi::{ALIGNMENT, Call, Entry, Record, foreign};
+use super::cranelift::failure;
 use super::log::Log;
-use super::machine::{Machine, failure};
+use super::machine::Machine;
 use super::plan::Plan;
+use super::x86;
 use crate::Error;
 
 /// The code of every version of a plan.
@@ -26,7 +29,7 @@ pub(super) struct Code {
 
 impl Code {
     pub(super) fn new(machine: &Machine, plan: &Plan) -> Result<Code, Error> {
-        let builder = JITBuilder::with_isa(machine.isa.clone(), default_libcall_names());
+        let builder = JITBuilder::with_isa(machine.cranelift.isa.clone(), default_libcall_names());
         let mut code = Code {
             module: Mutex::new(Some(JITModule::new(builder))),
             entries: Vec::new(),
@@ -35,24 +38,33 @@ impl Code {
             stack_bytes: 0,
         };
         let module = code.module.get_mut().ok().and_then(Option::as_mut).expect("it was just made");
-        let mut functions = Vec::new();
+        let (mut functions, mut encoder) = (Vec::new(), machine.wide.map(x86::Encoder::new));
         for version in &plan.versions {
-            let mut optimised = machine.optimise(plan, version)?;
-            let context = &mut optimised.context;
-            let function =
-                module.declare_anonymous_function(&context.func.signature).map_err(failure)?;
-            module.define_function(function, context).map_err(failure)?;
-            functions.push(function);
-            let frame = context.compiled_code().and_then(|compiled| compiled.buffer.frame_layout());
-            code.stack_bytes =
-                code.stack_bytes.max(frame.map_or(0, |frame| frame.frame_to_fp_offset as usize));
-            code.storage_bytes = code.storage_bytes.max(optimised.storage_bytes);
-            code.shared_bytes = optimised.shared_bytes;
+            let (legal, flow) = machine.legal(plan, version)?;
+            // The module looks at a signature only to link calls between its functions.
+            let signature = Signature::new(module.isa().default_call_conv());
+            let function = module.declare_anonymous_function(&signature).map_err(failure)?;
+            let (entry, frame_bytes) = if let Some(encoder) = &mut encoder {
+                let compiled = x86::compile(&legal.function, &flow, encoder, None)?;
+                module
+                    .define_function_bytes(function, ALIGNMENT.into(), &compiled.bytes, &[])
+                    .map_err(failure)?;
+                (compiled.entry, compiled.frame_bytes)
+            } else {
+                let mut context = machine.cranelift.select(&legal.function, &flow);
+                module.define_function(function, &mut context).map_err(failure)?;
+                let frame = context.compiled_code().and_then(|it| it.buffer.frame_layout());
+                (0, frame.map_or(0, |frame| frame.frame_to_fp_offset as usize))
+            };
+            functions.push((function, entry));
+            code.stack_bytes = code.stack_bytes.max(frame_bytes);
+            code.storage_bytes = code.storage_bytes.max(legal.storage_bytes);
+            code.shared_bytes = legal.shared_bytes;
         }
         module.finalize_definitions().map_err(failure)?;
-        for function in functions {
-            let address = module.get_finalized_function(function);
-            // SAFETY: `widen` gave it the signature of an `Entry`, in the host's convention.
+        for (function, entry) in functions {
+            let address = module.get_finalized_function(function).wrapping_add(entry);
+            // SAFETY: each selector makes a function of the vector IR into an `Entry`.
             code.entries.push(unsafe { std::mem::transmute::<*const u8, Entry>(address) });
         }
         Ok(code)
@@ -63,7 +75,8 @@ impl Code {
     /// # Safety
     ///
     /// The words of `call` are those of a checked launch of this kernel, whose buffers are still
-    /// borrowed. Its work-items are whole gangs of the version, within the range. Its shared memory
+    /// borrowed. Its work-items are within the range, and are whole gangs unless the version takes
+    /// partial ones. Its shared memory
     /// and storage have the sizes that this code needs, and no other thread uses them. `resume` is
     /// `FINISHED`, or what the last call with this storage gave.
     pub(super) unsafe fn call(&self, version: usize, call: &Call) -> u32 {
@@ -82,26 +95,22 @@ impl Drop for Code {
     }
 }
 
-/// The [`Reporter`](super::abi::Reporter) that generated code calls.
-///
-/// # Safety
-///
-/// `operands` points at `count` words.
-pub(super) unsafe extern "C" fn report<const IS_PRINT: bool>(
-    log: &Log,
-    site: u32,
-    x: u32,
-    y: u32,
-    z: u32,
-    operands: *const u64,
-    count: u32,
-) -> u32 {
-    // SAFETY: the caller has just stored them in its own frame.
-    let operands = unsafe { std::slice::from_raw_parts(operands, count as usize) };
-    let (item, record) = ([z, y, x], (site, operands.into()));
-    if IS_PRINT {
-        log.print(item, record);
-        return 0;
+foreign! {
+    /// The [`Reporter`](super::abi::Reporter) that generated code calls.
+    ///
+    /// # Safety
+    ///
+    /// `record` points at a record and at the words that follow it.
+    fn report<const IS_PRINT: bool>(log: &Log, record: *const Record) -> u32 {
+        // SAFETY: the caller has just stored it in its own frame.
+        let Record { site, x, y, z, count } = unsafe { record.read() };
+        // SAFETY: and so many words after it.
+        let operands = unsafe { std::slice::from_raw_parts(record.add(1).cast(), count as usize) };
+        let (item, record) = ([z, y, x], (site, operands.into()));
+        if IS_PRINT {
+            log.print(item, record);
+            return 0;
+        }
+        log.fault(item, record).into()
     }
-    log.fault(item, record).into()
 }

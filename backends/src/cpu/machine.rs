@@ -1,35 +1,27 @@
-//! A processor to compile for, and the way from a kernel to Cranelift's IR for it.
+//! A processor to compile for, and the way from a kernel to the code that its selector takes.
 
-use cranelift_codegen::Context;
-use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{Function, InstBuilder, MemFlagsData, Opcode};
-use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::isa;
 use cranelift_codegen::settings::{self, Configurable};
 use trilby_passes::Runner;
 use trilby_passes::lower::{Launches, Target};
 
-use super::plan::{LANES, LoopVersion, Plan, Plans, Registers};
-use super::select::REGISTER_BYTES;
-use super::settings::Settings;
-use super::{order, widen};
+use super::cranelift::Cranelift;
+use super::graph::Flow;
+use super::legalise::{Native, legalise};
+use super::plan::{LANES, LoopVersion, Plan, Plans, Vectors};
+use super::settings::{Isa, Settings};
+use super::timing::timed;
+use super::widen::{Widened, widen};
+use super::{order, vir, x86};
 use crate::Error;
 
 #[derive(Clone)]
 pub(super) struct Machine {
-    pub(super) isa: OwnedTargetIsa,
+    /// It is the selector unless there is a wider one, and its module loads the code of either.
+    pub(super) cranelift: Cranelift,
+    /// What the selector for AVX2 and AVX-512 may use, if the processor can have that one.
+    pub(super) wide: Option<x86::Features>,
     lanes: Option<u32>,
-}
-
-/// One version, ready for [`Machine::isa`].
-pub(super) struct Optimised {
-    pub(super) context: Context,
-    pub(super) storage_bytes: u64,
-    pub(super) shared_bytes: u64,
-}
-
-pub(super) fn failure(error: impl std::fmt::Debug) -> Error {
-    Error::Driver(format!("Cranelift cannot compile the kernel: {error:?}"))
 }
 
 impl Machine {
@@ -44,7 +36,9 @@ impl Machine {
             None => cranelift_native::builder().map_err(String::from),
         }
         .map_err(unavailable)?;
-        for extension in &settings.without {
+        let cap = settings.isa.filter(|_| triple.is_none() && cfg!(target_arch = "x86_64"));
+        let capped = cap.into_iter().flat_map(Isa::wider_extensions).map(|&name| name.into());
+        for extension in capped.chain(settings.without.iter().cloned()) {
             builder
                 .set(&format!("has_{extension}"), "false")
                 .map_err(|_| unavailable(format!("it knows no extension `{extension}`")))?;
@@ -53,21 +47,53 @@ impl Machine {
             && lanes != 1
             && !(lanes.is_power_of_two() && LANES.contains(&lanes))
         {
-            return Err(unavailable(format!("a gang has 1, 4, 8, 16 or 32 lanes, not {lanes}")));
+            return Err(unavailable(format!(
+                "a gang has 1, 4, 8, 16, 32 or 64 lanes, not {lanes}"
+            )));
         }
         let isa = builder.finish(flags()).map_err(|error| unavailable(error.to_string()))?;
         if !isa.has_round() {
             return Err(unavailable("it lacks SSE 4.1".into()));
         }
-        Ok(Machine { isa, lanes: settings.lanes })
+        let cranelift = Cranelift { isa };
+        let may_use = |name: &str| cranelift.has_extension(name) == Some(true);
+        let wide = x86::Features::of_host(may_use, settings.gathers).filter(|_| triple.is_none());
+        Ok(Machine { cranelift, wide, lanes: settings.lanes })
     }
 
-    fn registers(&self) -> Registers {
-        Registers { count: if self.isa.name() == "x64" { 16 } else { 32 }, bytes: REGISTER_BYTES }
+    /// The same processor, with Cranelift as its selector.
+    pub(super) fn narrow(&self) -> Machine {
+        Machine { wide: None, ..self.clone() }
+    }
+
+    /// That of its vectors, if it is an x86.
+    pub(super) fn isa(&self) -> Option<Isa> {
+        match self.wide {
+            Some(features) if features.avx512 => Some(Isa::Avx512),
+            Some(_) => Some(Isa::Avx2),
+            None => (self.cranelift.isa.name() == "x64").then_some(Isa::Sse4),
+        }
+    }
+
+    /// Its vectors, for people.
+    pub(super) fn description(&self) -> String {
+        let isa = self.isa().map(|isa| format!(" ({isa})")).unwrap_or_default();
+        let fused = if self.cranelift.isa.has_native_fma() { "with" } else { "without" };
+        format!("{}-bit vectors{isa} {fused} FMA", 8 * self.vectors().bytes)
+    }
+
+    fn vectors(&self) -> Vectors {
+        self.wide.map_or_else(|| self.cranelift.vectors(), x86::Features::vectors)
     }
 
     pub(super) fn target(&self) -> Target {
-        Target { fused_mul_add: self.isa.has_native_fma(), bit_loads: true, ..Target::CPU }
+        Target {
+            fused_mul_add: self.cranelift.isa.has_native_fma(),
+            rough_estimates: self.wide.is_some(),
+            half_casts: self.wide.is_some(),
+            bit_loads: true,
+            ..Target::CPU
+        }
     }
 
     pub(super) fn plans(&self, mut runner: Runner, launches: Launches) -> Result<Plans, Error> {
@@ -76,50 +102,41 @@ impl Machine {
         runner.narrow_by_demand()?;
         runner.reassociate()?;
         runner.branch_on_rare_updates()?;
-        Ok(Plans::of(runner, self.registers(), self.lanes)?)
+        Ok(timed("planning", || Plans::of(runner, launches.known, self.vectors(), self.lanes))?)
     }
 
-    pub(super) fn optimise(&self, plan: &Plan, version: &LoopVersion) -> Result<Optimised, Error> {
-        let widened = widen::widen(plan, version, &*self.isa);
-        let mut context = Context::for_function(widened.function);
-        context.optimize(&*self.isa, &mut ControlPlane::default()).map_err(failure)?;
-        order::run(&mut context, self.registers().count as usize);
-        if self
-            .isa
-            .isa_flags()
-            .iter()
-            .any(|flag| flag.name == "has_avx" && flag.as_bool() == Some(false))
-        {
-            keep_loads_apart(&mut context.func);
-        }
-        Ok(Optimised {
-            context,
-            storage_bytes: widened.storage_bytes,
-            shared_bytes: widened.shared_bytes,
-        })
+    /// One version in the vector IR, as the vectoriser means it.
+    pub(super) fn widened(plan: &Plan, version: &LoopVersion) -> Result<Widened, Error> {
+        let mut widened = widen(plan, version);
+        let flow = verified(&widened.function, "widening")?;
+        order::simplify(&mut widened.function.graph, &flow);
+        Ok(widened)
+    }
+
+    /// The same with only the operations that the selector has, and its flow.
+    pub(super) fn legal(
+        &self,
+        plan: &Plan,
+        version: &LoopVersion,
+    ) -> Result<(Widened, Flow), Error> {
+        let native: &dyn Native = match &self.wide {
+            Some(features) => features,
+            None => &self.cranelift,
+        };
+        let mut widened = timed("widening", || Machine::widened(plan, version))?;
+        widened.function = timed("legalisation", || legalise(widened.function, native));
+        let flow = verified(&widened.function, "legalisation")?;
+        order::simplify(&mut widened.function.graph, &flow);
+        Ok((widened, flow))
     }
 }
 
-/// Before AVX, an instruction faults on a vector operand in memory that is not aligned, and
-/// Cranelift folds some such loads into their users all the same. It never folds one that has a
-/// second use, even a dead one.
-fn keep_loads_apart(function: &mut Function) {
-    let mut cursor = FuncCursor::new(function);
-    while cursor.next_block().is_some() {
-        while let Some(inst) = cursor.next_inst() {
-            if cursor.func.dfg.insts[inst].opcode() == Opcode::Load {
-                let loaded = cursor.func.dfg.first_result(inst);
-                let ty = cursor.func.dfg.value_type(loaded);
-                if !ty.is_int() {
-                    FuncCursor::new(cursor.func).after_inst(inst).ins().bitcast(
-                        ty,
-                        MemFlagsData::new(),
-                        loaded,
-                    );
-                }
-            }
-        }
-    }
+/// The flow of `function`, which `stage` has made.
+fn verified(function: &vir::Function, stage: &str) -> Result<Flow, Error> {
+    let flow = Flow::of(&function.graph);
+    vir::verify(function, &flow)
+        .map_err(|problem| Error::Driver(format!("{stage} has made invalid code: {problem}")))?;
+    Ok(flow)
 }
 
 fn flags() -> settings::Flags {

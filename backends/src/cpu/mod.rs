@@ -1,27 +1,34 @@
-//! The CPU back end: SIMD across work-items, compiled by Cranelift and run on a pool of threads.
+//! The CPU back end: SIMD across work-items, on a pool of threads.
 //!
 //! A kernel passes through these modules in turn:
 //!
 //! - `plan` decides how many work-items form a *gang*, and which versions of the code to make;
-//! - `widen` turns one work-item's control flow and accesses into a gang's, under masks;
-//! - `select` picks the instructions for each operation, and alone knows how wide a register is;
-//! - `order` hoists and schedules them, and `jit` puts them in memory;
-//! - `program` spreads a launch over threads, each of which is a `worker`.
+//! - `widen` turns one work-item's control flow and accesses into a gang's, in the vector IR of `vir`;
+//! - `legalise` rewrites what the selector lacks;
+//! - the selector, `x86` or `cranelift`, picks the instructions, and `order` hoists and schedules them;
+//! - `jit` puts them in memory, and `program` spreads a launch over threads, each of which is a `worker`.
 
 mod abi;
+mod cranelift;
 mod generated;
+mod graph;
+mod grid;
 mod interchanged;
 mod jit;
+mod legalise;
+mod lister;
 mod listing;
 mod log;
 mod machine;
 mod order;
 mod plan;
 mod program;
-mod select;
 mod settings;
+mod timing;
+mod vir;
 mod widen;
 mod worker;
+mod x86;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -37,7 +44,7 @@ use self::interchanged::Interchanged;
 use self::listing::Form;
 use self::machine::Machine;
 use self::program::CpuProgram;
-pub use self::settings::Settings;
+pub use self::settings::{Isa, Settings};
 use crate::backend::{Backend, Dispatch, Program, Specialisation};
 use crate::key::Key;
 use crate::trace::{self, Code};
@@ -58,9 +65,10 @@ struct Cpu {
 }
 
 impl Device {
-    /// The host's processor, with this many threads or else one for each core.
+    /// The host's processor, with this many threads or else one for each core. `TRILBY_CPU_ISA` may
+    /// cap its instruction set.
     pub fn cpu(threads: Option<NonZeroUsize>) -> Result<Device, Error> {
-        Device::cpu_with(&Settings { threads, ..Settings::default() })
+        Device::cpu_with(&Settings { threads, ..Settings::from_env()? })
     }
 
     /// The host's processor, used as `settings` say.
@@ -76,12 +84,8 @@ impl Device {
             .map_err(|error| {
                 Error::Unavailable(format!("cannot start {threads} threads: {error}"))
             })?;
-        let fused = if machine.isa.has_native_fma() { "with" } else { "without" };
         let plural = if threads == 1 { "" } else { "s" };
-        let detail = format!(
-            "{threads} thread{plural}, {}-bit vectors {fused} FMA",
-            select::REGISTER_BYTES * 8
-        );
+        let detail = format!("{threads} thread{plural}, {}", machine.description());
         let name = format!("{} host", std::env::consts::ARCH);
         let info = DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail);
         let specialisation = match settings.specialise {
@@ -90,6 +94,14 @@ impl Device {
             Some(false) => Specialisation::Never,
         };
         Ok(Device::on_host(Cpu { info, machine, specialisation, pool: Arc::new(pool) }))
+    }
+}
+
+impl Isa {
+    /// The widest that trilby can use on the host. That of any other processor counts as SSE4.
+    pub fn of_host() -> Isa {
+        let host = Machine::new(None, &Settings::default()).ok();
+        host.and_then(|machine| machine.isa()).unwrap_or(Isa::Sse4)
     }
 }
 
@@ -109,7 +121,7 @@ impl Backend for Cpu {
         _: Option<&Dispatch>,
     ) -> Result<Box<dyn Code>, Error> {
         let (machine, threads) = (self.machine.clone(), self.pool.current_num_threads() as u64);
-        Ok(Box::new(Generated { plans: machine.plans(runner, key.launches())?, machine, threads }))
+        Ok(Box::new(Generated::new(machine, runner, key, threads)?))
     }
 
     fn load(&self, code: &dyn Code) -> Result<Arc<dyn Program>, Error> {
@@ -137,6 +149,6 @@ pub fn assembly_for(kernel: &Compiled, triple: &str) -> Result<Listing, Error> {
             History::Dropped,
         )?;
         let plans = machine.plans(runner, Launches::default())?;
-        listing::of(&machine, plans.for_range([u32::MAX; 3]), 0, Form::Assembly)
+        listing::of(&machine, plans.for_range([u32::MAX; 3], 1), 0, Form::Assembly)
     })
 }

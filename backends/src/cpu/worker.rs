@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::abi::{Call, FAULTED, FINISHED};
+use super::abi::{ALIGNMENT, Call, FAULTED, FINISHED};
 use super::jit::{self, Code};
 use super::log::Log;
 use super::plan::Gang;
@@ -29,11 +29,15 @@ pub(super) struct Job<'a> {
     pub(super) log: &'a Log<'a>,
 }
 
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; ALIGNMENT as usize]);
+
 pub(super) struct Worker<'a> {
     job: &'a Job<'a>,
-    shared: Vec<u128>,
+    shared: Vec<Line>,
     /// That of each gang of a group, or of the one gang that runs at a time.
-    storage: Vec<u128>,
+    storage: Vec<Line>,
     /// How often each version's guards have failed since it last ran a gang.
     failures: SmallVec<[u32; 4]>,
 }
@@ -60,7 +64,7 @@ impl<'a> Worker<'a> {
         xs: Range<u32>,
         [y, z, resume]: [u32; 3],
     ) -> Result<u32, Faulted> {
-        let first = gang * self.job.code.storage_bytes as usize / size_of::<u128>();
+        let first = gang * self.job.code.storage_bytes as usize / size_of::<Line>();
         let call = Call {
             words: self.job.words.as_ptr(),
             shared: self.shared.as_mut_ptr().cast(),
@@ -75,7 +79,7 @@ impl<'a> Worker<'a> {
             resume,
         };
         // SAFETY: a job is a checked launch. `block` and `group` pass whole gangs of what they are
-        // given, which is within the range, and `new` sized this worker's own memory for the code.
+        // given, which is within the range, unless the version takes partial ones. `new` sized this worker's own memory for the code.
         match unsafe { self.job.code.call(version, &call) } {
             FAULTED => Err(Faulted),
             status => Ok(status),
@@ -93,8 +97,8 @@ impl<'a> Worker<'a> {
         if xs.is_empty() || ys.is_empty() {
             return Ok(());
         }
-        let Gang { lanes, rows, .. } = self.job.gangs[version];
-        let tail = xs.end - (xs.len() as u32 & (lanes - 1));
+        let Gang { lanes, rows, is_partial, .. } = self.job.gangs[version];
+        let tail = if is_partial { xs.end } else { xs.end - (xs.len() as u32 & (lanes - 1)) };
         let foot = ys.end - (ys.len() as u32 & (rows - 1));
         for y in (ys.start..foot).step_by(rows as usize) {
             let mut x = xs.start;
@@ -137,8 +141,8 @@ impl<'a> Worker<'a> {
     }
 }
 
-fn zeroed(bytes: u64) -> Result<Vec<u128>, Error> {
-    bytemuck::allocation::try_zeroed_vec(bytes as usize / size_of::<u128>()).map_err(|()| {
+fn zeroed(bytes: u64) -> Result<Vec<Line>, Error> {
+    bytemuck::allocation::try_zeroed_vec(bytes as usize / size_of::<Line>()).map_err(|()| {
         Error::Limit(format!("there is no memory for {bytes} bytes of private and shared arrays"))
     })
 }

@@ -50,7 +50,7 @@ impl Code for Shader {
         match format {
             Format::Spirv => Some(codegen::listing(self)),
             Format::Wgsl => Some(codegen::wgsl(self).map(|text| Listing::of_text(&text))),
-            Format::Clif | Format::Assembly => None,
+            Format::Vector | Format::Clif | Format::Assembly => None,
         }
     }
 

@@ -61,9 +61,13 @@ fn the_explanation_and_the_page_are_the_library_s() {
 #[test]
 fn each_form_is_emitted() {
     let sandbox = Sandbox::with(SQUARE);
-    for (form, mark) in
-        [("clif", "imul"), ("asm", "ret"), ("spirv-text", "OpIMul"), ("wgsl", "@compute")]
-    {
+    for (form, mark) in [
+        ("vector", "mul.i32"),
+        ("clif", "imul"),
+        ("asm", "ret"),
+        ("spirv-text", "OpIMul"),
+        ("wgsl", "@compute"),
+    ] {
         assert!(sandbox.prints(&format!("{DUMP} --emit {form}")).contains(mark), "{form}");
     }
     sandbox.prints(&format!("{DUMP} --emit spirv -o k.spv"));

@@ -79,6 +79,20 @@ fn each_listed_device_runs_a_kernel() {
 }
 
 #[test]
+fn a_variable_caps_the_instruction_set() {
+    let with = |isa: &str, line: &str| {
+        let output = Sandbox::with("").command(line).env("TRILBY_CPU_ISA", isa).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    assert!(with("sse4", "devices").contains("128-bit vectors"));
+    assert!(!with("avx2", "devices").contains("512-bit vectors"));
+    assert_eq!(with("avx512", "devices"), with("", "devices"));
+    assert!(
+        with("avx3", "devices").contains("TRILBY_CPU_ISA is `avx3`: choose sse4, avx2 or avx512")
+    );
+}
+
+#[test]
 fn check_compiles_every_kernel() {
     let sandbox = Sandbox::with(SQUARE);
     let usage = "ok; reads numbers; writes numbers";

@@ -110,7 +110,7 @@ impl Usage {
 }
 
 /// The buffer parameters, in order.
-pub(crate) fn buffers(function: &Function) -> impl Iterator<Item = Value> {
+pub fn buffers(function: &Function) -> impl Iterator<Item = Value> {
     function.params().iter().copied().filter(|&param| function.is_origin(param))
 }
 

@@ -1,5 +1,7 @@
 //! What lowering must know of a device's arithmetic.
 
+use trilby_ir::Scalar;
+
 /// How a device's arithmetic behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -14,6 +16,11 @@ pub struct Target {
     /// Whether it has approximate `Exp2`, `Log2`, `Sin`, `Cos` and `RsqrtEstimate` on `f32`, which
     /// the core then uses under `fast_math`.
     pub approximations: bool,
+    /// Whether it has `RecipEstimate` and `RsqrtEstimate` on `f32` with 11 good bits, which the core then
+    /// refines under `fast_math`.
+    pub rough_estimates: bool,
+    /// Whether it has a `Cast` between `f16` and `f32`. If so, the core keeps those.
+    pub half_casts: bool,
     /// Whether its own compiler makes integer division by a constant cheap. If not, the core
     /// multiplies instead, and uses `u64` to divide 32-bit integers.
     pub divides_by_constants: bool,
@@ -35,6 +42,8 @@ impl Target {
         fused_mul_add: true,
         flushing_mul_add: false,
         approximations: false,
+        rough_estimates: false,
+        half_casts: false,
         divides_by_constants: false,
         long_division: true,
         subgroups: false,
@@ -47,10 +56,18 @@ impl Target {
         fused_mul_add: true,
         flushing_mul_add: false,
         approximations: true,
+        rough_estimates: false,
+        half_casts: false,
         divides_by_constants: true,
         long_division: false,
         subgroups: true,
         fragments: true,
         bit_loads: false,
     };
+
+    /// Whether this is one of its [`half_casts`](Target::half_casts).
+    pub(super) fn casts_halves(&self, from: Scalar, to: Scalar) -> bool {
+        self.half_casts
+            && matches!((from, to), (Scalar::F16, Scalar::F32) | (Scalar::F32, Scalar::F16))
+    }
 }

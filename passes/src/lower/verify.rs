@@ -50,9 +50,9 @@ impl Rules<'_> {
             Op::MulAdd => {
                 first().is_some_and(is_native_float) && (target.fused_mul_add || is_shader)
             }
-            Op::Cast(to) => {
-                first().is_some_and(|from| !from.is_small_float() && !to.is_small_float())
-            }
+            Op::Cast(to) => first().is_some_and(|from| {
+                !(from.is_small_float() || to.is_small_float()) || target.casts_halves(from, *to)
+            }),
             Op::Bitcast(_) | Op::Select | Op::Unspecified(_) => has_no_aggregates(),
             Op::Construct(ty) => matches!(ty, Type::Vector(..)),
             Op::Extract(_) => matches!(function.ty(inst.operands[0]), Type::Vector(..)),
@@ -82,7 +82,8 @@ impl Rules<'_> {
             Floor | Ceil | Trunc => is_native_float(ty),
             Sqrt => is_native_float(ty) && self.divides_floats(),
             RecipEstimate | RsqrtEstimate => {
-                is_native_float(ty) && (!self.target.exact_division || approximates)
+                let is_refined = self.target.rough_estimates && self.fast_math && ty == Scalar::F32;
+                is_native_float(ty) && (!self.target.exact_division || approximates || is_refined)
             }
             Exp2 | Log2 | Sin | Cos => approximates,
             _ => false,

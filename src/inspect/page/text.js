@@ -36,13 +36,13 @@ const KIR = grammar({
   word: /[\p{L}_][\p{L}\p{N}_]*/u,
 });
 
-// Cranelift's IR, assembly and SPIR-V are alike enough for one.
+// The vector IR, assembly and SPIR-V are alike enough for one.
 const MACHINE = grammar({
-  comment: /;\s+v\d.*/u,
-  type: /%[iuf]\d+\b|%bool\b|\b[if]\d+(?:x\d+)?\b/u,
+  comment: /;\s+(?:v\d|0x).*/u,
+  type: /%[iuf]\d+\b|%bool\b|\b(?:[if]\d+|mask|bool)(?:x\d+)?\b/u,
   number: /%[iuf]\d+_\w+|[$#]?-?\b(?:0x[\da-f_.p+-]*[\da-f]|\d[\d.]*)\b/u,
   string: /\b(?:block|label)\d+|"[^"]*"/u,
-  call: /%\w+|\b[vxwqsd]\d+\b/u,
+  call: /%\w+|\b(?:[vxwqsdkr]|[xyz]mm)\d+\w?\b|\b[re](?:[a-d]x|[sd]i|[sb]p)\b/u,
   keyword: /(?<=^|= |; )[A-Za-z]\w*/u,
   word: /\w+/u,
 });

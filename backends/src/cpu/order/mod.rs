@@ -1,48 +1,65 @@
 //! Decides where each instruction stands: once, outside the loops that do not need it, and in
-//! an order that suits the registers.
+//! an order that suits the registers. It serves every selector.
 //!
-//! This stands in for Cranelift's optimiser. The passes have done the algebra, and that optimiser
-//! sinks values into loops and leaves every load ahead of the arithmetic that uses it.
+//! For Cranelift's code it stands in for Cranelift's optimiser. The passes have done the algebra, and
+//! that optimiser sinks values into loops and leaves every load ahead of the arithmetic that uses it.
 
 mod place;
 mod schedule;
 mod spill;
-mod ties;
 
-use cranelift_codegen::Context;
-use cranelift_codegen::ir::{Function, Inst};
 use cranelift_entity::EntitySet;
 
-use self::ties::{Freedom, freedom, producers};
+use super::graph::{Flow, Freedom, Graph, Inst, Operation};
 
-/// `context` holds a function without unreachable blocks.
-pub(super) fn run(context: &mut Context, registers: usize) {
-    context.flowgraph();
-    context.compute_loop_analysis();
-    place::hoist(&mut context.func, &context.domtree, &context.loop_analysis);
-    drop_unneeded(&mut context.func);
-    place::sink(&mut context.func, &context.domtree, &context.loop_analysis);
-    spill::run(&mut context.func, &context.domtree, &context.loop_analysis, registers);
-    schedule::run(&mut context.func);
+/// An operation of a machine, whose values each take one register.
+pub(super) trait Instruction: Operation {
+    /// Whether values of this type compete for the vector registers.
+    fn is_vector(ty: Self::Type) -> bool;
+
+    fn role(&self) -> Role;
+
+    /// What stores a `ty` in a stack slot of its own, and the type of that slot, which is its result.
+    fn spill(ty: Self::Type) -> (Self, Self::Type);
+
+    /// What takes such a slot, and gives the `ty` in it.
+    fn reload(ty: Self::Type) -> Self;
 }
 
-/// Dead-code elimination: keeps only the instructions that have an effect, or lead to one.
-fn drop_unneeded(function: &mut Function) {
-    let insts: Vec<Inst> =
-        function.layout.blocks().flat_map(|block| function.layout.block_insts(block)).collect();
-    let mut stack: Vec<Inst> = insts
-        .iter()
-        .copied()
-        .filter(|&inst| freedom(&function.dfg, inst) == Freedom::Fixed)
-        .collect();
-    let mut needed = EntitySet::new();
+/// What an instruction is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Load,
+    /// It moves lanes about, and computes nothing.
+    Shuffle,
+    Compute,
+}
+
+/// Value numbering, loop-invariant code motion and dead-code elimination.
+pub(super) fn simplify<O: Operation>(graph: &mut Graph<O>, flow: &Flow) {
+    place::hoist(graph, flow);
+    drop_unneeded(graph);
+}
+
+/// All that comes between selection and the allocation of so many vector `registers`.
+pub(super) fn run<I: Instruction>(graph: &mut Graph<I>, flow: &Flow, registers: usize) {
+    simplify(graph, flow);
+    place::sink(graph, flow);
+    spill::run(graph, flow, registers);
+    schedule::run(graph);
+}
+
+/// Keeps only the instructions that have an effect, or lead to one.
+fn drop_unneeded<O: Operation>(graph: &mut Graph<O>) {
+    let has_effect = |&inst: &Inst| matches!(graph.freedom(inst), Freedom::Fixed(_));
+    let (mut stack, mut needed) =
+        (graph.insts().filter(has_effect).collect::<Vec<_>>(), EntitySet::new());
     while let Some(inst) = stack.pop() {
         if needed.insert(inst) {
-            stack.extend(producers(&function.dfg, inst));
+            stack.extend(graph.producers(inst));
         }
     }
-    insts
-        .into_iter()
-        .filter(|&inst| !needed.contains(inst))
-        .for_each(|inst| function.layout.remove_inst(inst));
+    for block in graph.layout.clone() {
+        graph[block].insts.retain(|&inst| needed.contains(inst));
+    }
 }

@@ -1,106 +1,128 @@
 //! Global code motion: moves instructions between blocks, out of loops, past them, and into rare paths.
 
-use cranelift_codegen::dominator_tree::DominatorTree;
-use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Type, Value};
-use cranelift_codegen::loop_analysis::LoopAnalysis;
+use std::collections::hash_map::Entry;
+
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::ties::{Freedom, freedom, home, producers};
+use super::Instruction;
+use crate::cpu::graph::{Block, Flow, Freedom, Graph, Inst, Operation, Value, Values};
 
-/// Also drops each instruction that repeats one above it. Afterwards constants are in no block.
-pub(super) fn hoist(function: &mut Function, tree: &DominatorTree, loops: &LoopAnalysis) {
-    let mut replacements: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
-    let mut latest: FxHashMap<(Type, InstructionData), Inst> = FxHashMap::default();
-    for &block in tree.cfg_rpo() {
-        for inst in function.layout.block_insts(block).collect::<Vec<_>>() {
-            function.dfg.map_inst_values(inst, |value| replacements[value].unwrap_or(value));
-            let freedom = freedom(&function.dfg, inst);
-            if matches!(freedom, Freedom::Load | Freedom::Fixed) {
+/// Also drops each instruction that repeats one above it.
+pub(super) fn hoist<O: Operation>(graph: &mut Graph<O>, flow: &Flow) {
+    let mut numbering = Numbering { replacements: SecondaryMap::new(), latest: Default::default() };
+    for block in graph.layout.clone() {
+        for inst in std::mem::take(&mut graph[block].insts) {
+            for position in 0..graph[inst].args.len() {
+                graph[inst].args[position] = numbering.leader(graph, graph[inst].args[position]);
+            }
+            if matches!(graph.freedom(inst), Freedom::Load(_) | Freedom::Fixed(_)) {
+                graph.append(block, inst);
                 continue;
             }
-            let result = function.dfg.first_result(inst);
-            let key = (function.dfg.value_type(result), function.dfg.insts[inst]);
-            let is_above = |&&other: &&Inst| {
-                function
-                    .layout
-                    .inst_block(other)
-                    .is_none_or(|home| tree.block_dominates(home, block))
-            };
-            if let Some(&other) = latest.get(&key).filter(is_above) {
-                replacements[result] = Some(function.dfg.first_result(other));
-                function.layout.remove_inst(inst);
+            if numbering.is_redundant(graph, inst, |home| flow.dominates(home, block)) {
                 continue;
             }
-            latest.insert(key, inst);
-            if freedom == Freedom::Constant {
-                function.layout.remove_inst(inst);
-                continue;
+            let outer = |&block: &Block| outside_loop(graph, flow, inst, block);
+            match std::iter::successors(outer(&block), outer).last() {
+                Some(home) => graph.insert_before_terminator(home, inst),
+                None => graph.append(block, inst),
             }
-            let outer = |&block: &Block| outside_loop(function, tree, loops, inst, block);
-            if let Some(home) = std::iter::successors(outer(&block), outer).last() {
-                let end = function.layout.last_inst(home).expect("a block ends in a branch");
-                function.layout.remove_inst(inst);
-                function.layout.insert_inst(inst, end);
+        }
+    }
+}
+
+type Key<O> = (O, Values, SmallVec<[<O as Operation>::Type; 4]>);
+
+struct Numbering<O: Operation> {
+    replacements: SecondaryMap<Value, Option<Value>>,
+    latest: FxHashMap<Key<O>, Inst>,
+}
+
+impl<O: Operation> Numbering<O> {
+    /// The value that stands for all that equal `value`.
+    fn leader(&mut self, graph: &Graph<O>, value: Value) -> Value {
+        // A constant is in no block, so it is first seen where it is used.
+        if let (None, None, Some(constant)) =
+            (self.replacements[value], graph.home(value), graph.producer(value))
+            && !self.is_redundant(graph, constant, |_| true)
+        {
+            self.replacements[value] = Some(value);
+        }
+        self.replacements[value].unwrap_or(value)
+    }
+
+    /// Whether an equal instruction in a block that `is_above` can replace `inst`. If so, it will.
+    fn is_redundant(
+        &mut self,
+        graph: &Graph<O>,
+        inst: Inst,
+        is_above: impl FnOnce(Block) -> bool,
+    ) -> bool {
+        let data = &graph[inst];
+        match self.latest.entry((data.op.clone(), data.args.clone(), graph.types(&data.results))) {
+            Entry::Occupied(other) if graph[*other.get()].block.is_none_or(is_above) => {
+                for (&own, &kept) in data.results.iter().zip(&graph[*other.get()].results) {
+                    self.replacements[own] = Some(kept);
+                }
+                true
+            }
+            entry => {
+                entry.insert_entry(inst);
+                false
             }
         }
     }
 }
 
 /// The block before the loop that holds `block`, if `inst` should move from one to the other.
-fn outside_loop(
-    function: &Function,
-    tree: &DominatorTree,
-    loops: &LoopAnalysis,
+fn outside_loop<O: Operation>(
+    graph: &Graph<O>,
+    flow: &Flow,
     inst: Inst,
     block: Block,
 ) -> Option<Block> {
-    let header = loops.loop_header(loops.innermost_loop(block)?);
-    let before = tree.idom(header)?;
-    let is_known =
-        |value| home(function, value).is_none_or(|home| tree.block_dominates(home, before));
-    let end = function.layout.last_inst(before)?;
-    let always_runs = block == header && function.dfg.insts[end].opcode() == Opcode::Jump;
-    let may_move = always_runs || freedom(&function.dfg, inst) == Freedom::Pure;
-    (may_move && !function.layout.is_cold(block) && function.dfg.inst_values(inst).all(is_known))
-        .then_some(before)
+    let header = flow.header(block)?;
+    let before = flow.dominator(header)?;
+    let is_known = |&value| graph.home(value).is_none_or(|home| flow.dominates(home, before));
+    let always_runs = block == header && graph[before].successors.len() == 1;
+    let may_move = always_runs || graph.freedom(inst) == Freedom::Pure;
+    (may_move && !graph[block].is_cold && graph[inst].args.iter().all(is_known)).then_some(before)
 }
 
 /// Moves what only one block needs to the start of that block, if that is cold or lies past a loop.
 /// A value that waits through a loop takes a register from it.
-pub(super) fn sink(function: &mut Function, tree: &DominatorTree, loops: &LoopAnalysis) {
-    let mut loops_before: SecondaryMap<Block, u32> = SecondaryMap::new();
-    let mut count = 0;
-    for &block in tree.cfg_rpo() {
-        let carries_vectors = function
-            .dfg
-            .block_params(block)
-            .iter()
-            .any(|&param| function.dfg.value_type(param).is_vector());
-        count += u32::from(carries_vectors && loops.is_loop_header(block).is_some());
+pub(super) fn sink<I: Instruction>(graph: &mut Graph<I>, flow: &Flow) {
+    let (mut loops_before, mut count) = (SecondaryMap::<Block, u32>::new(), 0);
+    for &block in &graph.layout {
+        let carries_vectors =
+            graph[block].params.iter().any(|&param| I::is_vector(graph.ty(param)));
+        count += u32::from(carries_vectors && flow.is_header(block));
         loops_before[block] = count;
     }
-    // The block of all uses so far; the inner `None` stands for several.
-    let mut wanted_in: SecondaryMap<Inst, Option<Option<Block>>> = SecondaryMap::new();
-    for &block in tree.cfg_postorder() {
-        for inst in function.layout.block_insts(block).rev().collect::<Vec<_>>() {
+    // The block that needs each instruction, or `Some(None)` if several do.
+    let mut wanted_in = SecondaryMap::<Inst, Option<Option<Block>>>::new();
+    // What each block ends up with, from its last instruction to its first.
+    let mut reversed = SecondaryMap::<Block, Vec<Inst>>::new();
+    for block in graph.layout.clone().into_iter().rev() {
+        for inst in std::mem::take(&mut graph[block].insts).into_iter().rev() {
             let is_better = |&user: &Block| {
                 let is_past_loop = loops_before[user] > loops_before[block]
-                    && loops.innermost_loop(user) == loops.innermost_loop(block);
-                user != block && (is_past_loop || function.layout.is_cold(user))
+                    && flow.header(user) == flow.header(block);
+                is_past_loop || graph[user].is_cold
             };
-            let may_move =
-                matches!(freedom(&function.dfg, inst), Freedom::Pure | Freedom::Repeatable);
+            let may_move = matches!(graph.freedom(inst), Freedom::Pure | Freedom::Repeatable);
             let target = wanted_in[inst].flatten().filter(|user| may_move && is_better(user));
-            if let Some(start) = target.and_then(|target| function.layout.first_inst(target)) {
-                function.layout.remove_inst(inst);
-                function.layout.insert_inst(inst, start);
-            }
             let home = target.unwrap_or(block);
-            for producer in producers(&function.dfg, inst) {
+            reversed[home].push(inst);
+            for producer in graph.producers(inst) {
                 let is_only = wanted_in[producer].is_none_or(|other| other == Some(home));
                 wanted_in[producer] = Some(is_only.then_some(home));
             }
         }
+    }
+    for (block, insts) in reversed.iter() {
+        insts.iter().rev().for_each(|&inst| graph.append(block, inst));
     }
 }

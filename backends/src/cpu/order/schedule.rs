@@ -1,16 +1,16 @@
 //! Instruction scheduling: orders the instructions of each block.
 //!
-//! Widening leaves each operation done for all registers of a pack before the next. That keeps
+//! Selection leaves each operation done for all registers of a vector before the next. That keeps
 //! the processor busy through a long chain, but keeps many values alive. So where chains are short
 //! enough for the processor to overlap them itself, each is finished before the next starts, with
 //! whatever frees a register done at once. Loads and constants always wait until they are needed.
 
-use cranelift_codegen::ir::{AliasRegion, Block, Function, Inst, Opcode, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::ties::{Freedom, freedom, producers};
+use super::{Instruction, Role};
+use crate::cpu::graph::{AliasRegion, Block, Freedom, Graph, Inst, Value};
 
 /// The longest chain of vector operations that is left to the processor to overlap with the next.
 const SHORT_CHAIN: u32 = 20;
@@ -27,19 +27,16 @@ struct Node {
     users: SmallVec<[Inst; 2]>,
 }
 
-pub(super) fn run(function: &mut Function) {
-    let mut nodes = SecondaryMap::new();
-    for block in function.layout.blocks().collect::<Vec<_>>() {
-        let mut insts: Vec<Inst> = function.layout.block_insts(block).collect();
-        insts.iter().for_each(|&inst| function.layout.remove_inst(inst));
-        insts.retain(|&inst| freedom(&function.dfg, inst) != Freedom::Constant);
+pub(super) fn run<I: Instruction>(graph: &mut Graph<I>) {
+    let (mut nodes, mut uses_left) = (SecondaryMap::new(), SecondaryMap::new());
+    for block in graph.layout.clone() {
+        let insts = std::mem::take(&mut graph[block].insts);
         let mut filler = Filler {
-            function,
+            graph,
             block,
             nodes: &mut nodes,
-            uses_left: FxHashMap::default(),
+            uses_left: &mut uses_left,
             constants: FxHashMap::default(),
-            length: 0,
             keeps_order: false,
         };
         insts.iter().for_each(|&inst| filler.admit(inst));
@@ -47,42 +44,31 @@ pub(super) fn run(function: &mut Function) {
     }
 }
 
-struct Filler<'a> {
-    function: &'a mut Function,
+struct Filler<'a, I: Instruction> {
+    graph: &'a mut Graph<I>,
     block: Block,
     nodes: &'a mut SecondaryMap<Inst, Node>,
     /// How often waiting instructions use each value.
-    uses_left: FxHashMap<Value, u32>,
+    uses_left: &'a mut SecondaryMap<Value, u32>,
     /// The last copy of each constant, and the block's length when it was last used.
-    constants: FxHashMap<Inst, (Value, usize)>,
-    length: usize,
+    constants: FxHashMap<Value, (Value, usize)>,
     keeps_order: bool,
 }
 
-impl Filler<'_> {
+impl<I: Instruction> Filler<'_, I> {
     fn waiting_producers(&self, inst: Inst) -> SmallVec<[Inst; 4]> {
-        producers(&self.function.dfg, inst)
-            .filter(|&producer| self.nodes[producer].is_waiting)
-            .collect()
+        self.graph.producers(inst).filter(|&producer| self.nodes[producer].is_waiting).collect()
     }
 
-    /// Whether `inst` computes a vector, and does not merely fetch one or move its lanes.
+    fn is_vector(&self, value: Value) -> bool {
+        I::is_vector(self.graph.ty(value))
+    }
+
+    /// Whether `inst` computes on vectors, and does not merely fetch one or move its lanes.
     fn is_arithmetic(&self, inst: Inst) -> bool {
-        use Opcode::*;
-        let dfg = &self.function.dfg;
-        let moves = matches!(
-            dfg.insts[inst].opcode(),
-            Load | Bitcast
-                | Shuffle
-                | Splat
-                | ScalarToVector
-                | Insertlane
-                | UwidenLow
-                | UwidenHigh
-                | SwidenLow
-                | SwidenHigh
-        );
-        !moves && dfg.inst_results(inst).iter().any(|&result| dfg.value_type(result).is_vector())
+        let data = &self.graph[inst];
+        let mut values = data.results.iter().chain(&data.args);
+        data.op.role() == Role::Compute && values.any(|&value| self.is_vector(value))
     }
 
     fn admit(&mut self, inst: Inst) {
@@ -94,36 +80,27 @@ impl Filler<'_> {
         depth += u32::from(self.is_arithmetic(inst));
         self.keeps_order |= depth > SHORT_CHAIN;
         self.nodes[inst] = Node { is_waiting: true, depth, users: SmallVec::new() };
-        for value in self.function.dfg.inst_values(inst) {
-            *self.uses_left.entry(value).or_default() += 1;
-        }
+        self.graph[inst].args.iter().for_each(|&value| self.uses_left[value] += 1);
     }
 
     fn fill(&mut self, insts: &[Inst]) {
-        let (&end, insts) = insts.split_last().expect("a block ends in a branch");
-        let mut loads: FxHashMap<Option<AliasRegion>, Vec<Inst>> = FxHashMap::default();
+        let (&end, insts) = insts.split_last().expect("a block ends in a terminator");
+        let mut loads = FxHashMap::<AliasRegion, Vec<Inst>>::default();
         for &inst in insts {
-            let dfg = &self.function.dfg;
-            let region =
-                dfg.insts[inst].memflags().and_then(|flags| dfg.mem_flags[flags].alias_region());
-            match freedom(dfg, inst) {
-                Freedom::Fixed => {
-                    let earlier = loads.remove(&region).unwrap_or_default();
-                    let due = self.waiting_producers(inst).into_iter().chain(earlier).chain([inst]);
+            match self.graph.freedom(inst) {
+                Freedom::Fixed(region) => {
+                    let earlier = region.and_then(|region| loads.remove(&region));
+                    let due = self.waiting_producers(inst).into_iter();
+                    let due = due.chain(earlier.into_iter().flatten()).chain([inst]);
                     due.for_each(|inst| self.place(inst));
                 }
-                Freedom::Load => loads.entry(region).or_default().push(inst),
+                Freedom::Load(region) => loads.entry(region).or_default().push(inst),
                 _ if self.keeps_order && self.is_arithmetic(inst) => self.place(inst),
                 _ => {}
             }
         }
         // What only later blocks use comes first, so that a test stays beside its branch.
-        let test = self
-            .function
-            .dfg
-            .inst_args(end)
-            .first()
-            .and_then(|&test| self.function.dfg.value_def(test).inst());
+        let test = self.graph.producers(end).next();
         for &inst in insts {
             if Some(inst) != test && self.nodes[inst].users.iter().all(|&user| user == end) {
                 self.place(inst);
@@ -158,54 +135,51 @@ impl Filler<'_> {
 
     /// Whether `inst` is ready, but for readonly loads of its own, and is the last to use a vector.
     fn frees_a_register(&self, inst: Inst) -> bool {
-        let dfg = &self.function.dfg;
+        let graph = &*self.graph;
         let is_own_load = |&load: &Inst| {
-            dfg.insts[load].opcode() == Opcode::Load
-                && freedom(dfg, load) != Freedom::Load
+            graph[load].op.role() == Role::Load
+                && !matches!(graph.freedom(load), Freedom::Load(_))
                 && self.nodes[load].users.len() == 1
                 && self.nodes[load].depth == 0
         };
-        let ends_here = |value: Value| {
-            let is_local = match dfg.value_def(value).inst() {
-                Some(producer) => self.function.layout.inst_block(producer) == Some(self.block),
-                None => true,
-            };
-            is_local && self.uses_left[&value] == 1 && dfg.value_type(value).is_vector()
+        let ends_here = |&value: &Value| {
+            let is_local = graph.producer(value).is_none_or(|producer| {
+                graph[producer].block == Some(self.block) && !self.nodes[producer].is_waiting
+            });
+            is_local && self.uses_left[value] == 1 && self.is_vector(value)
         };
-        freedom(dfg, inst) == Freedom::Pure
+        graph.freedom(inst) == Freedom::Pure
             && self.waiting_producers(inst).iter().all(is_own_load)
-            && dfg.inst_values(inst).any(ends_here)
+            && graph[inst].args.iter().any(ends_here)
     }
 
     fn append(&mut self, inst: Inst) {
-        let mut operands: Vec<Value> = self.function.dfg.inst_values(inst).collect();
-        for operand in &mut operands {
-            self.uses_left.entry(*operand).and_modify(|left| *left -= 1);
-            *operand = self.at_hand(*operand);
+        for position in 0..self.graph[inst].args.len() {
+            let value = self.graph[inst].args[position];
+            self.uses_left[value] -= 1;
+            self.graph[inst].args[position] = self.at_hand(value, inst);
         }
-        self.function.dfg.overwrite_inst_values(inst, operands.into_iter());
-        self.function.layout.append_inst(inst, self.block);
+        self.graph.append(self.block, inst);
         self.nodes[inst].is_waiting = false;
-        self.length += 1;
     }
 
-    /// `value`, or a recent copy of it if it is a constant.
-    fn at_hand(&mut self, value: Value) -> Value {
-        let dfg = &self.function.dfg;
-        let Some(constant) =
-            dfg.value_def(value).inst().filter(|&inst| freedom(dfg, inst) == Freedom::Constant)
-        else {
+    /// `value`, or a recent copy of it if it is a constant. A new copy belongs to `user`.
+    fn at_hand(&mut self, value: Value, user: Inst) -> Value {
+        let graph = &mut *self.graph;
+        let (None, Some(constant)) = (graph.home(value), graph.producer(value)) else {
             return value;
         };
-        let copy = match self.constants.get(&constant) {
-            Some(&(copy, used)) if self.length - used <= CONSTANT_LIFETIME => copy,
+        let length = graph[self.block].insts.len();
+        let copy = match self.constants.get(&value) {
+            Some(&(copy, used)) if length - used <= CONSTANT_LIFETIME => copy,
             _ => {
-                let copy = self.function.dfg.clone_inst(constant);
-                self.function.layout.append_inst(copy, self.block);
-                self.function.dfg.first_result(copy)
+                let (op, ty) = (graph[constant].op.clone(), graph.ty(value));
+                let copy = graph.add_inst(op, &[], &[ty], graph[user].provenance);
+                graph.insert(self.block, length, copy);
+                graph[copy].results[0]
             }
         };
-        self.constants.insert(constant, (copy, self.length));
+        self.constants.insert(value, (copy, length));
         copy
     }
 }

@@ -1,92 +1,81 @@
-//! In a loop that is short of registers, spills the loop-invariant values.
+//! In a loop that is short of registers, spills loop-invariant values.
 //!
 //! The allocator might otherwise spill a loop-carried value, which costs a store in every iteration.
 
-use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::dominator_tree::DominatorTree;
-use cranelift_codegen::ir::{
-    Function, Inst, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Value,
-};
-use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::ties::home;
-use crate::cpu::select::ADDRESS;
+use super::Instruction;
+use crate::cpu::graph::{Block, Flow, Graph, Value};
 
 /// Registers that an iteration needs for its own values.
 const WORKING_REGISTERS: usize = 5;
 
-/// An instruction, the position of one of its operands, and that operand.
-type Use = (Inst, usize, Value);
-
-pub(super) fn run(
-    function: &mut Function,
-    tree: &DominatorTree,
-    loops: &LoopAnalysis,
-    registers: usize,
-) {
-    for (innermost, uses) in invariant_uses(function, tree, loops).iter() {
-        let (header, dfg) = (loops.loop_header(innermost), &function.dfg);
-        let carried =
-            dfg.block_params(header).iter().filter(|&&param| dfg.value_type(param).is_vector());
-        let invariants: FxHashSet<Value> = uses.iter().map(|&(.., value)| value).collect();
-        if carried.count() + invariants.len() + WORKING_REGISTERS > registers
-            && let Some(entry) =
-                tree.idom(header).and_then(|before| function.layout.last_inst(before))
-        {
-            reload(function, entry, uses);
+pub(super) fn run<I: Instruction>(graph: &mut Graph<I>, flow: &Flow, registers: usize) {
+    for (header, blocks) in innermost_loops(graph, flow).iter() {
+        let Some(before) = flow.dominator(header).filter(|_| !blocks.is_empty()) else { continue };
+        let carried = graph[header].params.iter().filter(|&&param| I::is_vector(graph.ty(param)));
+        let room = registers.saturating_sub(2 * carried.count().max(WORKING_REGISTERS) - 3);
+        let mut slots = FxHashMap::default();
+        for value in invariants(graph, flow, header, blocks).into_iter().skip(room) {
+            let (op, slot) = I::spill(graph.ty(value));
+            let provenance = graph[graph.terminator(before)].provenance;
+            let spill = graph.add_inst(op, &[value], &[slot], provenance);
+            graph.insert_before_terminator(before, spill);
+            slots.insert(value, graph[spill].results[0]);
         }
+        blocks.iter().for_each(|&block| reload(graph, block, &slots));
     }
 }
 
-/// For each loop that holds no other, its uses of vectors from outside it.
-fn invariant_uses(
-    function: &Function,
-    tree: &DominatorTree,
-    loops: &LoopAnalysis,
-) -> SecondaryMap<Loop, Vec<Use>> {
-    let mut uses: SecondaryMap<Loop, Vec<Use>> = SecondaryMap::new();
-    for block in function.layout.blocks() {
-        let Some(innermost) = loops.innermost_loop(block) else { continue };
-        let header = loops.loop_header(innermost);
-        let is_invariant = |value| {
-            function.dfg.value_type(value).is_vector()
-                && home(function, value).is_some_and(|home| !tree.block_dominates(header, home))
-        };
-        for inst in function.layout.block_insts(block) {
-            let operands = function.dfg.inst_args(inst).iter().enumerate();
-            let operands = operands.map(|(position, &value)| (inst, position, value));
-            uses[innermost].extend(operands.filter(|&(.., value)| is_invariant(value)));
-        }
+/// The blocks of each loop that holds no other, by its header.
+fn innermost_loops<I: Instruction>(
+    graph: &Graph<I>,
+    flow: &Flow,
+) -> SecondaryMap<Block, Vec<Block>> {
+    let mut loops = SecondaryMap::<Block, Vec<Block>>::new();
+    for &block in &graph.layout {
+        flow.header(block).into_iter().for_each(|header| loops[header].push(block));
     }
+    let headers = graph.layout.iter().filter(|&&block| flow.is_header(block));
+    let outer = headers.filter_map(|&header| flow.header(flow.dominator(header)?));
+    outer.for_each(|header| loops[header].clear());
     loops
-        .loops()
-        .filter_map(|inner| loops.loop_parent(inner))
-        .for_each(|outer| uses[outer].clear());
-    uses
 }
 
-/// Stores each value before `entry`, and loads it for each of its `uses`.
-fn reload(function: &mut Function, entry: Inst, uses: &[Use]) {
-    let mut slots = FxHashMap::default();
-    for &(inst, position, value) in uses {
-        let (ty, flags) = (function.dfg.value_type(value), MemFlagsData::trusted());
-        let slot = *slots.entry(value).or_insert_with(|| {
-            let data = StackSlotData::new(
-                StackSlotKind::ExplicitSlot,
-                ty.bytes(),
-                ty.bytes().ilog2() as u8,
-            );
-            let slot = function.create_sized_stack_slot(data);
-            let mut cursor = FuncCursor::new(function).at_inst(entry);
-            let address = cursor.ins().stack_addr(ADDRESS, slot, 0);
-            cursor.ins().store(flags, value, address, 0);
-            slot
-        });
-        let mut cursor = FuncCursor::new(function).at_inst(inst);
-        let address = cursor.ins().stack_addr(ADDRESS, slot, 0);
-        let reloaded = cursor.ins().load(ty, flags.with_readonly(), address, 0);
-        function.dfg.inst_args_mut(inst)[position] = reloaded;
+/// The vectors from outside a loop that its hot blocks use, the most used first.
+fn invariants<I: Instruction>(
+    graph: &Graph<I>,
+    flow: &Flow,
+    header: Block,
+    blocks: &[Block],
+) -> Vec<Value> {
+    let mut uses = FxHashMap::<Value, u32>::default();
+    for &block in blocks.iter().filter(|&&block| !graph[block].is_cold) {
+        for &value in graph[block].insts.iter().flat_map(|&inst| &graph[inst].args) {
+            let is_outside = graph.home(value).is_some_and(|home| !flow.dominates(header, home));
+            if is_outside && I::is_vector(graph.ty(value)) {
+                *uses.entry(value).or_default() += 1;
+            }
+        }
+    }
+    let mut values: Vec<Value> = uses.keys().copied().collect();
+    values.sort_by_key(|value| (std::cmp::Reverse(uses[value]), value.as_u32()));
+    values
+}
+
+/// Loads a value from its slot for each use in `block`.
+fn reload<I: Instruction>(graph: &mut Graph<I>, block: Block, slots: &FxHashMap<Value, Value>) {
+    for inst in std::mem::take(&mut graph[block].insts) {
+        for position in 0..graph[inst].args.len() {
+            let value = graph[inst].args[position];
+            if let Some(&slot) = slots.get(&value) {
+                let (ty, provenance) = (graph.ty(value), graph[inst].provenance);
+                let reload = graph.add_inst(I::reload(ty), &[slot], &[ty], provenance);
+                graph.append(block, reload);
+                graph[inst].args[position] = graph[reload].results[0];
+            }
+        }
+        graph.append(block, inst);
     }
 }

@@ -1,16 +1,33 @@
 //! The cost table of a processor. It says what a gang costs, well enough to rank the ways to run one kernel.
 
-use trilby_ir::{BinaryOp, Function, Inst, InstData, Op, Scalar, UnaryOp, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{BinaryOp, Function, Inst, InstData, MemoryAccess, Op, Scalar, UnaryOp, Value};
 use trilby_passes::analysis::cost::{Cost, CostTable, Costs, RARE, is_special_case};
 use trilby_passes::analysis::uniformity::UniformityInfo;
 
+use super::groups::Grouped;
 use super::pattern::{Pattern, moved};
+use super::tables::Lookup;
 
-/// The vector registers of a processor.
+/// What the vectors of a processor can do.
 #[derive(Clone, Copy)]
-pub(in crate::cpu) struct Registers {
-    pub(in crate::cpu) count: u32,
+pub(in crate::cpu) struct Vectors {
+    pub(in crate::cpu) registers: u32,
+    /// The size of each.
     pub(in crate::cpu) bytes: u32,
+    /// The least size of a lane whose consecutive loads and stores can take a mask, if any can.
+    pub(in crate::cpu) least_masked: Option<u32>,
+    /// Whether a gather is quicker than a load for each lane.
+    pub(in crate::cpu) has_gathers: bool,
+    /// The size of a table that permutes can pick from, for lanes of 1, 2, 4 and 8 bytes.
+    pub(in crate::cpu) table_bytes: [u32; 4],
+}
+
+impl Vectors {
+    /// Whether they are AVX2's or better, which can shift each lane by its own count too.
+    pub(super) fn are_wide(self) -> bool {
+        self.least_masked.is_some()
+    }
 }
 
 /// Simple instructions that a core finishes in a cycle.
@@ -24,6 +41,9 @@ const FLOAT_LATENCY: f64 = 3.5 * ISSUE_WIDTH;
 
 /// A branch or a loop that goes its own way, with its share of mispredictions.
 const UNPREDICTABLE: f64 = 8.0;
+
+/// How deep in a sum a loop's counter is looked for.
+const SUM_DEPTH: u32 = 4;
 
 /// An atomic.
 const LOCKED: f64 = 25.0;
@@ -39,25 +59,29 @@ pub(in crate::cpu) struct Estimate {
     /// Instructions, each counted once.
     pub(super) size: f64,
     /// The size of the varying values that most of the work is on.
-    pub(super) lane_bytes: u32,
+    pub(in crate::cpu) lane_bytes: u32,
+    /// Whether loads and stores that go lane by lane take most of the time.
+    pub(super) is_mostly_by_lanes: bool,
+    /// Whether a good part of it goes to loops in which each lane walks along memory of its own.
+    pub(super) walks_rows: bool,
     /// Registers of varying values that go round the busiest loop.
     pub(super) carried_registers: u32,
 }
 
 impl Estimate {
-    pub(super) fn of(
-        function: &Function,
-        uniformity: &UniformityInfo,
-        lanes: u32,
-        registers: Registers,
-    ) -> Estimate {
-        let table = Table { function, uniformity, lanes, registers };
-        let costs = Costs::of(function, uniformity, &table);
+    pub(super) fn of(table: &Table) -> Estimate {
+        let costs = Costs::of(table.function, table.uniformity, table);
+        let loops = table.function.insts().filter_map(|inst| table.function.as_for(inst));
+        let counters = loops.map(|counted| counted.counter).collect();
+        let share =
+            |counts: &dyn Fn(MemoryAccess) -> bool| table.by_lanes(&costs, counts) / costs.total();
         Estimate {
             cycles: (costs.total() + 2.0) / ISSUE_WIDTH,
             is_bounded: costs.is_bounded,
             size: costs.insts.iter().map(|cost| table.size(cost)).sum(),
             lane_bytes: table.lane_bytes(&costs),
+            is_mostly_by_lanes: share(&|_| true) > 0.5,
+            walks_rows: share(&|access| table.walks(access, &counters)) > 0.2,
             carried_registers: table.carried_registers(&costs),
             costs,
         }
@@ -65,11 +89,15 @@ impl Estimate {
 }
 
 /// Its unit is a simple instruction.
-struct Table<'f> {
-    function: &'f Function,
-    uniformity: &'f UniformityInfo,
-    lanes: u32,
-    registers: Registers,
+pub(super) struct Table<'f> {
+    pub(super) function: &'f Function,
+    pub(super) uniformity: &'f UniformityInfo,
+    pub(super) lookups: &'f FxHashMap<Inst, Lookup>,
+    pub(super) groups: &'f FxHashMap<Inst, Grouped>,
+    pub(super) lanes: u32,
+    /// Whether lanes may be idle from the start.
+    pub(super) is_partial: bool,
+    pub(super) vectors: Vectors,
 }
 
 impl CostTable for Table<'_> {
@@ -81,10 +109,24 @@ impl CostTable for Table<'_> {
             }
             Op::For { .. } | Op::While { .. } if diverges => return 5.0 + self.pack(Scalar::Bool),
             Op::If { .. } | Op::For { .. } | Op::While { .. } => return 2.0,
-            Op::Load(_) | Op::Store(_) => self.access(data, is_masked),
+            Op::Load(_) if let Some(lookup) = self.lookups.get(&inst) => {
+                let ty = self.function.scalar(data.results[0]);
+                self.pack(ty)
+                    * f64::from(1 + (lookup.entries * ty.size()).div_ceil(self.vectors.bytes))
+            }
+            Op::Load(_) | Op::Store(_) => {
+                let alone = self.access(data, is_masked || self.is_partial);
+                // The others of a group only add to its shuffles.
+                let follows = self.groups.get(&inst).is_some_and(|group| group.leader != inst);
+                if follows && self.vectors.are_wide() {
+                    alone.min(4.0 * self.packs(&data.results))
+                } else {
+                    alone
+                }
+            }
             Op::Atomic(..)
                 if self.function.scalar(data.results[0]).is_int()
-                    && Pattern::of(self.function, self.uniformity, data) == Pattern::Uniform =>
+                    && self.pattern(data) == Pattern::Uniform =>
             {
                 LOCKED + self.packs(&data.operands)
             }
@@ -130,6 +172,36 @@ impl Table<'_> {
         if is_control { cost.each } else { cost.each.min(4.0 * f64::from(self.lanes)) }
     }
 
+    /// The cost of the accesses that go lane by lane, among those that `counts`.
+    fn by_lanes(&self, costs: &Costs, counts: &dyn Fn(MemoryAccess) -> bool) -> f64 {
+        let goes_by_lanes = |cost: &&Cost| {
+            let data = &self.function[cost.inst];
+            data.as_access().is_some_and(counts)
+                && !self.lookups.contains_key(&cost.inst)
+                && matches!(self.pattern(data), Pattern::Strided(_) | Pattern::Scattered)
+        };
+        costs.insts.iter().filter(goes_by_lanes).map(Cost::total).sum()
+    }
+
+    /// Whether `access` moves on with one of the `counters` of loops, through memory that all lanes see.
+    fn walks(&self, access: MemoryAccess, counters: &FxHashSet<Value>) -> bool {
+        let has_counter = |&index: &Value| self.has_term(index, counters, SUM_DEPTH);
+        self.uniformity.is_uniform(access.base) && access.indices.iter().any(has_counter)
+    }
+
+    fn has_term(&self, sum: Value, terms: &FxHashSet<Value>, depth: u32) -> bool {
+        let operands = match self.function.producer(sum) {
+            Some(InstData {
+                op: Op::Check(_) | Op::Cast(_) | Op::Binary(BinaryOp::Add | BinaryOp::Sub),
+                operands,
+                ..
+            }) if depth > 0 => &operands[..],
+            _ => &[],
+        };
+        terms.contains(&sum)
+            || operands.iter().any(|&operand| self.has_term(operand, terms, depth - 1))
+    }
+
     fn lane_bytes(&self, costs: &Costs) -> u32 {
         // Bytes of varying results, by the logarithm of their size.
         let mut work = [0.0; 4];
@@ -155,9 +227,13 @@ impl Table<'_> {
                 Some((cost.executions, self.function.as_loop(&self.function[cost.inst])?))
             });
         let Some((_, busiest)) = loops.max_by(|a, b| a.0.total_cmp(&b.0)) else { return 0 };
-        // As much again is usually alive from a header to its body.
-        let regions = if busiest.first == busiest.last { 1 } else { 2 };
-        self.packs(&self.function[busiest.first].params) as u32 * regions
+        // Half as much again is usually alive from a header to its body.
+        let factor = if busiest.first == busiest.last { 1.0 } else { 1.5 };
+        (self.packs(&self.function[busiest.first].params) * factor) as u32
+    }
+
+    fn pattern(&self, access: &InstData) -> Pattern {
+        Pattern::of(self.function, self.uniformity, access, self.vectors)
     }
 
     fn is_varying(&self, value: Value) -> bool {
@@ -167,7 +243,7 @@ impl Table<'_> {
     /// The registers of a pack. A mask is taken to be as wide as a word.
     fn pack(&self, ty: Scalar) -> f64 {
         let bytes = if ty == Scalar::Bool { 4 } else { ty.size() };
-        (self.lanes * bytes).div_ceil(self.registers.bytes).into()
+        (self.lanes * bytes).div_ceil(self.vectors.bytes).into()
     }
 
     fn packs(&self, values: &[Value]) -> f64 {
@@ -194,10 +270,17 @@ impl Table<'_> {
             Op::Binary(op) if op.divides(ty) && ty.size() == 8 => return lane_by_lane,
             Op::Binary(op) if op.divides(ty) => 30.0,
             Op::Binary(BinaryOp::Mul) if ty.is_int() && matches!(ty.size(), 1 | 8) => 6.0,
-            Op::Binary(BinaryOp::Shl | BinaryOp::Shr) if !self.uniformity.is_uniform(last) => 16.0,
-            Op::Unary(UnaryOp::LeadingZeros | UnaryOp::TrailingZeros) => return lane_by_lane,
+            Op::Binary(BinaryOp::Shl | BinaryOp::Shr) if !self.uniformity.is_uniform(last) => {
+                if self.vectors.are_wide() && ty.size() >= 4 {
+                    2.0
+                } else {
+                    16.0
+                }
+            }
+            Op::Unary(UnaryOp::LeadingZeros | UnaryOp::TrailingZeros) => 12.0,
             Op::Cast(_)
                 if ty.is_float() != to.is_float()
+                    && self.vectors.bytes < 64
                     && [ty, to].iter().any(|t| t.is_int() && t.size() == 8) =>
             {
                 return lane_by_lane;
@@ -218,14 +301,27 @@ impl Table<'_> {
         let (members, lanes) = (f64::from(members), f64::from(self.lanes));
         let is_load = matches!(data.op, Op::Load(_));
         let is_private = data.base().is_some_and(|origin| self.is_varying(origin));
-        let (whole, is_branchless) = match Pattern::of(self.function, self.uniformity, data) {
+        let takes_mask = self.vectors.least_masked.is_some_and(|least| ty.size() >= least);
+        let (whole, is_branchless) = match self.pattern(data) {
             Pattern::Uniform if data.operands.iter().all(|&x| self.uniformity.is_uniform(x)) => {
                 return members;
             }
-            Pattern::Consecutive => (members * self.pack(ty), is_load && is_private),
-            Pattern::Shuffled(step) => (members * self.pack(ty) * (1 + step) as f64, false),
+            // A private array has the element in every lane, so its loads need no mask.
+            Pattern::Consecutive if takes_mask || (is_load && is_private) => {
+                return members * self.pack(ty);
+            }
+            Pattern::Consecutive => (members * self.pack(ty), is_load && self.vectors.are_wide()),
+            Pattern::Shuffled(step) => {
+                (members * self.pack(ty) * (1 + step) as f64, is_load && self.vectors.are_wide())
+            }
             Pattern::Uniform | Pattern::Strided(_) => {
                 (lanes * members * if is_load { 1.2 } else { 2.2 }, false)
+            }
+            Pattern::Scattered if is_load && self.vectors.has_gathers && ty.size() >= 4 => {
+                (2.0 * lanes * members, true)
+            }
+            Pattern::Scattered if self.vectors.are_wide() => {
+                (lanes * (1.0 + 1.5 * members), is_load)
             }
             Pattern::Scattered => (lanes * (2.0 + 1.5 * members), is_load),
         };

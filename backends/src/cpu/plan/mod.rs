@@ -1,46 +1,45 @@
-//! Decides how a kernel is widened. It sees no instruction set, only the size of the registers.
+//! Decides how a kernel is widened. It sees no instruction set, only what its vectors can do.
 //!
-//! A plan is a list of *versions*, quickest first, that ends in scalar code. Each takes what those
+//! A plan is a list of *versions*, quickest first, that ends in scalar code or in partial gangs. Each takes what those
 //! before it leave: the tail of a row, or a gang whose guard has failed.
 
+mod blocking;
+mod core;
 mod cost;
+mod groups;
 mod pattern;
+mod planner;
+mod remainder;
 mod remarks;
 mod saved;
+mod tables;
 
 use std::sync::Arc;
 
-use trilby_ir::{Axis, Builtin, Diagnostic, Op, Table, Value};
+use rustc_hash::FxHashMap;
+use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, Table, Value};
 use trilby_passes::Runner;
-use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
+use trilby_passes::analysis::uniformity::UniformityInfo;
 use trilby_passes::analysis::usage::Usage;
+use trilby_passes::reshape::Known;
 
+pub(super) use self::blocking::Blocking;
+use self::core::Core;
 use self::cost::Estimate;
-pub(super) use self::cost::Registers;
+pub(super) use self::cost::Vectors;
+pub(super) use self::groups::Grouped;
+use self::planner::Planner;
+pub(super) use self::remainder::Remainder;
 use self::saved::Saved;
-use super::abi;
+pub(super) use self::tables::Lookup;
+use super::{abi, vir};
 use crate::sites::Sites;
 
-/// The lanes of the smallest gang, and of the largest: one for each bit of a word.
-pub(super) const LANES: std::ops::RangeInclusive<u32> = 4..=32;
+/// The lanes of the smallest gang, and of the largest.
+pub(super) const LANES: std::ops::RangeInclusive<u32> = 4..=vir::MAX_LANES;
 
-/// Registers that one value should fill, so that their operations overlap.
-const REGISTERS_PER_VALUE: u32 = 4;
-
-/// Vector instructions that one version may come to, so that a huge kernel still compiles soon.
-const CODE_BUDGET: f64 = 60_000.0;
-
-/// The heights of a gang to try.
-const ROWS: [u32; 2] = [2, 4];
-
-/// The operations of a kernel that may have tall gangs and small ones.
-const SHORT_KERNEL: usize = 500;
-
-/// A version must take at most this share of the next one's time.
-const WORTHWHILE: f64 = 0.9;
-
-/// The same, for a version that gets only borders and tails, where it is at its worst; and for gangs
-/// along another axis, which need a second set of versions.
+/// The share of the next one's time that a version may take if it gets only borders and tails, where
+/// it is at its worst. It holds for gangs along another axis too, which need a second set of versions.
 const CLEARLY_WORTHWHILE: f64 = 0.6;
 
 /// The plan with gangs along x, and one along another axis if that is clearly quicker.
@@ -56,9 +55,11 @@ pub(super) struct Plan {
     /// Whether the gangs of a group must run together. Then there is one version.
     pub(super) cooperates: bool,
     pub(super) group: [u32; 3],
+    pub(super) blocking: Blocking,
     pub(super) saved: Saved,
     pub(super) tables: Vec<(Value, Arc<Table>)>,
     pub(super) sites: Arc<Sites>,
+    vectors: Vectors,
     /// The most lanes that the group allows.
     widest: u32,
     /// The gangs that scalar code has beaten, if it has.
@@ -68,15 +69,21 @@ pub(super) struct Plan {
 /// One way to run a kernel.
 pub(super) struct LoopVersion {
     /// Its code, and how that came about.
-    pub(super) core: Arc<Runner>,
+    pub(super) core: Arc<Core>,
     pub(super) uniformity: UniformityInfo,
     /// The work-items of a gang in x.
     pub(super) lanes: u32,
     /// And in y.
     pub(super) rows: u32,
     pub(super) is_guarded: bool,
-    /// The width of a lane in a mask that is kept.
-    pub(super) mask_bytes: u32,
+    /// Whether its last gang may reach past the work-items that it is given, with those lanes idle.
+    pub(super) is_partial: bool,
+    /// The gathers that are done by permuting registers.
+    pub(super) lookups: FxHashMap<Inst, Lookup>,
+    /// The loads that are done together.
+    pub(super) groups: FxHashMap<Inst, Grouped>,
+    /// The loops whose last iterations may run in a narrower gang.
+    pub(super) remainders: FxHashMap<Inst, Remainder>,
     pub(super) estimate: Estimate,
 }
 
@@ -85,28 +92,12 @@ pub(super) struct LoopVersion {
 pub(super) struct Gang {
     pub(super) lanes: u32,
     pub(super) rows: u32,
+    pub(super) is_partial: bool,
     /// Their estimated time.
     pub(super) cycles: f64,
 }
 
 impl LoopVersion {
-    fn new(core: &Arc<Runner>, scope: Scope, lanes: u32, registers: Registers) -> LoopVersion {
-        let function = core.function();
-        let uniformity = UniformityInfo::of(function, scope);
-        let estimate = Estimate::of(function, &uniformity, lanes, registers);
-        let is_guarded = function.walk(function.body()).any(|inst| uniformity.is_guarded(inst));
-        let mask_bytes = estimate.lane_bytes;
-        LoopVersion {
-            core: core.clone(),
-            uniformity,
-            lanes,
-            rows: 1,
-            is_guarded,
-            mask_bytes,
-            estimate,
-        }
-    }
-
     fn cycles_per_item(&self) -> f64 {
         self.estimate.cycles / f64::from(self.lanes * self.rows)
     }
@@ -115,17 +106,18 @@ impl LoopVersion {
 impl Plans {
     /// The plans for a kernel in the core. With `forced` lanes, no cost is weighed.
     pub(super) fn of(
-        core: Runner,
-        registers: Registers,
+        runner: Runner,
+        known: Option<&Known>,
+        vectors: Vectors,
         forced: Option<u32>,
     ) -> Result<Plans, Diagnostic> {
-        let core = Arc::new(core);
-        let original = Plan::of(core.clone(), Axis::X, registers, forced)?;
+        let core = Core::new(runner, known);
+        let original = Plan::of(core.clone(), Axis::X, vectors, forced)?;
         let may_pay = forced.is_none() && original.slow_operations().next().is_some();
         let mut others = Vec::new();
         for axis in [Axis::Y, Axis::Z].into_iter().filter(|_| may_pay) {
-            if let Some(interchanged) = core.interchanged(axis)? {
-                others.push(Plan::of(Arc::new(interchanged), axis, registers, None)?);
+            if let Some(interchanged) = core.runner.interchanged(axis)? {
+                others.push(Plan::of(core.reshaped(interchanged), axis, vectors, None)?);
             }
         }
         let cycles = |plan: &Plan| plan.versions[0].cycles_per_item();
@@ -136,155 +128,87 @@ impl Plans {
     }
 
     /// The one that runs a launch with this range.
-    pub(super) fn for_range(&self, range: [u32; 3]) -> &Plan {
-        let fits = |plan: &&Plan| range[plan.along as usize] >= plan.versions[0].lanes;
-        self.interchanged.as_ref().filter(fits).unwrap_or(&self.original)
+    pub(super) fn for_range(&self, range: [u32; 3], threads: u64) -> &Plan {
+        let pays = |plan: &&Plan| {
+            Gang::interchange_pays(
+                [&self.original.gangs(), &plan.gangs()],
+                plan.along,
+                range,
+                threads,
+            )
+        };
+        self.interchanged.as_ref().filter(pays).unwrap_or(&self.original)
+    }
+}
+
+impl Gang {
+    /// The position of the one of `gangs` that ends a launch soonest, and its time. A few heavy
+    /// work-items do better apart than in one gang.
+    pub(super) fn quickest(gangs: &[Gang], range: [u32; 3], threads: u64) -> (usize, f64) {
+        let time = |&Gang { lanes, rows, cycles, is_partial }: &Gang| {
+            let fits = is_partial || (range[0] >= lanes && range[1] >= rows);
+            let count =
+                [range[0].div_ceil(lanes), range[1].div_ceil(rows), range[2]].map(f64::from);
+            let turns = (count.iter().product::<f64>() / threads as f64).ceil();
+            if fits { turns * cycles } else { f64::INFINITY }
+        };
+        let times = gangs.iter().map(time).enumerate();
+        times.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is a version")
+    }
+
+    /// Whether a launch ends sooner with the `interchanged` gangs, which lie along `axis`.
+    pub(super) fn interchange_pays(
+        [original, interchanged]: [&[Gang]; 2],
+        axis: Axis,
+        mut range: [u32; 3],
+        threads: u64,
+    ) -> bool {
+        let time = Gang::quickest(original, range, threads).1;
+        range.swap(0, axis as usize);
+        Gang::quickest(interchanged, range, threads).1 < time
     }
 }
 
 impl Plan {
     /// That of each version.
     pub(super) fn gangs(&self) -> Vec<Gang> {
-        let gang = |&LoopVersion { lanes, rows, ref estimate, .. }| Gang {
+        let gang = |&LoopVersion { lanes, rows, is_partial, ref estimate, .. }| Gang {
             lanes,
             rows,
+            is_partial,
             cycles: estimate.cycles,
         };
         self.versions.iter().map(gang).collect()
     }
 
     fn of(
-        core: Arc<Runner>,
+        core: Arc<Core>,
         along: Axis,
-        registers: Registers,
+        vectors: Vectors,
         forced: Option<u32>,
     ) -> Result<Plan, Diagnostic> {
-        let cooperates = Usage::of(core.kernel()).cooperates;
-        let group = core.kernel().options.group.unwrap_or([1; 3]);
+        let cooperates = Usage::of(core.runner.kernel()).cooperates;
+        let group = core.runner.kernel().options.group.unwrap_or([1; 3]);
         let sees_group = cooperates
             || core.function().insts().any(|inst| {
                 matches!(inst.op, Op::Context(Builtin::Local | Builtin::Group, Axis::X))
             });
         // No gang may lie across two groups.
         let widest = if sees_group { 1 << group[0].trailing_zeros() } else { *LANES.end() };
-        let planner = Planner { core, registers, widest, forced };
-        let (function, versions) = (planner.core.function(), planner.versions(cooperates)?);
+        let planner = Planner { core, vectors, widest, forced, cooperates };
+        let (function, versions) = (planner.core.function(), planner.versions()?);
         Ok(Plan {
             along,
             rejected: (versions[0].lanes == 1).then(|| planner.masked(widest)).flatten(),
+            blocking: Blocking::of(versions.last().expect("there is a version")),
             versions,
+            vectors,
             widest,
             cooperates,
             group,
             saved: Saved::of(function),
             tables: abi::tables(function),
-            sites: Arc::new(Sites::of(planner.core.kernel())),
+            sites: Arc::new(Sites::of(planner.core.runner.kernel())),
         })
-    }
-}
-
-struct Planner {
-    core: Arc<Runner>,
-    registers: Registers,
-    widest: u32,
-    forced: Option<u32>,
-}
-
-impl Planner {
-    fn versions(&self, cooperates: bool) -> Result<Vec<LoopVersion>, Diagnostic> {
-        let mut versions = vec![LoopVersion::new(&self.core, Scope::Item, 1, self.registers)];
-        if cooperates {
-            self.offer(&mut versions, self.masked(self.widest), WORTHWHILE);
-            return Ok(versions.split_off(versions.len() - 1));
-        }
-        let guarded = self.widened(&self.core, Scope::GuardedGang(Axis::X), self.widest);
-        let guarded = guarded.filter(|version| version.is_guarded);
-        // Gangs only get narrower, so each starts at a multiple of its lanes, within a group.
-        let (widest, share) = guarded
-            .as_ref()
-            .map_or((self.widest, WORTHWHILE), |version| (version.lanes, CLEARLY_WORTHWHILE));
-        self.offer(&mut versions, self.masked(widest), share);
-        self.offer(&mut versions, guarded, WORTHWHILE);
-        if let Some(large) = versions.get(1) {
-            let limit = CLEARLY_WORTHWHILE * versions[0].cycles_per_item();
-            let small = self.small(large).filter(|small| small.cycles_per_item() <= limit);
-            let tall: Vec<_> =
-                ROWS.into_iter().map(|rows| self.coarsened(rows)).collect::<Result<_, _>>()?;
-            let tall = tall
-                .into_iter()
-                .flatten()
-                .min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item()));
-            self.offer(&mut versions, tall, WORTHWHILE);
-            versions.splice(1..1, small);
-        }
-        versions.reverse();
-        Ok(versions)
-    }
-
-    fn masked(&self, widest: u32) -> Option<LoopVersion> {
-        self.widened(&self.core, Scope::Gang(Axis::X), widest)
-    }
-
-    /// Puts `version` ahead of those that there are, if it takes at most `share` of their time.
-    fn offer(&self, versions: &mut Vec<LoopVersion>, version: Option<LoopVersion>, share: f64) {
-        let best = versions.last().map_or(f64::INFINITY, LoopVersion::cycles_per_item);
-        versions.extend(
-            version.filter(|version| {
-                self.forced.is_some() || version.cycles_per_item() <= share * best
-            }),
-        );
-    }
-
-    /// A quarter of the gang of `large`, for most of what that leaves.
-    fn small(&self, large: &LoopVersion) -> Option<LoopVersion> {
-        let scope =
-            if large.is_guarded { Scope::GuardedGang(Axis::X) } else { Scope::Gang(Axis::X) };
-        let lanes = large.lanes / 4;
-        (LANES.contains(&lanes) && self.forced.is_none() && self.is_short())
-            .then(|| LoopVersion::new(&self.core, scope, lanes, self.registers))
-    }
-
-    /// Whether the kernel is short enough for more versions than it needs.
-    fn is_short(&self) -> bool {
-        self.core.function().insts().count() <= SHORT_KERNEL
-    }
-
-    /// Gangs of several rows, which can share what a loop loads.
-    fn coarsened(&self, rows: u32) -> Result<Option<LoopVersion>, Diagnostic> {
-        let function = self.core.function();
-        let has = |wanted: fn(&Op) -> bool| function.insts().any(|inst| wanted(&inst.op));
-        let may_pay = has(|op| *op == Op::Context(Builtin::Item, Axis::Y))
-            && has(|op| matches!(op, Op::For { .. }))
-            && self.is_short();
-        let core = if may_pay { self.core.coarsened(Axis::Y, rows)? } else { None };
-        let version = core.and_then(|core| {
-            self.widened(&Arc::new(core), Scope::GuardedGang(Axis::X), self.widest)
-        });
-        let is_wanted = |version: &LoopVersion| self.forced.is_some() || !self.spills(version);
-        Ok(version.filter(is_wanted).map(|version| LoopVersion { rows, ..version }))
-    }
-
-    fn spills(&self, version: &LoopVersion) -> bool {
-        version.estimate.carried_registers > self.registers.count * 5 / 8
-    }
-
-    fn widened(&self, core: &Arc<Runner>, scope: Scope, widest: u32) -> Option<LoopVersion> {
-        let version = |lanes| {
-            LANES.contains(&lanes).then(|| LoopVersion::new(core, scope, lanes, self.registers))
-        };
-        if let Some(lanes) = self.forced {
-            return version(lanes.min(widest));
-        }
-        let lane_bytes = version(*LANES.start())?.estimate.lane_bytes;
-        let mut lanes =
-            (REGISTERS_PER_VALUE * self.registers.bytes / lane_bytes).min(widest).min(*LANES.end());
-        loop {
-            let version = version(lanes)?;
-            let can_halve = lanes * lane_bytes > 2 * self.registers.bytes && lanes > *LANES.start();
-            if version.estimate.size <= CODE_BUDGET && !(self.spills(&version) && can_halve) {
-                return Some(version);
-            }
-            lanes /= 2;
-        }
     }
 }

@@ -3,8 +3,7 @@
 use trilby_ir::{Function, InstData, Lens, Scalar};
 use trilby_passes::analysis::uniformity::{Uniformity, UniformityInfo};
 
-/// The most scalars from one lane to the next that shuffles can bridge.
-const SHUFFLED_STEP: i64 = 4;
+use super::cost::Vectors;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pattern {
@@ -22,7 +21,12 @@ pub(super) enum Pattern {
 
 impl Pattern {
     /// The pattern of a load, a store or an atomic.
-    pub(super) fn of(function: &Function, uniformity: &UniformityInfo, inst: &InstData) -> Pattern {
+    pub(super) fn of(
+        function: &Function,
+        uniformity: &UniformityInfo,
+        inst: &InstData,
+        vectors: Vectors,
+    ) -> Pattern {
         let access = inst.as_access().expect("the operation is an access");
         let origin = access.base;
         let (ty, members) = moved(function, inst);
@@ -41,8 +45,11 @@ impl Pattern {
             Some(0) => Pattern::Consecutive,
             Some(step) if uniformity.is_uniform(origin) => match step / size {
                 1 if step == size => Pattern::Consecutive,
-                scalars @ (-1 | 2..=SHUFFLED_STEP)
-                    if size < 4 || scalars <= 2 || scalars == members.into() =>
+                // Each register of memory has at least two of the lanes, or is one whole element.
+                scalars
+                    if scalars != 0
+                        && (2 * step.abs() <= vectors.bytes.into()
+                            || scalars == members.into()) =>
                 {
                     Pattern::Shuffled(scalars.abs())
                 }

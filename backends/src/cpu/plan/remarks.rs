@@ -1,20 +1,32 @@
 //! Tells a user how a kernel was widened, and what in it is slow.
 
+use std::collections::BTreeSet;
+
 use trilby_ir::{Inst, Op, Span};
 
 use super::pattern::Pattern;
-use super::{LANES, LoopVersion, Plan};
+use super::{LANES, LoopVersion, Plan, Remainder, Vectors};
 
 impl Plan {
-    /// Sentences on the whole kernel, without a span, and then on single operations, for a launch that
-    /// starts with version number `first`.
-    pub(in crate::cpu) fn remarks(&self, first: usize) -> Vec<(Span, String)> {
+    /// Sentences on the whole kernel, without a span, and then on single operations, for a launch over
+    /// `range` that starts with version number `first`.
+    pub(in crate::cpu) fn remarks(&self, first: usize, range: [u32; 3]) -> Vec<(Span, String)> {
         let mut remarks = vec![(Span::NONE, self.summary(first))];
         if self.versions[first].is_guarded {
             let remark = "a gang that is clear of borders runs without masks; \
                           any other starts again in slower code";
             remarks.push((Span::NONE, remark.into()));
         }
+        let LoopVersion { lanes, rows, .. } = self.versions[first];
+        let [width, height] = self.blocking.block([lanes, rows], range);
+        let has_blocks = (width < range[0] && range[1] > 1) || (height < range[1] && range[2] > 1);
+        if has_blocks && !self.cooperates {
+            let remark = format!(
+                "walks the range in blocks {width} wide, so that what neighbours share stays in the cache"
+            );
+            remarks.push((Span::NONE, remark));
+        }
+        remarks.extend(self.versions[first].quick_loads().map(|remark| (Span::NONE, remark)));
         remarks.extend(self.slow_operations());
         remarks
     }
@@ -25,7 +37,7 @@ impl Plan {
             self.versions.iter().find(|version| version.rows == 1 && version.lanes > 1);
         single_row.or(self.rejected.as_ref()).into_iter().flat_map(|version| {
             let costs = version.estimate.costs.insts.iter();
-            costs.filter_map(|cost| Some((cost.span, version.remark(cost.inst)?)))
+            costs.filter_map(|cost| Some((cost.span, version.remark(cost.inst, self.vectors)?)))
         })
     }
 
@@ -47,18 +59,41 @@ impl Plan {
 }
 
 impl LoopVersion {
-    fn remark(&self, inst: Inst) -> Option<String> {
+    /// A sentence for each origin whose loads have been spared a gather, or share one.
+    fn quick_loads(&self) -> impl Iterator<Item = String> {
+        let function = self.core.function();
+        let name = |&inst: &Inst| function[inst].base().map(|origin| function.origin_name(origin));
+        let lookups = self
+            .lookups
+            .keys()
+            .filter_map(name)
+            .map(|name| format!("looks `{name}` up in registers"));
+        let groups = self
+            .groups
+            .keys()
+            .filter_map(name)
+            .map(|name| format!("loads adjacent parts of `{name}` together"));
+        lookups.chain(groups).collect::<BTreeSet<_>>().into_iter()
+    }
+
+    fn remark(&self, inst: Inst, vectors: Vectors) -> Option<String> {
         let (function, data) = (self.core.function(), &self.core.function()[inst]);
         let (what, scattered) = match data.op {
+            _ if let Some(Remainder { lanes, .. }) = self.remainders.get(&inst) => {
+                return Some(format!(
+                    "lanes leave this loop apart, so a gang waits until {lanes} are left, which go on in a narrower one"
+                ));
+            }
             Op::For { .. } | Op::While { .. } if self.uniformity.diverges(inst) => {
                 return Some("lanes leave this loop apart, so a gang waits for its slowest".into());
             }
+            Op::Load(_) if self.lookups.contains_key(&inst) => return None,
             Op::Load(_) => ("load of", "a gather: each lane loads on its own"),
             Op::Store(_) => ("store to", "a scatter: each lane stores on its own"),
             Op::Atomic(..) => ("atomic on", "done by each lane on its own"),
             _ => return None,
         };
-        let how = match Pattern::of(function, &self.uniformity, data) {
+        let how = match Pattern::of(function, &self.uniformity, data, vectors) {
             Pattern::Uniform => return None,
             Pattern::Scattered => format!("is {scattered}"),
             _ if matches!(data.op, Op::Atomic(..)) => format!("is {scattered}"),

@@ -1,12 +1,12 @@
-//! Stores to the adjacent parts of consecutive elements, done as whole registers.
+//! Accesses to the adjacent parts of consecutive elements, done as whole vectors.
 
-use cranelift_codegen::ir;
 use rustc_hash::FxHashMap;
-use trilby_ir::{InstData, Op, Scalar, Value};
+use trilby_ir::{Inst, InstData, Op, Value};
 
-use super::Widener;
 use super::lanes::Lanes;
-use crate::cpu::select::{Known, Pack, Pointer};
+use super::{Wide, Widener};
+use crate::cpu::graph::Values;
+use crate::cpu::vir::{Place, Pointer, Type};
 
 /// The most parts of an element that are put together by shuffles.
 const MAX_PARTS: i64 = 4;
@@ -16,34 +16,32 @@ const MAX_FLAT_OPERATIONS: u32 = 64;
 
 /// A store by all lanes, which waits for those to the other parts of its elements.
 pub(super) struct Part {
-    /// What the stores to one element have in common: the origin, the base of the index, the
-    /// bytes from one lane to the next, and the type.
-    pub(super) key: (Value, ir::Value, i64, Scalar),
-    pub(super) first: Pointer,
-    pub(super) pack: Pack,
+    pub(super) origin: Value,
+    /// The base of its index, which the stores to one element have in common.
+    pub(super) index: Wide,
+    pub(super) place: Place,
+    pub(super) vector: Wide,
 }
 
 #[derive(Default)]
 pub(super) struct Adjacent {
     /// The stores that are waiting, in the order of memory.
     parts: Vec<Part>,
-    /// Consecutive vectors that have been loaded, as they lay in memory.
-    flat_loads: FxHashMap<Value, Pack>,
-}
-
-impl Adjacent {
-    /// Notes that `flat` holds the vector `loaded` of all lanes, in the order of memory.
-    pub(super) fn note_flat_load(&mut self, loaded: Value, flat: Pack) {
-        self.flat_loads.insert(loaded, flat);
-    }
+    /// Consecutive `float4`s and their like that have been loaded, in *flat* form: as they lay in memory.
+    flat_loads: FxHashMap<Value, Values>,
+    /// The members that the leader of each group of loads has loaded.
+    pub(super) groups: FxHashMap<Inst, Vec<Wide>>,
 }
 
 impl Widener<'_> {
     pub(super) fn store_part(&mut self, part: Part) {
-        let (_, _, stride, ty) = part.key;
-        let size = i64::from(ty.size());
-        let follows =
-            |last: &Part| last.key == part.key && last.first.offset + size == part.first.offset;
+        let (ty, stride) = (self.builder.ty(part.vector), part.place.step);
+        let size = i64::from(ty.lane.size());
+        let follows = |last: &Part| {
+            (last.origin, last.index, last.place.step) == (part.origin, part.index, stride)
+                && self.builder.ty(last.vector) == ty
+                && last.place.first.offset + size == part.place.first.offset
+        };
         if !self.adjacent.parts.last().is_some_and(follows) {
             self.store_parts();
         }
@@ -59,7 +57,7 @@ impl Widener<'_> {
     pub(super) fn store_parts_before(&mut self, next: &InstData) {
         let Some(part) = self.adjacent.parts.first() else { return };
         let may_wait = match next.op {
-            Op::Load(_) => next.base() != Some(part.key.0),
+            Op::Load(_) => next.base() != Some(part.origin),
             // A store decides for itself.
             Op::Store(_) | Op::Check(_) => true,
             ref op => op.is_pure(),
@@ -71,28 +69,41 @@ impl Widener<'_> {
 
     pub(super) fn store_parts(&mut self) {
         let parts = std::mem::take(&mut self.adjacent.parts);
-        if let Some(Part { key: (_, _, stride, _), first, .. }) = parts.first() {
-            let packs: Vec<Pack> = parts.iter().map(|part| part.pack.clone()).collect();
-            self.select.store_strided(&packs, *first, *stride);
+        if let Some(first) = parts.first() {
+            let members: Values = parts.iter().map(|part| part.vector).collect();
+            self.builder.store_members(&members, first.place);
         }
     }
 
-    /// The vector `value` of all lanes in the order of memory, if each member is computed alike
-    /// from vectors that were loaded in that order. Then nothing needs to be shuffled.
-    pub(super) fn flat_vector(&mut self, value: Value) -> Option<Pack> {
-        let members =
-            self.function.producer(value).filter(|inst| matches!(inst.op, Op::Construct(_)))?;
-        // A barrier may stand between the operations.
-        let mut budget = if self.plan.cooperates { 0 } else { MAX_FLAT_OPERATIONS };
-        self.flat(&members.operands, &mut budget)
+    /// Loads `value` in flat form too, in case that is all that it is needed in.
+    pub(super) fn load_flat(&mut self, value: Value, first: Pointer) {
+        let ty = Type::new(self.function.scalar(value), self.gang.lanes);
+        let chunks = 0..self.function.ty(value).lane_count();
+        let flat = chunks.map(|at| self.builder.load(ty, first.plus(at * ty.bytes()))).collect();
+        self.adjacent.flat_loads.insert(value, flat);
     }
 
-    fn flat(&mut self, members: &[Value], budget: &mut u32) -> Option<Pack> {
+    /// Stores `value` if each member is computed alike from flat loads, so that nothing needs to be
+    /// shuffled. Gives whether it is.
+    pub(super) fn store_flat(&mut self, value: Value, first: Pointer) -> bool {
+        let made = self.function.producer(value).filter(|inst| matches!(inst.op, Op::Construct(_)));
+        // A barrier may stand between the operations.
+        let mut budget = if self.plan.cooperates { 0 } else { MAX_FLAT_OPERATIONS };
+        let Some(flat) = made.and_then(|made| self.flat(&made.operands, &mut budget)) else {
+            return false;
+        };
+        for (chunk, at) in flat.into_iter().zip(0..) {
+            self.builder.store(chunk, first.plus(at * self.builder.ty(chunk).bytes()));
+        }
+        true
+    }
+
+    fn flat(&mut self, members: &[Value], budget: &mut u32) -> Option<Values> {
         *budget = budget.checked_sub(1)?;
         let (function, ty) = (self.function, self.function.scalar(members[0]));
         if members.iter().all(|&member| member == members[0]) {
             let lanes = Some(self.get(members[0])).filter(Lanes::is_uniform)?;
-            return Some(self.pack(ty, &lanes).repeat(members.len()).into());
+            return Some(Values::from_elem(self.vector(&lanes), members.len()));
         }
         let insts: Vec<&InstData> =
             members.iter().map(|&member| function.producer(member)).collect::<Option<_>>()?;
@@ -103,23 +114,18 @@ impl Widener<'_> {
                 .zip(0..)
                 .all(|(inst, at)| inst.op == Op::Extract(at) && inst.operands == *operands);
             let is_whole = function.ty(operands[0]).member_count() as usize == members.len();
-            return self
-                .adjacent
-                .flat_loads
-                .get(&operands[0])
-                .filter(|_| is_in_order && is_whole)
-                .cloned();
+            let flat = self.adjacent.flat_loads.get(&operands[0]);
+            return flat.filter(|_| is_in_order && is_whole).cloned();
         }
         let is_lanewise = ty.is_float() && matches!(op, Op::Unary(_) | Op::Binary(_) | Op::MulAdd);
         (is_lanewise && insts.iter().all(|inst| inst.op == *op)).then_some(())?;
         let column = |at: usize| {
             self.flat(&insts.iter().map(|inst| inst.operands[at]).collect::<Vec<_>>(), budget)
         };
-        let x: Vec<Pack> = (0..operands.len()).map(column).collect::<Option<_>>()?;
-        Some(match *op {
-            Op::Unary(op) => self.select.unary(op, ty, &x[0]),
-            Op::Binary(op) => self.select.binary(op, ty, (&x[0], &x[1]), Known::Nothing),
-            _ => self.select.mul_add(&x[0], &x[1], &x[2]),
-        })
+        let columns: Vec<Values> = (0..operands.len()).map(column).collect::<Option<_>>()?;
+        let chunk = |at: usize| {
+            self.arithmetic(insts[0], &columns.iter().map(|flat| flat[at]).collect::<Values>())
+        };
+        Some((0..members.len()).map(chunk).collect())
     }
 }

@@ -1,17 +1,17 @@
-//! Loads and stores. An idle lane reaches no memory.
+//! Loads and stores.
 //!
 //! A private array that differs between lanes is interleaved, so that one element of all lanes is
 //! consecutive.
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, InstBuilder};
 use smallvec::SmallVec;
-use trilby_ir::{Access, CompareOp, Lens, MemoryAccess, Scalar, Value};
+use trilby_ir::{Access, BinaryOp, CompareOp, Inst, Lens, MemoryAccess, Scalar, Value};
 
-use super::Widener;
 use super::adjacent::Part;
-use super::lanes::{Lanes, Registers, stored};
-use crate::cpu::select::{ADDRESS, Pack, Pointer, Selector, scalar_type};
+use super::lanes::Lanes;
+use super::{Wide, Widener};
+use crate::cpu::graph::Values;
+use crate::cpu::plan::{Grouped, Lookup};
+use crate::cpu::vir::{Place, Pointer, Type};
 
 /// What an access reaches, apart from its indices.
 #[derive(Clone)]
@@ -21,212 +21,195 @@ pub(super) struct Addressing {
     scales: SmallVec<[i64; 2]>,
     /// Bytes from one lane's copy to the next, or 0 if all lanes see one memory.
     interleave: i64,
+    /// The type that can count the bytes of the origin.
+    distance: Scalar,
     /// The type of each member in memory, and their number.
     ty: Scalar,
     members: u32,
 }
 
-/// The addresses of all lanes.
-struct Addresses {
-    first: Pointer,
-    /// Bytes from one lane to the next.
-    stride: i64,
-    /// The varying indices that come on top, each with its scale.
-    scattered: SmallVec<[(Pack, i64); 1]>,
-}
-
-impl Addresses {
-    fn of_lane(&self, select: &mut Selector, lane: u32) -> Pointer {
-        self.scattered.iter().fold(
-            self.first.plus(self.stride * i64::from(lane)),
-            |at, (pack, scale)| {
-                let index = select.extract(pack, lane);
-                advanced(select, at, (index, false), *scale)
-            },
-        )
-    }
-}
-
-/// `at`, moved on by `scale` bytes for each of an `i32`, which is taken as signed or not.
-fn advanced(
-    select: &mut Selector,
-    at: Pointer,
-    (index, signed): (ir::Value, bool),
-    scale: i64,
-) -> Pointer {
-    let index = select.resize_scalar(index, signed, ADDRESS);
-    let bytes = select.times(index, scale);
-    Pointer { base: select.ins().iadd(at.base, bytes), ..at }
-}
-
 impl Widener<'_> {
-    /// `at`, moved on by `scale` bytes for each of `index`, which is not negative.
-    pub(super) fn indexed(&mut self, at: Pointer, index: ir::Value, scale: i64) -> Pointer {
-        advanced(&mut self.select, at, (index, false), scale)
-    }
-
-    /// The place of an access that moves values like `moved`.
-    pub(super) fn place(&self, origin: Value, access: &Access, moved: Value) -> Addressing {
-        let (scales, offset) =
-            access.address(self.function.ty(origin)).expect("the core has addresses");
-        let ty = stored(self.function.scalar(moved));
-        let copies = i64::from(self.copies(origin));
+    /// For an access that moves values like `moved`.
+    pub(super) fn addressing(&self, origin: Value, access: &Access, moved: Value) -> Addressing {
+        let whole = self.function.ty(origin);
+        let (scales, offset) = access.address(whole).expect("the core has addresses");
+        let ty = Some(self.function.scalar(moved)).filter(|&ty| ty != Scalar::Bool);
+        let (ty, copies) = (ty.unwrap_or(Scalar::U8), i64::from(self.copies(origin)));
+        let is_small = !matches!(whole, trilby_ir::Type::Buffer(..))
+            && i32::try_from(whole.size() * copies as u64).is_ok();
         Addressing {
             start: self.frame.start(origin).plus(offset as i64 * copies),
             scales: scales.iter().map(|&scale| scale as i64 * copies).collect(),
             interleave: if copies == 1 { 0 } else { ty.size().into() },
+            distance: if is_small { Scalar::I32 } else { Scalar::I64 },
             ty,
             members: self.function.ty(moved).lane_count(),
         }
     }
 
-    /// The members of an interleaved vector are not adjacent, so each is a place of its own.
-    fn pieces(&self, place: Addressing) -> Vec<Addressing> {
-        if place.interleave == 0 {
-            return vec![place];
+    /// The members of an interleaved vector are not adjacent, so each is reached on its own.
+    fn pieces(&self, whole: Addressing) -> Vec<Addressing> {
+        if whole.interleave == 0 {
+            return vec![whole];
         }
-        let apart = place.interleave * i64::from(self.lanes);
+        let apart = whole.interleave * i64::from(self.gang.lanes);
         let member = |at: i64| Addressing {
-            start: place.start.plus(at * apart),
+            start: whole.start.plus(at * apart),
             members: 1,
-            ..place.clone()
+            ..whole.clone()
         };
-        (0..place.members.into()).map(member).collect()
+        (0..whole.members.into()).map(member).collect()
     }
 
-    /// Where `indices` have strides, every lane must be active.
-    fn addresses(&mut self, place: &Addressing, indices: &[Lanes]) -> Addresses {
-        let mut all =
-            Addresses { first: place.start, stride: place.interleave, scattered: SmallVec::new() };
-        for (index, &scale) in indices.iter().zip(&place.scales) {
-            match *index {
-                Lanes::Constant(index) => all.first = all.first.plus(index.as_int() as i64 * scale),
-                Lanes::Affine { base, offset, stride } => {
-                    // The sum is in bounds, so the base is below 0 only if the offset is above,
-                    // and past `i32::MAX` only if the offset is below.
-                    all.first = advanced(&mut self.select, all.first, (base, offset > 0), scale);
-                    all.first = all.first.plus(i64::from(offset) * scale);
-                    all.stride += i64::from(stride) * scale;
+    /// Where each active lane's members lie.
+    fn place(&mut self, addressing: &Addressing, indices: &[Lanes]) -> Place {
+        let mut place = Place { mask: self.gang.active, ..addressing.start.strided(0) };
+        let is_scattered = indices.iter().any(|index| index.stride().is_none());
+        let mut scattered = SmallVec::<[_; 2]>::new();
+        for (index, &scale) in indices.iter().zip(&addressing.scales) {
+            match index.stride() {
+                Some(stride) if stride == 0 || !is_scattered => {
+                    place.first = self.advanced(place.first, index, scale);
+                    place.step += i64::from(stride) * scale;
                 }
-                _ => all.scattered.push((self.pack(Scalar::I32, index), scale)),
+                _ => scattered.push((self.vector(index), scale)),
             }
         }
-        all
+        if !is_scattered {
+            return Place { step: place.step + addressing.interleave, ..place };
+        }
+        if addressing.interleave != 0 {
+            let first = self.builder.constant(0);
+            scattered.push((self.builder.ramp(first, 1, self.gang.lanes), addressing.interleave));
+        }
+        let (indices, step) = self.summed(addressing, &scattered);
+        Place { indices: Some(indices), step, ..place }
     }
 
-    /// The address in one lane, whose `indices` are given as uniform values.
-    pub(super) fn address_in(
-        &mut self,
-        place: &Addressing,
-        indices: &[Lanes],
-        lane: ir::Value,
-    ) -> Pointer {
-        let first = self.addresses(place, indices).first;
-        if place.interleave == 0 { first } else { self.indexed(first, lane, place.interleave) }
-    }
-
-    /// The operands after the origin, with their types.
-    pub(super) fn inputs(&self, operands: &[Value]) -> Vec<(Scalar, Lanes)> {
-        let members = |&value: &Value| {
-            let ty = self.function.scalar(value);
-            self.get(value).members().iter().map(|member| (ty, member.clone())).collect::<Vec<_>>()
+    /// `at`, moved on by `scale` bytes for each of the first lane's `index`.
+    fn advanced(&mut self, at: Pointer, index: &Lanes, scale: i64) -> Pointer {
+        let Lanes::Affine { base, offset, stride } = *index else {
+            unreachable!("it has a stride")
         };
-        operands.iter().flat_map(members).collect()
-    }
-
-    /// `access`, with true if every lane is active and otherwise with false.
-    fn by_mask(
-        &mut self,
-        mut access: impl FnMut(&mut Self, bool) -> Vec<Registers>,
-    ) -> Vec<Registers> {
-        if self.active.is_none() {
-            return access(self, true);
+        if let Some(base) = self.builder.graph.constant(Scalar::I32, base).filter(|_| stride == 0) {
+            return at.plus(i64::from((base.as_int() as i32).wrapping_add(offset)) * scale);
         }
-        let (active, all) = (self.active_bits(), self.select.all_bits());
-        let is_whole = self.select.ins().icmp(IntCC::Equal, active, all);
-        self.fork(is_whole, access)
+        // Some lane is in bounds. So what lies above it is not negative, and what lies below is not
+        // past `i32::MAX`.
+        let ty = |is_below| if is_below { Scalar::I32 } else { Scalar::U32 };
+        if self.gang.active.is_some() && stride != 0 {
+            let first = self.first(index);
+            return self.builder.indexed(at, (ty(stride > 0), first), scale);
+        }
+        self.builder.indexed(at, (ty(offset > 0), base), scale).plus(i64::from(offset) * scale)
     }
 
-    pub(super) fn load(&mut self, load: MemoryAccess, result: Value) -> Lanes {
-        let MemoryAccess { access, base: origin, indices, .. } = load;
+    /// One index and its scale, for the sum of several.
+    fn summed(&mut self, addressing: &Addressing, terms: &[(Wide, i64)]) -> (Wide, i64) {
+        if let [only] = *terms {
+            return only;
+        }
+        let (ty, unit) = (addressing.distance, i64::from(addressing.ty.size()));
+        let mut sum = self.builder.int(ty, 0);
+        for &(index, scale) in terms {
+            let index = self.builder.cast(Scalar::I32, ty, index);
+            let term = self.builder.with(BinaryOp::Mul, ty, index, scale / unit);
+            sum = self.builder.combine(BinaryOp::Add, sum, term);
+        }
+        (sum, unit)
+    }
+
+    /// The address in one `lane`, whose `indices` are scalars.
+    pub(super) fn address_in(&mut self, of: &Addressing, indices: &[Wide], lane: Wide) -> Pointer {
+        let indices: Vec<Lanes> = indices.iter().map(|&index| Lanes::uniform(index)).collect();
+        let Place { first, step, .. } = self.place(of, &indices);
+        if step == 0 { first } else { self.builder.indexed(first, (Scalar::I64, lane), step) }
+    }
+
+    pub(super) fn load(&mut self, inst: Inst, load: MemoryAccess) -> Lanes {
+        let (MemoryAccess { access, base: origin, .. }, result) =
+            (load, self.function[inst].results[0]);
         if access.lens == Lens::Bit {
-            return self.load_bit(origin, indices[0], result);
+            return self.load_bit(origin, load.indices[0], result);
         }
-        let place = self.place(origin, access, result);
-        let indices: Vec<Lanes> = indices.iter().map(|&index| self.get(index)).collect();
-        if let Some(first) = self.consecutive_vectors(&place, &indices)
-            && let Some(flat) = self.select.load_flat((place.ty, place.members), first)
-        {
-            self.adjacent.note_flat_load(result, flat);
+        let (addressing, indices) =
+            (self.addressing(origin, access, result), self.get_all(load.indices));
+        if let Some(first) = self.consecutive_vectors(&addressing, &indices) {
+            self.load_flat(result, first);
         }
-        let loaded = self.load_from(place, &indices);
-        if self.function.scalar(result) == Scalar::Bool {
-            return self.compare(CompareOp::Ne, Scalar::U8, &loaded, &Lanes::Constant(0_u8.into()));
-        }
-        loaded
+        let loaded = match self.version.lookups.get(&inst) {
+            Some(&lookup) => vec![self.look_up(origin, &addressing, lookup, &indices[0])],
+            None if let Some(&group) = self.version.groups.get(&inst) => {
+                self.load_in_group(inst, group, addressing, &indices)
+            }
+            None => self.load_from(addressing, &indices),
+        };
+        let ty = self.function.scalar(result);
+        Lanes::of_members(loaded.into_iter().map(|member| {
+            let member = self.builder.restored(ty, member);
+            self.of_operand(member)
+        }))
     }
 
-    pub(super) fn load_from(&mut self, place: Addressing, indices: &[Lanes]) -> Lanes {
+    /// Each member, as a scalar if all lanes load the same.
+    pub(super) fn load_from(&mut self, whole: Addressing, indices: &[Lanes]) -> Vec<Wide> {
         let mut members = Vec::new();
-        for piece in self.pieces(place) {
-            if piece.interleave == 0 && indices.iter().all(Lanes::is_uniform) {
-                let at = self.addresses(&piece, indices).first;
-                members.extend(self.load_members(&piece, at).into_iter().map(Lanes::uniform));
-            } else {
-                let packs = self.load_packs(&piece, indices);
-                members.extend(packs.iter().map(|pack| Lanes::Varying(pack[..].into())));
-            }
+        for piece in self.pieces(whole) {
+            let (mut place, is_one_element) =
+                (self.place(&piece, indices), indices.iter().all(Lanes::is_uniform));
+            // Even an idle lane has that element of an interleaved array.
+            place.mask = place.mask.filter(|_| !is_one_element);
+            let is_uniform = is_one_element && piece.interleave == 0;
+            let ty = Type::new(piece.ty, if is_uniform { 1 } else { self.gang.lanes });
+            members.extend(self.builder.load_members(ty, piece.members, place));
         }
-        Lanes::of_members(members)
+        members
+    }
+
+    /// The members of one load of a group. The leader loads them all.
+    fn load_in_group(
+        &mut self,
+        inst: Inst,
+        group: Grouped,
+        own: Addressing,
+        indices: &[Lanes],
+    ) -> Vec<Wide> {
+        let range = group.position as usize..(group.position + own.members) as usize;
+        if inst == group.leader {
+            let start = own.start.plus(-i64::from(group.position * own.ty.size()));
+            let all = self.load_from(Addressing { start, members: group.members, ..own }, indices);
+            self.adjacent.groups.insert(inst, all);
+        }
+        self.adjacent.groups[&group.leader][range].into()
+    }
+
+    /// Loads all of a small table, and picks each lane's entry from that.
+    fn look_up(&mut self, origin: Value, of: &Addressing, lookup: Lookup, index: &Lanes) -> Wide {
+        let (lanes, number) = (lookup.entries, of.ty.unsigned());
+        let mask = lookup.length.is_none_or(|length| length < lanes).then(|| {
+            let length = match lookup.length {
+                Some(length) => self.builder.constant(length),
+                None => self.length(origin, 0),
+            };
+            let builder = &mut self.builder;
+            let length = builder.with(BinaryOp::Min, Scalar::U32, length, lanes);
+            let last = builder.with(BinaryOp::Sub, Scalar::U32, length, 1);
+            let (first, last) = (builder.int(number, 0), builder.cast(Scalar::U32, number, last));
+            let numbers = builder.ramp(first, 1, lanes);
+            builder.compare(CompareOp::Le, number, numbers, last)
+        });
+        let place = Place { mask, ..of.start.strided(of.ty.size()) };
+        let table = self.builder.load_members(Type::new(of.ty, lanes), 1, place)[0];
+        let indices = self.vector(index);
+        self.builder.shuffle(table, indices)
     }
 
     /// The first lane's address, if every lane is active and their vectors follow one another.
-    fn consecutive_vectors(&mut self, place: &Addressing, indices: &[Lanes]) -> Option<Pointer> {
-        (self.active.is_none() && place.members > 1 && place.interleave == 0).then_some(())?;
-        let all = self.addresses(place, indices);
-        (all.scattered.is_empty() && all.stride == (place.members * place.ty.size()).into())
-            .then_some(all.first)
-    }
-
-    fn load_members(&mut self, place: &Addressing, at: Pointer) -> Registers {
-        let member =
-            |member| self.select.load(scalar_type(place.ty), at.plus(member * place.ty.size()));
-        (0..place.members).map(member).collect()
-    }
-
-    fn load_packs(&mut self, place: &Addressing, indices: &[Lanes]) -> Vec<Registers> {
-        if indices.iter().all(|index| index.stride().is_none_or(|stride| stride == 0)) {
-            // An idle lane repeats the index of an active one, which is quicker than a branch.
-            let mut all = self.addresses(place, indices);
-            if let Some(active) = self.active {
-                for (pack, _) in &mut all.scattered {
-                    *pack = self.select.without_idle(active, pack);
-                }
-            }
-            return self.load_all(place, &all);
-        }
-        self.by_mask(|this, is_whole| {
-            if is_whole {
-                let all = this.addresses(place, indices);
-                return this.load_all(place, &all);
-            }
-            let inputs: Vec<_> = indices.iter().map(|index| (Scalar::I32, index.clone())).collect();
-            let outputs = vec![place.ty; place.members as usize];
-            let loaded = this.each_lane(&inputs, &outputs, |this, lane, indices| {
-                let at = this.address_in(place, indices, lane);
-                this.load_members(place, at)
-            });
-            loaded.iter().map(|member| this.pack(place.ty, member)[..].into()).collect()
-        })
-    }
-
-    fn load_all(&mut self, place: &Addressing, all: &Addresses) -> Vec<Registers> {
-        let shape = (place.ty, place.members);
-        let packs = match all.scattered.is_empty() {
-            true => self.select.load_strided(shape, all.first, all.stride),
-            false => self.select.gather(shape, |select, lane| all.of_lane(select, lane)),
-        };
-        packs.iter().map(|pack| pack[..].into()).collect()
+    fn consecutive_vectors(&mut self, of: &Addressing, indices: &[Lanes]) -> Option<Pointer> {
+        (self.gang.active.is_none() && of.members > 1 && of.interleave == 0).then_some(())?;
+        let place = self.place(of, indices);
+        (place.indices.is_none() && place.step == (of.members * of.ty.size()).into())
+            .then_some(place.first)
     }
 
     pub(super) fn store(&mut self, store: MemoryAccess) {
@@ -237,69 +220,31 @@ impl Widener<'_> {
             self.store_parts();
             return self.store_bit(origin, indices[0], value);
         }
-        let (place, ty) = (self.place(origin, access, value), self.function.scalar(value));
-        let indices: Vec<Lanes> = indices.iter().map(|&index| self.get(index)).collect();
-        let members = self.get(value);
-        let members: Vec<Lanes> =
-            members.members().iter().map(|x| self.cast(ty, place.ty, x)).collect();
-        if let (None, &[Lanes::Affine { base, stride: 1.., .. }], [member]) =
-            (self.active, &indices[..], &members[..])
+        let (addressing, indices) = (self.addressing(origin, access, value), self.get_all(indices));
+        let members: Values =
+            self.operands(&[value]).into_iter().map(|x| self.builder.storable(x)).collect();
+        if let (&[Lanes::Affine { base, stride: 1.., .. }], &[member], None) =
+            (&indices[..], &members[..], self.gang.active)
         {
-            let (all, pack) = (self.addresses(&place, &indices), self.pack(place.ty, member));
-            return self.store_part(Part {
-                key: (origin, base, all.stride, place.ty),
-                first: all.first,
-                pack,
-            });
+            let place = self.place(&addressing, &indices);
+            let vector = self.builder.splat(member, self.gang.lanes);
+            return self.store_part(Part { origin, index: base, place, vector });
         }
         self.store_parts();
-        if let Some(first) = self.consecutive_vectors(&place, &indices)
-            && let Some(flat) = self.flat_vector(value)
+        if let Some(first) = self.consecutive_vectors(&addressing, &indices)
+            && self.store_flat(value, first)
         {
-            return self.select.store_strided(&[flat], first, place.ty.size().into());
+            return;
         }
-        let pieces = self.pieces(place);
+        let pieces = self.pieces(addressing);
         for (piece, members) in pieces.iter().zip(members.chunks(members.len() / pieces.len())) {
-            if piece.interleave == 0 && indices.iter().chain(members).all(Lanes::is_uniform) {
-                let at = self.addresses(piece, &indices).first;
-                self.store_members(piece, at, members);
-            } else {
-                self.store_packs(piece, &indices, members);
-            }
+            let place = self.place(piece, &indices);
+            let is_uniform = piece.interleave == 0
+                && indices.iter().all(Lanes::is_uniform)
+                && members.iter().all(|&member| !self.builder.ty(member).is_vector());
+            let lanes = if is_uniform { 1 } else { self.gang.lanes };
+            let members: Values = members.iter().map(|&x| self.builder.splat(x, lanes)).collect();
+            self.builder.store_members(&members, place);
         }
-    }
-
-    fn store_members(&mut self, place: &Addressing, at: Pointer, members: &[Lanes]) {
-        for (member, position) in members.iter().zip(0..) {
-            let value = self.first(member);
-            self.select.store(value, at.plus(position * place.ty.size()));
-        }
-    }
-
-    fn store_packs(&mut self, place: &Addressing, indices: &[Lanes], members: &[Lanes]) {
-        self.by_mask(|this, is_whole| {
-            if is_whole {
-                let all = this.addresses(place, indices);
-                let packs: Vec<Pack> =
-                    members.iter().map(|member| this.pack(place.ty, member)).collect();
-                match all.scattered.is_empty() {
-                    true => this.select.store_strided(&packs, all.first, all.stride),
-                    false => this.select.scatter(&packs, |select, lane| all.of_lane(select, lane)),
-                }
-            } else {
-                let typed = |ty: Scalar| move |lanes: &Lanes| (ty, lanes.clone());
-                let inputs = indices
-                    .iter()
-                    .map(typed(Scalar::I32))
-                    .chain(members.iter().map(typed(place.ty)));
-                this.each_lane(&inputs.collect::<Vec<_>>(), &[], |this, lane, scalars| {
-                    let (indices, members) = scalars.split_at(indices.len());
-                    let at = this.address_in(place, indices, lane);
-                    this.store_members(place, at, members);
-                    Registers::new()
-                });
-            }
-            Vec::new()
-        });
     }
 }

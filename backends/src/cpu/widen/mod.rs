@@ -1,7 +1,7 @@
 //! Whole-function vectorisation, or *widening*: turns the code of one work-item into that
-//! of a gang.
+//! of a gang, in the vector IR.
 //!
-//! A uniform or strided value stays one scalar, and a varying one becomes a pack. Where lanes
+//! A uniform or strided value stays one scalar, and a varying one becomes a vector. Where lanes
 //! diverge, a mask says which are active. Code never runs with no active lane, so what is uniform
 //! needs no mask.
 
@@ -9,166 +9,170 @@ mod adjacent;
 mod atomics;
 mod barriers;
 mod bits;
-mod blocks;
-mod control;
+mod branches;
 mod frame;
 mod guards;
 mod lanes;
+mod loops;
 mod memory;
 mod operations;
+mod remainder;
 mod report;
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, AbiParam, InstBuilder, types};
-use cranelift_codegen::isa::TargetIsa;
-use cranelift_entity::SecondaryMap;
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use rustc_hash::FxHashSet;
-use trilby_ir::{Axis, BinaryOp, Builtin, Function, Inst, Op, Region, Scalar, Value};
+use cranelift_entity::{EntitySet, SecondaryMap};
+use trilby_ir::{Axis, BinaryOp, Builtin, CompareOp, Function, Inst, Op, Region, Scalar, Value};
 use trilby_passes::analysis::uniformity::UniformityInfo;
 
 use self::adjacent::Adjacent;
 use self::barriers::Waits;
 use self::frame::Frame;
 use self::guards::Guards;
-use self::lanes::{Lanes, Scratch};
-use self::report::Operands;
+use self::lanes::Lanes;
 use super::abi::Call;
+use super::graph::Value as Wide;
 use super::plan::{LoopVersion, Plan};
-use super::select::{ADDRESS, Selector};
+use super::vir::{self, Build, Builder};
 use crate::listing::Provenance;
 
-/// One version in Cranelift's IR, as an [`Entry`](super::abi::Entry).
+/// One version in the vector IR.
 pub(super) struct Widened {
-    pub(super) function: ir::Function,
+    pub(super) function: vir::Function,
     /// The size of [`Call::storage`].
     pub(super) storage_bytes: u64,
     /// The size of [`Call::shared`].
     pub(super) shared_bytes: u64,
 }
 
-pub(super) fn widen(plan: &Plan, version: &LoopVersion, isa: &dyn TargetIsa) -> Widened {
-    let mut clif = ir::Function::new();
-    clif.signature.call_conv = isa.default_call_conv();
-    clif.signature.params.push(AbiParam::new(ADDRESS));
-    clif.signature.returns.push(AbiParam::new(types::I32));
-    let mut context = FunctionBuilderContext::new();
-    let mut builder = FunctionBuilder::new(&mut clif, &mut context);
-    let entry = builder.create_block();
-    builder.append_block_params_for_function_params(entry);
-    builder.switch_to_block(entry);
-    let call = builder.block_params(entry)[0];
-
-    let function = version.core.function();
-
+pub(super) fn widen(plan: &Plan, version: &LoopVersion) -> Widened {
+    let (builder, call) = Builder::new(version.estimate.lane_bytes);
+    let (function, mut used) = (version.core.function(), EntitySet::new());
+    function.uses().for_each(|value| _ = used.insert(value));
     let mut widener = Widener {
         plan,
+        version,
         function,
         uniformity: &version.uniformity,
-        lanes: version.lanes,
-        select: Selector::new(builder, isa, version.lanes, version.mask_bytes),
+        builder,
         values: SecondaryMap::new(),
-        used: function.uses().collect(),
-        active: None,
-        x: call,
+        used,
+        gang: Gang { lanes: version.lanes, x: call, active: None, positions: None },
         frame: Frame::new(call),
         guards: Guards::default(),
         adjacent: Adjacent::default(),
-        scratch: Scratch::default(),
-        reported: Operands::default(),
         waits: Waits::default(),
     };
-    widener.attribute(Provenance::default());
     widener.bind_arguments();
     if plan.cooperates {
         widener.resumable_gang()
     } else {
         widener.row_of_gangs()
     }
-
-    let Widener { select: Selector { mut builder, .. }, frame, .. } = widener;
-    builder.seal_all_blocks();
-    builder.finalize(isa.frontend_config());
+    let Widener { builder, frame, .. } = widener;
     Widened {
-        function: clif,
+        function: builder.finish(),
         storage_bytes: frame.storage_bytes(),
         shared_bytes: frame.shared_bytes(),
     }
 }
 
+/// The work-items that the code runs for, at some point of it.
+#[derive(Clone, Copy)]
+struct Gang {
+    lanes: u32,
+    /// The first lane's x.
+    x: Wide,
+    /// The mask of the active lanes, unless all are known to be.
+    active: Option<Wide>,
+    /// How far each lane's x is from that, if the lanes are no longer neighbours.
+    positions: Option<Wide>,
+}
+
 struct Widener<'a> {
     plan: &'a Plan,
+    version: &'a LoopVersion,
     function: &'a Function,
     uniformity: &'a UniformityInfo,
-    lanes: u32,
-    select: Selector<'a>,
+    builder: Builder,
     values: SecondaryMap<Value, Option<Lanes>>,
-    used: FxHashSet<Value>,
-    /// One bit for each active lane, unless all are known to be.
-    active: Option<ir::Value>,
-    /// The first lane's x.
-    x: ir::Value,
+    used: EntitySet<Value>,
+    gang: Gang,
     // Each of the rest is the state of one module, and only that can see inside it.
     frame: Frame,
     guards: Guards,
     adjacent: Adjacent,
-    scratch: Scratch,
-    reported: Operands,
     waits: Waits,
+}
+
+impl Build for Widener<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.builder
+    }
 }
 
 impl Widener<'_> {
     fn row_of_gangs(&mut self) {
-        let (start, end) = (offset_of!(Call, start), offset_of!(Call, end));
-        let (start, end) = (self.field(types::I32, start), self.field(types::I32, end));
+        let [start, end] = [offset_of!(Call, start), offset_of!(Call, end)]
+            .map(|offset| self.field(Scalar::U32, offset));
         self.do_while([start], |this, [x]| {
-            this.x = x;
+            let Gang { lanes, .. } = this.gang;
+            this.gang.x = x;
+            this.gang.active = this.version.is_partial.then(|| this.lanes_below(end));
             this.region(this.function.body());
-            let next = this.select.ins().iadd_imm_u(x, i64::from(this.lanes));
-            (this.select.ins().icmp(IntCC::UnsignedLessThan, next, end), [next])
+            let next = this.builder.with(BinaryOp::Add, Scalar::U32, x, lanes);
+            (this.builder.compare(CompareOp::Lt, Scalar::U32, next, end), [next])
         });
-        self.select.ins().return_(&[end]);
+        self.builder.give(end);
         self.finish_guards();
     }
 
-    /// Says in listings what the code from here on is for.
-    fn attribute(&mut self, provenance: Provenance) {
-        self.select.builder.set_srcloc(ir::SourceLoc::new(provenance.0));
+    /// The mask of the lanes whose x is below `end`, as the first one's is.
+    fn lanes_below(&mut self, end: Wide) -> Wide {
+        let (Gang { lanes, x, .. }, builder) = (self.gang, &mut self.builder);
+        let left = builder.binary(BinaryOp::Sub, Scalar::U32, end, x);
+        let left = builder.with(BinaryOp::Min, Scalar::U32, left, lanes);
+        // It is compared in lanes of the size that most of the work has, to be at hand for that.
+        let ty = [Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64]
+            [self.version.estimate.lane_bytes.ilog2() as usize];
+        let (first, left) = (builder.int(ty, 0), builder.cast(Scalar::U32, ty, left));
+        let numbers = builder.ramp(first, 1, lanes);
+        builder.compare(CompareOp::Lt, ty, numbers, left)
     }
 
     fn region(&mut self, region: Region) {
-        let holder = Provenance(self.select.builder.srcloc().bits());
-        let (plan, outside) = (self.plan, self.guards.mark());
+        let (plan, holder, outside) = (self.plan, self.builder.provenance, self.guards.mark());
         for &inst in &self.function[region].insts {
             self.restore(&plan.saved.before[inst]);
             self.store_parts_before(&self.function[inst]);
-            self.attribute(Provenance::of(inst));
+            self.builder.provenance = Provenance::of(inst);
             self.inst(inst);
         }
         self.store_parts();
-        self.attribute(holder);
+        self.builder.provenance = holder;
         self.restore(&plan.saved.at_end[region]);
         self.guards.forget(outside);
+    }
+
+    /// Runs `region` for the lanes of `active`, or else for those that are active already.
+    fn region_under(&mut self, active: Option<Wide>, region: Region) {
+        let outer = self.gang.active;
+        self.gang.active = active.or(outer);
+        self.region(region);
+        self.gang.active = outer;
     }
 
     fn inst(&mut self, inst: Inst) {
         let data = &self.function[inst];
         let result = match data.op {
             _ if let Some(branch) = data.as_branch() => return self.if_else(inst, branch),
-            _ if let Some(counted) = self.function.as_for(data) => {
-                return self.for_loop(inst, &counted);
-            }
-            _ if let Some(tested) = self.function.as_while(data) => {
-                return self.while_loop(inst, &tested);
-            }
+            Op::For { .. } | Op::While { .. } => return self.repeat(inst),
             Op::Barrier => return self.barrier(),
             _ if let Some(store) = data.as_store() => return self.store(store),
             Op::Print(_) => return self.print(inst),
             Op::Private(_) | Op::Shared(_) => return,
             Op::Check(ref check) => return self.check(inst, check),
-            _ if let Some(load) = data.as_load() => self.load(load, data.results[0]),
+            _ if let Some(load) = data.as_load() => self.load(inst, load),
             Op::Atomic(op, _) => self.atomic(data, op),
             Op::Context(builtin, axis) => self.context(builtin, axis, data.results[0]),
             Op::Length(_, axis) if let Some(buffer) = data.base() => {
@@ -180,26 +184,24 @@ impl Widener<'_> {
     }
 
     /// The first lane's position along `axis`.
-    fn item(&mut self, axis: Axis) -> ir::Value {
+    fn item(&mut self, axis: Axis) -> Wide {
         match axis {
-            Axis::X => self.x,
-            Axis::Y => self.field(types::I32, offset_of!(Call, y)),
-            Axis::Z => self.field(types::I32, offset_of!(Call, z)),
+            Axis::X => self.gang.x,
+            Axis::Y => self.field(Scalar::U32, offset_of!(Call, y)),
+            Axis::Z => self.field(Scalar::U32, offset_of!(Call, z)),
         }
     }
 
     /// A gang lies in one group, so its first lane speaks for all.
     fn context(&mut self, builtin: Builtin, axis: Axis, result: Value) -> Lanes {
-        let item = Lanes::uniform(self.item(axis));
-        let group = || Lanes::Constant(self.plan.group[axis as usize].into());
+        let (item, group) = (self.item(axis), self.plan.group[axis as usize]);
         let first = match builtin {
             Builtin::Item => item,
-            Builtin::Range => Lanes::uniform(self.range(axis)),
-            Builtin::Local => self.binary(BinaryOp::Rem, Scalar::U32, &item, &group()),
-            Builtin::Group => self.binary(BinaryOp::Div, Scalar::U32, &item, &group()),
+            Builtin::Range => self.range(axis),
+            Builtin::Local => self.builder.with(BinaryOp::Rem, Scalar::U32, item, group),
+            Builtin::Group => self.builder.with(BinaryOp::Div, Scalar::U32, item, group),
             _ => unreachable!("the core does not ask for {builtin:?}"),
         };
-        let first = self.first(&first);
         self.shaped_as(result, first)
     }
 }

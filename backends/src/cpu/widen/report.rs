@@ -2,170 +2,181 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{
-    self, AbiParam, InstBuilder, Signature, StackSlot, StackSlotData, StackSlotKind, types,
-};
-use trilby_ir::{Axis, BinaryOp, Check, CompareOp, Constant, Inst, Op, Scalar};
+use trilby_ir::{Axis, BinaryOp, Check, CompareOp, Inst, Op, Scalar, UnaryOp, Value};
 
-use super::Widener;
-use super::lanes::{Lanes, Registers};
-use crate::cpu::abi::{self, Call};
-use crate::cpu::select::{ADDRESS, Pointer};
+use super::lanes::Lanes;
+use super::{Wide, Widener};
+use crate::cpu::abi::{self, Call, Record};
+use crate::cpu::graph::Values;
+use crate::cpu::vir::{self, Build, Type};
 use crate::listing::Provenance;
-
-/// Room on the stack for the operands of a report, and how many it takes.
-#[derive(Default)]
-pub(super) struct Operands(Option<(StackSlot, u32)>);
 
 impl Widener<'_> {
     pub(super) fn print(&mut self, inst: Inst) {
-        self.each_lane(&self.inputs(&self.function[inst].operands), &[], |this, lane, scalars| {
-            this.report(inst, lane, scalars);
-            Registers::new()
+        let (active, inputs) = (self.active(), self.reported(inst));
+        self.each_lane(active, &inputs, &[], |this, _, scalars| {
+            this.report(inst, scalars);
+            Values::new()
         });
     }
 
-    /// One quick test usually shows that the whole gang passes. Otherwise each lane is tested.
     pub(super) fn check(&mut self, inst: Inst, check: &Check) {
         let data = &self.function[inst];
-        let operands = self.inputs(&data.operands);
-        let (is_clear, is_exact) = self.clears(check, &operands);
-        let is_safepoint = *check == Check::TimeLimit;
-        let (suspect, passed) = (self.cold_block(), self.select.builder.create_block());
-        self.branch(is_clear, (passed, &[]), (suspect, &[]));
-
-        self.select.builder.switch_to_block(suspect);
-        self.attribute(Provenance::of(inst).on_fault_path());
-        let first_new = self.select.builder.func.dfg.num_blocks();
-        self.each_lane(&operands, &[], |this, lane, scalars| {
-            let typed: Vec<_> =
-                operands.iter().zip(scalars).map(|(all, one)| (all.0, one.clone())).collect();
-            let holds = this.holds(check, &typed);
-            let (holds, fault, next) = (this.first(&holds), this.cold_block(), this.cold_block());
-            this.branch(holds, (next, &[]), (fault, &[]));
-            this.select.builder.switch_to_block(fault);
-            let is_fault = this.report(inst, lane, scalars);
-            if is_safepoint {
-                let expired = this.cold_block();
-                this.branch(is_fault, (expired, &[]), (next, &[]));
-                this.select.builder.switch_to_block(expired);
+        let operands = self.operands(&data.operands);
+        let quick_test = self.is_clear(check, &data.operands);
+        let is_suspect = match quick_test {
+            Some(is_clear) => self.builder.not(is_clear),
+            None => {
+                let failing = self.failing(check, &data.operands);
+                self.builder.any(failing)
             }
-            this.give(abi::FAULTED);
-            this.select.builder.switch_to_block(next);
-            Registers::new()
-        });
-        for block in first_new..self.select.builder.func.dfg.num_blocks() {
-            self.select.builder.set_cold_block(ir::Block::from_u32(block as u32));
-        }
+        };
+        let (suspect, edge, passed) =
+            (self.builder.cold_block(), self.builder.block(), self.builder.block());
         // An exact test leaves no way back, and so nothing to keep alive for one.
-        if is_exact && !is_safepoint {
-            self.give(abi::FAULTED)
-        } else {
-            self.jump(passed, &[])
+        let is_exact = quick_test.is_none() || self.gang.active.is_none();
+        let may_return = !is_exact || *check == Check::TimeLimit;
+        self.builder.branch(is_suspect, suspect, if may_return { edge } else { passed });
+        if may_return {
+            self.builder.switch_to(edge);
+            self.builder.jump(passed, &[]);
         }
 
-        self.select.builder.switch_to_block(passed);
-        self.attribute(Provenance::of(inst));
+        self.builder.switch_to(suspect);
+        self.builder.provenance = Provenance::of(inst).on_fault_path();
+        let failing = self.failing(check, &data.operands);
+        if !is_exact {
+            let fails = self.builder.any(failing);
+            self.builder.go_on_if(fails, passed, &[]);
+        }
+        let answer = self.report_first(inst, failing);
+        if *check == Check::TimeLimit {
+            let is_expired = self.builder.test(CompareOp::Ne, Scalar::U32, answer, 0);
+            self.builder.go_on_if(is_expired, passed, &[]);
+        }
+        self.give(abi::FAULTED);
+
+        self.builder.switch_to(passed);
+        self.builder.provenance = Provenance::of(inst);
         if let [result] = data.results[..] {
-            let checked = self.cast(operands[0].0, self.function.scalar(result), &operands[0].1);
+            let checked = self.checked(data.operands[0], operands[0], result);
             self.define(result, checked);
         }
     }
 
-    /// A condition under which no active lane fails, and whether one does fail without it.
-    fn clears(&mut self, check: &Check, operands: &[(Scalar, Lanes)]) -> (ir::Value, bool) {
-        if let (Check::Index(_), [(ty, index), (_, length)]) = (check, operands)
-            && index.stride().is_some_and(|stride| stride != 0)
-            && length.is_uniform()
-        {
-            let (low, _, span) = self.extent(*ty, index);
-            let span = Lanes::Constant((span as i32).into());
-            let length = self.binary(BinaryOp::Max, Scalar::I32, length, &span);
-            let limit = self.binary(BinaryOp::Sub, Scalar::I32, &length, &span);
-            let limit = self.cast(Scalar::I32, *ty, &limit);
-            let limit = self.first(&limit);
-            return (
-                self.select.ins().icmp(IntCC::UnsignedLessThan, low, limit),
-                self.active.is_none(),
-            );
+    /// The `result` of a check of `value`, which is `x`. It keeps its stride, as it does not grow.
+    fn checked(&mut self, value: Value, x: Wide, result: Value) -> Lanes {
+        let (from, to, lanes) =
+            (self.function.scalar(value), self.function.scalar(result), self.get(value));
+        match lanes.stride() {
+            _ if from == to => lanes,
+            Some(stride) if stride == 0 || (4..=from.size()).contains(&to.size()) => {
+                let first = self.first(&lanes);
+                Lanes::Affine { base: self.builder.cast(from, to, first), offset: 0, stride }
+            }
+            _ => Lanes::Varying(self.builder.cast(from, to, x)),
         }
-        let holds = self.holds(check, operands);
-        if holds.is_uniform() {
-            return (self.first(&holds), true);
-        }
-        let holds = self.pack(Scalar::Bool, &holds);
-        let (holds, active) = (self.select.bits(&holds), self.active_bits());
-        let failed = self.select.ins().band_not(active, holds);
-        (self.select.ins().icmp_imm_u(IntCC::Equal, failed, 0), true)
     }
 
-    /// The condition of `check`.
-    fn holds(&mut self, check: &Check, operands: &[(Scalar, Lanes)]) -> Lanes {
-        let (ty, first) = (operands[0].0, &operands[0].1);
-        let zero = |ty| Lanes::Constant(Constant::zero(ty));
-        match check {
+    /// For a strided index, a scalar test of whether all lanes pass, idle ones included.
+    fn is_clear(&mut self, check: &Check, operands: &[Value]) -> Option<Wide> {
+        let (Check::Index(_), [index, length]) = (check, &self.get_all(operands)[..]) else {
+            return None;
+        };
+        (index.stride()? != 0 && length.is_uniform()).then_some(())?;
+        let ty = self.function.scalar(operands[0]);
+        let ((low, _, span), length) = (self.extent(ty, index), self.first(length));
+        let length = self.builder.with(BinaryOp::Max, Scalar::I32, length, span);
+        let limit = self.builder.with(BinaryOp::Sub, Scalar::I32, length, span);
+        let limit = self.builder.cast(Scalar::I32, ty, limit);
+        Some(self.builder.compare(CompareOp::Lt, ty.unsigned(), low, limit))
+    }
+
+    /// The mask of the active lanes that fail `check`, or a `bool` if all agree.
+    fn failing(&mut self, check: &Check, operands: &[Value]) -> Wide {
+        let types: Vec<Scalar> = operands.iter().map(|&x| self.function.scalar(x)).collect();
+        let (x, ty) = (self.operands(operands), types[0]);
+        let builder = &mut self.builder;
+        let fails = match check {
             Check::Index(_) => {
                 // Without a sign, a negative index is past every length.
                 let unsigned = if ty.size() == 8 { Scalar::U64 } else { Scalar::U32 };
-                let length =
-                    self.binary(BinaryOp::Max, Scalar::I32, &operands[1].1, &zero(Scalar::I32));
+                let length = builder.with(BinaryOp::Max, Scalar::I32, x[1], 0);
                 let (index, length) =
-                    (self.cast(ty, unsigned, first), self.cast(Scalar::I32, unsigned, &length));
-                self.compare(CompareOp::Lt, unsigned, &index, &length)
+                    (builder.cast(ty, unsigned, x[0]), builder.cast(Scalar::I32, unsigned, length));
+                builder.compare(CompareOp::Ge, unsigned, index, length)
             }
             Check::Range(_) => {
-                let (mut holds, mut below) = (Lanes::Constant(true.into()), zero(Scalar::I64));
-                for (ty, bound) in operands {
-                    let bound = self.cast(*ty, Scalar::I64, bound);
-                    let in_order = self.compare(CompareOp::Le, Scalar::I64, &below, &bound);
-                    (holds, below) =
-                        (self.binary(BinaryOp::And, Scalar::Bool, &holds, &in_order), bound);
+                let (mut fails, mut below) = (builder.constant(false), builder.constant(0_i64));
+                for (&bound, ty) in x.iter().zip(types) {
+                    let bound = builder.cast(ty, Scalar::I64, bound);
+                    let falls = builder.compare(CompareOp::Gt, Scalar::I64, below, bound);
+                    (fails, below) = (builder.combine(BinaryOp::Or, fails, falls), bound);
                 }
-                holds
+                fails
             }
-            Check::Divisor => self.compare(CompareOp::Ne, ty, first, &zero(ty)),
-            Check::Step => self.compare(CompareOp::Gt, ty, first, &zero(ty)),
-            Check::Clamp => self.compare(CompareOp::Le, ty, first, &operands[1].1),
-            Check::Assert(_) | Check::TimeLimit => first.clone(),
-        }
+            Check::Divisor => builder.test(CompareOp::Eq, ty, x[0], 0),
+            Check::Step => builder.test(CompareOp::Le, ty, x[0], 0),
+            Check::Clamp => {
+                let holds = builder.compare(CompareOp::Le, ty, x[0], x[1]);
+                builder.not(holds)
+            }
+            Check::Assert(_) | Check::TimeLimit => builder.not(x[0]),
+        };
+        if self.builder.ty(fails).is_vector() { self.active_where(fails) } else { fails }
     }
 
-    /// Calls the [`abi::Reporter`] for one lane, and gives its answer.
-    fn report(&mut self, inst: Inst, lane: ir::Value, operands: &[Lanes]) -> ir::Value {
-        let (count, word) = (operands.len() as u32, size_of::<u64>() as u32);
-        let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, count.max(1) * word, 3);
-        let slot = match self.reported.0 {
-            Some((words, room)) if room >= count => words,
-            _ => {
-                self.reported.0.insert((self.select.builder.create_sized_stack_slot(slot), count)).0
-            }
-        };
-        let words = self.select.ins().stack_addr(ADDRESS, slot, 0);
-        for ((operand, &value), position) in
-            operands.iter().zip(&self.function[inst].operands).zip(0..)
-        {
-            let bits = self.first(operand);
-            let bits = self.select.bitcast_scalar(self.function.scalar(value).unsigned(), bits);
-            let bits = self.select.resize_scalar(bits, false, types::I64);
-            self.select.store(bits, Pointer::new(words).plus(position * word));
-        }
+    /// Reports the first lane that is `failing`, and gives the host's answer.
+    fn report_first(&mut self, inst: Inst, failing: Wide) -> Wide {
+        let failing = if self.builder.ty(failing).is_vector() { failing } else { self.active() };
+        let bits = self.builder.bits(failing);
+        let lane = self.builder.unary(UnaryOp::TrailingZeros, Scalar::U64, bits);
+        let inputs = self.reported(inst);
+        let scalars: Values =
+            self.scoped(|this| inputs.iter().map(|&x| this.builder.lane_of(x, lane)).collect());
+        self.report(inst, &scalars)
+    }
 
-        let log = self.field(ADDRESS, offset_of!(Call, log));
+    /// The x of each lane, and then the operands of `inst`.
+    fn reported(&mut self, inst: Inst) -> Values {
+        let xs = match self.gang.positions {
+            Some(positions) => self.builder.combine(BinaryOp::Add, positions, self.gang.x),
+            None => self.builder.ramp(self.gang.x, 1, self.gang.lanes),
+        };
+        [xs].into_iter().chain(self.operands(&self.function[inst].operands)).collect()
+    }
+
+    /// Calls the [`abi::Reporter`] with one lane of what is [`reported`](Widener::reported), and gives
+    /// its answer.
+    fn report(&mut self, inst: Inst, scalars: &[Wide]) -> Wide {
+        let (x, operands) = (scalars[0], &scalars[1..]);
         let [site, count] =
-            [self.plan.sites.number(inst), count].map(|n| self.select.constant(n.into()));
-        let x = self.select.ins().iadd(self.x, lane);
-        let arguments = [log, site, x, self.item(Axis::Y), self.item(Axis::Z), words, count];
-        let mut signature = Signature::new(self.select.builder.func.signature.call_conv);
-        signature
-            .params
-            .extend(arguments.map(|argument| AbiParam::new(self.select.type_of(argument))));
-        signature.returns.push(AbiParam::new(types::I32));
-        let signature = self.select.builder.import_signature(signature);
+            [self.plan.sites.number(inst), operands.len() as u32].map(|n| self.builder.constant(n));
+        let fields = [
+            (offset_of!(Record, site), site),
+            (offset_of!(Record, x), x),
+            (offset_of!(Record, y), self.item(Axis::Y)),
+            (offset_of!(Record, z), self.item(Axis::Z)),
+            (offset_of!(Record, count), count),
+        ];
         let is_print = matches!(self.function[inst].op, Op::Print(_));
         let reporter = if is_print { offset_of!(Call, print) } else { offset_of!(Call, fault) };
-        let reporter = self.field(ADDRESS, reporter);
-        let call = self.select.ins().call_indirect(signature, reporter, &arguments);
-        self.select.builder.inst_results(call)[0]
+        let [reporter, log] =
+            [reporter, offset_of!(Call, log)].map(|at| self.field(Scalar::U64, at));
+        self.builder.scoped(|builder| {
+            let offsets = (size_of::<Record>()..).step_by(size_of::<u64>());
+            let record =
+                builder.scratch((size_of::<Record>() + operands.len() * size_of::<u64>()) as u32);
+            fields.into_iter().for_each(|(at, field)| builder.store(field, record.plus(at as i64)));
+            for (&operand, at) in operands.iter().zip(offsets) {
+                let stored = builder.storable(operand);
+                let unsigned = builder.ty(stored).lane.unsigned();
+                let bits = builder.bitcast(unsigned, stored);
+                let word = builder.cast(unsigned, Scalar::U64, bits);
+                builder.store(word, record.plus(at as i64));
+            }
+            let record = builder.address(record);
+            builder.value(vir::Op::Call, &[reporter, log, record], Type::scalar(Scalar::U32))
+        })
     }
 }

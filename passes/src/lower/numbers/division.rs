@@ -80,10 +80,28 @@ pub(super) fn sqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
     real.builder.if_else(certain, || root, || slow_sqrt(real, x))
 }
 
+/// One step of Newton's, whose `factor` is near 1. At 0 and at infinity it is no number, and there any
+/// other will do.
+fn refined<'b>(estimate: Val<'b>, factor: Val<'b>) -> Val<'b> {
+    estimate * factor.max(0.5)
+}
+
+pub(super) fn recip<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
+    if !real.mode.refines_estimates(real.ty) {
+        return 1.0 / x;
+    }
+    let estimate = x.unary(UnaryOp::RecipEstimate);
+    refined(estimate, real.madd(-x, estimate, 2.0))
+}
+
 /// `1.0 / x.sqrt()`. One estimate serves both roundings.
 pub(super) fn rsqrt<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
     if real.mode.approximates(real.ty) {
         return x.unary(UnaryOp::RsqrtEstimate);
+    }
+    if real.mode.refines_estimates(real.ty) {
+        let estimate = x.unary(UnaryOp::RsqrtEstimate);
+        return refined(estimate, real.madd(x * estimate, estimate * -0.5, 1.5));
     }
     if real.mode.keeps_division() || real.ty.is_small_float() {
         return x.sqrt().recip();

@@ -17,6 +17,11 @@ impl Mode {
         self.fast_math && self.target.approximations && ty == Scalar::F32
     }
 
+    /// Whether a rough estimate, refined, serves for the `recip` and the `rsqrt` of a `ty`.
+    pub(super) fn refines_estimates(self, ty: Scalar) -> bool {
+        self.fast_math && self.target.rough_estimates && ty == Scalar::F32
+    }
+
     /// Whether `/` and `sqrt` on floats stay as they are.
     pub(super) fn keeps_division(self) -> bool {
         self.fast_math || self.target.exact_division
@@ -27,6 +32,7 @@ impl Mode {
         use {BinaryOp::*, UnaryOp::*};
         match *op {
             Op::Select | Op::Bitcast(_) => true,
+            Op::Cast(to) if self.target.casts_halves(ty, to) => true,
             _ if ty.is_small_float() => false,
             Op::Cast(to) => !to.is_small_float(),
             Op::Compare(op) => ty != Scalar::Bool || matches!(op, CompareOp::Eq | CompareOp::Ne),

@@ -87,11 +87,16 @@ fn divide(cursor: &mut Cursor, uses: &Uses, [a, b]: [Value; 2], mode: Mode) -> O
         let factor = cursor.constant(reciprocal(divisor, mode)?);
         return Some(cursor.binary(BinaryOp::Mul, a, factor));
     }
-    let radicand = only_use_of(cursor, uses, b, Op::Unary(UnaryOp::Sqrt))?[0];
-    if cursor.as_constant(a).is_some_and(|a| a.as_float() == 1.0) {
+    let (ty, is_one) =
+        (cursor.scalar(a), cursor.as_constant(a).is_some_and(|a| a.as_float() == 1.0));
+    let Some(&[radicand]) = only_use_of(cursor, uses, b, Op::Unary(UnaryOp::Sqrt)).as_deref()
+    else {
+        return (is_one && mode.refines_estimates(ty)).then(|| cursor.unary(UnaryOp::Recip, b));
+    };
+    if is_one {
         return Some(cursor.unary(UnaryOp::Rsqrt, radicand));
     }
-    mode.approximates(cursor.scalar(a)).then(|| {
+    (mode.approximates(ty) || mode.refines_estimates(ty)).then(|| {
         let factor = cursor.unary(UnaryOp::Rsqrt, radicand);
         cursor.binary(BinaryOp::Mul, a, factor)
     })

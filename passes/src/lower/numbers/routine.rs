@@ -99,7 +99,7 @@ fn float_unary<'b>(real: Real<'b>, op: UnaryOp, x: Val<'b>) -> Val<'b> {
         UnaryOp::Round => float::round(real, x),
         UnaryOp::IsNan => x.ne(x),
         UnaryOp::IsFinite => x.abs().lt(f64::INFINITY),
-        UnaryOp::Recip => 1.0 / x,
+        UnaryOp::Recip => division::recip(real, x),
         UnaryOp::Sqrt => division::sqrt(real, x),
         UnaryOp::Rsqrt => division::rsqrt(real, x),
         UnaryOp::Exp => maths::exp(real, x),

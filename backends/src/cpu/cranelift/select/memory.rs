@@ -1,58 +1,70 @@
-//! Loads and stores for all lanes at once. A store touches only the lanes' own bytes, and a load
-//! nothing outside the stretch from one lane's bytes to the next.
+//! Loads and stores for all lanes at once.
 
 use cranelift_codegen::ir::{AliasRegionData, InstBuilder, MemFlagsData, Type, Value, types};
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::Scalar;
 
-use super::{Pack, REGISTER_BYTES, Selector, integer, register, scalar_type};
+use super::{ADDRESS, Pack, REGISTER_BYTES, Selector, integer, register, scalar_type};
+use crate::cpu::vir::Memory;
 
 /// An address, and how it may be used.
 #[derive(Clone, Copy)]
-pub(in crate::cpu) struct Pointer {
-    pub(in crate::cpu) base: Value,
-    pub(in crate::cpu) offset: i64,
-    pub(in crate::cpu) flags: MemFlagsData,
+pub(super) struct Pointer {
+    pub(super) base: Value,
+    pub(super) offset: i64,
+    pub(super) flags: MemFlagsData,
 }
 
 impl Pointer {
-    /// Memory that may change.
-    pub(in crate::cpu) fn new(base: Value) -> Pointer {
-        Pointer { base, offset: 0, flags: MemFlagsData::new().with_notrap() }
-    }
-
-    pub(in crate::cpu) fn plus(self, bytes: impl Into<i64>) -> Pointer {
+    pub(super) fn plus(self, bytes: impl Into<i64>) -> Pointer {
         Pointer { offset: self.offset + bytes.into(), ..self }
     }
 }
 
 impl Selector<'_> {
-    /// Memory at `base` that overlaps no other with another `number`.
-    pub(in crate::cpu) fn separate(&mut self, base: Value, number: u32) -> Pointer {
-        // Cranelift has room for only so many kinds of access. Memories may share a region.
-        let region = AliasRegionData { user_id: number % 256, description: "memory".into() };
-        let region = self.builder.func.dfg.alias_regions.insert(region);
-        let at = Pointer::new(base);
-        Pointer { flags: at.flags.with_alias_region(Some(region)), ..at }
+    pub(super) fn flags(&mut self, memory: Memory) -> MemFlagsData {
+        let flags = MemFlagsData::new().with_notrap();
+        match memory {
+            Memory::Fixed => flags.with_readonly().with_can_move(),
+            Memory::ReadOnly => flags.with_readonly(),
+            Memory::Mutable(number) => {
+                // Cranelift has room for only so many kinds of access. Memories may share a region.
+                let region =
+                    AliasRegionData { user_id: number % 256, description: "memory".into() };
+                flags.with_alias_region(Some(self.cursor.func.dfg.alias_regions.insert(region)))
+            }
+        }
     }
 
-    /// The address as one value.
-    pub(in crate::cpu) fn address(&mut self, at: Pointer) -> Value {
-        if at.offset == 0 { at.base } else { self.ins().iadd_imm_s(at.base, at.offset) }
+    /// `first`, moved on by `scale` bytes for each of one lane of `indices`.
+    pub(super) fn indexed(
+        &mut self,
+        first: Pointer,
+        indices: &Pack,
+        lane: u32,
+        scale: i64,
+    ) -> Pointer {
+        let index = self.extract(indices, lane);
+        let index = self.resize_scalar(index, true, ADDRESS);
+        let bytes = self.times(index, scale);
+        Pointer { base: self.ins().iadd(first.base, bytes), ..first }
     }
 
     fn displaced(&mut self, at: Pointer) -> (Value, i32) {
-        i32::try_from(at.offset).map_or_else(|_| (self.address(at), 0), |offset| (at.base, offset))
+        match i32::try_from(at.offset) {
+            Ok(offset) => (at.base, offset),
+            Err(_) => (self.ins().iadd_imm_s(at.base, at.offset), 0),
+        }
     }
 
     /// One scalar or register.
-    pub(in crate::cpu) fn load(&mut self, ty: Type, at: Pointer) -> Value {
+    pub(super) fn load(&mut self, ty: Type, at: Pointer) -> Value {
         let (base, offset) = self.displaced(at);
         self.ins().load(ty, at.flags, base, offset)
     }
 
     /// One scalar or register.
-    pub(in crate::cpu) fn store(&mut self, value: Value, at: Pointer) {
+    pub(super) fn store(&mut self, value: Value, at: Pointer) {
         let (base, offset) = self.displaced(at);
         self.ins().store(at.flags, value, base, offset);
     }
@@ -78,7 +90,7 @@ impl Selector<'_> {
 
     /// `members` adjacent `ty`s for each lane, the first lane's at `first` and each next lane's
     /// `stride` bytes on. Gives a pack for each member.
-    pub(in crate::cpu) fn load_strided(
+    pub(super) fn load_strided(
         &mut self,
         (ty, members): (Scalar, u32),
         first: Pointer,
@@ -136,7 +148,7 @@ impl Selector<'_> {
     }
 
     /// `members` adjacent `ty`s from each lane's own `place`.
-    pub(in crate::cpu) fn gather(
+    pub(super) fn gather(
         &mut self,
         (ty, members): (Scalar, u32),
         mut place: impl FnMut(&mut Self, u32) -> Pointer,
@@ -160,7 +172,7 @@ impl Selector<'_> {
     }
 
     /// The reverse of [`load_strided`](Self::load_strided).
-    pub(in crate::cpu) fn store_strided(&mut self, members: &[Pack], first: Pointer, stride: i64) {
+    pub(super) fn store_strided(&mut self, members: &[Pack], first: Pointer, stride: i64) {
         let lane = self.lane_of(&members[0]);
         let is_consecutive = stride == members.len() as i64 * i64::from(lane.bytes());
         let width = register(lane).lane_count();
@@ -204,20 +216,8 @@ impl Selector<'_> {
         flat
     }
 
-    /// The consecutive vectors of all lanes, in the order of memory, if the lanes fill registers.
-    pub(in crate::cpu) fn load_flat(
-        &mut self,
-        (ty, members): (Scalar, u32),
-        first: Pointer,
-    ) -> Option<Pack> {
-        let (lane, bytes) = (scalar_type(ty), self.lanes * ty.size());
-        let offsets = (0..bytes * members).step_by(REGISTER_BYTES as usize);
-        (bytes >= REGISTER_BYTES)
-            .then(|| offsets.map(|offset| self.load(register(lane), first.plus(offset))).collect())
-    }
-
     /// The reverse of [`gather`](Self::gather). Lanes store in order.
-    pub(in crate::cpu) fn scatter(
+    pub(super) fn scatter(
         &mut self,
         members: &[Pack],
         mut place: impl FnMut(&mut Self, u32) -> Pointer,

@@ -2,13 +2,13 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Value, types};
-use trilby_ir::{BinaryOp, Constant, Scalar};
+use trilby_ir::Scalar;
 
 use super::{Pack, REGISTER_BYTES, Selector};
 
 impl Selector<'_> {
     /// `mask` at the width of masks that are kept.
-    pub(in crate::cpu) fn kept_mask(&mut self, mask: &Pack) -> Pack {
+    pub(super) fn kept_mask(&mut self, mask: &Pack) -> Pack {
         self.resize_mask(mask, self.mask)
     }
 
@@ -24,8 +24,8 @@ impl Selector<'_> {
         }
     }
 
-    /// An `i32` with one bit for each lane that is set.
-    pub(in crate::cpu) fn bits(&mut self, mask: &Pack) -> Value {
+    /// An `i64` with one bit for each lane that is set.
+    pub(super) fn bits(&mut self, mask: &Pack) -> Value {
         // What is the same for all lanes is done on the word.
         let all = self.all_bits();
         if let Some(opposite) = self.operands_of(mask, Opcode::Bnot, 0) {
@@ -33,7 +33,7 @@ impl Selector<'_> {
             return self.ins().bxor(opposite, all);
         }
         if let Some(uniform) = self.operands_of(mask, Opcode::Splat, 0) {
-            let uniform = self.resize_scalar(uniform[0], true, types::I32);
+            let uniform = self.resize_scalar(uniform[0], true, types::I64);
             return self.ins().band(uniform, all);
         }
         for opcode in [Opcode::Band, Opcode::Bor] {
@@ -52,12 +52,23 @@ impl Selector<'_> {
         self.high_bits(mask)
     }
 
+    /// Whether any lane of `mask` is set.
+    pub(super) fn any(&mut self, mask: &Pack) -> Value {
+        let all = mask[1..].iter().fold(mask[0], |a, &b| self.ins().bor(a, b));
+        let mut bits = self.ins().vhigh_bits(types::I32, all);
+        if self.lanes < self.type_of(all).lane_count() {
+            let used = (1 << self.lanes) - 1;
+            bits = self.ins().band_imm_u(bits, used);
+        }
+        self.ins().icmp_imm_u(IntCC::NotEqual, bits, 0)
+    }
+
     fn high_bits(&mut self, mask: &Pack) -> Value {
         let is_direct = mask.len() == 1 && self.lane_of(mask) != types::I16;
         let mask = if is_direct { mask.clone() } else { self.resize_mask(mask, types::I8) };
-        let mut bits = self.ins().vhigh_bits(types::I32, mask[0]);
+        let mut bits = self.ins().vhigh_bits(types::I64, mask[0]);
         for (position, &more) in mask.iter().enumerate().skip(1) {
-            let more = self.ins().vhigh_bits(types::I32, more);
+            let more = self.ins().vhigh_bits(types::I64, more);
             let more = self.ins().ishl_imm_u(more, position as i64 * i64::from(REGISTER_BYTES));
             bits = self.ins().bor(bits, more);
         }
@@ -69,20 +80,17 @@ impl Selector<'_> {
     }
 
     /// The [`bits`](Self::bits) of a mask that has every lane set.
-    pub(in crate::cpu) fn all_bits(&mut self) -> Value {
-        self.constant(Constant::from(u32::MAX >> (32 - self.lanes)))
+    fn all_bits(&mut self) -> Value {
+        self.constant((u64::MAX >> (u64::BITS - self.lanes)).into())
     }
 
     /// The reverse of [`bits`](Self::bits).
-    pub(in crate::cpu) fn mask_of(&mut self, bits: Value) -> Pack {
+    pub(super) fn mask_of(&mut self, bits: Value) -> Pack {
         let lane = if self.mask.bytes() < 4 { types::I8 } else { types::I32 };
-        let (word, width) = (self.ins().splat(types::I32X4, bits), lane.bits());
+        let (word, width) = (self.ins().splat(types::I64X2, bits), lane.bits());
         let bases = (0..self.lanes).step_by(self.lanes_per_register(lane) as usize);
         let register = |base: u32| {
-            let parts = match lane {
-                types::I8 => self.shuffle(lane, word, word, |at| (base + at) / width),
-                _ => word,
-            };
+            let parts = self.shuffle(lane, word, word, |at| (base + at) / width);
             let own = self.literal(lane, |at| 1 << ((base + at) % width));
             let set = self.ins().band(parts, own);
             self.ins().icmp(IntCC::Equal, set, own)
@@ -91,7 +99,7 @@ impl Selector<'_> {
     }
 
     /// `a` where `mask` is set, and `b` elsewhere.
-    pub(in crate::cpu) fn blend(&mut self, ty: Scalar, mask: &Pack, a: &Pack, b: &Pack) -> Pack {
+    pub(super) fn blend(&mut self, ty: Scalar, mask: &Pack, a: &Pack, b: &Pack) -> Pack {
         if let Some(opposite) = self.operands_of(mask, Opcode::Bnot, 0) {
             return self.blend(ty, &opposite, b, a);
         }
@@ -118,22 +126,12 @@ impl Selector<'_> {
     }
 
     fn is_zeros(&self, register: Value) -> bool {
-        let dfg = &self.builder.func.dfg;
+        let dfg = &self.cursor.func.dfg;
         match dfg.value_def(register).inst().map(|inst| dfg.insts[inst]) {
             Some(InstructionData::UnaryConst { constant_handle, .. }) => {
                 dfg.constants.get(constant_handle).iter().all(|&byte| byte == 0)
             }
             _ => false,
         }
-    }
-
-    /// `indices`, with the index of an `active` lane in place of each of the others.
-    pub(in crate::cpu) fn without_idle(&mut self, active: Value, indices: &Pack) -> Pack {
-        let mask = self.mask_of(active);
-        let mask = self.resize_mask(&mask, types::I32);
-        let active = self.zip(&mask, indices, |this, mask, index| this.ins().band(mask, index));
-        let highest = self.reduce(BinaryOp::Max, Scalar::I32, &active);
-        let highest = self.ins().splat(types::I32X4, highest);
-        self.zip(&mask, indices, |this, mask, index| this.blend_register(mask, index, highest))
     }
 }

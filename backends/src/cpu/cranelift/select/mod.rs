@@ -1,50 +1,35 @@
-//! Instruction selection: chooses Cranelift's instructions for one operation on all lanes of a gang.
-//!
-//! Only this module knows how wide a register is. It knows nothing of control flow or uniformity.
+//! Instruction selection: chooses Cranelift's instructions for each operation of the vector IR.
 
 mod arithmetic;
 mod convert;
-mod divide;
 mod masks;
 mod memory;
 mod scalar;
+mod translate;
 
+use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::{
-    self, Endianness, InstBuilder, MemFlagsData, Opcode, Type, Value, types,
+    self, Endianness, InsertBuilder, InstBuilder, MemFlagsData, Opcode, Type, Value, types,
 };
 use cranelift_codegen::isa::TargetIsa;
-use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::{Constant, Scalar};
 
-pub(super) use memory::Pointer;
-
-/// Bytes in the widest vector that Cranelift has.
-pub(super) const REGISTER_BYTES: u32 = 16;
-
-/// The type of an address.
-pub(super) const ADDRESS: Type = types::I64;
+pub(super) use self::translate::translate;
+use super::{ADDRESS, REGISTER_BYTES};
 
 /// The registers that hold one value for each lane, in order. If the lanes do not fill one
 /// register, the rest of it is unspecified.
 ///
 /// A pack of `bool`s is a *mask*: each lane is all ones or all zeros, at any width.
-pub(super) type Pack = SmallVec<[Value; 4]>;
-
-/// What is known of an operation's second operand, beside its pack.
-#[derive(Clone, Copy)]
-pub(super) enum Known {
-    Nothing,
-    /// It is this scalar in every lane.
-    Uniform(Value),
-    Constant(Constant),
-}
+type Pack = SmallVec<[Value; 4]>;
 
 /// Appends instructions to a function.
-pub(super) struct Selector<'a> {
-    pub(super) builder: FunctionBuilder<'a>,
+struct Selector<'a> {
+    cursor: FuncCursor<'a>,
     isa: &'a dyn TargetIsa,
+    /// Those of the operation at hand.
     lanes: u32,
     /// The lanes of a mask that is kept or combined.
     mask: Type,
@@ -53,7 +38,7 @@ pub(super) struct Selector<'a> {
 }
 
 /// The type that holds a scalar. A `bool` is 0 or 1, and a small float is its bits.
-pub(super) fn scalar_type(ty: Scalar) -> Type {
+fn scalar_type(ty: Scalar) -> Type {
     match ty {
         Scalar::F32 => types::F32,
         Scalar::F64 => types::F64,
@@ -71,21 +56,12 @@ fn register(lane: Type) -> Type {
 }
 
 impl<'a> Selector<'a> {
-    pub(super) fn new(
-        builder: FunctionBuilder<'a>,
-        isa: &'a dyn TargetIsa,
-        lanes: u32,
-        mask_bytes: u32,
-    ) -> Selector<'a> {
-        Selector { builder, isa, lanes, mask: integer(mask_bytes), patterns: FxHashMap::default() }
+    fn ins(&mut self) -> InsertBuilder<'_, &mut FuncCursor<'a>> {
+        self.cursor.ins()
     }
 
-    pub(super) fn ins(&mut self) -> FuncInstBuilder<'_, 'a> {
-        self.builder.ins()
-    }
-
-    pub(super) fn type_of(&self, value: Value) -> Type {
-        self.builder.func.dfg.value_type(value)
+    fn type_of(&self, value: Value) -> Type {
+        self.cursor.func.dfg.value_type(value)
     }
 
     fn lane_of(&self, pack: &Pack) -> Type {
@@ -129,7 +105,7 @@ impl<'a> Selector<'a> {
         let positions = 0..REGISTER_BYTES / lane.bytes();
         let bytes =
             positions.flat_map(|at| bits(at).to_le_bytes().into_iter().take(lane.bytes() as usize));
-        let handle = self.builder.func.dfg.constants.insert(bytes.collect::<Vec<u8>>().into());
+        let handle = self.cursor.func.dfg.constants.insert(bytes.collect::<Vec<u8>>().into());
         self.ins().vconst(register(lane), handle)
     }
 
@@ -143,7 +119,7 @@ impl<'a> Selector<'a> {
     fn shuffle(&mut self, lane: Type, a: Value, b: Value, source: impl Fn(u32) -> u32) -> Value {
         let size = lane.bytes();
         let bytes = (0..REGISTER_BYTES).map(|at| (source(at / size) * size + at % size) as u8);
-        let immediates = &mut self.builder.func.dfg.immediates;
+        let immediates = &mut self.cursor.func.dfg.immediates;
         let pattern = *self
             .patterns
             .entry(bytes.collect())
@@ -154,7 +130,7 @@ impl<'a> Selector<'a> {
     }
 
     /// `value` in every lane.
-    pub(super) fn splat(&mut self, ty: Scalar, value: Value) -> Pack {
+    fn splat(&mut self, ty: Scalar, value: Value) -> Pack {
         if ty == Scalar::Bool {
             let word = self.ins().uextend(types::I32, value);
             let all = self.ins().ineg(word);
@@ -171,7 +147,7 @@ impl<'a> Selector<'a> {
     }
 
     /// `constant` in every lane.
-    pub(super) fn splat_constant(&mut self, constant: Constant) -> Pack {
+    fn splat_constant(&mut self, constant: Constant) -> Pack {
         let (lane, bits) = match constant.ty() {
             Scalar::Bool => (self.mask, constant.bits().wrapping_neg()),
             ty => (scalar_type(ty), constant.bits()),
@@ -180,7 +156,7 @@ impl<'a> Selector<'a> {
     }
 
     /// `first + lane * stride` in each lane.
-    pub(super) fn ramp(&mut self, first: Value, stride: i32) -> Pack {
+    fn ramp(&mut self, first: Value, stride: i32) -> Pack {
         let lane = self.type_of(first);
         let (start, count) =
             (self.ins().splat(register(lane), first), self.lanes_per_register(lane));
@@ -193,17 +169,13 @@ impl<'a> Selector<'a> {
     }
 
     /// One lane of a pack that is not a mask.
-    pub(super) fn extract(&mut self, pack: &Pack, lane: u32) -> Value {
+    fn extract(&mut self, pack: &Pack, lane: u32) -> Value {
         let count = self.lanes_per_register(self.lane_of(pack));
         self.ins().extractlane(pack[(lane / count) as usize], (lane % count) as u8)
     }
 
     /// The pack of `ty`s that `scalar` gives lane by lane.
-    pub(super) fn assemble(
-        &mut self,
-        ty: Scalar,
-        mut scalar: impl FnMut(&mut Self, u32) -> Value,
-    ) -> Pack {
+    fn assemble(&mut self, ty: Scalar, mut scalar: impl FnMut(&mut Self, u32) -> Value) -> Pack {
         let lane = scalar_type(ty);
         let count = self.lanes_per_register(lane);
         let mut pack = Pack::new();
@@ -232,19 +204,9 @@ impl<'a> Selector<'a> {
         self.retype(vector, register(lane))
     }
 
-    /// Zeros, in place of a register that nothing reads.
-    pub(super) fn filler(&mut self, ty: Type) -> Value {
-        match ty {
-            _ if ty.is_vector() => self.literal(ty.lane_type(), |_| 0),
-            types::F32 => self.ins().f32const(0.0),
-            types::F64 => self.ins().f64const(0.0),
-            _ => self.ins().iconst(ty, 0),
-        }
-    }
-
     /// An operand of what gives `value`, if that is an `opcode`.
     fn operand_of(&self, value: Value, opcode: Opcode, position: usize) -> Option<Value> {
-        let dfg = &self.builder.func.dfg;
+        let dfg = &self.cursor.func.dfg;
         let inst =
             dfg.value_def(value).inst().filter(|&inst| dfg.insts[inst].opcode() == opcode)?;
         Some(dfg.inst_args(inst)[position])

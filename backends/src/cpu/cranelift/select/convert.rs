@@ -1,16 +1,14 @@
 //! Casts on packs. One that changes the size of a lane changes the number of registers.
 
-use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
-use trilby_ir::{BinaryOp, Constant, Scalar};
+use trilby_ir::Scalar;
 
-use super::{Known, Pack, Selector, integer, register, scalar_type};
+use super::{Pack, Selector, integer, register, scalar_type};
 
 impl Selector<'_> {
     /// `x as to`.
-    pub(in crate::cpu) fn cast(&mut self, from: Scalar, to: Scalar, x: &Pack) -> Pack {
+    pub(super) fn cast(&mut self, from: Scalar, to: Scalar, x: &Pack) -> Pack {
         match (from, to) {
-            _ if from == to => x.clone(),
             (Scalar::Bool, _) => {
                 let mask = self.resize_mask(x, scalar_type(to));
                 self.map(&mask, |this, mask| this.ins().ineg(mask))
@@ -23,19 +21,14 @@ impl Selector<'_> {
                 let (low, high) = (this.ins().fvdemote(low), this.ins().fvdemote(high));
                 this.shuffle(types::F32, low, high, |at| at % 2 + at / 2 * 4)
             }),
-            (Scalar::I64 | Scalar::U64, _) | (_, Scalar::I64 | Scalar::U64) => {
-                self.assemble(to, |this, lane| {
-                    let x = this.extract(x, lane);
-                    this.cast_scalar(from, to, x)
-                })
-            }
             (_, Scalar::F32 | Scalar::F64) => self.int_to_float(from, to, x),
-            _ => self.float_to_int(from, to, x),
+            (_, Scalar::I32) => self.map(x, |this, x| this.ins().fcvt_to_sint_sat(types::I32X4, x)),
+            _ => self.map(x, |this, x| this.ins().fcvt_to_uint_sat(types::I32X4, x)),
         }
     }
 
     /// The bits of each lane as a `to`.
-    pub(in crate::cpu) fn bitcast(&mut self, to: Scalar, x: &Pack) -> Pack {
+    pub(super) fn bitcast(&mut self, to: Scalar, x: &Pack) -> Pack {
         self.map(x, |this, x| this.retype(x, register(scalar_type(to))))
     }
 
@@ -57,49 +50,6 @@ impl Selector<'_> {
                 this.ins().fcvt_from_sint(types::F64X2, long)
             }),
         }
-    }
-
-    fn float_to_int(&mut self, from: Scalar, to: Scalar, x: &Pack) -> Pack {
-        match (from, to) {
-            (Scalar::F32, Scalar::I32) => {
-                return self.map(x, |this, x| this.ins().fcvt_to_sint_sat(types::I32X4, x));
-            }
-            (Scalar::F32, Scalar::U32) => {
-                return self.map(x, |this, x| this.ins().fcvt_to_uint_sat(types::I32X4, x));
-            }
-            _ => {}
-        }
-        let [low, high] = [to.range().0, to.range().1].map(|limit| Constant::int(from, limit));
-        let clamped = self.map(x, |this, mut x| {
-            // Below, a NaN becomes the least value, which must be 0.
-            if to.is_signed() {
-                let is_number = this.ins().fcmp(FloatCC::Ordered, x, x);
-                let is_number = this.retype(is_number, this.type_of(x));
-                x = this.ins().band(x, is_number);
-            }
-            [(BinaryOp::Max, low), (BinaryOp::Min, high)].into_iter().fold(x, |x, (op, limit)| {
-                let operands = (x, this.repeated(limit));
-                this.binary_scalar(op, from, operands, Known::Constant(limit))
-            })
-        });
-        let words = self.truncate_small(from, &clamped);
-        self.resize(&words, true, scalar_type(to))
-    }
-
-    /// The low 32 bits of the whole part of floats below 2^22 in size, or 2^51 for `f64`.
-    pub(super) fn truncate_small(&mut self, from: Scalar, x: &Pack) -> Pack {
-        // Adding this leaves the integer, in two's complement, at the end of the significand.
-        let last_place =
-            if from == Scalar::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
-        let bias = self.repeated(Constant::int(from, 3 << (last_place - 2)));
-        let whole = self.map(x, |this, x| {
-            let whole = this.ins().trunc(x);
-            let biased = this.ins().fadd(whole, bias);
-            let int = this.type_of(x).as_int();
-            let (biased, bias) = (this.retype(biased, int), this.retype(bias, int));
-            if from == Scalar::F32 { this.ins().isub(biased, bias) } else { biased }
-        });
-        self.resize(&whole, true, types::I32)
     }
 
     /// Integers, extended or cut.
