@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use trilby_backends::{Device, Pinned};
 use trilby_ir::Type;
@@ -12,6 +13,18 @@ use crate::{Error, Result};
 
 pub(crate) const HEADER_BYTES: usize = 16;
 const ALIGNMENT: usize = 64;
+
+/// Cache colouring: how much further into its allocation the next array of `len` bytes starts.
+///
+/// Large allocations all start at one place in a page. A processor tells a load from an earlier store
+/// by those low bits first, so a stencil from one such array to another would keep waiting.
+fn stagger(len: usize) -> usize {
+    const PAGE_BYTES: usize = 4096;
+    /// An odd number of cache lines, so that the arrays go through all 64 places.
+    const STEP: usize = 9 * ALIGNMENT;
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    if len < 16 * PAGE_BYTES { 0 } else { NEXT.fetch_add(STEP, Relaxed) % PAGE_BYTES }
+}
 
 /// Bytes that never move. The header lies just before them.
 pub(super) struct HostMemory {
@@ -37,12 +50,13 @@ impl HostMemory {
         let len =
             usize::try_from(element.size().saturating_mul(count as u64)).map_err(|_| lack())?;
         // Aligning by hand lets the system give untouched pages, which cost nothing until used.
-        let room = len.saturating_add(HEADER_BYTES + ALIGNMENT);
+        let stagger = stagger(len);
+        let room = len.saturating_add(HEADER_BYTES + ALIGNMENT + stagger);
         let owner = bytemuck::try_zeroed_slice_box::<u8>(room).map_err(|()| lack())?;
         let mut memory = HostMemory::adopt(owner, |bytes| {
             #[cfg(target_os = "linux")]
             ask_for_huge_pages(bytes);
-            let data = (bytes.as_ptr().addr() + HEADER_BYTES).next_multiple_of(ALIGNMENT);
+            let data = (bytes.as_ptr().addr() + HEADER_BYTES).next_multiple_of(ALIGNMENT) + stagger;
             let start = data - bytes.as_ptr().addr();
             bytes[start - HEADER_BYTES..start].copy_from_slice(&header(element, count));
             Ok(start..start + len)
