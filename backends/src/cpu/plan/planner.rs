@@ -9,9 +9,8 @@ use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 use super::core::Core;
 use super::cost::{Estimate, Table};
 use super::pattern::Pattern;
-use super::remainder::Remainder;
 use super::tables::Lookup;
-use super::{CLEARLY_WORTHWHILE, LANES, LoopVersion, Vectors, groups};
+use super::{CLEARLY_WORTHWHILE, LANES, LoopVersion, Vectors, groups, remainder};
 
 /// Registers that one value should fill, so that their operations overlap.
 const REGISTERS_PER_VALUE: u32 = 4;
@@ -196,22 +195,21 @@ impl Planner {
             is_partial,
             vectors,
         };
-        let (estimate, insts) = (Estimate::of(&table), || function.walk(function.body()));
-        let remainder = |inst| {
-            let found = Remainder::of(&table, &estimate, inst)
-                .filter(|_| !self.cooperates && (vectors.are_wide() || self.forced.is_some()))?;
-            Some((
-                inst,
-                if self.forced.is_some() { Remainder { patience: 1, ..found } } else { found },
-            ))
-        };
+        let estimate = Estimate::of(&table);
+        // Without permutes, compacting costs more than it saves.
+        let may_compact = !self.cooperates && (vectors.are_wide() || self.forced.is_some());
+        let mut remainders =
+            if may_compact { remainder::find(&table, &estimate) } else { FxHashMap::default() };
+        if self.forced.is_some() {
+            remainders.values_mut().for_each(|remainder| remainder.patience = 1);
+        }
         LoopVersion {
             core: core.clone(),
             lanes,
             rows: 1,
-            is_guarded: insts().any(|inst| uniformity.is_guarded(inst)),
+            is_guarded: function.walk(function.body()).any(|inst| uniformity.is_guarded(inst)),
             is_partial,
-            remainders: insts().filter_map(remainder).collect(),
+            remainders,
             groups,
             lookups,
             uniformity,

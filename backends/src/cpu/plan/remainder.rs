@@ -1,5 +1,6 @@
 //! Finds the divergent loops whose last lanes can go on in a narrower gang.
 
+use rustc_hash::FxHashMap;
 use trilby_ir::{Function, Inst, Op, Region, Value};
 use trilby_passes::analysis::cost::Cost;
 use trilby_passes::analysis::uniformity::{Uniformity, UniformityInfo};
@@ -7,9 +8,9 @@ use trilby_passes::analysis::uniformity::{Uniformity, UniformityInfo};
 use super::LANES;
 use super::cost::{Estimate, Table};
 
-/// Simple instructions that a loop must have taken before it is compacted. That is some ten times
+/// Simple instructions that a loop must have taken before it is compacted. That is several times
 /// what compacting costs, so a loop that then ends at once has lost little.
-const PATIENCE: f64 = 2000.0;
+const PATIENCE: f64 = 800.0;
 
 /// The operations of a loop that is worth compiling twice.
 const SHORT_LOOP: usize = 200;
@@ -23,24 +24,25 @@ pub(in crate::cpu) struct Remainder {
     pub(in crate::cpu) patience: u32,
 }
 
-impl Remainder {
-    /// That of `inst`, if it is a loop that can have one and may run for long enough.
-    pub(super) fn of(table: &Table, estimate: &Estimate, inst: Inst) -> Option<Remainder> {
-        let (function, lanes) = (table.function, table.lanes / 4);
-        // A gang of one register is as quick as any narrower.
-        let has_registers = table.lanes * estimate.lane_bytes > table.vectors.bytes;
-        (LANES.contains(&lanes) && has_registers && can_compact(function, table.uniformity, inst))
-            .then_some(())?;
-        let length =
-            function[inst].op.regions().iter().map(|&it| function.walk(it).count()).sum::<usize>();
-        let start = estimate.costs.insts.iter().position(|cost| cost.inst == inst)?;
-        let costs = &estimate.costs.insts[start..=start + length];
-        let iteration = costs.iter().map(Cost::total).sum::<f64>() / costs[0].executions;
-        let patience = (PATIENCE / iteration).ceil() as u32;
-        let most = function[inst].ranges().find_map(|range| range.trip_count(function));
-        most.is_none_or(|most| most > (4 * u64::from(patience.max(8))).into())
-            .then_some(Remainder { lanes, patience })
+/// The loops that can have a remainder, and may run for long enough.
+pub(super) fn find(table: &Table, estimate: &Estimate) -> FxHashMap<Inst, Remainder> {
+    let (function, lanes, costs) = (table.function, table.lanes / 4, &estimate.costs.insts);
+    // A gang of one register is as quick as any narrower.
+    if !LANES.contains(&lanes) || table.lanes * estimate.lane_bytes <= table.vectors.bytes {
+        return FxHashMap::default();
     }
+    let remainder = |(start, own): (usize, &Cost)| {
+        let data = &function[own.inst];
+        can_compact(function, table.uniformity, own.inst).then_some(())?;
+        let length: usize = data.op.regions().iter().map(|&it| function.walk(it).count()).sum();
+        let iteration =
+            costs[start..=start + length].iter().map(Cost::total).sum::<f64>() / own.executions;
+        let patience = (PATIENCE / iteration).ceil() as u32;
+        let is_long = |most: i128| most > 4 * i128::from(patience.max(8));
+        let most = data.ranges().find_map(|range| range.trip_count(function));
+        most.is_none_or(is_long).then_some((own.inst, Remainder { lanes, patience }))
+    };
+    costs.iter().enumerate().filter_map(remainder).collect()
 }
 
 /// Whether the loop `inst` gives the same in any gang of its lanes, in any order.
@@ -60,13 +62,15 @@ fn can_compact(function: &Function, uniformity: &UniformityInfo, inst: Inst) -> 
             && data.op.regions().iter().all(is_free)
     };
     // The iteration in which the lanes become few starts again.
-    let has_quiet_header = function.as_while(data).is_none_or(|tested| {
-        let is_quiet = |inner: Inst| {
-            matches!(function[inner].op, Op::Check(_) | Op::If { .. })
-                || !function[inner].op.has_effect()
-        };
-        function.walk(tested.header).all(is_quiet)
-    });
+    let has_quiet_header = || {
+        function.as_while(data).is_none_or(|tested| {
+            let is_quiet = |inner: Inst| {
+                matches!(function[inner].op, Op::Check(_) | Op::If { .. })
+                    || !function[inner].op.has_effect()
+            };
+            function.walk(tested.header).all(is_quiet)
+        })
+    };
     let regions = data.op.regions();
     let inside = || regions.iter().flat_map(|&region| function.walk(region));
     function.as_loop(data).is_some()
@@ -75,5 +79,5 @@ fn can_compact(function: &Function, uniformity: &UniformityInfo, inst: Inst) -> 
         && inside().all(is_movable)
         && regions.iter().all(is_free)
         && !data.ranges().any(|range| has_stride(&range.end))
-        && has_quiet_header
+        && has_quiet_header()
 }
