@@ -186,17 +186,12 @@ pub fn clamp(x: Constant, low: Constant, high: Constant) -> Option<Constant> {
 
 /// What `op` leaves in memory that held `old`.
 pub fn atomic(op: AtomicOp, old: Constant, operands: &[Constant]) -> Constant {
-    let op = match op {
-        AtomicOp::Add => BinaryOp::Add,
-        AtomicOp::Min => BinaryOp::Min,
-        AtomicOp::Max => BinaryOp::Max,
-        AtomicOp::And => BinaryOp::And,
-        AtomicOp::Or => BinaryOp::Or,
-        AtomicOp::Xor => BinaryOp::Xor,
-        AtomicOp::Swap => return operands[0],
-        AtomicOp::CompareExchange => return if old == operands[0] { operands[1] } else { old },
-    };
-    binary(op, old, operands[0]).expect("no atomic divides")
+    match op.combining() {
+        Some(op) => binary(op, old, operands[0]).expect("no atomic divides"),
+        None if op == AtomicOp::Swap => operands[0],
+        None if old == operands[0] => operands[1],
+        None => old,
+    }
 }
 
 /// Whether `check` holds on `operands`.

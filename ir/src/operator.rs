@@ -218,6 +218,19 @@ impl AtomicOp {
             || (self == Self::Add && matches!(ty, Scalar::F32 | Scalar::I64 | Scalar::U64))
     }
 
+    /// What combines the old value with its operand, unless it replaces that.
+    pub fn combining(self) -> Option<BinaryOp> {
+        Some(match self {
+            Self::Add => BinaryOp::Add,
+            Self::Min => BinaryOp::Min,
+            Self::Max => BinaryOp::Max,
+            Self::And => BinaryOp::And,
+            Self::Or => BinaryOp::Or,
+            Self::Xor => BinaryOp::Xor,
+            Self::Swap | Self::CompareExchange => return None,
+        })
+    }
+
     /// How many values it takes beside the place.
     pub fn arity(self) -> usize {
         if self == Self::CompareExchange { 2 } else { 1 }

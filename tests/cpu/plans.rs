@@ -17,8 +17,8 @@ const CHOICES: &[(&str, [&str; 3])] = &[
         ["16x1, clear of borders", "32x1, clear of borders", "64x1, clear of borders"],
     ),
     (
-        "let mut s = 0.0; for i in b.get(kc.x)..b.get(kc.x + 1) { s += f.get(b.get(i)); } f.set(kc.x, s);",
-        ["1x1", "8x1", "8x1"],
+        "let mut s = 0.0; for i in n.get(kc.x)..n.get(kc.x + 1) { s += f.get(n.get(i)); } f.set(kc.x, s);",
+        ["1x1"; 3],
     ),
     (
         "let mut s = 0.0; for i in 0..999 { s += f.get(1024 * kc.x + i).sqrt(); } f.set(kc.x, s);",
@@ -28,7 +28,8 @@ const CHOICES: &[(&str, [&str; 3])] = &[
 
 fn choices(device: &Device, isa: Isa) -> Result<(), Failed> {
     for (body, wanted) in CHOICES {
-        let kernel = kernel("f: &mut Array<f32>, d: &mut Array<f64>, b: &mut Array<u8>", body);
+        let buffers = "f: &mut Array<f32>, d: &mut Array<f64>, b: &mut Array<u8>, n: &Array<i32>";
+        let kernel = kernel(buffers, body);
         let code = listing(&checked(device, &kernel), Format::Vector);
         assert_eq!(code.lines[0].text, format!("gangs of {}", wanted[isa as usize]), "{body}");
     }

@@ -53,7 +53,7 @@ pub(super) const FAULTED: u32 = u32::MAX;
 
 foreign! {
     /// Gives 0 if the work-item is to go on.
-    type Reporter = fn(&Log, *const Record) -> u32;
+    type Reporter = fn(&Call, *const Record) -> u32;
 }
 
 /// What a work-item prints, or how it has faulted. A word follows it for each operand of the site.
@@ -61,8 +61,6 @@ foreign! {
 pub(super) struct Record {
     pub(super) site: u32,
     pub(super) x: u32,
-    pub(super) y: u32,
-    pub(super) z: u32,
     /// The number of those words.
     pub(super) count: u32,
 }

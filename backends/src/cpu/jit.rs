@@ -10,7 +10,6 @@ use cranelift_module::{Module, default_libcall_names};
 
 use super::abi::{ALIGNMENT, Call, Entry, Record, foreign};
 use super::cranelift::failure;
-use super::log::Log;
 use super::machine::Machine;
 use super::plan::Plan;
 use super::x86;
@@ -101,16 +100,16 @@ foreign! {
     /// # Safety
     ///
     /// `record` points at a record and at the words that follow it.
-    fn report<const IS_PRINT: bool>(log: &Log, record: *const Record) -> u32 {
+    fn report<const IS_PRINT: bool>(call: &Call, record: *const Record) -> u32 {
         // SAFETY: the caller has just stored it in its own frame.
-        let Record { site, x, y, z, count } = unsafe { record.read() };
+        let Record { site, x, count } = unsafe { record.read() };
         // SAFETY: and so many words after it.
         let operands = unsafe { std::slice::from_raw_parts(record.add(1).cast(), count as usize) };
-        let (item, record) = ([z, y, x], (site, operands.into()));
+        let (item, record) = ([call.z, call.y, x], (site, operands.into()));
         if IS_PRINT {
-            log.print(item, record);
+            call.log.print(item, record);
             return 0;
         }
-        log.fault(item, record).into()
+        call.log.fault(item, record).into()
     }
 }

@@ -79,7 +79,8 @@ impl<'a> Worker<'a> {
             resume,
         };
         // SAFETY: a job is a checked launch. `block` and `group` pass whole gangs of what they are
-        // given, which is within the range, unless the version takes partial ones. `new` sized this worker's own memory for the code.
+        // given, which is within the range, unless the version takes partial ones.
+        // `new` sized this worker's own memory for the code.
         match unsafe { self.job.code.call(version, &call) } {
             FAULTED => Err(Faulted),
             status => Ok(status),

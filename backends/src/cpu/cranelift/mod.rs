@@ -15,7 +15,7 @@ pub(super) use self::listing::{list_assembly, list_clif};
 use super::graph::{Block, Flow, Graph, InstData};
 use super::legalise::Native;
 use super::plan::Vectors;
-use super::vir::{self, Known, Op, Type};
+use super::vir::{self, Op, Type};
 use crate::Error;
 
 /// Bytes in the widest vector that Cranelift has.
@@ -72,30 +72,9 @@ impl Cranelift {
 }
 
 impl Native for Cranelift {
-    fn has(&self, graph: &Graph<Op>, inst: &InstData<Op>) -> bool {
-        let known = |ty| graph.known(ty, inst.args[1]);
-        match inst.op {
-            _ if let Some((place, _)) = inst.access() => place.mask.is_none(),
-            Op::Binary(BinaryOp::Shl | BinaryOp::Shr, ty)
-                if !matches!(known(ty), Known::Nothing) =>
-            {
-                true
-            }
-            Op::Binary(op, ty)
-                if op.divides(ty) && matches!(known(ty), Known::Constant(by) if by.as_bool()) =>
-            {
-                false
-            }
-            op => inst.args.first().is_none_or(|&first| self.has_on(op, graph.ty(first))),
-        }
-    }
-
-    fn has_on(&self, op: Op, first: Type) -> bool {
+    fn has(&self, op: Op, first: Type) -> bool {
         use {BinaryOp::*, UnaryOp::*};
         match op {
-            Op::Binary(op, ty) if op.divides(ty) => {
-                !first.is_vector() && ty.is_unsigned() && ty.size() >= 4
-            }
             Op::Binary(Min | Max, ty) => ty.is_int(),
             Op::Atomic(op, ty, _) => op != AtomicOp::Add || ty.is_int(),
             Op::Truncate | Op::Shuffle => false,
@@ -110,6 +89,14 @@ impl Native for Cranelift {
             Op::Cast(from, to) if to.is_float() => from.is_float() || from.size() < 8,
             _ => true,
         }
+    }
+
+    fn shifts_alike(&self, _: Scalar) -> bool {
+        true
+    }
+
+    fn has_masked(&self, _: &Graph<Op>, _: &InstData<Op>) -> bool {
+        false
     }
 
     fn page_bytes(&self) -> Option<u32> {

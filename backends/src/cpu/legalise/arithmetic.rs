@@ -123,9 +123,9 @@ fn shift_each(
 ) -> Value {
     let signed_alike = |wide: Scalar| if ty.is_signed() { wide.signed() } else { wide };
     let mut wider = [Scalar::U16, Scalar::U32].into_iter().map(signed_alike);
-    if let Some(wide) = wider.find(|&wide| {
-        wide.size() > ty.size() && native.has_on(Op::Binary(op, wide), b.ty(x).of(wide))
-    }) {
+    if let Some(wide) = wider
+        .find(|&wide| wide.size() > ty.size() && native.has(Op::Binary(op, wide), b.ty(x).of(wide)))
+    {
         let counts = b.with(And, ty, counts, ty.bits() - 1);
         let [x, counts] = [x, counts].map(|x| b.cast(ty, wide, x));
         let shifted = b.binary(op, wide, x, counts);

@@ -17,7 +17,7 @@ pub(super) fn cast(
 ) -> Value {
     let int = if from.is_float() { to } else { from };
     match int.size() {
-        8 if b.ty(x).is_vector() && !native.has_on(Op::Cast(Scalar::I64, Scalar::F64), b.ty(x)) => {
+        8 if b.ty(x).is_vector() && !native.has(Op::Cast(Scalar::I64, Scalar::F64), b.ty(x)) => {
             lane_by_lane(b, Op::Cast(from, to), &[x], to)
         }
         1 | 2 if from.is_int() => {
@@ -79,7 +79,7 @@ pub(super) fn whole_part(
     to: Scalar,
     x: Value,
 ) -> Value {
-    if to != Scalar::U32 && native.has_on(Op::Truncate, b.ty(x)) {
+    if to != Scalar::U32 && native.has(Op::Truncate, b.ty(x)) {
         let word = b.lanewise(Op::Truncate, &[x], Scalar::I32);
         return b.cast(Scalar::I32, to, word);
     }

@@ -93,15 +93,7 @@ pub(super) fn compare_and_swap_loop(
     address: Value,
     operand: Value,
 ) -> Value {
-    let op = match op {
-        AtomicOp::Add => BinaryOp::Add,
-        AtomicOp::Min => BinaryOp::Min,
-        AtomicOp::Max => BinaryOp::Max,
-        AtomicOp::And => BinaryOp::And,
-        AtomicOp::Or => BinaryOp::Or,
-        AtomicOp::Xor => BinaryOp::Xor,
-        AtomicOp::Swap | AtomicOp::CompareExchange => unreachable!("every selector has `{op}`"),
-    };
+    let op = op.combining().expect("every selector has the atomics that replace a value");
     let (bits, mut old) = (ty.unsigned(), operand);
     let guess = b.load(Type::scalar(bits), Pointer::new(address, Memory::Mutable(region)));
     b.do_while([guess], |b, [expected]| {

@@ -13,28 +13,52 @@ mod divide;
 mod memory;
 
 use cranelift_entity::SecondaryMap;
+use trilby_ir::{BinaryOp, Constant, Scalar};
 
 use super::graph::{Graph, InstData, Value, Values};
-use super::vir::{Build, Builder, Function, Op};
+use super::vir::{Build, Builder, Function, Known, Op, Type};
 
-/// What a selector can do by itself.
+/// What a selector can do by itself. Each has every load and store without a mask, and divides only
+/// unsigned scalars of 32 or 64 bits.
 pub(super) trait Native {
-    /// Whether it has instructions for `inst`, which is in `graph`.
-    fn has(&self, graph: &Graph<Op>, inst: &InstData<Op>) -> bool;
+    /// Whether it has any other operation, on a first argument of this type.
+    fn has(&self, op: Op, first: Type) -> bool;
 
-    /// Whether it has an operation on arguments of this type, of which nothing else is known.
-    fn has_on(&self, op: Op, ty: super::vir::Type) -> bool;
+    /// Whether it shifts all lanes of `ty`s by one count, even if it has no shift by a count for each.
+    fn shifts_alike(&self, ty: Scalar) -> bool;
+
+    /// Whether it has `access`, which has a mask.
+    fn has_masked(&self, graph: &Graph<Op>, access: &InstData<Op>) -> bool;
 
     /// The size of the stretches of memory that can be read whole if any byte of them can.
     fn page_bytes(&self) -> Option<u32>;
 }
 
 pub(super) fn legalise(mut function: Function, native: &dyn Native) -> Function {
-    let lacks_any = |graph: &Graph<Op>| graph.insts().any(|inst| !native.has(graph, &graph[inst]));
+    let lacks_any =
+        |graph: &Graph<Op>| graph.insts().any(|inst| !is_legal(native, graph, &graph[inst]));
     while lacks_any(&function.graph) {
         function = round(function, native);
     }
     function
+}
+
+fn is_legal(native: &dyn Native, graph: &Graph<Op>, inst: &InstData<Op>) -> bool {
+    let Some(first) = inst.args.first().map(|&first| graph.ty(first)) else { return true };
+    match inst.op {
+        _ if let Some((place, _)) = inst.access() => {
+            place.mask.is_none() || native.has_masked(graph, inst)
+        }
+        Op::Binary(op, ty) if op.divides(ty) => {
+            let is_quicker_otherwise =
+                graph.constant(ty, inst.args[1]).is_some_and(Constant::as_bool);
+            !first.is_vector() && matches!(ty, Scalar::U32 | Scalar::U64) && !is_quicker_otherwise
+        }
+        Op::Binary(BinaryOp::Shl | BinaryOp::Shr, ty) if !native.has(inst.op, first) => {
+            native.shifts_alike(ty) && !matches!(graph.known(ty, inst.args[1]), Known::Nothing)
+        }
+        op => native.has(op, first),
+    }
 }
 
 fn round(function: Function, native: &dyn Native) -> Function {
@@ -47,7 +71,7 @@ fn round(function: Function, native: &dyn Native) -> Function {
             for arg in &mut builder.graph[inst].args {
                 *arg = replacements[*arg].unwrap_or(*arg);
             }
-            if native.has(&builder.graph, &builder.graph[inst]) {
+            if is_legal(native, &builder.graph, &builder.graph[inst]) {
                 builder.graph.append(builder.current(), inst);
                 continue;
             }
@@ -82,7 +106,7 @@ fn expand(b: &mut Builder, native: &dyn Native, inst: &InstData<Op>) -> Values {
 }
 
 /// `op` on vectors, as one scalar operation for each lane. Its result is a `ty`.
-fn lane_by_lane(b: &mut Builder, op: Op, args: &[Value], ty: trilby_ir::Scalar) -> Value {
+fn lane_by_lane(b: &mut Builder, op: Op, args: &[Value], ty: Scalar) -> Value {
     let whole = b.ty(args[0]).of(ty);
     assert!(whole.is_vector(), "every selector has this operation on scalars");
     b.assemble(whole, |b, lane| {

@@ -1,7 +1,7 @@
 //! Decides how a kernel is widened. It sees no instruction set, only what its vectors can do.
 //!
-//! A plan is a list of *versions*, quickest first, that ends in scalar code or in partial gangs. Each takes what those
-//! before it leave: the tail of a row, or a gang whose guard has failed.
+//! A plan is a list of *versions*, quickest first, that ends in scalar code or in partial gangs. Each
+//! takes what those before it leave: the tail of a row, or a gang whose guard has failed.
 
 mod blocking;
 mod core;

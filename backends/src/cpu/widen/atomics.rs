@@ -55,14 +55,12 @@ impl Widener<'_> {
 /// The operation that combines the operands of several `op`s in any order, and its identity.
 fn reduction(op: AtomicOp, ty: Scalar) -> Option<(BinaryOp, Constant)> {
     let (least, greatest) = ty.is_int().then(|| ty.range())?;
-    let (combine, identity) = match op {
-        AtomicOp::Add => (BinaryOp::Add, 0),
-        AtomicOp::Min => (BinaryOp::Min, greatest),
-        AtomicOp::Max => (BinaryOp::Max, least),
-        AtomicOp::And => (BinaryOp::And, -1),
-        AtomicOp::Or => (BinaryOp::Or, 0),
-        AtomicOp::Xor => (BinaryOp::Xor, 0),
-        AtomicOp::Swap | AtomicOp::CompareExchange => return None,
+    let combine = op.combining()?;
+    let identity = match combine {
+        BinaryOp::Min => greatest,
+        BinaryOp::Max => least,
+        BinaryOp::And => -1,
+        _ => 0,
     };
     Some((combine, Constant::int(ty, identity)))
 }

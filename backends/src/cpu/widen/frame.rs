@@ -15,7 +15,6 @@ use crate::cpu::vir::{self, Memory, Pointer};
 const SAVED_REGION: AliasRegion = Memory::SCRATCH_REGION + 1;
 
 pub(super) struct Frame {
-    /// The address of the [`Call`].
     call: Wide,
     /// [`Call::storage`], once the arguments are bound.
     storage: Wide,
@@ -30,6 +29,11 @@ impl Frame {
     pub(super) fn new(call: Wide) -> Frame {
         let (origins, buffers) = Default::default();
         Frame { call, storage: call, origins, buffers, storage_bytes: 0, shared_bytes: 0 }
+    }
+
+    /// The address of the [`Call`].
+    pub(super) fn call(&self) -> Wide {
+        self.call
     }
 
     /// Where `origin` starts.

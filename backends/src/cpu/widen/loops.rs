@@ -11,6 +11,7 @@ use trilby_ir::{
 use super::lanes::Lanes;
 use super::{Wide, Widener};
 use crate::cpu::graph::Block;
+use crate::cpu::vir;
 
 /// What a loop has at the start of an iteration.
 #[derive(Clone)]
@@ -213,13 +214,14 @@ impl Widener<'_> {
     /// Conditions that all hold just where `condition` does. One that is the same in all lanes comes
     /// as a scalar, so that a branch can test it.
     fn conjuncts(&self, condition: Wide) -> Vec<Wide> {
-        use crate::cpu::vir::Op;
         let scalar = |x| match self.builder.graph.source(x) {
-            Some((Op::Splat, &[scalar])) => Some(scalar),
+            Some((vir::Op::Splat, &[scalar])) => Some(scalar),
             _ => None,
         };
         match self.builder.graph.source(condition) {
-            Some((Op::Binary(BinaryOp::And, Scalar::Bool), &[a, b])) if let Some(b) = scalar(b) => {
+            Some((vir::Op::Binary(BinaryOp::And, Scalar::Bool), &[a, b]))
+                if let Some(b) = scalar(b) =>
+            {
                 vec![b, a]
             }
             _ => vec![condition],

@@ -30,6 +30,7 @@ use self::barriers::Waits;
 use self::frame::Frame;
 use self::guards::Guards;
 use self::lanes::Lanes;
+use self::report::Faults;
 use super::abi::Call;
 use super::graph::Value as Wide;
 use super::plan::{LoopVersion, Plan};
@@ -59,6 +60,7 @@ pub(super) fn widen(plan: &Plan, version: &LoopVersion) -> Widened {
         used,
         gang: Gang { lanes: version.lanes, x: call, active: None, positions: None },
         frame: Frame::new(call),
+        faults: Faults::default(),
         guards: Guards::default(),
         adjacent: Adjacent::default(),
         waits: Waits::default(),
@@ -69,6 +71,7 @@ pub(super) fn widen(plan: &Plan, version: &LoopVersion) -> Widened {
     } else {
         widener.row_of_gangs()
     }
+    widener.finish_faults();
     let Widener { builder, frame, .. } = widener;
     Widened {
         function: builder.finish(),
@@ -100,6 +103,7 @@ struct Widener<'a> {
     gang: Gang,
     // Each of the rest is the state of one module, and only that can see inside it.
     frame: Frame,
+    faults: Faults,
     guards: Guards,
     adjacent: Adjacent,
     waits: Waits,

@@ -2,20 +2,36 @@
 
 use std::mem::offset_of;
 
-use trilby_ir::{Axis, BinaryOp, Check, CompareOp, Inst, Op, Scalar, UnaryOp, Value};
+use trilby_ir::{BinaryOp, Check, CompareOp, Inst, Scalar, UnaryOp, Value};
 
 use super::lanes::Lanes;
 use super::{Wide, Widener};
 use crate::cpu::abi::{self, Call, Record};
-use crate::cpu::graph::Values;
+use crate::cpu::graph::{Block, Values};
 use crate::cpu::vir::{self, Build, Type};
 use crate::listing::Provenance;
 
+/// The block that reports a record and ends the launch. Checks share it, as a call is slow to compile.
+#[derive(Default)]
+pub(super) struct Faults(Option<Block>);
+
 impl Widener<'_> {
+    /// Fills the block that failed checks go to.
+    pub(super) fn finish_faults(&mut self) {
+        if let Some(exit) = self.faults.0 {
+            let record = self.builder.graph.add_param(exit, Type::ADDRESS);
+            self.builder.switch_to(exit);
+            self.builder.provenance = Provenance::default().on_fault_path();
+            self.report(offset_of!(Call, fault), record);
+            self.give(abi::FAULTED);
+        }
+    }
+
     pub(super) fn print(&mut self, inst: Inst) {
         let (active, inputs) = (self.active(), self.reported(inst));
         self.each_lane(active, &inputs, &[], |this, _, scalars| {
-            this.report(inst, scalars);
+            let record = this.record(inst, scalars);
+            this.report(offset_of!(Call, print), record);
             Values::new()
         });
     }
@@ -49,12 +65,16 @@ impl Widener<'_> {
             let fails = self.builder.any(failing);
             self.builder.go_on_if(fails, passed, &[]);
         }
-        let answer = self.report_first(inst, failing);
+        let record = self.record_first(inst, failing);
         if *check == Check::TimeLimit {
+            let answer = self.report(offset_of!(Call, fault), record);
             let is_expired = self.builder.test(CompareOp::Ne, Scalar::U32, answer, 0);
             self.builder.go_on_if(is_expired, passed, &[]);
+            self.give(abi::FAULTED);
+        } else {
+            let exit = *self.faults.0.get_or_insert_with(|| self.builder.cold_block());
+            self.builder.jump(exit, &[record]);
         }
-        self.give(abi::FAULTED);
 
         self.builder.switch_to(passed);
         self.builder.provenance = Provenance::of(inst);
@@ -126,15 +146,15 @@ impl Widener<'_> {
         if self.builder.ty(fails).is_vector() { self.active_where(fails) } else { fails }
     }
 
-    /// Reports the first lane that is `failing`, and gives the host's answer.
-    fn report_first(&mut self, inst: Inst, failing: Wide) -> Wide {
+    /// The [`record`](Widener::record) of the first lane that is `failing`.
+    fn record_first(&mut self, inst: Inst, failing: Wide) -> Wide {
         let failing = if self.builder.ty(failing).is_vector() { failing } else { self.active() };
         let bits = self.builder.bits(failing);
         let lane = self.builder.unary(UnaryOp::TrailingZeros, Scalar::U64, bits);
         let inputs = self.reported(inst);
         let scalars: Values =
             self.scoped(|this| inputs.iter().map(|&x| this.builder.lane_of(x, lane)).collect());
-        self.report(inst, &scalars)
+        self.record(inst, &scalars)
     }
 
     /// The x of each lane, and then the operands of `inst`.
@@ -146,23 +166,23 @@ impl Widener<'_> {
         [xs].into_iter().chain(self.operands(&self.function[inst].operands)).collect()
     }
 
-    /// Calls the [`abi::Reporter`] with one lane of what is [`reported`](Widener::reported), and gives
-    /// its answer.
-    fn report(&mut self, inst: Inst, scalars: &[Wide]) -> Wide {
+    /// Calls the [`abi::Reporter`] at this offset in the [`Call`], and gives its answer.
+    fn report(&mut self, reporter: usize, record: Wide) -> Wide {
+        let args = [self.field(Scalar::U64, reporter), self.frame.call(), record];
+        self.builder.value(vir::Op::Call, &args, Type::scalar(Scalar::U32))
+    }
+
+    /// Stores one lane of what is [`reported`](Widener::reported) as a [`Record`], and gives its address.
+    /// That holds it until scratch memory is next written.
+    fn record(&mut self, inst: Inst, scalars: &[Wide]) -> Wide {
         let (x, operands) = (scalars[0], &scalars[1..]);
         let [site, count] =
             [self.plan.sites.number(inst), operands.len() as u32].map(|n| self.builder.constant(n));
         let fields = [
             (offset_of!(Record, site), site),
             (offset_of!(Record, x), x),
-            (offset_of!(Record, y), self.item(Axis::Y)),
-            (offset_of!(Record, z), self.item(Axis::Z)),
             (offset_of!(Record, count), count),
         ];
-        let is_print = matches!(self.function[inst].op, Op::Print(_));
-        let reporter = if is_print { offset_of!(Call, print) } else { offset_of!(Call, fault) };
-        let [reporter, log] =
-            [reporter, offset_of!(Call, log)].map(|at| self.field(Scalar::U64, at));
         self.builder.scoped(|builder| {
             let offsets = (size_of::<Record>()..).step_by(size_of::<u64>());
             let record =
@@ -175,8 +195,7 @@ impl Widener<'_> {
                 let word = builder.cast(unsigned, Scalar::U64, bits);
                 builder.store(word, record.plus(at as i64));
             }
-            let record = builder.address(record);
-            builder.value(vir::Op::Call, &[reporter, log, record], Type::scalar(Scalar::U32))
+            builder.address(record)
         })
     }
 }

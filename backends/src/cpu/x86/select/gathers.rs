@@ -42,9 +42,7 @@ impl Selector<'_> {
     ) -> Vec<Pack> {
         let (indices, shape, features) =
             (self.indices(place, first), self.shape(ty), self.out.features);
-        let is_quicker =
-            features.fast_gathers && members < 3 && features.has_indexed(self.source, place, ty);
-        if mask.is_none() && !is_quicker {
+        if !features.gathers(self.source, place, ty, members) {
             let copies = self.out.copies(&indices);
             return self
                 .out
