@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.array_peers import Numpy, Torch
 from harness.comparison import Comparison
 from harness.compilers import Built, Cargo, Compiler, IspcCompiler, Supplier
 from harness.cpu_peers import Ispc, Numba, Rust, Taichi
@@ -19,10 +20,13 @@ from harness.measure import Peer
 from harness.ours import Trilby, build
 from harness.programs import MissingError, ProgramError
 from harness.tasks import Settings, Size
-from harness.workloads import WORKLOADS
+from harness.workloads import GROUPS, WORKLOADS
 
 CORES = len(os.sched_getaffinity(0))
-PEERS = {"cpu": ("rust", "ispc", "numba", "taichi"), "gpu": ("cuda", "cuda-default", "cublas")}
+PEERS = {
+    "cpu": ("rust", "ispc", "numba", "taichi", "numpy"),
+    "gpu": ("cuda", "cuda-default", "cublas", "torch"),
+}
 
 
 def positive(text: str) -> int:
@@ -36,8 +40,18 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     """The options, with `peers` as a list, and `sizes` added for the chosen workloads."""
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("suite", choices=PEERS, help="Rust, ISPC, Numba and Taichi; or CUDA and cuBLAS")
-    add("workloads", nargs="*", metavar="WORKLOAD", default=[], help="default: all of the suite's")
+    add(
+        "suite",
+        choices=PEERS,
+        help="Rust, ISPC, Numba, Taichi and NumPy; or CUDA, cuBLAS and PyTorch",
+    )
+    add(
+        "workloads",
+        nargs="*",
+        metavar="WORKLOAD",
+        default=[],
+        help=f"or a group: {', '.join(GROUPS)}",
+    )
     add("--peers", metavar="A,B", help="only these peers (default: all of the suite's)")
     add("--built", type=Path, metavar="DIR", help="take Rust and ISPC from what build.py made")
     add("--json", type=Path, metavar="FILE", help="save the rows")
@@ -55,9 +69,12 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     for name, workload in WORKLOADS.items():
         if size := workload.gpu if options.suite == "gpu" else workload.cpu:
             known[name] = Size(workload.small, 3) if options.small else size
-    for name in options.workloads:
-        if name not in known:
-            parser.error(f"{options.suite} has no workload `{name}`; it has {', '.join(known)}")
+    chosen: dict[str, Size] = {}
+    for word in options.workloads:
+        named = {name: known[name] for name in GROUPS.get(word, [word]) if name in known}
+        if not named:
+            parser.error(f"{options.suite} has no workload `{word}`; it has {', '.join(known)}")
+        chosen |= named
     peers = PEERS[options.suite]
     options.peers = options.peers.split(",") if options.peers else list(peers)
     for name in options.peers:
@@ -67,7 +84,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"{options.built} is not a folder; build.py makes one")
     if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
         parser.error(f"cannot write {options.json}")
-    options.sizes = {name: known[name] for name in options.workloads or known}
+    options.sizes = chosen or known
     return options
 
 
@@ -78,7 +95,7 @@ def cpu_peers(settings: Settings, built: Path | None) -> list[Peer]:
         return Built(built.absolute(), compiler) if built else compiler
 
     rust, ispc = supplier(Cargo(settings.scratch)), supplier(IspcCompiler())
-    return [Rust(settings, rust), Ispc(settings, ispc), Numba(settings), Taichi(settings)]
+    return [Rust(settings, rust), Ispc(settings, ispc), Numba(settings), Taichi(settings), Numpy()]
 
 
 def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
@@ -94,9 +111,11 @@ def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
     peers: list[Peer]
     if card:
         machine |= {"cuda_device": card.name(), "copy_gb_per_s": round(copy_bandwidth())}
-        peers = [Cuda(card.architecture()), CudaDefault(card.architecture()), Cublas()]
+        peers = [Cuda(card.architecture()), CudaDefault(card.architecture()), Cublas(), Torch()]
     else:
         machine |= {"threads": settings.threads}
+        # OpenBLAS reads this as each workload's process starts.
+        os.environ["OPENBLAS_NUM_THREADS"] = str(settings.threads)
         peers = cpu_peers(settings, options.built)
     peers = [peer for peer in peers if peer.name in options.peers]
     peers += [trilby.tuned()] if options.tuned else []

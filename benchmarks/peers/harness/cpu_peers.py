@@ -165,7 +165,7 @@ class Numba:
         del folder  # Nothing is written.
         os.environ["NUMBA_NUM_THREADS"] = str(self.settings.threads)
         kernels = importlib.import_module("kernels.with_numba")
-        if not hasattr(kernels, task.theirs.function):
+        if task.command or not hasattr(kernels, task.theirs.function):
             return []
         kernels.start(task)
         return [jit_variant(task, kernels, aligned_copy, np.asarray)]
@@ -186,7 +186,7 @@ class Taichi:
         # Otherwise Taichi prints banners, and asks its makers' server for news.
         os.environ |= {"ENABLE_TAICHI_HEADER_PRINT": "False", "TI_SKIP_VERSION_CHECK": "ON"}
         kernels = importlib.import_module("kernels.with_taichi")
-        if not hasattr(kernels, task.theirs.function):
+        if task.command or not hasattr(kernels, task.theirs.function):
             return []
         with redirect_stdout(None):
             kernels.start(task, self.settings.threads)

@@ -1,32 +1,13 @@
 """Kinds of kernel that `trilby bench` lacks: gathers, searches, divergence, bytes and hashing."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
 from . import references
-from .tasks import Argument, Data, Kernel, Task
+from .tasks import Argument, Data, Task, own_task
 from .validation import Array, Expected
 
 SPHERE = np.dtype([("centre", np.float32, 3), ("radius", np.float32), ("albedo", np.float32)])
-
-
-def task(
-    name: str,
-    arguments: Mapping[str, Argument],
-    expected: Mapping[str, Expected],
-    lengths: tuple[int, ...] = (),
-) -> list[Task]:
-    """The strict kernel `name`, with a work-item for each element of its one output.
-
-    A peer's sizes are `lengths`, which are those of its tables, and then the range.
-    """
-    [output] = expected
-    work_items = np.shape(arguments[output])[::-1]
-    ours, theirs = Kernel(f"benchmarks/peers/kernels/trilby/{name}.kir", name), Kernel(name, name)
-    sizes = (*lengths, *work_items)
-    return [Task(ours, theirs, arguments, work_items, sizes, expected, strict=True)]
 
 
 def bilinear(data: Data) -> list[Task]:
@@ -38,7 +19,7 @@ def bilinear(data: Data) -> list[Task]:
         references.rotate(image, sample, cos, sin), absolute=n * 3e-7, sample=sample
     )
     arguments: dict[str, Argument] = {"image": image, "turned": np.zeros_like(image)}
-    return task("bilinear", arguments | {"cos": cos, "sin": sin}, {"turned": expected})
+    return own_task("bilinear", arguments | {"cos": cos, "sin": sin}, {"turned": expected})
 
 
 def search(data: Data) -> list[Task]:
@@ -46,7 +27,7 @@ def search(data: Data) -> list[Task]:
     keys = data.random.integers(0, 2**30, data.side, np.int32)
     arguments = {"table": table, "keys": keys, "places": np.zeros_like(keys)}
     expected = {"places": Expected(np.searchsorted(table, keys))}
-    return task("search", arguments, expected, (len(table),))
+    return own_task("search", arguments, expected, (len(table),))
 
 
 def spheres(data: Data) -> list[Task]:
@@ -57,12 +38,12 @@ def spheres(data: Data) -> list[Task]:
     image, sample = np.zeros((n, n), np.float32), data.sample(n * n, 2**16)
     expected = {"image": Expected(references.shades(scene, sample, n), sample=sample)}
     arguments = {"scene": unstructured_to_structured(scene, SPHERE), "image": image}
-    return task("spheres", arguments, expected, (count,))
+    return own_task("spheres", arguments, expected, (count,))
 
 
 def collatz(data: Data) -> list[Task]:
     expected = {"steps": Expected(references.collatz(data.side))}
-    return task("collatz", {"steps": np.zeros(data.side, np.int32)}, expected)
+    return own_task("collatz", {"steps": np.zeros(data.side, np.int32)}, expected)
 
 
 def kepler(data: Data) -> list[Task]:
@@ -72,7 +53,7 @@ def kepler(data: Data) -> list[Task]:
     means = (angles - eccentricities * np.sin(angles, dtype=np.float64)).astype(np.float32)
     arguments = {"means": means, "eccentricities": eccentricities, "angles": np.zeros_like(means)}
     # An error in the mean, or in a sine, grows by up to 1 / (1 - 0.95).
-    return task("kepler", arguments, {"angles": Expected(angles, absolute=2e-5)})
+    return own_task("kepler", arguments, {"angles": Expected(angles, absolute=2e-5)})
 
 
 def grey(data: Data) -> list[Task]:
@@ -80,21 +61,21 @@ def grey(data: Data) -> list[Task]:
     greys = pixels @ np.array([77, 150, 29], np.uint16) // 256
     structs = unstructured_to_structured(pixels, names=("r", "g", "b"))
     arguments = {"pixels": structs, "greys": np.zeros(data.side, np.uint8)}
-    return task("grey", arguments, {"greys": Expected(greys)})
+    return own_task("grey", arguments, {"greys": Expected(greys)})
 
 
 def lookup(data: Data) -> list[Task]:
     table = data.random.permutation(256).astype(np.uint8)
     text = data.random.integers(0, 256, data.side, np.uint8)
     arguments = {"table": table, "bytes": text, "mapped": np.zeros_like(text)}
-    return task("lookup", arguments, {"mapped": Expected(table[text])})
+    return own_task("lookup", arguments, {"mapped": Expected(table[text])})
 
 
 def murmur(data: Data) -> list[Task]:
     keys, rounds = data.random.integers(0, 2**32, data.side, np.uint32), 8
     arguments: dict[str, Argument] = {"keys": keys, "hashes": np.zeros_like(keys)}
     expected = {"hashes": Expected(references.murmur(keys, rounds))}
-    return task("murmur", arguments | {"rounds": np.int32(rounds)}, expected)
+    return own_task("murmur", arguments | {"rounds": np.int32(rounds)}, expected)
 
 
 def hash_table(keys: Array, values: Array) -> Array:
@@ -116,10 +97,10 @@ def probe(data: Data) -> list[Task]:
     table = hash_table(keys[:stored], values[:stored])
     asked = data.random.integers(0, len(keys), data.side)
     arguments = {"table": table, "keys": keys[asked], "values": np.zeros(data.side, np.uint32)}
-    return task("probe", arguments, {"values": Expected(values[asked])}, (len(table),))
+    return own_task("probe", arguments, {"values": Expected(values[asked])}, (len(table),))
 
 
 def transpose(data: Data) -> list[Task]:
     matrix = data.uniform(data.side, data.side)
     arguments = {"matrix": matrix, "transposed": np.zeros_like(matrix)}
-    return task("transpose", arguments, {"transposed": Expected(matrix.T)})
+    return own_task("transpose", arguments, {"transposed": Expected(matrix.T)})

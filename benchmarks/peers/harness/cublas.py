@@ -30,10 +30,10 @@ WORKSPACE_BYTES = 32 << 20
 
 
 def path() -> Path:
-    """The library of nvcc's own toolkit, or else the one from NVIDIA's Python package."""
+    """The library in NVIDIA's Python package, which PyTorch loads too, or else the toolkit's."""
     toolkit = programs.find("nvcc").resolve().parents[1]
     packages = Path(sysconfig.get_path("purelib"))
-    found = [*toolkit.glob("lib*/libcublas.so.*"), *packages.glob("nvidia/*/lib/libcublas.so.*")]
+    found = [*packages.glob("nvidia/*/lib/libcublas.so.*"), *toolkit.glob("lib*/libcublas.so.*")]
     if not found:
         raise programs.MissingError(f"neither {toolkit} nor {packages} has libcublas")
     return found[0]

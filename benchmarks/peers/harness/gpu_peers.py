@@ -16,7 +16,7 @@ from .tasks import PEER_KERNELS, Run, Task, Variant
 
 # The block shapes to try, by the rank of the range.
 BLOCKS = {
-    1: [(64, 1, 1), (128, 1, 1), (256, 1, 1), (512, 1, 1), (1024, 1, 1)],
+    1: [(32, 1, 1), (64, 1, 1), (128, 1, 1), (256, 1, 1), (512, 1, 1), (1024, 1, 1)],
     2: [
         (32, 1, 1),
         (8, 8, 1),

@@ -14,25 +14,26 @@ HALF_ROUNDING = 2.0**-11
 
 def factors(data: Data) -> tuple[Array, Array]:
     """Signed factors, of sizes that keep the elements of their product near 1."""
-    left, right = data.uniform(2, data.side, data.side, low=-1)
-    return left, right / np.float32(data.side**0.5)
+    left, right = data.matrix(), data.uniform(data.width, data.width, low=-1)
+    return left, right / np.float32(data.width**0.5)
 
 
 def product(
     function: str, arguments: dict[str, Argument], expected: Expected, *options: str
 ) -> list[Task]:
-    """A square product, which cuBLAS makes with `function`."""
-    side, dtype = expected.values.shape[1], np.float32 if function == "sgemm" else np.float16
-    arguments = {**arguments, "product": np.zeros((side, side), dtype)}
+    """A product whose right factor is square, which cuBLAS makes with `function`."""
+    rows, width = np.shape(arguments["left"])
+    dtype = np.float32 if function == "sgemm" else np.float16
+    arguments = {**arguments, "product": np.zeros((rows, width), dtype)}
     ours, theirs = Kernel("library", "gemm"), Kernel("cublas", function)
-    command = ("{left}", "{right}", *options)
-    return [Task(ours, theirs, arguments, (), (side,) * 3, {"product": expected}, command=command)]
+    command, sizes = ("{left}", "{right}", *options), (width, rows, width)
+    return [Task(ours, theirs, arguments, (), sizes, {"product": expected}, command=command)]
 
 
 def gemm_f32(data: Data) -> list[Task]:
     (left, right), rows = factors(data), data.sample(data.side, ROWS)
     exact = left[rows].astype(np.float64) @ right
-    expected = Expected(exact, absolute=1e-7 * data.side**0.5, sample=rows)
+    expected = Expected(exact, absolute=1e-7 * data.width**0.5, sample=rows)
     return product("sgemm", {"left": left, "right": right}, expected)
 
 

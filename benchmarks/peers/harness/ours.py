@@ -1,6 +1,7 @@
 """Runs a task with `trilby run` or `trilby task`: with no tuning, and with bounds checks."""
 
 import json
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -88,10 +89,16 @@ class Trilby:
 def kernel_command(task: Task, folder: Path) -> list[str]:
     """The arguments that run a kernel, whose data is saved in `folder`."""
     command = ["run", str(ROOT / task.ours.file), "--kernel", task.ours.function]
-    command += ["--range", ",".join(map(str, task.range))]
+    source = (ROOT / task.ours.file).read_text()
+    ranks = dict(re.findall(r"(\w+): &(?:mut )?Array([23])<", source))
+    # A kernel in the loop form has its own range.
+    if "KernelContext" in source:
+        command += ["--range", ",".join(map(str, task.range))]
     for name, value in task.arguments.items():
         if isinstance(value, np.ndarray):
-            command.append(f"{name}={spell(value, len(task.range), folder / f'{name}.npy')}")
+            command.append(
+                f"{name}={spell(value, int(ranks.get(name, 1)), folder / f'{name}.npy')}"
+            )
         else:
             command.append(f"{name}={value}")
     return command

@@ -20,18 +20,24 @@ class Size:
 
     side: int
     launches: int
+    # The length of a row, for a workload that need not be square.
+    width: int | None = None
 
 
 class Data:
     """Makes the same arrays in every run."""
 
     def __init__(self, size: Size) -> None:
-        self.side, self.launches = size.side, size.launches
+        self.side, self.width, self.launches = size.side, size.width or size.side, size.launches
         self.random = np.random.default_rng(0)
 
     def uniform(self, *shape: int, low: float = 0.0, high: float = 1.0) -> Array:
         """Random f32 values."""
         return self.random.random(shape, np.float32) * (high - low) + low
+
+    def matrix(self) -> Array:
+        """`side` rows of `width` values from -1 to 1."""
+        return self.uniform(self.side, self.width, low=-1)
 
     def sample(self, length: int, count: int) -> Array:
         """The first and last of `length` positions, and `count` more at random."""
@@ -66,6 +72,32 @@ class Task:
         """The arguments that are arrays."""
         pairs = self.arguments.items()
         return {name: value for name, value in pairs if isinstance(value, np.ndarray)}
+
+
+def own_kernel(name: str, file: str = "") -> Kernel:
+    """A kernel of `kernels/trilby/`."""
+    return Kernel(f"benchmarks/peers/kernels/trilby/{file or name}.kir", name)
+
+
+def own_task(
+    name: str,
+    arguments: Mapping[str, Argument],
+    expected: Mapping[str, Expected],
+    lengths: tuple[int, ...] = (),
+    *,
+    work_items: tuple[int, ...] = (),
+    file: str = "",
+) -> list[Task]:
+    """The kernel `name` of `kernels/`, by default with a work-item for each element of its output.
+
+    A peer's sizes are `lengths` and then the range. `file` is for a kernel that shares one.
+    """
+    [output] = expected
+    work_items = work_items or np.shape(arguments[output])[::-1]
+    kernel = own_kernel(name, file)
+    theirs, sizes = Kernel(file or name, name), (*lengths, *work_items)
+    strict = "fast_math" not in (ROOT / kernel.file).read_text()
+    return [Task(kernel, theirs, arguments, work_items, sizes, expected, strict)]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+EPSILON = float(np.finfo(np.float32).eps)
+
 # The share of a strict kernel's results that fusing a multiply and an add may change.
 FUSED_OUTLIERS = 0.02
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from . import cpu_tasks, library_tasks, references
-from .tasks import Argument, Data, Kernel, Size, Task
-from .validation import Array, Expected
-
-EPSILON = float(np.finfo(np.float32).eps)
+from . import array_tasks, cpu_tasks, library_tasks, references
+from .tasks import Argument, Data, Kernel, Size, Task, own_kernel
+from .validation import EPSILON, Array, Expected
 
 
 def task(
@@ -198,8 +196,13 @@ class Workload:
     gpu: Size | None = None
     cpu: Size | None = None
 
+    def written_as(self, kernel: str) -> "Workload":
+        """With another kernel on trilby's side, and the same data and peers."""
+        ours = own_kernel(kernel)
+        return replace(self, make=lambda data: [replace(t, ours=ours) for t in self.make(data)])
 
-WORKLOADS = {
+
+SUITE = {
     "saxpy": Workload(saxpy, 100_003, Size(2**26, 90), Size(2**24, 30)),
     "addImage": Workload(add_image, 131, Size(4096, 90)),
     "stencil": Workload(stencil, 37, Size(448, 60)),
@@ -216,6 +219,8 @@ WORKLOADS = {
     "euler": Workload(euler, 145, Size(145, 9)),
     "renderTrack": Workload(render_track, 131, Size(7168, 90)),
     "life": Workload(life, 131, Size(2**14, 60), Size(2048, 150)),
+}
+KINDS = {
     "bilinear": Workload(cpu_tasks.bilinear, 131, cpu=Size(1536, 9)),
     "search": Workload(cpu_tasks.search, 10_007, cpu=Size(2**19, 9)),
     "spheres": Workload(cpu_tasks.spheres, 131, cpu=Size(1024, 9)),
@@ -226,9 +231,39 @@ WORKLOADS = {
     "murmur": Workload(cpu_tasks.murmur, 100_003, cpu=Size(2**21, 9)),
     "probe": Workload(cpu_tasks.probe, 10_007, cpu=Size(2**20, 9)),
     "transpose": Workload(cpu_tasks.transpose, 131, cpu=Size(4096, 4)),
-    "gemm-f32": Workload(library_tasks.gemm_f32, 131, Size(4096, 30)),
+}
+DOT = Workload(array_tasks.dot, 10_007, Size(2**26, 12), Size(2**22, 15))
+LAYER = Size(8192, 90), Size(3072, 90, 768)
+LONG_ROWS = Size(300, 12, 200_000), Size(30, 30, 100_000)
+ARRAYS = {
+    "dot": DOT,
+    "histogram": Workload(array_tasks.histogram, 100_003, Size(2**26, 15), Size(2**26, 4)),
+    "scatter": Workload(
+        array_tasks.scatter, 10_007, Size(2**22, 60, 2**24), Size(2**19, 30, 2**21)
+    ),
+    "matvec": Workload(array_tasks.matvec, 131, *LAYER),
+    "matvec-f16": Workload(array_tasks.matvec_f16, 131, *LAYER),
+    "matvec-i8": Workload(array_tasks.matvec_i8, 131, *LAYER),
+    "softmax": Workload(array_tasks.softmax, 131, Size(16384, 45, 4096), Size(512, 15, 4096)),
+    "layer-norm": Workload(array_tasks.layer_norm, 131, Size(65536, 45, 768), Size(2048, 30, 768)),
+    "row-max": Workload(array_tasks.row_max, 131, *LONG_ROWS),
+    "row-argmax": Workload(array_tasks.row_argmax, 131, *LONG_ROWS),
+    "sparse": Workload(array_tasks.sparse, 1031, Size(2_000_000, 45), Size(200_000, 15)),
+    "gram": Workload(array_tasks.gram, 131, Size(4096, 9, 2048), Size(1024, 6, 512)),
+    "product": Workload(sgemm, 131, Size(1024, 60), Size(1024, 6)),
+    "conv": Workload(array_tasks.conv, 13, Size(254, 15), Size(62, 9)),
+    "min-plus": Workload(array_tasks.min_plus, 131, Size(1024, 30), Size(512, 9)),
+}
+LIBRARY = {
+    "gemm-f32": Workload(library_tasks.gemm_f32, 131, Size(4096, 30), Size(2048, 6)),
+    "gemm-f32-odd": Workload(library_tasks.gemm_f32, 67, cpu=Size(1001, 15)),
+    "gemm-f32-1-row": Workload(library_tasks.gemm_f32, 33, cpu=Size(1, 90, 2048)),
+    "gemm-f32-4-rows": Workload(library_tasks.gemm_f32, 4, cpu=Size(4, 60, 2048)),
+    "gemm-f32-16-rows": Workload(library_tasks.gemm_f32, 16, cpu=Size(16, 60, 2048)),
     "gemm-f16": Workload(library_tasks.gemm_f16, 136, Size(4096, 90)),
     "gemm-f16-bias-gelu": Workload(library_tasks.gemm_f16_bias_gelu, 136, Size(4096, 90)),
     "gemm-fp8": Workload(library_tasks.gemm_fp8, 144, Size(4096, 90)),
     "reduce": Workload(library_tasks.reduce, 10_007, Size(2**28, 90)),
 }
+GROUPS = {"suite": SUITE, "kinds": KINDS, "arrays": ARRAYS, "library": LIBRARY}
+WORKLOADS = {name: workload for group in GROUPS.values() for name, workload in group.items()}

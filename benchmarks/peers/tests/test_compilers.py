@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from harness.compilers import Built, Cargo, Code, IspcCompiler
 from harness.programs import MissingError, ProgramError
-from harness.tasks import ROOT, Data, Size, Task
-from harness.workloads import WORKLOADS
+from harness.tasks import PEER_KERNELS, Data, Size, Task
+from harness.workloads import ARRAYS, KINDS, SUITE, WORKLOADS
 
 
 def small_task(name: str) -> Task:
@@ -81,11 +81,16 @@ class BuiltFolder(unittest.TestCase):
 
 
 class Sources(unittest.TestCase):
-    def test_no_cpu_workload_is_left_out_by_a_misnamed_file(self) -> None:
-        tasks = {name: small_task(name) for name, workload in WORKLOADS.items() if workload.cpu}
-        for name, task in tasks.items():
+    def test_no_peer_is_left_out_by_a_misnamed_file(self) -> None:
+        for name in [name for name in SUITE if SUITE[name].cpu] + list(KINDS):
             with self.subTest(name):
-                self.assertTrue((ROOT / task.ours.file).is_file())
-                self.assertTrue(IspcCompiler().source(task).is_file())
-                in_both_suites = WORKLOADS[name].gpu is not None
-                self.assertEqual(Cargo(Path()).source(task).is_file(), in_both_suites)
+                self.assertTrue(IspcCompiler().source(small_task(name)).is_file())
+                self.assertEqual(Cargo(Path()).source(small_task(name)).is_file(), name in SUITE)
+
+    def test_each_array_workload_has_a_twin_in_four_peers(self) -> None:
+        for name in ARRAYS:
+            task = small_task(name)
+            files = ("with_numpy.py", "with_torch.py", f"cuda/{task.theirs.file}.cu")
+            for source in (Cargo(Path()).source(task), *(PEER_KERNELS / file for file in files)):
+                with self.subTest(name, source=source.name):
+                    self.assertIn(f" {task.theirs.function}(", source.read_text())

@@ -18,7 +18,7 @@ from harness.comparison import Comparison
 from harness.measure import Result, measure
 from harness.programs import MissingError
 from harness.tasks import Data, Run, Settings, Size, Task, Variant
-from harness.workloads import WORKLOADS
+from harness.workloads import ARRAYS, WORKLOADS
 
 SIZE = Size(8, 3)
 
@@ -115,15 +115,17 @@ class Comparing(Case):
 
 class CommandLine(Case):
     def test_the_suites_have_their_workloads(self) -> None:
-        self.assertEqual(len(compare.parse(["gpu"]).sizes), 21)
+        self.assertEqual(len(compare.parse(["gpu", "suite", "library"]).sizes), 21)
         on_cpu = {"saxpy", "nbody", "mandelbrot", "life", "sgemm", "blackscholes"}
         on_cpu |= {"bilinear", "search", "spheres", "collatz", "kepler"}
         on_cpu |= {"grey", "lookup", "murmur", "probe", "transpose"}
-        self.assertEqual(set(compare.parse(["cpu"]).sizes), on_cpu)
+        self.assertEqual(set(compare.parse(["cpu", "suite", "kinds"]).sizes), on_cpu)
+        self.assertLess(on_cpu | set(ARRAYS), set(compare.parse(["cpu"]).sizes))
+        self.assertEqual(list(compare.parse(["gpu", "arrays"]).sizes), list(ARRAYS))
         self.assertEqual(list(compare.parse(["cpu", "--rounds", "1", "life"]).sizes), ["life"])
 
     def test_peers_can_be_chosen(self) -> None:
-        self.assertEqual(compare.parse(["cpu"]).peers, ["rust", "ispc", "numba", "taichi"])
+        self.assertEqual(compare.parse(["cpu"]).peers, list(compare.PEERS["cpu"]))
         self.assertEqual(compare.parse(["cpu", "--peers", "ispc,rust"]).peers, ["ispc", "rust"])
 
     def test_wrong_usage_is_named(self) -> None:

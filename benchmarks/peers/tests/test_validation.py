@@ -1,13 +1,15 @@
 """The references are right, and the checks built on them can fail."""
 
 import unittest
+from pathlib import Path
 
 import numpy as np
 
 from harness import references
+from harness.array_peers import Numpy
 from harness.tasks import Data, Size
 from harness.validation import Array, Expected, WrongResultError, validate
-from harness.workloads import WORKLOADS
+from harness.workloads import ARRAYS, WORKLOADS
 
 
 def right_output(blank: Array, expected: Expected) -> Array:
@@ -42,6 +44,13 @@ class Workloads(unittest.TestCase):
         for copy, error in zip(copies, errors, strict=True):
             copy.ravel()[-1:] += error
         return copies
+
+    def test_numpy_agrees_with_the_references(self) -> None:
+        for name, workload in ARRAYS.items():
+            with self.subTest(name):
+                [task] = workload.make(Data(Size(workload.small, 2, width=37)))
+                [variant] = Numpy().prepare(task, Path())
+                validate(task.expected, variant.run(2, True).outputs)
 
     def test_data_is_the_same_in_every_run(self) -> None:
         first, second = (Data(Size(8, 1)).uniform(8) for _ in range(2))
