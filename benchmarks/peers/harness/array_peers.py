@@ -1,6 +1,7 @@
 """NumPy on the CPU and PyTorch on the GPU, each with its own operation for a task."""
 
 import importlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,9 @@ class Numpy:
     name: str = "numpy"
 
     def version(self) -> str:
-        return package_version(self.name)
+        # This makes OpenBLAS use another processor's kernels, which may be far slower.
+        core = os.environ.get("OPENBLAS_CORETYPE")
+        return package_version(self.name) + (f", with OPENBLAS_CORETYPE={core}" if core else "")
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
         del folder  # Nothing is written.
@@ -61,6 +64,9 @@ class Torch(Numpy):
     """PyTorch works in the primary context and its default stream, where the events are too."""
 
     name: str = "torch"
+
+    def version(self) -> str:
+        return package_version(self.name)
 
     def place(self, array: Array) -> object:
         return importlib.import_module("torch").from_numpy(array).to("cuda", copy=True)
