@@ -18,12 +18,11 @@ pub(super) struct Factor {
 pub(super) struct Layout {
     factor: Factor,
     lane: Scalar,
-    /// The columns of each panel, if it is cut into those.
-    panel: Option<usize>,
-    /// The shape of the copy, in numbers or in rows of a panel.
-    shape: [usize; 2],
-    /// How many of those the kernel takes as one element.
-    run: usize,
+    /// The shape of the copy in numbers. It has three axes if it is cut into slabs.
+    shape: Vec<usize>,
+    /// What the kernel takes as one element, and the shape in those.
+    element: Type,
+    elements: [usize; 2],
 }
 
 impl Factor {
@@ -40,47 +39,46 @@ impl Factor {
     pub(super) fn in_vectors(self, lane: Scalar, lanes: usize, tile: [usize; 2]) -> Layout {
         let [height, width] = self.shape();
         let shape = [height.next_multiple_of(tile[0]), width.next_multiple_of(tile[1].max(lanes))];
-        Layout { factor: self, lane, panel: None, shape, run: lanes }
+        let (element, elements) = (Type::Vector(lane, lanes as u8), [shape[0], shape[1] / lanes]);
+        Layout { factor: self, lane, shape: shape.into(), element, elements }
     }
 
-    /// In panels of `width` columns, whose rows come `depth` at a time.
-    pub(super) fn in_panels(self, lane: Scalar, width: usize, depth: usize) -> Layout {
-        let [rows, columns] = self.shape();
-        let shape = [columns.div_ceil(width), rows.next_multiple_of(depth)];
-        Layout { factor: self, lane, panel: Some(width), shape, run: depth }
+    /// With rows of numbers, and no padding.
+    pub(super) fn in_rows(self, lane: Scalar) -> Layout {
+        let shape = self.shape();
+        Layout { factor: self, lane, shape: shape.into(), element: lane.into(), elements: shape }
+    }
+
+    /// In slabs of `depth` columns, each of which is a row of panels that have so many `rows`.
+    pub(super) fn in_panels(self, lane: Scalar, rows: usize, depth: usize) -> Layout {
+        let [height, width] = self.shape();
+        let elements @ [slabs, panels] = [width.div_ceil(depth), height.div_ceil(rows)];
+        let element = Type::array(Type::array(lane, depth as u32), rows as u32);
+        Layout { factor: self, lane, shape: vec![slabs, panels * rows, depth], element, elements }
     }
 }
 
 impl Layout {
-    /// An element of the copy.
-    fn unit(&self) -> Type {
-        self.panel.map_or(self.lane.into(), |width| Type::array(self.lane, width as u32))
-    }
-
     pub(super) fn fits(&self, device: &DeviceInfo) -> bool {
-        let count = self.shape[0] as u64 * self.shape[1] as u64;
-        count <= limits::LENGTH && count * self.unit().size() <= device.max_buffer_bytes
+        let count: u64 = self.shape.iter().map(|&length| length as u64).product();
+        count <= limits::LENGTH && count * u64::from(self.lane.size()) <= device.max_buffer_bytes
     }
 
     /// The factor itself if it is so already, or else a copy, whose launch is added.
     pub(super) fn make(&self, launches: &mut Vec<Launch>) -> Result<Window> {
-        let (Factor { matrix, transposed }, [height, width]) = (&self.factor, self.shape);
-        let (unit, mut copy) = (self.unit(), matrix.clone());
-        if (matrix.element(), *transposed, matrix.shape()) != (&unit, false, &self.shape) {
-            copy = Window::zeroed(unit.clone(), &self.shape)?;
+        let Factor { matrix, transposed } = &self.factor;
+        let mut copy = matrix.clone();
+        if (scalar(matrix), *transposed, matrix.shape()) != (self.lane, false, &self.shape) {
+            copy = Window::zeroed(self.lane.into(), &self.shape)?;
             let program = program!("pack.kir").define("From", scalar(matrix));
             let program = program.define("To", self.lane).define("TRANSPOSE", transposed);
-            let (program, kernel) = match self.panel {
-                Some(columns) => (program.define("PANEL", columns), "cut"),
-                None => (program, "pack"),
+            let (kernel, range) = match self.shape[..] {
+                [slabs, height, width] => ("cut", [width, height, slabs]),
+                _ => ("pack", [self.shape[1], self.shape[0], 1]),
             };
             let arrays = [(matrix, Access::Read), (&copy, Access::Overwrite)];
-            launches.push(program.launch(kernel, [width, height, 1], &arrays, &[])?);
+            launches.push(program.launch(kernel, range, &arrays, &[])?);
         }
-        let element = match self.panel {
-            Some(_) => Type::array(unit, self.run as u32),
-            None => Type::Vector(self.lane, self.run as u8),
-        };
-        copy.recast(element, &[height, width / self.run])
+        copy.recast(self.element.clone(), &self.elements)
     }
 }

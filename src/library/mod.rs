@@ -16,6 +16,7 @@
 //! # Ok::<(), trilby::Error>(())
 //! ```
 
+mod cpu;
 mod factor;
 mod gemm;
 mod product;

@@ -3,6 +3,7 @@
 use trilby_ir::subgroup::SHARE;
 use trilby_ir::{Constant, Scalar, Type};
 
+use super::cpu;
 use super::factor::{Factor, Layout};
 use super::program::{Program, is_gpu, program, scalar};
 use crate::storage::{Access, Window};
@@ -22,11 +23,14 @@ pub(super) struct Product {
 }
 
 /// A kernel that multiplies, and how it wants each factor.
-struct Method {
-    program: Program,
-    kernel: &'static str,
-    range: [usize; 3],
-    layouts: [Layout; 2],
+pub(super) struct Method {
+    pub(super) program: Program,
+    pub(super) kernel: &'static str,
+    pub(super) range: [usize; 3],
+    /// `None` for a factor that it reads as it is.
+    pub(super) layouts: [Option<Layout>; 2],
+    /// Its last argument, if it has one after the weights.
+    pub(super) count: Option<usize>,
 }
 
 /// The sizes of `tiles.kir` or `fragments.kir`.
@@ -39,7 +43,7 @@ struct Tile {
 }
 
 /// With fewer rows or columns than this, a copy of the other factor costs as much as the product.
-const THIN: usize = 4;
+pub(super) const THIN: usize = 4;
 /// With fewer tiles than this, much of a large GPU would be idle.
 const MANY_TILES: usize = 128;
 /// What the kernels for a GPU need of it.
@@ -47,8 +51,6 @@ const GROUP_ITEMS: u32 = 256;
 const SHARED_BYTES: u64 = 32 << 10;
 /// What the large tile of `fragments.kir` needs.
 const LARGE_SHARED_BYTES: u64 = 40 << 10;
-/// The bytes of A that the CPU works on at once, which any second-level cache holds.
-const CACHED_BYTES: usize = 256 << 10;
 
 impl Product {
     /// What is done with `c`.
@@ -57,14 +59,15 @@ impl Product {
     }
 
     pub(super) fn launches(&self, device: &DeviceInfo) -> Result<Vec<Launch>> {
-        let fits = |method: &Method| method.layouts.iter().all(|layout| layout.fits(device));
-        let Some(Method { program, kernel, range, layouts }) = self.method(device).filter(fits)
-        else {
-            return Ok(vec![self.plain()?]);
-        };
+        let fits = |method: &Method| method.layouts.iter().flatten().all(|it| it.fits(device));
+        let method = self.method(device).filter(fits).unwrap_or_else(|| self.plain());
         let mut launches = Vec::new();
-        let factors = [layouts[0].make(&mut launches)?, layouts[1].make(&mut launches)?];
-        launches.push(self.multiply(program, kernel, range, factors.each_ref(), None)?);
+        let mut make = |layout: &Option<Layout>, factor: &Factor| match layout {
+            Some(layout) => layout.make(&mut launches),
+            None => Ok(factor.matrix.clone()),
+        };
+        let factors = [make(&method.layouts[0], &self.a)?, make(&method.layouts[1], &self.b)?];
+        launches.push(self.multiply(method, factors.each_ref())?);
         Ok(launches)
     }
 
@@ -73,21 +76,21 @@ impl Product {
         let is_roomy =
             device.max_group_items >= GROUP_ITEMS && device.max_shared_bytes >= SHARED_BYTES;
         match device.kind {
-            _ if m.min(n) < THIN || k == 0 => None,
-            DeviceKind::Cpu => Some(self.panels()),
-            _ if !(is_gpu(device) && is_roomy) => None,
+            _ if m == 0 || n < THIN || k == 0 => None,
+            DeviceKind::Cpu => cpu::method(self, device),
+            _ if m < THIN || !(is_gpu(device) && is_roomy) => None,
             _ if device.has_matrix_units && self.fits_halves() => Some(self.fragments(device)),
             _ => Some(self.tiles()),
         }
     }
 
     /// The rows and the columns of `c`, and the terms of each sum.
-    fn sizes(&self) -> [usize; 3] {
+    pub(super) fn sizes(&self) -> [usize; 3] {
         let ([m, k], [_, n]) = (self.a.shape(), self.b.shape());
         [m, n, if self.alpha == 0.0 { 0 } else { k }]
     }
 
-    fn sum(&self) -> Scalar {
+    pub(super) fn sum(&self) -> Scalar {
         if scalar(&self.c) == Scalar::F64 { Scalar::F64 } else { Scalar::F32 }
     }
 
@@ -97,29 +100,12 @@ impl Product {
         types.iter().all(|&ty| ty.is_small_float() && ty != Scalar::BF16)
     }
 
-    fn plain(&self) -> Result<Launch> {
+    fn plain(&self) -> Method {
         let ([m, n, k], Product { a, b, .. }) = (self.sizes(), self);
         let program = program!("plain.kir", after "result.kir");
         let program = program.define("A", scalar(&a.matrix)).define("TRANSPOSE_A", a.transposed);
         let program = program.define("B", scalar(&b.matrix)).define("TRANSPOSE_B", b.transposed);
-        self.multiply(program, "plain", [n, m, 1], [&a.matrix, &b.matrix], Some((k as i32).into()))
-    }
-
-    fn panels(&self) -> Method {
-        let ([m, n, k], sum) = (self.sizes(), self.sum());
-        let (rows, lanes, depth) = (6, 32 / sum.size() as usize, 4);
-        let panels = m.div_ceil(rows);
-        let blocks = panels.div_ceil((CACHED_BYTES / (rows * k * sum.size() as usize)).max(4));
-        let program = program!("panels.kir", after "result.kir");
-        Method {
-            program: program.define("ROWS", rows).define("LANES", lanes).define("DEPTH", depth),
-            kernel: "panels",
-            range: [lanes * panels.div_ceil(blocks), n.div_ceil(lanes), blocks],
-            layouts: [
-                self.a.transpose().in_panels(sum, rows, depth),
-                self.b.clone().in_panels(sum, lanes, depth),
-            ],
-        }
+        Method { program, kernel: "plain", range: [n, m, 1], layouts: [None, None], count: Some(k) }
     }
 
     fn tiles(&self) -> Method {
@@ -133,7 +119,8 @@ impl Product {
             program: tile.define(program, m, n).define("Vector", Type::Vector(sum, 4)),
             kernel: "tiles",
             range: tile.range(m, n, 4 * 4),
-            layouts: [layout(self.a.transpose()), layout(self.b.clone())],
+            layouts: [self.a.transpose(), self.b.clone()].map(|factor| Some(layout(factor))),
+            count: None,
         }
     }
 
@@ -157,19 +144,14 @@ impl Product {
             program: tile.define(program, m, n),
             kernel: "fragments",
             range: tile.range(m, n, SHARE as usize),
-            layouts: [layout(a, [1, tile.depth]), layout(b, [tile.depth, 1])],
+            layouts: [layout(a, [1, tile.depth]), layout(b, [tile.depth, 1])].map(Some),
+            count: None,
         }
     }
 
     /// A launch of a kernel that ends as `result.kir` says.
-    fn multiply(
-        &self,
-        program: Program,
-        kernel: &str,
-        range: [usize; 3],
-        [a, b]: [&Window; 2],
-        depth: Option<Constant>,
-    ) -> Result<Launch> {
+    fn multiply(&self, method: Method, [a, b]: [&Window; 2]) -> Result<Launch> {
+        let Method { program, kernel, range, count, .. } = method;
         let program = program.define("Sum", self.sum()).define("Out", scalar(&self.c));
         let program = program.define("READS_C", self.access() == Access::Update);
         let program = program.define("HAS_BIAS", self.bias.is_some()).define("GELU", self.gelu);
@@ -177,7 +159,8 @@ impl Product {
         let none = self.c.slice(0, 0)?.recast(self.c.element().clone(), &[0])?;
         let [a, b, bias] = [a, b, self.bias.as_ref().unwrap_or(&none)].map(|it| (it, Access::Read));
         let weights = [self.alpha, self.beta].map(|weight| Constant::float(self.sum(), weight));
-        let scalars: Vec<_> = weights.into_iter().chain(depth).collect();
+        let count = count.map(|count| Constant::from(count as i32));
+        let scalars: Vec<_> = weights.into_iter().chain(count).collect();
         program.launch(kernel, range, &[a, b, bias, (&self.c, self.access())], &scalars)
     }
 }

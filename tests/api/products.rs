@@ -11,7 +11,7 @@ trials! {
     everywhere: singles_have_the_bits_of_a_plain_loop, doubles_are_right, halves_are_right,
         narrow_factors_are_right, small_floats_keep_their_range, zero_weights_read_nothing, slices_lie_anywhere;
     vulkan: a_plan_moves_between_devices, large_tiles_are_right;
-    host: a_layer_keeps_its_sums_in_registers,
+    host: the_cpu_is_exact_across_its_blocks, a_layer_keeps_its_sums_in_registers,
         the_kernels_for_a_gpu_have_no_race, misfits_are_errors;
 }
 
@@ -118,19 +118,40 @@ const HALF: f64 = 1.0 / 2048.0;
 
 /// So they are the same on every device.
 fn singles_have_the_bits_of_a_plain_loop(accelerator: &Accelerator) -> Outcome {
+    sizes(accelerator).try_for_each(|size| check_bits(accelerator, size, false))
+}
+
+fn check_bits(accelerator: &Accelerator, [m, n, k]: [usize; 3], flip_b: bool) -> Outcome {
     let mut rng = Rng::with_seed(1);
-    for [m, n, k] in sizes(accelerator) {
-        let [a, b]: [Array2<f32>; 2] =
-            [[m, k], [k, n]].map(|shape| matrix(shape, || rng.f64() - 0.5));
-        let mut c: Array2<f32> = matrix([m, n], || f64::NAN);
-        accelerator.launch(gemm(&a, &b, &mut c))?;
-        let (a, b) = (a.read()?, b.read()?);
-        let sum = |at: usize| {
-            (0..k).fold(0.0, |sum, i| a[at / n * k + i].mul_add(b[i * n + at % n], sum))
-        };
-        assert!(c.to_vec()? == (0..m * n).map(sum).collect::<Vec<_>>(), "{m}x{n}x{k}");
-    }
+    let shapes = [[m, k], if flip_b { [n, k] } else { [k, n] }];
+    let [a, b]: [Array2<f32>; 2] = shapes.map(|shape| matrix(shape, || rng.f64() - 0.5));
+    let mut c: Array2<f32> = matrix([m, n], || f64::NAN);
+    let task = gemm(&a, &b, &mut c);
+    accelerator.launch(if flip_b { task.transpose_b() } else { task })?;
+    let (a, b) = (a.read()?, b.read()?);
+    let sum = |at: usize| {
+        let (y, x) = (at / n, at % n);
+        let right = |i: usize| b[if flip_b { x * k + i } else { i * n + x }];
+        (0..k).fold(0.0, |sum, i| a[y * k + i].mul_add(right(i), sum))
+    };
+    assert!(c.to_vec()? == (0..m * n).map(sum).collect::<Vec<_>>(), "{m}x{n}x{k}, {flip_b}");
     Ok(())
+}
+
+/// These sizes lie on both sides of each edge of a slab, a panel, a strip and a block, for both kernels.
+fn the_cpu_is_exact_across_its_blocks() -> Outcome {
+    let accelerator = Accelerator::open("cpu")?;
+    let thin = [[1, 32, 3], [1, 2100, 9], [3, 33, 21], [4, 95, 8], [32, 300, 7]];
+    let blocked = [[5, 40, 129], [33, 128, 256], [35, 161, 300], [2500, 9, 70], [601, 1100, 2]];
+    for size in thin.into_iter().chain(blocked) {
+        [false, true].into_iter().try_for_each(|flip| check_bits(&accelerator, size, flip))?;
+    }
+    // An overlapped column is updated only once, and doubles have strips of their own.
+    let extras = Extras { weights: true, bias_and_gelu: true, ..Extras::default() };
+    [[3, 33, 21], [35, 161, 300]].into_iter().try_for_each(|size| {
+        check::<f64, f64, f64>(&accelerator, size, extras, [4.0 * f64::EPSILON, 0.0])?;
+        check::<f16, f16, f16>(&accelerator, size, extras, [SINGLE, HALF])
+    })
 }
 
 fn doubles_are_right(accelerator: &Accelerator) -> Outcome {
