@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use trilby_ir::Constant;
 use trilby_passes::analysis::workload::Workload;
+use trilby_passes::map::Machine;
 use trilby_passes::{Compiled, Runner};
 
 use crate::allocation::Heap;
@@ -20,6 +21,11 @@ pub(crate) trait Backend: Send + Sync {
     /// When a launch earns code for its own sizes.
     fn specialisation(&self) -> Specialisation {
         Specialisation::Never
+    }
+
+    /// What mappings must know of it, if its launches are to have any.
+    fn machine(&self) -> Option<Machine> {
+        None
     }
 
     /// What the offset of a buffer in the device's memory should be a multiple of.
@@ -67,7 +73,8 @@ pub(crate) trait Backend: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Specialisation {
     Never,
-    /// Once it is repeated, is large, and has cost this much in all, in the unit of a [`Workload`].
+    /// Once it is repeated, is large, and has cost this much in all, in the unit of a [`Workload`]. One
+    /// that costs several times as much need not be repeated.
     After(f64),
     /// At once, if it is large.
     IfLarge,
@@ -101,9 +108,21 @@ pub(crate) trait Program: Any + Send + Sync {
 
 /// A device with its own memory. Transfers and launches take effect in the order of their calls.
 pub(crate) trait Queue: Heap {
-    /// Records launches of this device's programs, with barriers only between those that conflict.
-    fn record(&self, launches: Vec<(Arc<dyn Program>, Dispatch)>)
-    -> Result<Box<dyn Replay>, Error>;
+    /// Starts to record launches.
+    fn recorder(&self) -> Box<dyn Recorder>;
+}
+
+/// Records the dispatches of a device's programs, with barriers only between those that conflict.
+pub(crate) trait Recorder {
+    /// Adds one, which is all or part of the launch with this number. The numbers do not fall.
+    fn add(
+        &mut self,
+        launch: usize,
+        program: &dyn Program,
+        dispatch: &Dispatch,
+    ) -> Result<(), Error>;
+
+    fn finish(self: Box<Self>) -> Result<Box<dyn Replay>, Error>;
 }
 
 /// Recorded launches. They keep their programs and their memory alive.

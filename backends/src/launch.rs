@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
 use trilby_ir::{Constant, limits};
 
 use crate::{Allocation, Error};
@@ -82,6 +83,32 @@ pub(crate) trait Ticket: Send + Sync {
     fn wait(&self) -> Result<Report, Error>;
 }
 
+struct Phases {
+    phases: SmallVec<[Completion; 1]>,
+    timed: bool,
+}
+
+impl Ticket for Phases {
+    fn is_done(&self) -> bool {
+        self.phases.iter().all(Completion::is_done)
+    }
+
+    /// All are waited for, as a later one may still be at work after an earlier one's fault.
+    fn wait(&self) -> Result<Report, Error> {
+        let reports: Vec<_> = self.phases.iter().map(Completion::wait).collect();
+        let mut whole =
+            Report { times: vec![Duration::ZERO; self.timed.into()], ..Report::default() };
+        for report in reports {
+            let Report { times, printed, printed_cut } = report?;
+            whole.times.iter_mut().zip(times).for_each(|(sum, time)| *sum += time);
+            whole.printed.extend(printed);
+            whole.printed_cut |= printed_cut || whole.printed.len() > Report::PRINTED_LINES;
+            whole.printed.truncate(Report::PRINTED_LINES);
+        }
+        Ok(whole)
+    }
+}
+
 /// Work that has finished, or is in a device's queue.
 #[derive(Clone)]
 #[must_use = "a fault is only seen by waiting"]
@@ -101,6 +128,18 @@ impl Completion {
 
     pub(crate) fn queued(ticket: Arc<dyn Ticket>) -> Completion {
         Completion(State::Queued(ticket))
+    }
+
+    /// That of a launch whose dispatches, in order, have these completions.
+    pub(crate) fn of_phases(mut phases: SmallVec<[Completion; 1]>, timed: bool) -> Completion {
+        match phases.len() {
+            1 => phases.remove(0),
+            _ => Completion::queued(Arc::new(Phases { phases, timed })),
+        }
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.is_done() && self.wait().is_err()
     }
 
     /// Whether [`wait`](Completion::wait) would return at once.

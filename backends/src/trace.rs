@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use trilby_ir::Span;
 use trilby_ir::limits::with_deep_stack;
 use trilby_passes::Stage;
 use trilby_passes::explain::{Remarks, Share};
@@ -67,27 +68,34 @@ pub struct Trace {
     /// The launch from which a repeated one gets this code, if it is for these sizes alone.
     pub specialised_from: Option<u32>,
     pub(crate) code: Box<dyn Code>,
+    /// The range of that code, which is another if the launch is mapped.
+    pub(crate) threads: [u32; 3],
+    /// Sentences on its mappings, or on what stood in the way of one.
+    pub(crate) mapping: Remarks,
 }
 
 impl Trace {
     /// Each pass that the launch adds, with the kernel after it.
     pub fn stages(&self) -> &[Arc<Stage>] {
-        self.code.stages(self.range)
+        self.code.stages(self.threads)
     }
 
     /// Sentences on how the kernel runs, without a span, and then on each slow operation.
     pub fn remarks(&self) -> Remarks {
-        with_deep_stack(|| self.code.remarks(self.range))
+        let mut remarks = self.mapping.clone();
+        remarks.extend(with_deep_stack(|| self.code.remarks(self.threads)));
+        remarks.sort_by_key(|remark| remark.0 != Span::NONE);
+        remarks
     }
 
     /// What its time goes to, by the device's cost model, dearest first.
     pub fn shares(&self) -> Vec<Share> {
-        with_deep_stack(|| self.code.shares(self.range))
+        with_deep_stack(|| self.code.shares(self.threads))
     }
 
     /// The generated code, unless `format` is another back end's.
     pub fn listing(&self, format: Format) -> Option<Result<Listing, Error>> {
-        with_deep_stack(|| self.code.listing(format, self.range))
+        with_deep_stack(|| self.code.listing(format, self.threads))
     }
 
     /// The words that a Vulkan driver is given, if the device is a GPU.

@@ -143,6 +143,26 @@ impl<'f> Cursor<'f> {
         self.emit(Op::If { then, otherwise }, &[condition])
     }
 
+    /// An `If` with one arm and no results.
+    pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        self.when_else(condition, &[], |cursor| {
+            then(cursor);
+            Values::new()
+        });
+    }
+
+    /// An `If` that gives what `then` does, or else the values of `otherwise`.
+    pub fn when_else(
+        &mut self,
+        condition: Value,
+        otherwise: &[Value],
+        then: impl FnOnce(&mut Self) -> Values,
+    ) -> Values {
+        let then = self.region(&[], |cursor, _| then(cursor));
+        let otherwise = self.region(&[], |_, _| otherwise.into());
+        self.emit(Op::If { then, otherwise }, &[condition])
+    }
+
     /// A `For` over `start..end`. `body` takes the counter and the carried values, and gives the next ones.
     pub fn repeat(
         &mut self,

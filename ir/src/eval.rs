@@ -11,7 +11,7 @@ use crate::{AtomicOp, BinaryOp, Check, CompareOp, Constant, Op, Scalar, UnaryOp}
 pub fn fold(op: &Op, operands: &[Constant]) -> Option<Constant> {
     match (op, operands) {
         (&Op::Unary(op), &[x]) => Some(unary(op, x)),
-        (&Op::Binary(op), &[a, b]) => binary(op, a, b),
+        (&Op::Binary(op) | &Op::Reduce(op), &[a, b]) => binary(op, a, b),
         (&Op::Compare(op), &[a, b]) => Some(compare(op, a, b).into()),
         (Op::MulAdd, &[a, b, c]) => Some(mul_add(a, b, c)),
         (Op::Clamp, &[x, low, high]) => clamp(x, low, high),

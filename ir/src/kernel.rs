@@ -13,7 +13,7 @@ pub struct KernelOptions {
 
 /// A function with its options. It holds the helpers, structs and tables that it uses.
 ///
-/// Its first parameter is the context, or else it ends in [`Op::Parallel`].
+/// Its first parameter is the context, or else it ends in [`Op::Parallel`], or else it has one work-item.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// The code.
@@ -56,6 +56,12 @@ impl Kernel {
             .iter()
             .map(|&param| (function.origin_name(param), function.ty(param)));
         params.filter(|(_, ty)| **ty != Type::Context)
+    }
+
+    /// Whether it takes a context. One that does not finds its own range.
+    #[doc(hidden)]
+    pub fn has_context(&self) -> bool {
+        self.function.params().first().is_some_and(|&it| *self.function.ty(it) == Type::Context)
     }
 
     /// The nest of `#[parallel]` loops, if the kernel has that form.

@@ -29,6 +29,7 @@ mod memory_access;
 mod op;
 mod operator;
 pub mod print;
+pub mod reduction;
 mod rewrite;
 mod scalar;
 pub mod small_float;

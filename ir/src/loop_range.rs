@@ -29,7 +29,7 @@ impl LoopRange {
 
     /// Whether it is `start..end`, upwards by one. Lowering leaves no other range.
     pub fn is_unit(self, function: &Function) -> bool {
-        self.count == Count::default() && function.as_int(self.step) == Some(1)
+        !self.count.inclusive && !self.count.reverse && function.as_int(self.step) == Some(1)
     }
 
     /// The start, the end and the step.
@@ -70,7 +70,7 @@ impl LoopRange {
         cursor.binary(BinaryOp::Sub, highest, distance)
     }
 
-    fn highest(self, cursor: &mut Cursor) -> Value {
+    pub(crate) fn highest(self, cursor: &mut Cursor) -> Value {
         if self.count.inclusive { self.end } else { cursor.binary_int(BinaryOp::Sub, self.end, 1) }
     }
 }

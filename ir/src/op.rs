@@ -23,6 +23,9 @@ pub enum Op {
     /// `(a, b)`: `a + b`, `a.min(b)`. Lane by lane on vectors of one type; a count or an integer
     /// exponent may be one scalar for all lanes.
     Binary(BinaryOp),
+    /// `(variable, term)`: `variable + term`, as [`Op::Binary`], where that updates a
+    /// [reduction variable](crate::reduction). No pass rewrites it, so the loop keeps its form.
+    Reduce(BinaryOp),
     /// `(a, b)`: `a < b`, on scalars.
     Compare(CompareOp),
     /// `(a, b, c)`: `a.mul_add(b, c)`, with one rounding. Lane by lane on vectors.
@@ -98,6 +101,9 @@ pub enum Op {
 
     /// Ends the launch with a fault unless its condition holds.
     Check(Check),
+    /// `(x, y, z)`: `work_item(x, y, z)`. The faults of what follows it in its region name this
+    /// work-item, in place of the one that runs it.
+    WorkItem,
     /// `(scalars..)`: `println!("{} {}", a, b)`, with one operand for each [`Piece::Value`].
     Print(Arc<[Piece]>),
     /// `(arguments..)`: runs a helper, and gives its results.
@@ -223,6 +229,7 @@ impl Op {
             self,
             Op::Unary(_)
                 | Op::Binary(_)
+                | Op::Reduce(_)
                 | Op::Compare(_)
                 | Op::MulAdd
                 | Op::Clamp
@@ -253,6 +260,7 @@ impl Op {
                 | Op::StoreFragment(..)
                 | Op::MultiplyFragments
                 | Op::Check(_)
+                | Op::WorkItem
                 | Op::Print(_)
                 | Op::Call(_)
                 | Op::Parallel { .. }
@@ -285,13 +293,16 @@ pub enum Check {
     TimeLimit,
 }
 
-/// Which numbers a counted loop visits.
+/// Which numbers a counted loop visits, and whether in turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Count {
     /// Whether the end belongs to the range: `a..=b`.
     pub inclusive: bool,
     /// Whether it steps down from the range's last number: `(a..b).rev().step_by(s)`.
     pub reverse: bool,
+    /// Whether a `For` is `#[parallel]`: no iteration depends on another, none stops the loop, and
+    /// each carried value is a [reduction variable](crate::reduction).
+    pub parallel: bool,
 }
 
 /// A part of a `println!` format.

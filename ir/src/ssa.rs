@@ -16,15 +16,15 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Constant, Cursor, Function, Inst, InstData, MemoryAccess, Op, Region, Step, Substitution, Type,
-    Value, Values, typing,
+    Constant, Count, Cursor, Function, Inst, InstData, MemoryAccess, Op, Region, Step,
+    Substitution, Type, Value, Values, typing,
 };
 
 /// Promotes those of `variables`, results of [`Op::Private`], that can be.
 ///
 /// One stays in memory if a view is made of it, an index into it is not a constant, an element of
 /// it is stored to, or it is stored to where no result can carry it: in a `While` header or a
-/// `Parallel`.
+/// `#[parallel]` loop.
 pub fn promote(function: &mut Function, mut variables: FxHashSet<Value>) {
     let body = function.body();
     keep_promotable(function, body, &mut variables);
@@ -99,7 +99,9 @@ fn keep_promotable(
         }
         for inner in data.op.regions().into_iter().rev() {
             let inside = keep_promotable(function, inner, variables);
-            if let Op::While { header: stuck, .. } | Op::Parallel { body: stuck, .. } = data.op
+            if let Op::While { header: stuck, .. }
+            | Op::Parallel { body: stuck, .. }
+            | Op::For { count: Count { parallel: true, .. }, body: stuck } = data.op
                 && stuck == inner
             {
                 inside.iter().for_each(|variable| _ = variables.remove(variable));

@@ -92,7 +92,7 @@ impl Exchange {
 }
 
 /// The distances at which lanes meet in a tree: 1, 2, 4, 8 and 16.
-pub fn halves() -> impl Iterator<Item = u32> {
+pub fn halves() -> impl DoubleEndedIterator<Item = u32> {
     (0..LANES.ilog2()).map(|level| 1 << level)
 }
 

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
-use crate::{Function, Value};
+use crate::{Function, Region, Value};
 
 /// The values that replace others. It applies once: a replacement is not replaced again.
 #[derive(Default)]
@@ -26,6 +26,15 @@ impl Substitution {
     /// What stands for `value`: itself, if nothing replaces it.
     pub fn get(&self, value: Value) -> Value {
         self.0[value].expand().unwrap_or(value)
+    }
+
+    /// Updates each operand and each yield inside `region`.
+    pub fn apply_within(&self, function: &mut Function, region: Region) {
+        for inst in function[region].insts.clone() {
+            self.apply(&mut function[inst].operands);
+            function[inst].op.regions().into_iter().for_each(|it| self.apply_within(function, it));
+        }
+        self.apply(&mut function[region].yields);
     }
 
     /// Updates each of `values`.

@@ -24,7 +24,7 @@ pub(crate) fn result_types(function: &Function, op: &Op, operands: &[Value]) -> 
             (result, _) if Some(result) == x.lane() => one(x.clone()),
             _ => None,
         },
-        (&Op::Binary(op), &[a, b]) if binary_takes(op, a, b)? => one(a.clone()),
+        (&Op::Binary(op) | &Op::Reduce(op), &[a, b]) if binary_takes(op, a, b)? => one(a.clone()),
         (Op::Compare(_), &[a, b])
             if a == b && (*a == Type::BOOL || a.as_scalar()?.is_arithmetic()) =>
         {
@@ -148,6 +148,7 @@ pub(crate) fn result_types(function: &Function, op: &Op, operands: &[Value]) -> 
         (Op::Check(Check::Assert(_) | Check::TimeLimit), &[condition]) => {
             none(*condition == Type::BOOL)
         }
+        (Op::WorkItem, item) => none(item == [&Type::I32; 3]),
         (Op::Print(pieces), values) => {
             let slots = pieces.iter().filter(|piece| matches!(piece, Piece::Value(_))).count();
             none(slots == values.len() && values.iter().all(|value| value.as_scalar().is_some()))

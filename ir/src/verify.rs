@@ -8,7 +8,8 @@
 //!   holds fragments.
 //! - A function gives the results that it declares. A kernel gives none.
 //! - A kernel's parameters have distinct names, and are buffers or data after the context.
-//! - A kernel without a context ends in its one `Parallel`, and changes nothing before it.
+//! - A kernel without a context ends in its one `Parallel`, or else has a `#[parallel]` `For` in its
+//!   body. It changes nothing before that.
 //! - Until it is lowered, a kernel has no operation, lens or vector that only passes make.
 //! - A table has exactly the bytes of its type.
 
@@ -71,16 +72,23 @@ fn verify_kernel(kernel: &Kernel, level: Level) -> Verdict {
     }
 
     let nests = function.insts().filter(|inst| matches!(inst.op, Op::Parallel { .. })).count();
-    if function.params().first().is_some_and(|&first| *function.ty(first) == Type::Context) {
+    if kernel.has_context() {
         // Lowering adds the context before it replaces the loops.
         return require(nests == 0 || level == Level::Lowered, span, || {
             "a kernel with a context has no `#[parallel]` loops".into()
         });
     }
-    require(nests == 1 && kernel.parallel_nest().is_some(), span, || {
-        "a kernel takes a `KernelContext` first, or ends in one nest of `#[parallel]` loops".into()
+    let is_parallel = |inst: &InstData| match inst.op {
+        Op::For { count, .. } => count.parallel,
+        ref op => matches!(op, Op::Parallel { .. }),
+    };
+    let top = &function[function.body()].insts;
+    let first = top.iter().copied().find(|&inst| is_parallel(&function[inst]));
+    require(first.is_some() && nests == kernel.parallel_nest().iter().count(), span, || {
+        "a kernel takes a `KernelContext` first, or has a nest of `#[parallel]` loops".into()
     })?;
-    for inst in function.insts().take_while(|inst| !matches!(inst.op, Op::Parallel { .. })) {
+    let before = function.walk(function.body()).take_while(|&inst| Some(inst) != first);
+    for inst in before.map(|inst| &function[inst]) {
         let writes =
             inst.written_base().is_some_and(|base| matches!(function.ty(base), Type::Buffer(..)));
         require(!writes, inst.span, || {

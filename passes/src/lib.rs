@@ -1,9 +1,10 @@
 //! The passes and analyses of the trilby kernel compiler.
 //!
 //! [`compile`] runs [`PASSES`] in order. Their results are source text again, the same for every
-//! device. A launch then adds some of [`LAUNCH_PASSES`]: [`lower`] leaves a small core of the same
-//! IR, [`reshape`] fits that to the machine, and [`gpu`] makes a shader of it. One [`Runner`] runs
-//! them all, and nothing outside this crate changes a kernel.
+//! device. A launch then adds some of [`LAUNCH_PASSES`]: [`map`] may deal its work out among threads
+//! in another way, [`lower`] leaves a small core of the same IR, [`reshape`] fits that to the machine,
+//! and [`gpu`] makes a shader of it. One [`Runner`] runs them all,
+//! and nothing outside this crate changes a kernel.
 //!
 //! This crate knows no parser and no device.
 
@@ -11,6 +12,7 @@ pub mod analysis;
 pub mod explain;
 pub mod gpu;
 pub mod lower;
+pub mod map;
 mod pipeline;
 mod range;
 pub mod reshape;

@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 
 use trilby_ir::{Diagnostic, Function, Kernel, limits, verify};
 
-use crate::RangeKernel;
 use crate::analysis::bounds::UnprovedChecks;
 use crate::analysis::footprint::Footprint;
 use crate::analysis::integers::LaunchFacts;
@@ -17,6 +16,7 @@ use crate::transform::{
     barriers, bounds, checks, fold, hoist, inline, lifetimes, number, promote, prune, scalars,
     select, unroll, views, waits,
 };
+use crate::{RangeKernel, map};
 
 #[derive(Clone, Copy)]
 enum Action {
@@ -88,6 +88,9 @@ pub struct Compiled {
     footprint: OnceLock<Footprint>,
     workload: OnceLock<WorkloadModel>,
     range: Option<RangeKernel>,
+    may_be_mapped: bool,
+    /// How it came about, if it is a phase of a mapping.
+    phase: Option<Runner>,
 }
 
 impl fmt::Debug for Compiled {
@@ -97,6 +100,23 @@ impl fmt::Debug for Compiled {
 }
 
 impl Compiled {
+    fn new(source: Kernel, kernel: Kernel, usage: Usage, range: Option<RangeKernel>) -> Compiled {
+        let may_be_mapped = !usage.sees_groups && map::is_candidate(&kernel.function);
+        let (footprint, workload) = Default::default();
+        Compiled { source, kernel, usage, footprint, workload, range, may_be_mapped, phase: None }
+    }
+
+    /// One of the phases of a [mapping](map). Its launches keep the checks that it has.
+    pub fn of_phase(phase: Runner) -> Compiled {
+        let (kernel, usage) = (phase.kernel().clone(), Usage::of(phase.kernel()));
+        Compiled { phase: Some(phase), ..Compiled::new(kernel.clone(), kernel, usage, None) }
+    }
+
+    /// Whether any launch of it could have a [mapping](map).
+    pub fn may_be_mapped(&self) -> bool {
+        self.may_be_mapped
+    }
+
     /// The kernel before any pass.
     pub fn source(&self) -> &Kernel {
         &self.source
@@ -115,6 +135,9 @@ impl Compiled {
         group: Option<[u32; 3]>,
         history: History,
     ) -> Result<Runner, Diagnostic> {
+        if let Some(phase) = &self.phase {
+            return Ok(phase.clone());
+        }
         let mut runner = Runner::new(self.kernel.clone(), history);
         runner.run(&PROVE, |kernel| {
             kernel.options.group = group;
@@ -163,14 +186,7 @@ pub fn compile(source: Kernel) -> Result<Compiled, Diagnostic> {
         let (runner, usage) = run_passes(source.clone(), History::Dropped)?;
         let kernel = runner.into_kernel();
         let range = RangeKernel::of(&kernel).map_err(|error| kernel.calls.label(error))?;
-        Ok(Compiled {
-            source,
-            kernel,
-            usage,
-            footprint: OnceLock::new(),
-            workload: OnceLock::new(),
-            range,
-        })
+        Ok(Compiled::new(source, kernel, usage, range))
     })
 }
 

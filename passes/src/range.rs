@@ -3,7 +3,9 @@
 //! The bounds of the loops are ordinary code, so they become a small kernel of their own, which
 //! the host interprets before each launch.
 
-use trilby_ir::{Access, BinaryOp, Cursor, Diagnostic, Kernel, Lens, Op, Scalar, Type, rewrite};
+use trilby_ir::{
+    Access, BinaryOp, Cursor, Diagnostic, InstData, Kernel, Lens, Op, Scalar, Type, rewrite,
+};
 
 use crate::transform::prune;
 
@@ -20,19 +22,24 @@ pub struct RangeKernel {
 impl RangeKernel {
     /// The range kernel of `original`, which has been through every pass, if it has the loop form.
     pub(crate) fn of(original: &Kernel) -> Result<Option<RangeKernel>, Diagnostic> {
-        let Some(nest) = original.parallel_nest() else { return Ok(None) };
+        if original.has_context() {
+            return Ok(None);
+        }
         let mut kernel = original.clone();
         let mut cursor = Cursor::new(&mut kernel.function);
         let (body, params) = (cursor.body(), cursor.params().to_vec());
         let (buffers, data): (Vec<_>, Vec<_>) =
             params.into_iter().partition(|&param| cursor.ty(param).is_reference());
-        cursor[body].insts.pop();
+        // A kernel with reduction variables has one work-item, and so no loop to count.
+        let nest = original.parallel_nest();
+        let before = nest.map_or(0, |_| cursor[body].insts.len() - 1);
+        cursor[body].insts.truncate(before);
         cursor[body].params.clear();
         cursor.add_param(body, Type::Context);
         let out = cursor.add_param(body, Type::buffer_mut(1, Scalar::U64));
         cursor[body].params.extend(data);
 
-        let ranges: Vec<_> = nest.ranges().collect();
+        let ranges: Vec<_> = nest.into_iter().flat_map(InstData::ranges).collect();
         for (axis, range) in (0..).zip(ranges.into_iter().rev()) {
             let (any, last) = range.last_iteration(&mut cursor);
             let last = cursor.cast(last, Scalar::U64);

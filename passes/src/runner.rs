@@ -46,7 +46,7 @@ pub(crate) enum Role {
 pub enum Form {
     /// It is in the language: its dump parses, and runs to the same result.
     Source,
-    /// It is valid IR, with the parameters of the core and with operations that source text lacks.
+    /// It is valid IR, but has other parameters, or operations that source text lacks.
     Lowering,
     /// It has only what a code generator must know: see [`lower`](crate::lower).
     Core,
@@ -129,7 +129,7 @@ impl Runner {
         let time = start.elapsed();
         let result = outcome.map_err(|error| self.kernel.calls.label(error))?;
         if let Role::Leaves(form) = pass.role {
-            self.form = form;
+            self.form = self.form.max(form);
             self.verify().map_err(|error| {
                 let help = format!("this was found after the `{}` pass", pass.name);
                 self.kernel.calls.label(error).with_help(help)

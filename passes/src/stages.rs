@@ -1,7 +1,7 @@
 //! The passes that a launch adds to [`PASSES`](crate::PASSES), in the order in which they may run.
 //!
 //! Which of them run depends on the device and on the launch, and is decided where they are named:
-//! in [`lower`](crate::lower), [`reshape`](crate::reshape) and [`gpu`](crate::gpu).
+//! in [`map`](crate::map), [`lower`](crate::lower), [`reshape`](crate::reshape) and [`gpu`](crate::gpu).
 
 use crate::runner::{Form, Pass, Role};
 
@@ -21,6 +21,12 @@ macro_rules! passes {
 
 passes! {
     PROVE: "prove", Source, "remove the checks that this launch's sizes and arguments prove";
+
+    PACK: "pack", Lowering, "copy what a contraction reads into the order in which neighbours read it";
+    SPLIT: "split", Lowering, "loop fission: make a launch of a very long loop, and one of what follows it";
+    TEAMS: "teams", Lowering, "share the long loops of each work-item among a team of threads";
+    PRIVATISE: "privatise", Lowering, "gather atomics in registers or in a group's own bins";
+
     NARROW: "narrow", Source, "CPU: range-based narrowing, which keeps small integers in small lanes";
 
     SIGNATURE: "signature", Lowering, "split each parameter that is not a buffer into its scalars";
@@ -29,6 +35,7 @@ passes! {
     ADDRESSES: "addresses", Lowering, "linearise the indices of each buffer";
     EXCHANGES: "exchanges", Lowering, "write subgroup operations with shuffles, or with shared memory";
     SPECIALISE: "specialise", Lowering, "make constants of the range, the lengths and the integer arguments";
+    REDUCTIONS: "reductions", Lowering, "run the `#[parallel]` loops that are not mapped in turn, with sums in their fixed order";
     TIME_LIMIT: "time-limit", Lowering, "look at the clock in each long loop";
     LOADS: "loads", Lowering, "loop-invariant code motion for loads whose checks have gone";
     ARITHMETIC: "arithmetic", Lowering, "expand maths functions, small floats and exact division";

@@ -9,6 +9,7 @@ use trilby_backends::vulkan::{Feature, Options, Reshape, Simulation};
 use trilby_backends::{Device, DeviceKind, Error, Executable};
 use trilby_frontends::kir;
 use trilby_ir::{Diagnostic, Kernel};
+use trilby_passes::map::Policy;
 use trilby_passes::{Compiled, compile};
 
 use crate::directives::{self, Case, Failure, Size};
@@ -114,7 +115,9 @@ impl Subject {
         if is_unsound {
             return vec![sanitized];
         }
-        let others = stem.starts_with("subgroups/").then(|| subject.without_subgroups(&name));
+        let mut others = Vec::new();
+        others.extend(stem.starts_with("subgroups/").then(|| subject.without_subgroups(&name)));
+        others.extend(stem.starts_with("reductions/").then(|| subject.mapped(&name)).into_iter().flatten());
         let mut trials = support::on_every_device(&name, move |device| {
             let interpreted = device.info().kind == DeviceKind::Interpreter;
             let most = if interpreted { Size::Long } else { Size::Huge };
@@ -136,6 +139,19 @@ impl Subject {
         trials.push(Trial::test(format!("{name}::dumps"), move || dumps.check_dumps()));
         trials.extend(others);
         trials
+    }
+
+    /// The same with each mapping of loops forced, and with none.
+    fn mapped(self: &Arc<Self>, name: &str) -> Vec<Trial> {
+        let subject = self.clone();
+        support::on_every_device(&format!("{name}::mapped"), move |device| {
+            let most = if device.info().kind == DeviceKind::Cpu { Size::Huge } else { Size::Small };
+            for policy in [Policy::Off, Policy::Teams(32), Policy::Teams(256), Policy::Split(0), Policy::Split(1)] {
+                let executable = device.load(subject.compiled()?).with_policy(policy);
+                subject.run(&executable, most, Lines::Source).map_err(|it| format!("{policy:?}: {it}"))?;
+            }
+            Ok(())
+        })
     }
 
     /// The same on Vulkan without instructions for subgroups.

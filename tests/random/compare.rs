@@ -181,7 +181,7 @@ fn agree(reference: &Outcome, found: &Outcome, same_file: bool) -> Result<(), St
     }
 }
 
-fn same_arrays(reference: &Outcome, found: &Outcome) -> Result<(), String> {
+pub(crate) fn same_arrays(reference: &Outcome, found: &Outcome) -> Result<(), String> {
     for (wanted, array) in reference.arrays.iter().zip(&found.arrays) {
         let mut pairs = wanted.values().into_iter().zip(array.values()).enumerate();
         if let Some((index, (wanted, value))) = pairs.find(|&(_, (a, b))| !same_value(a, b)) {

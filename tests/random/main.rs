@@ -9,6 +9,7 @@ mod dumps;
 mod generate;
 #[path = "../conformance/launch.rs"]
 mod launch;
+mod rows;
 mod shrink;
 mod sums;
 #[path = "../support/mod.rs"]
@@ -27,6 +28,9 @@ use traces::usual_gpu;
 use trilby_backends::cpu::{Isa, Settings};
 use trilby_backends::vulkan::{Options, Reshape, Simulation};
 use trilby_backends::{Device, Error, Trace};
+
+/// The seeds of `rows` that are tried by default.
+const ROWS: u64 = 8;
 
 fn setting(name: &str, default: u64) -> u64 {
     let Ok(text) = std::env::var(name) else { return default };
@@ -102,10 +106,10 @@ fn report<'d>(target: impl Fn(u64) -> Target<'d> + Sync, failures: Vec<(u64, Str
     shrunk.into_iter().fold(headlines, |report, (_, text)| report + &text)
 }
 
-/// The CPU with each instruction set and each number of lanes in turn, whatever its cost model would
-/// choose. `TRILBY_CPU_ISA` picks one set. Half the code is for the launch's own sizes and has a time
+/// The CPUs that `seeds` take turns on, each with whether it is specialised. They have each instruction set
+/// and each number of lanes, whatever the cost model would choose. `TRILBY_CPU_ISA` picks one set. Half the code is for the launch's own sizes and has a time
 /// limit, half uses gathers, and half does without the extensions that its set may lack.
-fn gangs() -> Result<(), Failed> {
+fn cpus(seeds: &Range<u64>) -> Result<Vec<(Device, bool)>, Failed> {
     let chosen = Settings::from_env()?.isa;
     let is_wanted = |&isa: &Isa| isa <= Isa::of_host() && chosen.is_none_or(|chosen| chosen == isa);
     let isas: Vec<Isa> = Isa::ALL.into_iter().filter(is_wanted).collect();
@@ -128,13 +132,17 @@ fn gangs() -> Result<(), Failed> {
             specialise: Some(has_bit(0)),
             gathers: Some(has_bit(1)),
             without: later.iter().map(|&name| name.into()).collect(),
-            threads: 2.try_into().ok(),
+            threads: (1 + usize::from(turn % 5 != 0)).try_into().ok(),
         };
         Device::cpu_with(&settings).map(|device| (device, has_bit(0)))
     };
-    let seeds = seeds(24);
     let turns = (8 * lanes.len() * isas.len()).min(seeds.end as usize);
-    let devices = (0..turns).map(open).collect::<Result<Vec<_>, _>>()?;
+    Ok((0..turns).map(open).collect::<Result<_, _>>()?)
+}
+
+fn gangs() -> Result<(), Failed> {
+    let seeds = seeds(24);
+    let devices = cpus(&seeds)?;
     let targets = devices.iter().map(|(device, is_specialised)| match is_specialised {
         true => Target::Limited(device),
         false => Target::Device(device),
@@ -217,6 +225,41 @@ fn sums_are_rewritten() -> Result<(), Failed> {
     Ok(())
 }
 
+/// Checks each seed on one of `devices`, which take turns. Each mapping must take place in some.
+fn rows(name: &str, devices: &[Device], seeds: Range<u64>) -> Result<(), Failed> {
+    let check = |seed: u64| rows::check(seed, &devices[seed as usize % devices.len()]);
+    let (mapped, wrong): (Vec<_>, Vec<_>) = on_all_cores(seeds, check).into_iter().partition(Result::is_ok);
+    let counts: [usize; rows::MAPPINGS.len()] =
+        std::array::from_fn(|at| mapped.iter().flatten().filter(|took_place| took_place[at]).count());
+    println!("{name}: {} rows alike, with each mapping forced in {counts:?}; {} failed", mapped.len(), wrong.len());
+    if let Some(shortest) = wrong.into_iter().filter_map(Result::err).min_by_key(String::len) {
+        return Err(shortest.into());
+    }
+    assert!(counts.iter().all(|&count| count > 0), "{counts:?}");
+    Ok(())
+}
+
+/// Those on `target`, if it has any.
+fn rows_on(target: &str) -> Option<Trial> {
+    Some(match target {
+        "gangs" => Trial::test("rows::gangs", || {
+            let devices = cpus(&seeds(ROWS))?.into_iter().map(|cpu| cpu.0);
+            rows("gangs", &devices.collect::<Vec<_>>(), seeds(ROWS))
+        }),
+        "dumps" => Trial::test("rows::dumps", || {
+            Ok(on_all_cores(seeds(ROWS / 2), rows::check_its_dumps).into_iter().collect::<Result<(), _>>()?)
+        }),
+        "shaders" => Trial::test("rows::shaders", || {
+            let gpus = [usual_gpu(Reshape::Off, Some(Simulation::Nvidia)), usual_gpu(Reshape::Tile([2, 1]), None)];
+            rows("shaders", &gpus, seeds(ROWS))
+        }),
+        "cpu" | "vulkan" => support::on(target, "rows", |device| {
+            rows(&device.info().id, std::slice::from_ref(device), seeds(ROWS))
+        }),
+        _ => return None,
+    })
+}
+
 /// The check of overwrites has something to check, and something to tell apart.
 fn some_programs_overwrite() -> Result<(), Failed> {
     let overwrites = on_all_cores(0..24, |seed| {
@@ -261,6 +304,7 @@ fn main() -> std::process::ExitCode {
             .map(trial)
             .chain(chains)
             .chain(sums)
+            .chain(chosen.split(',').filter_map(rows_on))
             .chain([Trial::test("sums::are_rewritten", sums_are_rewritten)])
             .chain([support::on_cpu("programs::rewrites", wide, wide_rewrites_are_made)])
             .chain([Trial::test("programs::some_overwrite", some_programs_overwrite)])

@@ -60,7 +60,8 @@ foreign! {
 #[repr(C, align(8))]
 pub(super) struct Record {
     pub(super) site: u32,
-    pub(super) x: u32,
+    /// The x, the y and the z of the work-item.
+    pub(super) item: [u32; 3],
     /// The number of those words.
     pub(super) count: u32,
 }

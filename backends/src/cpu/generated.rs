@@ -16,26 +16,20 @@ use crate::{Error, Format, Line, LineKind, Listing};
 pub(super) struct Generated {
     machine: Machine,
     pub(super) plans: Plans,
-    threads: u64,
     /// What the plans were made from, if they are to be shown.
     source: Option<(Runner, Key)>,
 }
 
 impl Generated {
-    pub(super) fn new(
-        machine: Machine,
-        runner: Runner,
-        key: &Key,
-        threads: u64,
-    ) -> Result<Generated, Error> {
+    pub(super) fn new(machine: Machine, runner: Runner, key: &Key) -> Result<Generated, Error> {
         let source = runner.keeps_history().then(|| (runner.clone(), key.clone()));
-        Ok(Generated { plans: machine.plans(runner, key.launches())?, machine, threads, source })
+        Ok(Generated { plans: machine.plans(runner, key.launches())?, machine, source })
     }
 
     /// What Cranelift would be given on this processor, if it had no wider selector.
     fn clif_in_place_of_wide(&self, range: [u32; 3]) -> Option<Result<Listing, Error>> {
         let (runner, key) = self.source.as_ref()?;
-        let narrow = Generated::new(self.machine.narrow(), runner.clone(), key, self.threads);
+        let narrow = Generated::new(self.machine.narrow(), runner.clone(), key);
         let mut listing =
             narrow.map_or_else(|error| Some(Err(error)), |it| it.listing(Format::Clif, range))?;
         let note = "This processor runs wider code, which Cranelift does not make: see `vector` and `asm`.";
@@ -46,9 +40,9 @@ impl Generated {
     /// The plan for a launch with this range, the position of the version that it tries first, and the
     /// range as that plan sees it.
     fn start(&self, mut range: [u32; 3]) -> (&Plan, usize, [u32; 3]) {
-        let plan = self.plans.for_range(range, self.threads);
+        let plan = self.plans.for_range(range, self.machine.threads as u64);
         range.swap(0, plan.along as usize);
-        (plan, Gang::quickest(&plan.gangs(), range, self.threads).0, range)
+        (plan, Gang::quickest(&plan.gangs(), range, self.machine.threads as u64).0, range)
     }
 
     fn main_version(&self, range: [u32; 3]) -> &LoopVersion {
@@ -66,7 +60,8 @@ impl Code for Generated {
         let (plan, first, seen) = self.start(range);
         let mut remarks = plan.remarks(first, seen);
         if let Some(source) = self.stages(range).first() {
-            remarks.extend(subgroup_remarks(&source.kernel.function, &self.machine.target()));
+            let target = self.machine.target(source.kernel.options.group);
+            remarks.extend(subgroup_remarks(&source.kernel.function, &target));
         }
         remarks
     }

@@ -102,10 +102,10 @@ foreign! {
     /// `record` points at a record and at the words that follow it.
     fn report<const IS_PRINT: bool>(call: &Call, record: *const Record) -> u32 {
         // SAFETY: the caller has just stored it in its own frame.
-        let Record { site, x, count } = unsafe { record.read() };
+        let Record { site, item: [x, y, z], count } = unsafe { record.read() };
         // SAFETY: and so many words after it.
         let operands = unsafe { std::slice::from_raw_parts(record.add(1).cast(), count as usize) };
-        let (item, record) = ([call.z, call.y, x], (site, operands.into()));
+        let (item, record) = ([z, y, x], (site, operands.into()));
         if IS_PRINT {
             call.log.print(item, record);
             return 0;

@@ -1,14 +1,17 @@
 //! A processor to compile for, and the way from a kernel to the code that its selector takes.
 
+use std::thread::available_parallelism;
+
 use cranelift_codegen::isa;
 use cranelift_codegen::settings::{self, Configurable};
-use trilby_passes::Runner;
+use trilby_ir::subgroup;
 use trilby_passes::lower::{Launches, Target};
+use trilby_passes::{Runner, map};
 
 use super::cranelift::Cranelift;
 use super::graph::Flow;
 use super::legalise::{Native, legalise};
-use super::plan::{LANES, LoopVersion, Plan, Plans, Vectors};
+use super::plan::{LANES, LoopVersion, Plan, Plans, Processor, Vectors};
 use super::settings::{Isa, Settings};
 use super::timing::timed;
 use super::widen::{Widened, widen};
@@ -22,6 +25,7 @@ pub(super) struct Machine {
     /// What the selector for AVX2 and AVX-512 may use, if the processor can have that one.
     pub(super) wide: Option<x86::Features>,
     lanes: Option<u32>,
+    pub(super) threads: usize,
 }
 
 impl Machine {
@@ -58,7 +62,8 @@ impl Machine {
         let cranelift = Cranelift { isa };
         let may_use = |name: &str| cranelift.has_extension(name) == Some(true);
         let wide = x86::Features::of_host(may_use, settings.gathers).filter(|_| triple.is_none());
-        Ok(Machine { cranelift, wide, lanes: settings.lanes })
+        let threads = settings.threads.or(available_parallelism().ok()).map_or(1, usize::from);
+        Ok(Machine { cranelift, wide, lanes: settings.lanes, threads })
     }
 
     /// The same processor, with Cranelift as its selector.
@@ -86,8 +91,23 @@ impl Machine {
         self.wide.map_or_else(|| self.cranelift.vectors(), x86::Features::vectors)
     }
 
-    pub(super) fn target(&self) -> Target {
+    /// What mappings must know of it. A team is one gang, and bins may fill a core's share of the cache.
+    pub(super) fn for_mappings(&self) -> map::Machine {
+        map::Machine {
+            is_gpu: false,
+            cores: self.threads as u32,
+            largest_team: subgroup::LANES,
+            shared_bytes: 8 << 20,
+            has_long_shared_atomics: true,
+            has_free_subgroups: false,
+        }
+    }
+
+    /// For a kernel with this `group`. A gang can be a subgroup if those lie along x.
+    pub(super) fn target(&self, group: Option<[u32; 3]>) -> Target {
         Target {
+            subgroups: group.is_some_and(|group| group[0].is_multiple_of(subgroup::LANES))
+                && self.lanes.is_none_or(|lanes| lanes == subgroup::LANES),
             fused_mul_add: self.cranelift.isa.has_native_fma(),
             rough_estimates: self.wide.is_some(),
             half_casts: self.wide.is_some(),
@@ -98,11 +118,16 @@ impl Machine {
 
     pub(super) fn plans(&self, mut runner: Runner, launches: Launches) -> Result<Plans, Error> {
         runner.narrow_lanes()?;
-        runner.lower(&self.target(), launches)?;
+        runner.lower(&self.target(runner.kernel().options.group), launches)?;
         runner.narrow_by_demand()?;
         runner.reassociate()?;
         runner.branch_on_rare_updates()?;
-        Ok(timed("planning", || Plans::of(runner, launches.known, self.vectors(), self.lanes))?)
+        let processor = Processor {
+            vectors: self.vectors(),
+            forced: self.lanes,
+            has_one_thread: self.threads == 1,
+        };
+        Ok(timed("planning", || Plans::of(runner, launches.known, processor))?)
     }
 
     /// One version in the vector IR, as the vectoriser means it.

@@ -37,7 +37,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use trilby_ir::limits;
 use trilby_passes::analysis::bounds::UnprovedChecks;
 use trilby_passes::lower::Launches;
-use trilby_passes::{Compiled, History, Runner};
+use trilby_passes::{Compiled, History, Runner, map};
 
 use self::generated::Generated;
 use self::interchanged::Interchanged;
@@ -74,8 +74,7 @@ impl Device {
     /// The host's processor, used as `settings` say.
     pub fn cpu_with(settings: &Settings) -> Result<Device, Error> {
         let machine = Machine::new(None, settings)?;
-        let threads =
-            settings.threads.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let threads = machine.threads;
         let pool = ThreadPoolBuilder::new()
             .num_threads(threads)
             .stack_size(STACK_BYTES)
@@ -114,14 +113,17 @@ impl Backend for Cpu {
         self.specialisation
     }
 
+    fn machine(&self) -> Option<map::Machine> {
+        Some(self.machine.for_mappings())
+    }
+
     fn generate(
         &self,
         runner: Runner,
         key: &Key,
         _: Option<&Dispatch>,
     ) -> Result<Box<dyn Code>, Error> {
-        let (machine, threads) = (self.machine.clone(), self.pool.current_num_threads() as u64);
-        Ok(Box::new(Generated::new(machine, runner, key, threads)?))
+        Ok(Box::new(Generated::new(self.machine.clone(), runner, key)?))
     }
 
     fn load(&self, code: &dyn Code) -> Result<Arc<dyn Program>, Error> {

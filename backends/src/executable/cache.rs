@@ -9,11 +9,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use trilby_ir::limits;
-use trilby_passes::History;
 use trilby_passes::analysis::bounds::UnprovedChecks;
+use trilby_passes::map::Mapping;
 
+use super::phases::Phases;
 use super::specialisation::{Steadiness, launches_to_earn, serves};
 use super::subject::{Analysed, Subject};
+use super::{Executable, history};
 use crate::backend::{Dispatch, Program};
 use crate::key::{Key, Request};
 use crate::sync::lock;
@@ -25,6 +27,8 @@ const CHECK_SETS: usize = 4;
 const RECENT: usize = 8;
 /// How many kinds of launch get code for their sizes, and how many others may be earning it.
 const SPECIALISED: usize = 8;
+/// How many mappings are kept.
+const MAPPINGS: usize = 16;
 
 /// The work of making an executable's code so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +37,12 @@ pub struct Compilation {
     pub codes: usize,
     /// The time that they took.
     pub time: Duration,
+}
+
+impl Compilation {
+    fn plus(self, other: Compilation) -> Compilation {
+        Compilation { codes: self.codes + other.codes, time: self.time + other.time }
+    }
 }
 
 #[derive(Default)]
@@ -51,6 +61,8 @@ struct State {
     specialised: Vec<Arc<Entry>>,
     /// Specialised codes that their launches have not yet earned. The latest is last.
     warming: VecDeque<Arc<Entry>>,
+    /// The phases of each mapping, after the key of the kernel that they come from. The latest is last.
+    mapped: VecDeque<(Key, Mapping, Arc<Phases>)>,
     steadiness: Steadiness,
     compilation: Compilation,
     traces: Vec<Trace>,
@@ -78,6 +90,8 @@ pub(super) struct Choice {
     general: Arc<Entry>,
     /// The code for their sizes, and the launch that earns it.
     specialised: Option<(Arc<Entry>, u32)>,
+    /// The phases of their plan, once it is known whether the device can run those.
+    phases: OnceLock<Option<Arc<Phases>>>,
 }
 
 /// What a use of a [`Choice`] does towards earning specialised code.
@@ -92,11 +106,50 @@ pub(super) enum Occasion {
 
 impl Cache {
     pub(super) fn compilation(&self) -> Compilation {
-        lock(&self.state).compilation
+        let state = lock(&self.state);
+        state.phases().map(Executable::compilation).fold(state.compilation, Compilation::plus)
     }
 
     pub(super) fn take_traces(&self) -> Vec<Trace> {
-        if self.traces { std::mem::take(&mut lock(&self.state).traces) } else { Vec::new() }
+        if !self.traces {
+            return Vec::new();
+        }
+        let state = &mut *lock(&self.state);
+        let own = std::mem::take(&mut state.traces);
+        own.into_iter().chain(state.phases().flat_map(Executable::take_traces)).collect()
+    }
+
+    /// The phases of `choice`, unless it has no plan or they pass a limit of the device. The first
+    /// launch finds that out with `prepare`.
+    pub(super) fn phases(
+        &self,
+        subject: &Subject,
+        choice: &Choice,
+        prepare: impl FnOnce(&Phases) -> Result<(), Error>,
+    ) -> Result<Option<Arc<Phases>>, Error> {
+        let (Analysed { key, plan: Some(plan), .. }, None) =
+            (&choice.analysed, choice.phases.get())
+        else {
+            return Ok(choice.phases.get().cloned().flatten());
+        };
+        let is_same = |(other, mapping, _): &&(Key, Mapping, _)| {
+            (&other.unproved, other.group, mapping) == (&key.unproved, key.group, &plan.mapping)
+        };
+        let known = lock(&self.state).mapped.iter().find(is_same).map(|it| it.2.clone());
+        let phases = match known {
+            Some(phases) => phases,
+            None => {
+                let make = || Phases::new(subject, &choice.analysed, plan, self.traces);
+                let phases = Arc::new(limits::with_deep_stack(make)?);
+                lock(&self.state).remember((key.clone(), plan.mapping.clone(), phases.clone()));
+                phases
+            }
+        };
+        let usable = match prepare(&phases) {
+            Err(Error::Limit(_)) => None,
+            prepared => prepared.map(|()| Some(phases))?,
+        };
+        Ok(choice.phases.get_or_init(|| usable).clone())
     }
 
     /// The buffers of `launch` have been checked. There is no choice if its range is empty.
@@ -129,7 +182,7 @@ impl Cache {
         dispatch: &Dispatch,
         occasion: Occasion,
     ) -> Result<Arc<dyn Program>, Error> {
-        let general = || self.load(subject, &choice.general, dispatch.range, None, None);
+        let general = || self.load(subject, &choice.general, &choice.analysed, None, None);
         let Some((entry, needed)) = &choice.specialised else { return general() };
         if let Some(program) = entry.program.get() {
             return Ok(program.clone());
@@ -145,7 +198,7 @@ impl Cache {
         }
         // What the buffers hold while launches are recorded is not what they will run on.
         let trial = (!matches!(occasion, Occasion::Recording(_))).then_some(dispatch);
-        match self.load(subject, entry, dispatch.range, Some(*needed), trial) {
+        match self.load(subject, entry, &choice.analysed, Some(*needed), trial) {
             // Specialised code may pass a limit that the general code does not.
             Err(Error::Limit(_)) => {
                 let program = general()?;
@@ -159,7 +212,7 @@ impl Cache {
         &self,
         subject: &Subject,
         entry: &Entry,
-        range: [u32; 3],
+        launch: &Analysed,
         specialised_from: Option<u32>,
         trial: Option<&Dispatch>,
     ) -> Result<Arc<dyn Program>, Error> {
@@ -167,8 +220,7 @@ impl Cache {
         if let Some(program) = entry.program.get() {
             return Ok(program.clone());
         }
-        let (start, history) =
-            (Instant::now(), if self.traces { History::Kept } else { History::Dropped });
+        let (start, history, range) = (Instant::now(), history(self.traces), launch.range);
         let (code, program) = limits::with_deep_stack(|| {
             let code = subject.generate(&entry.key, history, trial)?;
             subject.backend().load(&*code).map(|program| (code, program))
@@ -181,19 +233,26 @@ impl Cache {
             entry.key.unproved.count()
         );
         let state = &mut *lock(&self.state);
-        state.compilation.codes += 1;
-        state.compilation.time += time;
-        state.traces.extend(self.traces.then(|| Trace {
-            device: device.clone(),
-            range,
-            specialised_from,
-            code,
-        }));
+        state.compilation = state.compilation.plus(Compilation { codes: 1, time });
+        state.traces.extend(self.traces.then(|| subject.trace(launch, specialised_from, code)));
         Ok(entry.program.get_or_init(|| program).clone())
     }
 }
 
 impl State {
+    fn phases(&self) -> impl Iterator<Item = &Executable> {
+        self.mapped.iter().flat_map(|mapped| &mapped.2.0)
+    }
+
+    fn remember(&mut self, mapped: (Key, Mapping, Arc<Phases>)) {
+        let is_full = self.mapped.len() == MAPPINGS;
+        if let Some((.., oldest)) = self.mapped.pop_front_if(|_| is_full) {
+            let made = oldest.0.iter().map(Executable::compilation);
+            self.compilation = made.fold(self.compilation, Compilation::plus);
+        }
+        self.mapped.push_back(mapped);
+    }
+
     fn choice(&mut self, subject: &Subject, request: &Request, analysed: Analysed) -> Choice {
         let key = Key { unproved: self.checks_for(subject, &analysed.key), ..analysed.key.clone() };
         let general = match self.general.iter().find(|entry| entry.key == key) {
@@ -202,7 +261,7 @@ impl State {
         };
         let needed = launches_to_earn(subject.backend().specialisation(), &analysed);
         let specialised = needed.map(|needed| (self.specialised_for(request, &analysed), needed));
-        Choice { analysed, general, specialised }
+        Choice { analysed, general, specialised, phases: OnceLock::new() }
     }
 
     /// The checks that `wanted` keeps, unless its group has enough sets of them. Then it is the

@@ -4,6 +4,7 @@ mod arguments;
 mod cache;
 mod default_range;
 mod geometry;
+mod phases;
 mod recording;
 mod specialisation;
 mod subject;
@@ -11,32 +12,44 @@ mod subject;
 mod tests;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
+use smallvec::SmallVec;
 use trilby_ir::limits;
+use trilby_passes::map::Policy;
 use trilby_passes::{Compiled, History};
 
 pub use self::cache::Compilation;
 use self::cache::{Cache, Occasion};
+use self::phases::{Phases, Stores};
 pub use self::recording::Recording;
 use self::specialisation::{Steadiness, launches_to_earn};
 use self::subject::{Checking, Subject};
 use crate::backend::{Dispatch, Program};
 use crate::key::Request;
-use crate::{Completion, Device, Error, Launch, Report, Trace};
+use crate::{Completion, Device, Error, Launch, Trace};
 
 /// A compiled kernel that is ready to run on one device.
 ///
 /// Each launch proves what checks it can from its range, scalars and lengths, and runs code
 /// without those. Launches that prove the same share their code, until a large one is repeated and
-/// earns code for its own sizes.
+/// earns code for its own sizes. A launch that is [mapped](trilby_passes::map) runs as several others.
 pub struct Executable {
     subject: Subject,
     cache: Cache,
     missing_feature: OnceLock<Option<String>>,
 }
 
-/// A launch that may run, and the code for it.
-type Ready<'a, 'm> = (Arc<dyn Program>, Dispatch<'a, 'm>);
+/// What is to be done with a launch that has been checked.
+struct Visit<'v> {
+    occasion: Occasion,
+    /// Takes its dispatch and the code for that, or those of each phase in turn.
+    each: &'v mut dyn FnMut(&dyn Program, Dispatch) -> Result<(), Error>,
+}
+
+fn history(is_kept: bool) -> History {
+    if is_kept { History::Kept } else { History::Dropped }
+}
 
 impl Device {
     /// Readies a kernel to run here. Code is made at its first launch.
@@ -47,8 +60,12 @@ impl Device {
 
 impl Executable {
     fn new(device: Device, compiled: Arc<Compiled>, checking: Checking) -> Executable {
-        let (cache, missing_feature) = Default::default();
-        Executable { subject: Subject { device, compiled, checking }, cache, missing_feature }
+        let (cache, missing_feature, policy, remarks) = Default::default();
+        Executable {
+            subject: Subject { device, compiled, checking, policy, remarks },
+            cache,
+            missing_feature,
+        }
     }
 
     /// The kernel as it was before any pass, on the interpreter: what all else is judged by.
@@ -68,9 +85,15 @@ impl Executable {
     /// No launch may reach outside a view.
     #[allow(unsafe_code)]
     pub unsafe fn without_bounds_checks(self) -> Executable {
-        let Subject { device, compiled, checking } = self.subject;
+        let Subject { device, compiled, checking, policy, .. } = self.subject;
         let checking = if checking == Checking::Source { checking } else { Checking::NoBounds };
-        Executable::new(device, compiled, checking)
+        Executable::new(device, compiled, checking).with_policy(policy)
+    }
+
+    /// From now on, maps its launches as `policy` says.
+    pub fn with_policy(mut self, policy: Policy) -> Executable {
+        self.subject.policy = policy;
+        self
     }
 
     /// From now on, keeps a trace of each code that is made, until [`take_traces`](Self::take_traces).
@@ -110,48 +133,64 @@ impl Executable {
     pub fn trace(&self, request: &Request) -> Result<Option<Trace>, Error> {
         arguments::check_extents(self.device(), self.compiled(), &request.buffers)?;
         let Some(analysed) = self.subject.analyse(request)? else { return Ok(None) };
+        if let Some(plan) = &analysed.plan {
+            let phases =
+                limits::with_deep_stack(|| Phases::new(&self.subject, &analysed, plan, true))?;
+            let (main, request) = phases.main(plan, request);
+            return Ok(main.trace(&request)?.map(|trace| Trace { range: analysed.range, ..trace }));
+        }
         let specialised_from = launches_to_earn(self.subject.backend().specialisation(), &analysed);
         let mut key = analysed.key.clone();
         key.known = specialised_from.map(|_| Steadiness::default().known(request, &analysed));
         let code = limits::with_deep_stack(|| self.subject.generate(&key, History::Kept, None))?;
-        Ok(Some(Trace {
-            device: self.device().info().clone(),
-            range: analysed.range,
-            specialised_from,
-            code,
-        }))
+        Ok(Some(self.subject.trace(&analysed, specialised_from, code)))
     }
 
     /// Checks `launch`, makes the code for it, and gives its range, without running it.
     pub fn prepare(&self, launch: Launch) -> Result<[u32; 3], Error> {
-        let ready = self.dispatch(launch, Occasion::Preparation)?;
-        Ok(ready.map_or([0; 3], |(_, dispatch)| dispatch.range))
+        self.visit(launch, &mut Visit { occasion: Occasion::Preparation, each: &mut |_, _| Ok(()) })
     }
 
     /// Runs the kernel, or queues it on a device with its own memory. An error means that nothing
     /// has run: a fault is the completion's.
     pub fn launch(&self, launch: Launch) -> Result<Completion, Error> {
-        let timed = launch.timed;
-        match self.dispatch(launch, Occasion::Launch)? {
-            Some((program, dispatch)) => program.launch(dispatch),
-            None => {
-                let times = vec![Default::default(); timed.into()];
-                Ok(Completion::done(Ok(Report { times, ..Report::default() })))
+        let (timed, mut time_left, mut started) =
+            (launch.timed, launch.time_limit, SmallVec::new());
+        let each = &mut |program: &dyn Program, dispatch: Dispatch| {
+            if !started.last().is_some_and(Completion::has_failed) {
+                let start = time_left.map(|_| Instant::now());
+                started.push(program.launch(Dispatch { time_limit: time_left, ..dispatch })?);
+                time_left =
+                    time_left.zip(start).map(|(left, start)| left.saturating_sub(start.elapsed()));
             }
+            Ok(())
+        };
+        match self.visit(launch, &mut Visit { occasion: Occasion::Launch, each }) {
+            Err(error) if started.is_empty() => return Err(error),
+            Err(error) => started.push(Completion::done(Err(error))),
+            Ok(_) => {}
         }
+        Ok(Completion::of_phases(started, timed))
     }
 
-    /// Nothing is ready to run if the range is empty.
-    fn dispatch<'a, 'm>(
-        &self,
-        launch: Launch<'a, 'm>,
-        occasion: Occasion,
-    ) -> Result<Option<Ready<'a, 'm>>, Error> {
+    /// Checks `launch`, and gives its range. If that is empty there is nothing to visit.
+    fn visit(&self, mut launch: Launch, visit: &mut Visit) -> Result<[u32; 3], Error> {
         arguments::check_memory(self.device(), self.compiled(), launch.buffers)?;
-        let Some(choice) = self.cache.choose(&self.subject, &launch)? else { return Ok(None) };
-        let Launch { scalars, buffers, timed, time_limit, .. } = launch;
+        let Some(choice) = self.cache.choose(&self.subject, &launch)? else { return Ok([0; 3]) };
         let (range, workload) = (choice.analysed.range, choice.analysed.workload);
+        if let Some(plan) = &choice.analysed.plan
+            && let Some(mut stores) = Stores::new(self.device(), plan)
+            && let Some(phases) = self.cache.phases(&self.subject, &choice, |phases| {
+                let prepare =
+                    &mut Visit { occasion: Occasion::Preparation, each: &mut |_, _| Ok(()) };
+                phases.visit(plan, &mut stores, &mut launch, prepare)
+            })?
+        {
+            return phases.visit(plan, &mut stores, &mut launch, visit).map(|()| range);
+        }
+        let Launch { scalars, buffers, timed, time_limit, .. } = launch;
         let dispatch = Dispatch { range, scalars, buffers, timed, time_limit, workload };
-        Ok(Some((self.cache.program(&self.subject, &choice, &dispatch, occasion)?, dispatch)))
+        let program = self.cache.program(&self.subject, &choice, &dispatch, visit.occasion)?;
+        (visit.each)(&*program, dispatch).map(|()| range)
     }
 }

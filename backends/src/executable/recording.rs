@@ -1,8 +1,8 @@
 //! Launches that are checked once, and run many times.
 
-use super::Executable;
 use super::cache::Occasion;
-use crate::backend::Replay;
+use super::{Executable, Visit};
+use crate::backend::{Dispatch, Program, Replay};
 use crate::{Completion, Device, Error, Launch};
 
 /// How often a recording is expected to be replayed.
@@ -14,7 +14,7 @@ pub struct Recording(Box<dyn Replay>);
 impl Device {
     /// Records launches on a device with its own memory, to replay them at little cost.
     pub fn record(&self, launches: Vec<(&Executable, Launch)>) -> Result<Recording, Error> {
-        let mut dispatches = Vec::new();
+        let (mut recorder, mut recorded) = (self.queue()?.recorder(), 0);
         for (executable, launch) in launches {
             if executable.device() != self {
                 return Err(Error::Launch(format!(
@@ -25,9 +25,14 @@ impl Device {
             if launch.time_limit.is_some() {
                 return Err(Error::Launch("a launch with a time limit cannot be recorded".into()));
             }
-            dispatches.extend(executable.dispatch(launch, Occasion::Recording(REPLAYS))?);
+            let each = &mut |program: &dyn Program, dispatch: Dispatch| {
+                recorder.add(recorded, program, &dispatch)
+            };
+            let range = executable
+                .visit(launch, &mut Visit { occasion: Occasion::Recording(REPLAYS), each })?;
+            recorded += usize::from(!range.contains(&0));
         }
-        self.queue()?.record(dispatches).map(Recording)
+        recorder.finish().map(Recording)
     }
 }
 

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use trilby_ir::limits;
+use trilby_ir::subgroup::LANES;
 use trilby_passes::analysis::bounds::UnprovedChecks;
 use trilby_passes::analysis::integers::LaunchFacts;
 use trilby_passes::analysis::workload::Workload;
+use trilby_passes::explain::Remarks;
+use trilby_passes::map::{Machine, Plan, Policy};
 use trilby_passes::{Compiled, History, Runner};
 
 use super::specialisation::MIN_ITEMS;
@@ -12,7 +16,11 @@ use super::{arguments, geometry};
 use crate::backend::{Backend, Dispatch};
 use crate::key::{Key, Request};
 use crate::trace::Code;
-use crate::{Device, Error};
+use crate::{Device, Error, Trace};
+
+/// The least cost of a launch that is mapped, in the unit of a [`Workload`]; or the least elements of a
+/// buffer, if data decides how long it takes.
+const MIN_MAPPED: f64 = (1 << 16) as f64;
 
 /// Which checks the code keeps.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +29,8 @@ pub(super) enum Checking {
     Unproved,
     /// The same, but none of an index or a sub-range.
     NoBounds,
+    /// The kernel is a phase of a mapping, and keeps those that it has been left.
+    Inherited,
     /// The code is the kernel before any pass, and the interpreter checks as it goes.
     Source,
 }
@@ -29,6 +39,9 @@ pub(super) struct Subject {
     pub(super) device: Device,
     pub(super) compiled: Arc<Compiled>,
     pub(super) checking: Checking,
+    pub(super) policy: Policy,
+    /// Sentences on the mappings that made it, if it is a phase.
+    pub(super) remarks: Remarks,
 }
 
 /// What follows from a request whose range is not empty.
@@ -37,6 +50,9 @@ pub(super) struct Analysed {
     pub(super) workload: Workload,
     /// That of the general code which suits it best.
     pub(super) key: Key,
+    /// How it is run in phases, if it is, and sentences on that.
+    pub(super) plan: Option<Plan>,
+    pub(super) remarks: Remarks,
 }
 
 impl Analysed {
@@ -62,18 +78,60 @@ impl Subject {
         let shapes: Vec<_> = request.buffers.iter().map(|buffer| &*buffer.shape).collect();
         let facts = LaunchFacts { range, group, scalars: &request.scalars, shapes: &shapes };
         let unproved = match self.checking {
-            Checking::Source => UnprovedChecks::default(),
+            Checking::Source | Checking::Inherited => UnprovedChecks::default(),
             _ => self.kept(UnprovedChecks::of(function, Some(facts))),
         };
         let layout = self.backend().layout(compiled, request, range, group);
         let key =
             Key { group, unproved, layout, has_time_limit: request.has_time_limit, known: None };
-        let mut analysed = Analysed { range, workload: Workload::default(), key };
-        // A queue is paced by the workload. On the host, it only says whether to specialise.
-        if self.device.has_own_memory() || analysed.items() >= MIN_ITEMS {
+        let (workload, plan, remarks) = Default::default();
+        let mut analysed = Analysed { range, workload, key, plan, remarks };
+        let machine = self.machine();
+        // A queue is paced by the workload. On the host, it only says whether to map or to specialise.
+        if self.device.has_own_memory() || machine.is_some() || analysed.items() >= MIN_ITEMS {
             analysed.workload = compiled.workload(facts);
         }
+        if let Some(machine) = machine.filter(|_| self.is_worth_mapping(analysed.workload, &shapes))
+        {
+            (analysed.plan, analysed.remarks) = limits::with_deep_stack(|| {
+                let proved = compiled.for_launch(&analysed.key.unproved, group, History::Dropped);
+                proved.map(|proved| proved.plan(facts, &machine, self.policy))
+            })?;
+        }
         Ok(Some(analysed))
+    }
+
+    /// What its launches are mapped to, if they may be. A forced mapping needs no real machine.
+    fn machine(&self) -> Option<Machine> {
+        (self.compiled.may_be_mapped() && self.checking != Checking::Source).then_some(())?;
+        match self.policy {
+            Policy::Off => None,
+            Policy::Auto => self.backend().machine(),
+            _ => self.backend().machine().or(Some(Machine::GPU)),
+        }
+    }
+
+    /// Whether a launch may take so long that the search for a mapping is short beside it.
+    fn is_worth_mapping(&self, workload: Workload, shapes: &[&[u32]]) -> bool {
+        let is_large =
+            |shape: &&[u32]| shape.iter().map(|&it| f64::from(it)).product::<f64>() >= MIN_MAPPED;
+        // A thread of a GPU takes as long alone as it does in company.
+        let company = if self.device.has_own_memory() { f64::from(LANES) } else { 1.0 };
+        self.policy != Policy::Auto
+            || workload.per_item * workload.items.max(company) >= MIN_MAPPED
+            || (!workload.is_bounded && shapes.iter().any(is_large))
+    }
+
+    /// The trace of `code`, which was made for a launch.
+    pub(super) fn trace(
+        &self,
+        launch: &Analysed,
+        specialised_from: Option<u32>,
+        code: Box<dyn Code>,
+    ) -> Trace {
+        let (device, range) = (self.device.info().clone(), launch.range);
+        let mapping = [&self.remarks[..], &launch.remarks].concat();
+        Trace { device, range, specialised_from, code, threads: range, mapping }
     }
 
     /// The checks of the code that is safe for any launch.

@@ -105,6 +105,15 @@ pub(super) enum Action {
     Enter(Count, usize),
     /// `(start, end, step, counter, stop)`: gives the next number and jumps back, if there is one.
     Repeat(Count, usize),
+    /// `(variables..)`: a `#[parallel]` loop begins. These variables have trees, with these operators.
+    Fork(Vec<BinaryOp>),
+    /// One of its iterations begins, and gives those variables their identities.
+    Restart,
+    /// `(variables..)`: the iteration has left these terms.
+    Gather,
+    /// The loop has ended. Gives the variables their results.
+    Join,
+    WorkItem,
     /// The helper's name and its first step.
     Call(Name, usize),
     Return,
@@ -296,14 +305,23 @@ impl Layout {
         let (bounds, counter, entry, carried) =
             (&bounds[..], &counter[..], &entry[..], &carried[..]);
         self.copy(entry, carried);
+        let tree = |at: usize| Some((counted.tree_operator(function, at)?, carried[at]));
+        let (operators, trees): (Vec<_>, Vec<_>) = (0..carried.len()).filter_map(tree).unzip();
+        let if_parallel = |layout: &mut Layout, action: Action| {
+            count.parallel.then(|| layout.push(action, &trees, &trees, span));
+        };
+        if_parallel(self, Action::Fork(operators));
         let enter = self.push(Action::Enter(count, 0), bounds, counter, span);
+        if_parallel(self, Action::Restart);
         let yields = self.region(function, body);
         // The flag may be a carried value, so it is saved as those are replaced.
         let stop = [self.new_register()];
         self.copy(&yields, &[&stop, carried].concat());
+        if_parallel(self, Action::Gather);
         let state = [bounds, counter, &stop].concat();
         self.push(Action::Repeat(count, enter + 1), &state, counter, span);
         self.land(enter);
+        if_parallel(self, Action::Join);
         carried.into()
     }
 
@@ -337,6 +355,7 @@ impl Layout {
                 Action::Store(place(access), self.leaves(function.ty(stored)))
             }
             Op::Atomic(op, access) => Action::Atomic(place(access), *op, self.leaves(&result())),
+            Op::WorkItem => Action::WorkItem,
             Op::Lane => Action::Lane,
             Op::Subgroup => Action::Subgroup,
             &Op::Exchange(exchange) => Action::Exchange(exchange),

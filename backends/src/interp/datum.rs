@@ -76,6 +76,14 @@ impl Datum {
         }
     }
 
+    /// Data like this, with other `leaves`.
+    pub(super) fn like(&self, mut leaves: impl Iterator<Item = Constant>) -> Datum {
+        match self {
+            Datum::Scalar(_) => Datum::Scalar(leaves.next().expect("a scalar has one leaf")),
+            _ => Datum::Aggregate(leaves.collect()),
+        }
+    }
+
     /// One lane of a vector. A scalar stands for every lane.
     pub(super) fn lane(&self, lane: usize) -> Constant {
         if let Datum::Aggregate(lanes) = self { lanes[lane] } else { self.as_scalar() }

@@ -9,6 +9,7 @@ use super::code::{Action, Code, Position, Register, Step};
 use super::datum::{Datum, View, item_of, shape_of};
 use super::fragments::Transfer;
 use super::memory::{Address, Memory, Origin};
+use super::parallel::ParallelLoops;
 use super::place::AccessPath;
 use super::sanitizer::{Event, Sanitizer};
 use super::trap::Trap;
@@ -53,6 +54,9 @@ pub(super) struct Machine<'c> {
     /// Its arrays, by the step that declares them.
     private: FxHashMap<usize, Origin>,
     pub(super) item: [u32; 3],
+    /// The work-item that its faults name.
+    named: [u32; 3],
+    parallel: ParallelLoops,
     pub(super) position: Position,
 }
 
@@ -66,13 +70,14 @@ enum Flow {
 impl<'c> Machine<'c> {
     /// A machine whose registers hold the constants, the tables and the arguments.
     pub(super) fn new(code: &'c Code, registers: Vec<Datum>) -> Machine<'c> {
-        let (private, position) = Default::default();
-        Machine { code, registers, private, item: [0; 3], position }
+        let (private, parallel, position) = Default::default();
+        Machine { code, registers, private, item: [0; 3], named: [0; 3], parallel, position }
     }
 
     /// Becomes the work-item `item`, at the start of the kernel.
     pub(super) fn start(&mut self, item: [u32; 3]) {
-        self.item = item;
+        (self.item, self.named) = (item, item);
+        self.parallel.clear();
         self.position.next = self.code.main.entry;
     }
 
@@ -110,7 +115,7 @@ impl<'c> Machine<'c> {
     fn error(&self, trap: Trap) -> Error {
         match trap {
             Trap::Fault(cause) => {
-                Fault::new(&self.code.kernel, self.location(), *cause, self.item).into()
+                Fault::new(&self.code.kernel, self.location(), *cause, self.named).into()
             }
             Trap::ShadowMemory => Error::Limit(
                 "the sanitizer has run out of memory: try a smaller range or smaller arrays".into(),
@@ -170,6 +175,24 @@ impl<'c> Machine<'c> {
                     Some(counter) => self.set(step, Datum::Scalar(counter)),
                     None => return Ok(Flow::End),
                 }
+            }
+            Action::Fork(operators) => {
+                let values = step.operands.iter().map(|&it| &self.registers[it as usize]);
+                self.parallel.fork(operators.iter().copied().zip(values));
+            }
+            Action::Gather => {
+                self.parallel.gather(step.operands.iter().map(|&it| &self.registers[it as usize]))
+            }
+            Action::Restart => {
+                let identities = self.parallel.restart();
+                self.set_all(step, identities);
+            }
+            Action::Join => {
+                let results = self.parallel.join();
+                self.set_all(step, results);
+            }
+            Action::WorkItem => {
+                self.named = [0, 1, 2].map(|at| self.scalar(step, at).bits() as u32)
             }
             &Action::Call(_, entry) => {
                 self.position.returns.push(self.position.next);
@@ -273,10 +296,11 @@ impl<'c> Machine<'c> {
         };
         let start = self.address(step, place, world)?;
         if let Some(sanitizer) = &mut world.sanitizer {
-            let (item, site) = (self.item, sanitizer.site(&self.position));
+            let (item, site) = (self.named, sanitizer.site(&self.position));
             for &(ty, offset) in leaves.iter() {
                 sanitizer.observe(Event {
                     item,
+                    loops: &self.parallel,
                     site,
                     touch,
                     address: start.plus(offset),
@@ -303,10 +327,18 @@ impl<'c> Machine<'c> {
             transfer.addresses(self.get(step, 0).as_view(), &numbers, lane, &world.memory)?;
         if let Some(sanitizer) = &mut world.sanitizer {
             let (item, site, needs_value) =
-                (self.item, sanitizer.site(&self.position), !transfer.stores);
+                (self.named, sanitizer.site(&self.position), !transfer.stores);
             let touch = if transfer.stores { Touch::Write } else { Touch::Read };
             for &address in &addresses {
-                sanitizer.observe(Event { item, site, touch, address, ty, needs_value })?;
+                sanitizer.observe(Event {
+                    item,
+                    loops: &self.parallel,
+                    site,
+                    touch,
+                    address,
+                    ty,
+                    needs_value,
+                })?;
             }
         }
         if transfer.stores {
@@ -329,6 +361,10 @@ impl<'c> Machine<'c> {
             return self.set(step, self.get(step, 0).clone());
         }
         let values: SmallVec<[Datum; 8]> = self.all(&step.operands).cloned().collect();
+        self.set_all(step, values);
+    }
+
+    fn set_all(&mut self, step: &Step, values: impl IntoIterator<Item = Datum>) {
         for (&register, value) in step.results.iter().zip(values) {
             self.registers[register as usize] = value;
         }

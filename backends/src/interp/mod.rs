@@ -13,6 +13,7 @@ mod datum;
 mod fragments;
 mod machine;
 mod memory;
+mod parallel;
 mod place;
 mod sanitizer;
 mod schedule;

@@ -8,6 +8,9 @@
 //!
 //! The lanes of a subgroup take turns within a phase if they meet, so the first reader may come back
 //! and write. In such a kernel, one more access of each sort is remembered, by another work-item.
+//!
+//! Two accesses by one work-item race if they are in different iterations of one `#[parallel]` loop. So
+//! its own access takes the place of an earlier one, unless they are such a pair.
 
 use std::collections::TryReserveError;
 
@@ -17,6 +20,7 @@ use trilby_ir::{Name, Scalar, Span};
 
 use super::code::{Code, Position};
 use super::memory::{Address, Origin};
+use super::parallel::ParallelLoops;
 use super::shadow::Shadow;
 use super::trap::Trap;
 use crate::fault::Location;
@@ -28,6 +32,8 @@ struct Mark {
     phase: u64,
     item: [u32; 3],
     site: u32,
+    /// The moment, by the clock of that work-item's loops.
+    moment: u64,
 }
 
 const TOUCHES: [Touch; 3] = [Touch::Read, Touch::Write, Touch::Atomic];
@@ -46,8 +52,9 @@ struct Watched {
 
 /// An access of a work-item to one scalar.
 #[derive(Clone, Copy)]
-pub(super) struct Event {
+pub(super) struct Event<'a> {
     pub(super) item: [u32; 3],
+    pub(super) loops: &'a ParallelLoops,
     /// What [`Sanitizer::site`] gives for the step that makes it.
     pub(super) site: u32,
     pub(super) touch: Touch,
@@ -130,6 +137,12 @@ impl<'c> Sanitizer<'c> {
         let this_group = self.first_phase_of_group;
         let oldest = if *is_shared { this_group } else { 1 };
         let by_other_group = |mark: &Mark| (oldest..this_group).contains(&mark.phase);
+        // A kernel without a context runs no two work-items in a phase, whatever it names.
+        let has_peers = self.findings.code.kernel.has_context();
+        let is_beside = |mark: &Mark| {
+            mark.phase == self.phase
+                && ((has_peers && mark.item != item) || event.loops.is_beside(mark.moment))
+        };
 
         let shadows = TOUCHES.into_iter().cycle().zip(firsts.iter().chain(&*seconds));
         for (other, shadow) in shadows {
@@ -137,7 +150,7 @@ impl<'c> Sanitizer<'c> {
                 continue;
             }
             for (_, mark) in shadow.runs(bits.clone()) {
-                if by_other_group(&mark) || (mark.phase == self.phase && mark.item != item) {
+                if by_other_group(&mark) || is_beside(&mark) {
                     self.findings.race(event, name, element, other, &mark);
                 }
             }
@@ -154,10 +167,11 @@ impl<'c> Sanitizer<'c> {
             self.findings.unwritten(event, name, element);
         }
 
-        let own = Mark { phase: self.phase, item, site: event.site };
+        let own = Mark { phase: self.phase, item, site: event.site, moment: event.loops.now() };
         let earlier: SmallVec<[_; 2]> = firsts[touch as usize].runs(bits).collect();
         for (bits, mark) in earlier {
-            if mark.phase != self.phase && !by_other_group(&mark) {
+            let is_stale = mark.phase != self.phase || mark.moment != own.moment;
+            if is_stale && !by_other_group(&mark) && !is_beside(&mark) {
                 firsts[touch as usize].set(bits, own)?;
             } else if mark.item != item && self.interleaves {
                 seconds[touch as usize].set(bits, own)?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use trilby_ir::Constant;
 use trilby_passes::gpu::Hidden;
+use trilby_passes::map::Machine;
 use trilby_passes::{Compiled, Runner};
 
 use super::profile::Profile;
@@ -46,6 +47,10 @@ impl Backend for Model {
 
     fn specialisation(&self) -> Specialisation {
         self.reshape.specialisation()
+    }
+
+    fn machine(&self) -> Option<Machine> {
+        Some(self.profile.machine(&self.info))
     }
 
     fn layout(

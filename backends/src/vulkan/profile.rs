@@ -6,8 +6,10 @@ use rspirv::spirv::ExecutionMode;
 use trilby_ir::subgroup::LANES;
 use trilby_passes::gpu::Quirk;
 use trilby_passes::lower::Target;
+use trilby_passes::map::Machine;
 
 use super::Feature;
+use crate::DeviceInfo;
 
 #[derive(Clone, Debug)]
 pub(super) struct Profile {
@@ -49,6 +51,17 @@ impl Profile {
             max_group: [1024, 1024, 64],
             max_group_threads: 1024,
             max_groups: [i32::MAX as u32, 65_535, 65_535],
+        }
+    }
+
+    /// What mappings must know of it. Lowering may need some of its shared memory.
+    pub(super) fn machine(&self, info: &DeviceInfo) -> Machine {
+        Machine {
+            largest_team: self.max_group_threads.min(self.max_group[0]),
+            shared_bytes: Machine::GPU.shared_bytes.min(info.max_shared_bytes * 3 / 4),
+            has_long_shared_atomics: self.has(Feature::SharedInt64Atomics),
+            has_free_subgroups: self.target.subgroups && self.reconvergence.is_some(),
+            ..Machine::GPU
         }
     }
 

@@ -68,7 +68,7 @@ impl Cause {
             Reason::OutsideParallel => (
                 "declared outside the `#[parallel]` loops",
                 "it is declared here",
-                "the iterations run at once; store to a buffer, or use an atomic".into(),
+                trilby_ir::builder::ACCEPTED_FORMS.into(),
             ),
         };
         error(span, format!("cannot {action} `{name}`, which is {what}"), help)

@@ -43,8 +43,8 @@ impl Flow {
 #[derive(Clone, Copy)]
 pub struct Bounds<'b> {
     /// The start, the end and the step, of one integer type.
-    values: [Val<'b>; 3],
-    count: Count,
+    pub(super) values: [Val<'b>; 3],
+    pub(super) count: Count,
 }
 
 impl<'b> Bounds<'b> {
@@ -218,39 +218,6 @@ impl Builder {
         self.rejoin(inside.reach);
     }
 
-    /// A nest of `#[parallel]` loops, outermost first, which ends a kernel that has no context.
-    /// `continue` ends the work-item.
-    #[track_caller]
-    pub fn parallel<'b>(&'b self, loops: &[Bounds<'b>], body: impl FnOnce(&[Val<'b>], Label)) {
-        let span = self.span();
-        let (region, breaks, _) = self.nested(|region| {
-            let counters: Vec<_> =
-                loops.iter().map(|&bounds| self.counter(region, bounds)).collect();
-            self.scope(Some(self.flag("stop")), |label| body(&counters, label))
-        });
-        self.restore_span(span);
-        if breaks > 0 {
-            self.fail("`break` and `return` cannot leave a `#[parallel]` loop");
-        }
-        let state = self.state.borrow();
-        let outer = state.assigned_outside(state.function.walk(region));
-        let name = outer.map(|variable| state.function.origin_name(variable));
-        drop(state);
-        if let Some(name) = name {
-            self.fail(format!(
-                "`{name}` is declared outside the `#[parallel]` loops that assign to it"
-            ));
-        }
-        let operands: Vec<_> = loops.iter().flat_map(|bounds| bounds.values).collect();
-        self.append(
-            Op::Parallel {
-                counts: loops.iter().map(|bounds| bounds.count).collect(),
-                body: region,
-            },
-            &operands,
-        );
-    }
-
     /// `'label: { body }`, which `break` can leave.
     #[track_caller]
     pub fn block(&self, body: impl FnOnce(Label)) {
@@ -349,14 +316,14 @@ impl Builder {
     }
 
     /// A front end has moved on through the inner code; the construct itself stands where it began.
-    fn restore_span(&self, span: Span) {
+    pub(super) fn restore_span(&self, span: Span) {
         if let Some(current) = &mut self.state.borrow_mut().span {
             *current = span;
         }
     }
 
     /// Fills a new region. Gives it, what `fill` gave, and how the flow ended inside.
-    fn nested<T>(&self, fill: impl FnOnce(Region) -> T) -> (Region, T, Flow) {
+    pub(super) fn nested<T>(&self, fill: impl FnOnce(Region) -> T) -> (Region, T, Flow) {
         let outer = self.flow();
         let region = self.state.borrow_mut().function.add_region();
         self.set_flow(Flow::new(region, outer.depth + 1));
@@ -373,13 +340,13 @@ impl Builder {
         (region, inside, values.len())
     }
 
-    fn counter(&self, region: Region, bounds: Bounds<'_>) -> Val<'_> {
+    pub(super) fn counter(&self, region: Region, bounds: Bounds<'_>) -> Val<'_> {
         let ty = bounds.values[0].ty();
         self.val(self.state.borrow_mut().function.add_param(region, ty))
     }
 
     /// A new flag, which starts false.
-    fn flag(&self, name: &str) -> Value {
+    pub(super) fn flag(&self, name: &str) -> Value {
         let flag = self.var(name, false).base().value;
         self.state.borrow_mut().flags.insert(flag);
         flag
@@ -390,7 +357,7 @@ impl Builder {
     }
 
     /// Runs `fill` in a scope that exits can leave. Gives how many of them set `stop`.
-    fn scope(&self, stop: Option<Value>, fill: impl FnOnce(Label)) -> usize {
+    pub(super) fn scope(&self, stop: Option<Value>, fill: impl FnOnce(Label)) -> usize {
         let skip = self.flag("skip");
         let depth = self.state.borrow().scopes.len();
         self.state.borrow_mut().scopes.push(Scope { skip, stop, breaks: 0 });

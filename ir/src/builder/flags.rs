@@ -26,7 +26,7 @@ impl State {
     }
 
     /// A variable that `insts` assign to, but do not declare.
-    pub(super) fn assigned_outside(&self, insts: impl Iterator<Item = Inst>) -> Option<Value> {
+    fn assigned_outside(&self, insts: impl Iterator<Item = Inst>) -> Option<Value> {
         ssa::outer_bases(&self.function, insts, |op| matches!(op, Op::Store(_)))
             .find(|base| self.variables.contains(base))
     }

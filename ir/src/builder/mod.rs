@@ -26,6 +26,7 @@
 mod control;
 mod flags;
 mod operators;
+mod parallel;
 mod place;
 mod subgroups;
 mod value;
@@ -37,12 +38,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 pub use control::{Bounds, Label, Results};
+#[doc(hidden)]
+pub use parallel::ACCEPTED_FORMS;
 pub use place::Place;
 pub use value::{Context, Operand, Val};
 
 use crate::{
-    Callee, Check, Cursor, Diagnostic, Function, Kernel, KernelOptions, Name, Op, Region, Span,
-    Table, Type, Value, Values, limits, ssa, verify, verify_function,
+    Callee, Check, Cursor, Diagnostic, Function, Inst, Kernel, KernelOptions, Name, Op, Region,
+    Span, Table, Type, Value, Values, limits, ssa, verify, verify_function,
 };
 
 /// A function under construction.
@@ -64,6 +67,8 @@ struct State {
     flags: FxHashSet<Value>,
     /// The variables that hold the function's results, once their types are known.
     results: Option<Values>,
+    /// The loops of each `#[parallel]` nest, outermost first.
+    nests: Vec<Vec<Inst>>,
     error: Option<Diagnostic>,
 }
 
@@ -71,11 +76,12 @@ impl Builder {
     /// Builds a kernel. `build` declares its parameters in order, and its body.
     #[track_caller]
     pub fn kernel(name: &str, build: impl FnOnce(&Builder)) -> Result<Kernel, Diagnostic> {
-        let State { function, options, file, .. } = Builder::build(name, |builder| {
+        let mut state = Builder::build(name, |builder| {
             build(builder);
             Vec::new()
         })?;
-        let kernel = Kernel::new(function, options, file);
+        state.finish_work_items();
+        let kernel = Kernel::new(state.function, state.options, state.file);
         verify(&kernel).map(|()| kernel)
     }
 
@@ -106,6 +112,7 @@ impl Builder {
                 variables: FxHashSet::default(),
                 flags: FxHashSet::default(),
                 results: None,
+                nests: Vec::new(),
                 error: None,
             }),
         };
@@ -118,7 +125,9 @@ impl Builder {
         }
         state.drop_unread_flags();
         crate::verify::verify_scopes(&state.function)?;
-        ssa::promote(&mut state.function, std::mem::take(&mut state.variables));
+        let variables = std::mem::take(&mut state.variables);
+        ssa::promote(&mut state.function, variables.clone());
+        state.finish_parallel_loops(&variables)?;
         Ok(state)
     }
 

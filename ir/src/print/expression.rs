@@ -83,8 +83,8 @@ impl Printer<'_> {
                 format!("{op}({})", operand(0))
             }
             Op::Unary(op) => format!("{op}{}", operand(0)),
-            Op::Binary(op) if is_method(op.name()) => self.method(op, operands),
-            Op::Binary(op) => format!("{} {op} {}", operand(0), operand(1)),
+            Op::Binary(op) | Op::Reduce(op) if is_method(op.name()) => self.method(op, operands),
+            Op::Binary(op) | Op::Reduce(op) => format!("{} {op} {}", operand(0), operand(1)),
             Op::Compare(op) => format!("{} {op} {}", operand(0), operand(1)),
             Op::MulAdd | Op::MultiplyFragments => self.method("mul_add", operands),
             Op::Clamp => self.method("clamp", operands),
@@ -180,6 +180,7 @@ impl Printer<'_> {
             Op::Check(Check::Assert(message)) => {
                 format!("assert!({}, {:?})", operand(0), escape_braces(message))
             }
+            Op::WorkItem => format!("work_item({})", self.list(operands)),
             Op::Print(pieces) => {
                 let format = format!("{:?}", pieces.iter().map(piece).collect::<String>());
                 format!(

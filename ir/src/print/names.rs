@@ -25,6 +25,7 @@ pub const FUNCTIONS: &[&str] = &[
     "check_step",
     "private",
     "unspecified",
+    "work_item",
 ];
 
 /// Whether source text can use `name` for an item, a field or a variable.

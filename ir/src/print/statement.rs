@@ -149,6 +149,9 @@ impl Printer<'_> {
     fn counted(&mut self, counted: &ForLoop, span: Span) {
         let &ForLoop { range, counter, body, stop, ref carried } = counted;
         self.declare(carried, span);
+        if range.count.parallel {
+            self.line("#[parallel]", span);
+        }
         self.open_for(range, counter, span);
         self.indented(|printer| {
             printer.insts(body);

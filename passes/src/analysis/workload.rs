@@ -65,7 +65,8 @@ impl WorkloadModel {
         }
         let integers = Integers::of(function, Given::Launch(launch));
         let bound = |&inst: &Inst| {
-            Some((inst, most_iterations(function, &integers, function[inst].ranges().next()?)?))
+            let most = most_iterations(function, &integers, function[inst].ranges().next()?)?;
+            Some((inst, most as f64))
         };
         let bounds: FxHashMap<Inst, f64> = self.counted.iter().filter_map(bound).collect();
         Workload {
@@ -76,14 +77,24 @@ impl WorkloadModel {
     }
 }
 
-fn most_iterations(function: &Function, integers: &Integers, range: LoopRange) -> Option<f64> {
+/// A bound on the numbers in `range`, unless only the type of its counter gives one.
+pub(crate) fn most_iterations(
+    function: &Function,
+    integers: &Integers,
+    range: LoopRange,
+) -> Option<u64> {
     let [start, end, step] = range.bounds().map(|bound| integers.range(function, bound));
-    // In `i..i + 16`, the distance is known where neither end is.
+    // In `i..i + 16`, the distance is known where neither end is. If the end has wrapped round, that
+    // has only made it less.
     let form =
         integers.affine(function, range.end).plus(-1, &integers.affine(function, range.start));
     let distance = form
-        .map_or(i128::MAX, |form| integers.extremes(function, &form).high)
+        .map(|form| integers.extremes(function, &form))
+        .filter(|distance| distance.low >= 0)
+        .map_or(i128::MAX, |distance| distance.high)
         .min(end.high - start.low);
-    (distance < NO_BOUND)
-        .then(|| distance.max(0) as f64 / step.low.max(1) as f64 + f64::from(range.count.inclusive))
+    let is_exact = start.as_point().and(end.as_point()).is_some();
+    let numbers = (distance + i128::from(range.count.inclusive)).max(0) as u128;
+    let most = u64::try_from(numbers.div_ceil(step.low.max(1) as u128)).ok();
+    most.filter(|_| distance < NO_BOUND || is_exact)
 }

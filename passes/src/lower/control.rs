@@ -69,7 +69,13 @@ fn contents(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) {
 /// Counts the iterations of a `For` from 0, and works out its own counter in each.
 fn normalise(cursor: &mut Cursor, counted: &ForLoop, replaced: &mut Substitution) -> Values {
     let (range, entry) = (counted.range, &counted.carried.entry[..]);
-    let (any, last) = range.last_iteration(cursor);
+    let (any, mut last) = range.last_iteration(cursor);
+    // A `#[parallel]` loop has to stay counted, and one of 2^64 iterations would never end anyway.
+    let is_widened = range.count.parallel && may_fill_its_type(cursor, range);
+    if is_widened {
+        last = cursor.cast(last, Scalar::U64);
+        last = cursor.binary_int(BinaryOp::Min, last, (u64::MAX - 1).into());
+    }
     let first = cursor.int(cursor.scalar(last), 0);
     let mut iteration = |cursor: &mut Cursor, number: Value, carried: &[Value]| {
         let counter = range.counter(cursor, number);
@@ -79,10 +85,11 @@ fn normalise(cursor: &mut Cursor, counted: &ForLoop, replaced: &mut Substitution
         let next = counted.carried.next.iter().map(|&value| replaced.get(value)).collect();
         Iteration { stop: replaced.get(counted.stop), next }
     };
-    if !may_fill_its_type(cursor, range) {
+    if is_widened || !may_fill_its_type(cursor, range) {
         let trip_count = cursor.binary_int(BinaryOp::Add, last, 1);
         let trip_count = cursor.select(any, trip_count, first);
-        let numbers = LoopRange::unit(cursor, first, trip_count);
+        let mut numbers = LoopRange::unit(cursor, first, trip_count);
+        numbers.count.parallel = range.count.parallel;
         return cursor.for_loop(numbers, entry, iteration);
     }
 

@@ -15,14 +15,15 @@
 //! - The base of a `Load`, `Store` or `Atomic` is an origin, and [`Access::address`] gives its
 //!   place, unless it is through [`Lens::Bit`]: a `Store` may be, and a `Load` if the target has
 //!   those. A buffer is taken by one leading index. Every index is an `i32`, and is in bounds unless a `Check` has failed.
-//! - Any `Check` may remain, and so may `Barrier` and `Print`. Nothing else faults: an integer
+//! - Any `Check` may remain, with `WorkItem`, and so may `Barrier` and `Print`. Nothing else faults: an integer
 //!   divisor is never 0 in a work-item that reaches the division.
 //! - Only a target with subgroups has `Lane`, `Subgroup` and `Exchange`: a `Shuffle` or a `Broadcast`
-//!   of a `u32` from a lane below 32, a `Ballot`, or a reduction or a scan of 32-bit integers.
+//!   of a `u32` from a lane below 32. One with their arithmetic also has a `Ballot`, and a reduction or
+//!   a scan of 32-bit integers.
 //! - Only a target with fragments has those. In a buffer, their accesses are strided. After a failed
 //!   check, such an access may be out of bounds.
 //! - Control is `If`, `While`, and `For` upwards over `start..end` in constant steps of 1, with a
-//!   counter of at least 32 bits.
+//!   counter of at least 32 bits. No loop is `#[parallel]`.
 //! - Arithmetic, with the meaning that [`trilby_ir::eval`] gives it:
 //!
 //! | Operation | Types |
@@ -45,13 +46,14 @@ mod control;
 mod invariants;
 mod memory;
 mod numbers;
+mod reductions;
 mod signature;
 mod subgroups;
 mod target;
 mod time_limit;
 mod verify;
 
-use trilby_ir::{Diagnostic, Kernel, Op};
+use trilby_ir::{Diagnostic, Function, Kernel, Op, Values, rewrite};
 
 pub use self::subgroups::subgroup_remarks;
 pub use self::target::Target;
@@ -59,8 +61,8 @@ pub(crate) use self::verify::verify_core;
 use crate::reshape::{Known, specialise};
 use crate::runner::{History, Runner};
 use crate::stages::{
-    ADDRESSES, ARITHMETIC, EXCHANGES, FRAGMENTS, LOADS, LOOPS, SIGNATURE, SIMPLIFY, SPECIALISE,
-    TIME_LIMIT,
+    ADDRESSES, ARITHMETIC, EXCHANGES, FRAGMENTS, LOADS, LOOPS, REDUCTIONS, SIGNATURE, SIMPLIFY,
+    SPECIALISE, TIME_LIMIT,
 };
 use crate::transform::{fold, hoist, number, prune, tidy};
 
@@ -97,10 +99,16 @@ impl Runner {
         if let Some(known) = launches.known {
             self.rewrite(&SPECIALISE, |function| *function = specialise(function, known))?;
         }
+        if has(self, reductions::is_needed_for) {
+            self.rewrite(&REDUCTIONS, reductions::lower)?;
+        }
         if launches.have_time_limit {
             self.rewrite(&TIME_LIMIT, time_limit::insert)?;
         }
         self.rewrite(&LOADS, |function| {
+            if !function.insts().any(|inst| matches!(inst.op, Op::Check(_))) {
+                drop_names(function);
+            }
             invariants::hoist(function);
             // Arithmetic is lowered better where its operands are known.
             tidy(function);
@@ -113,6 +121,11 @@ impl Runner {
             prune::run(function);
         })
     }
+}
+
+/// Removes each `WorkItem`, for a function that cannot fault.
+pub(crate) fn drop_names(function: &mut Function) {
+    rewrite(function, |cursor, inst| (cursor[inst].op == Op::WorkItem).then(Values::new));
 }
 
 /// The core of `kernel` for any launch. It needs a deep stack.

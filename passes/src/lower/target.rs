@@ -31,6 +31,8 @@ pub struct Target {
     pub bit_loads: bool,
     /// Whether it has subgroups of 32. If so, the core keeps a few forms of `Exchange`.
     pub subgroups: bool,
+    /// Whether those also have ballots, and sums, extremes and scans of 32-bit integers.
+    pub subgroup_arithmetic: bool,
     /// Whether it multiplies matrices. If so, the core keeps fragments.
     pub fragments: bool,
 }
@@ -47,6 +49,7 @@ impl Target {
         divides_by_constants: false,
         long_division: true,
         subgroups: false,
+        subgroup_arithmetic: false,
         fragments: false,
         bit_loads: false,
     };
@@ -61,6 +64,7 @@ impl Target {
         divides_by_constants: true,
         long_division: false,
         subgroups: true,
+        subgroup_arithmetic: true,
         fragments: true,
         bit_loads: false,
     };

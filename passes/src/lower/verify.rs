@@ -60,13 +60,14 @@ impl Rules<'_> {
             Op::Length(lens, _) => *lens == Lens::Elements,
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => self.has_access(inst),
             Op::Barrier | Op::Shared(_) | Op::Private(_) => true,
-            Op::Check(_) | Op::Print(_) => !is_shader,
+            Op::Check(_) | Op::WorkItem | Op::Print(_) => !is_shader,
             // Lanes that share a fragment also share their faults.
             Op::Exchange(Exchange::Ballot) if is_shader && target.fragments => true,
             Op::Lane | Op::Subgroup | Op::Exchange(_) => target.subgroups,
             op if op.is_on_fragments() => target.fragments,
             Op::For { .. } => {
-                inst.ranges().all(|range| range.is_unit(function)) && has_no_aggregates()
+                inst.ranges().all(|it| it.is_unit(function) && !it.count.parallel)
+                    && has_no_aggregates()
             }
             Op::If { .. } | Op::While { .. } => has_no_aggregates(),
             _ => false,

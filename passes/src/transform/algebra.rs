@@ -86,7 +86,10 @@ fn unary(cursor: &mut Cursor, op: UnaryOp, x: Value) -> Option<Value> {
 fn float_binary(function: &Function, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
     let is_one =
         |value| function.as_constant(value).is_some_and(|constant| constant.as_float() == 1.0);
+    let is_minus_zero =
+        |value| function.as_constant(value).is_some_and(|it| it == Constant::float(it.ty(), -0.0));
     match op {
+        BinaryOp::Add if is_minus_zero(a) => Some(b),
         BinaryOp::Mul | BinaryOp::Div if is_one(b) => Some(a),
         BinaryOp::Mul if is_one(a) => Some(b),
         _ => None,

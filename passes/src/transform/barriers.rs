@@ -7,7 +7,7 @@
 //! ```
 
 use trilby_ir::subgroup::{Exchange, LANES};
-use trilby_ir::{Diagnostic, Function, Inst, InstData, Kernel, Op, Span, Value, Values};
+use trilby_ir::{Diagnostic, Function, Inst, InstData, Kernel, Op, Region, Span, Value, Values};
 
 use crate::analysis::uniformity::{Scope, UniformityInfo};
 
@@ -43,6 +43,7 @@ const SUBGROUP: Party = Party {
 
 pub(crate) fn run(kernel: &Kernel) -> Result<(), Diagnostic> {
     let function = &kernel.function;
+    judge_parallel_loops(function, function.body(), None)?;
     if let Some(first) = function.insts().find(|inst| inst.op.needs_subgroups()) {
         judge_group(kernel, first.span)?;
     }
@@ -57,8 +58,29 @@ pub(crate) fn run(kernel: &Kernel) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// `around` is the `#[parallel]` loop that holds `region`, if one does.
+fn judge_parallel_loops(
+    function: &Function,
+    region: Region,
+    around: Option<Span>,
+) -> Result<(), Diagnostic> {
+    function[region].insts.iter().map(|&inst| &function[inst]).try_for_each(|inst| {
+        if let Some(span) = around.filter(|_| inst.op == Op::Barrier || inst.op.is_collective()) {
+            return Err(Diagnostic::new(
+                inst.span,
+                "work-items cannot meet in a `#[parallel]` loop",
+            )
+            .with_label(span, "its iterations run in any order")
+            .with_help("move this out of the loop, or make that an ordinary `for`"));
+        }
+        let own = inst.ranges().any(|range| range.count.parallel).then_some(inst.span);
+        let mut regions = inst.op.regions().into_iter();
+        regions.try_for_each(|inner| judge_parallel_loops(function, inner, own.or(around)))
+    })
+}
+
 fn judge_group(kernel: &Kernel, span: Span) -> Result<(), Diagnostic> {
-    if kernel.parallel_nest().is_some() {
+    if !kernel.has_context() {
         return Err(Diagnostic::new(
             span,
             "`#[parallel]` loops have no subgroups to hold a fragment",

@@ -89,7 +89,8 @@ impl Folder {
         if let Some(Loop { carried: Carried { entry, params, next, .. }, .. }) =
             cursor.as_loop(inst)
         {
-            if inst.ranges().any(|range| range.trip_count(cursor) == Some(0)) {
+            // A kernel without a context needs its `#[parallel]` loop, even one without iterations.
+            if inst.ranges().any(|it| it.trip_count(cursor) == Some(0) && !it.count.parallel) {
                 return Some(entry);
             }
             for (position, &first) in entry.iter().enumerate() {

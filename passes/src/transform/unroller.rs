@@ -7,6 +7,7 @@
 //! ```
 //!
 //! Only a loop with a constant trip count and no early exit is unrolled, so no copy needs a test.
+//! A `#[parallel]` loop is left for the launch to map.
 
 use trilby_ir::{
     BinaryOp, Cursor, ForLoop, Function, Inst, Op, Region, Substitution, Value, Values,
@@ -89,6 +90,7 @@ impl<P: FnMut(&Candidate) -> Option<Unrolling>> Unroller<P> {
     /// Appends `inst` unrolled, if it is a loop that the policy chooses.
     fn try_unroll(&mut self, cursor: &mut Cursor, inst: Inst, body: Summary) -> Option<Summary> {
         let counted = &cursor.as_for(&cursor[inst]).filter(|it| !it.may_stop_early(cursor))?;
+        (!counted.range.count.parallel).then_some(())?;
         let trip_count = usize::try_from(counted.range.trip_count(cursor)?).ok()?;
         let (size, is_innermost) = (body.size, !body.has_loop);
         let candidate = Candidate { function: cursor, counted, trip_count, size, is_innermost };

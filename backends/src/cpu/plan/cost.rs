@@ -133,6 +133,8 @@ impl CostTable for Table<'_> {
             Op::Atomic(..) | Op::Print(_) => LOCKED * f64::from(self.lanes),
             Op::Check(_) => 2.0 + 2.0 * self.packs(&data.operands),
             Op::Barrier => 30.0,
+            Op::Exchange(_) => self.pack(Scalar::U32),
+            Op::WorkItem | Op::Lane | Op::Subgroup => 0.0,
             Op::Construct(_) | Op::Extract(_) | Op::Unspecified(_) => 0.0,
             Op::Context(..) | Op::Length(..) | Op::Private(_) | Op::Shared(_) => 0.0,
             _ if self.is_varying(data.results[0]) => self.on_packs(data),

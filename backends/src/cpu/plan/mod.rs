@@ -17,7 +17,7 @@ mod tables;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, Table, Value};
+use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, Table, Value, subgroup};
 use trilby_passes::Runner;
 use trilby_passes::analysis::uniformity::UniformityInfo;
 use trilby_passes::analysis::usage::Usage;
@@ -42,6 +42,16 @@ pub(super) const LANES: std::ops::RangeInclusive<u32> = 4..=vir::MAX_LANES;
 /// it is at its worst. It holds for gangs along another axis too, which need a second set of versions.
 const CLEARLY_WORTHWHILE: f64 = 0.6;
 
+/// What a plan must know of the processor.
+#[derive(Clone, Copy)]
+pub(super) struct Processor {
+    pub(super) vectors: Vectors,
+    /// The lanes of every gang, whatever they cost.
+    pub(super) forced: Option<u32>,
+    /// Whether no other thread can reach the buffers of a launch.
+    pub(super) has_one_thread: bool,
+}
+
 /// The plan with gangs along x, and one along another axis if that is clearly quicker.
 pub(super) struct Plans {
     pub(super) original: Plan,
@@ -55,6 +65,7 @@ pub(super) struct Plan {
     /// Whether the gangs of a group must run together. Then there is one version.
     pub(super) cooperates: bool,
     pub(super) group: [u32; 3],
+    pub(super) has_one_thread: bool,
     pub(super) blocking: Blocking,
     pub(super) saved: Saved,
     pub(super) tables: Vec<(Value, Arc<Table>)>,
@@ -104,20 +115,19 @@ impl LoopVersion {
 }
 
 impl Plans {
-    /// The plans for a kernel in the core. With `forced` lanes, no cost is weighed.
+    /// The plans for a kernel in the core.
     pub(super) fn of(
         runner: Runner,
         known: Option<&Known>,
-        vectors: Vectors,
-        forced: Option<u32>,
+        processor: Processor,
     ) -> Result<Plans, Diagnostic> {
         let core = Core::new(runner, known);
-        let original = Plan::of(core.clone(), Axis::X, vectors, forced)?;
-        let may_pay = forced.is_none() && original.slow_operations().next().is_some();
+        let original = Plan::of(core.clone(), Axis::X, processor)?;
+        let may_pay = processor.forced.is_none() && original.slow_operations().next().is_some();
         let mut others = Vec::new();
         for axis in [Axis::Y, Axis::Z].into_iter().filter(|_| may_pay) {
             if let Some(interchanged) = core.runner.interchanged(axis)? {
-                others.push(Plan::of(core.reshaped(interchanged), axis, vectors, None)?);
+                others.push(Plan::of(core.reshaped(interchanged), axis, processor)?);
             }
         }
         let cycles = |plan: &Plan| plan.versions[0].cycles_per_item();
@@ -181,21 +191,30 @@ impl Plan {
         self.versions.iter().map(gang).collect()
     }
 
-    fn of(
-        core: Arc<Core>,
-        along: Axis,
-        vectors: Vectors,
-        forced: Option<u32>,
-    ) -> Result<Plan, Diagnostic> {
-        let cooperates = Usage::of(core.runner.kernel()).cooperates;
+    fn of(core: Arc<Core>, along: Axis, processor: Processor) -> Result<Plan, Diagnostic> {
+        let (usage, Processor { vectors, forced, has_one_thread }) =
+            (Usage::of(core.runner.kernel()), processor);
         let group = core.runner.kernel().options.group.unwrap_or([1; 3]);
-        let sees_group = cooperates
+        // The lanes of a gang keep in step, so a group that is one gang waits at no barrier.
+        let is_one_gang = usage.cooperates
+            && group == [subgroup::LANES, 1, 1]
+            && forced.is_none_or(|lanes| lanes == subgroup::LANES);
+        let cooperates = !is_one_gang
+            && core.function().insts().any(|it| matches!(it.op, Op::Barrier | Op::Shared(_)));
+        let sees_group = usage.cooperates
             || core.function().insts().any(|inst| {
                 matches!(inst.op, Op::Context(Builtin::Local | Builtin::Group, Axis::X))
             });
         // No gang may lie across two groups.
         let widest = if sees_group { 1 << group[0].trailing_zeros() } else { *LANES.end() };
-        let planner = Planner { core, vectors, widest, forced, cooperates };
+        let planner = Planner {
+            core,
+            vectors,
+            widest,
+            forced,
+            cooperates,
+            is_subgroup: is_one_gang || usage.has_subgroups,
+        };
         let (function, versions) = (planner.core.function(), planner.versions()?);
         Ok(Plan {
             along,
@@ -206,7 +225,8 @@ impl Plan {
             widest,
             cooperates,
             group,
-            saved: Saved::of(function),
+            has_one_thread,
+            saved: if cooperates { Saved::of(function) } else { Saved::default() },
             tables: abi::tables(function),
             sites: Arc::new(Sites::of(planner.core.runner.kernel())),
         })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, Value};
+use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, Value, subgroup};
 use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 
 use super::core::Core;
@@ -42,10 +42,20 @@ pub(super) struct Planner {
     pub(super) widest: u32,
     pub(super) forced: Option<u32>,
     pub(super) cooperates: bool,
+    /// Whether a gang has to be one subgroup.
+    pub(super) is_subgroup: bool,
 }
 
 impl Planner {
     pub(super) fn versions(&self) -> Result<Vec<LoopVersion>, Diagnostic> {
+        if self.is_subgroup {
+            return Ok(vec![self.version(
+                &self.core,
+                Scope::Gang(Axis::X),
+                subgroup::LANES,
+                false,
+            )]);
+        }
         let mut versions = vec![self.version(&self.core, Scope::Item, 1, false)];
         if self.cooperates {
             self.offer(&mut versions, self.masked(self.widest), WORTHWHILE);
@@ -198,6 +208,8 @@ impl Planner {
         let estimate = Estimate::of(&table);
         // Without permutes, compacting costs more than it saves.
         let may_compact = !self.cooperates && (vectors.are_wide() || self.forced.is_some());
+        // A narrower gang would lose the names of its work-items.
+        let may_compact = may_compact && !self.has(|op| *op == Op::WorkItem);
         let mut remainders =
             if may_compact { remainder::find(&table, &estimate) } else { FxHashMap::default() };
         if self.forced.is_some() {

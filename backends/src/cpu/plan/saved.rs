@@ -23,6 +23,7 @@ impl Saved {
             waits: EntitySet::new(),
             held_in: SecondaryMap::new(),
             stretch: 0,
+            named: &[],
         };
         if finder.mark_waits(function.body()) {
             finder.region(function.body(), &[]);
@@ -39,6 +40,8 @@ struct Finder<'f> {
     /// The last stretch that defined or loaded each value.
     held_in: SecondaryMap<Value, Option<u32>>,
     stretch: u32,
+    /// The work-item that a fault names here, if that is not the gang's own.
+    named: &'f [Value],
 }
 
 impl Finder<'_> {
@@ -57,12 +60,13 @@ impl Finder<'_> {
 
     /// `afterwards` is what the region's owner needs at its end, beside the yields.
     fn region(&mut self, region: Region, afterwards: &[Value]) {
-        let function = self.function;
+        let (function, outer) = (self.function, self.named);
         self.stretch += 1;
         self.define(&function[region].params);
         for &inst in &function[region].insts {
             let data = &function[inst];
-            let mut used = data.operands.to_vec();
+            self.named = if data.op == Op::WorkItem { &data.operands } else { self.named };
+            let mut used = [&data.operands[..], self.named].concat();
             if !self.waits.contains(inst) {
                 data.op.regions().iter().for_each(|&inner| uses(function, inner, &mut used));
             }
@@ -74,6 +78,7 @@ impl Finder<'_> {
             self.define(&data.results);
         }
         self.saved.at_end[region] = self.load([&function[region].yields[..], afterwards].concat());
+        self.named = outer;
     }
 
     fn inner_regions(&mut self, inst: Inst) {

@@ -91,6 +91,8 @@ pub(super) enum Op {
     /// The lanes of a vector that a second one numbers, with integers of the same size. The numbers
     /// wrap at the first one's length.
     Shuffle,
+    /// Each lane takes the one whose number differs from its own in these bits.
+    Swap(u32),
     /// `RecipEstimate` and `RsqrtEstimate` have at least 11 good bits.
     Unary(UnaryOp, Scalar),
     /// A divisor of 0 may trap in a scalar. In a vector it gives an unspecified lane.

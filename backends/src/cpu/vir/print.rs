@@ -43,6 +43,7 @@ pub(super) fn instruction(graph: &Graph<Op>, block: Block, inst: Inst) -> String
         (Op::Jump, [to]) => format!("jump {to}({args})"),
         (Op::Branch, [then, otherwise]) => format!("branch {args}, {then}, {otherwise}"),
         (Op::Ramp(stride), _) => format!("ramp {args}, by {stride}"),
+        (Op::Swap(bits), _) => format!("swap {args}, bits {bits}"),
         (Op::Extract(lane), _) => format!("extract {args}, lane {lane}"),
         _ if let Some((place, stored)) = data.access() => {
             let moved = stored.iter().chain(&data.results).next();
@@ -97,6 +98,7 @@ fn name(op: Op) -> String {
         Op::Ramp(_) => "ramp",
         Op::Assemble => "assemble",
         Op::Extract(_) => "extract",
+        Op::Swap(_) => "swap",
         Op::Shuffle => "shuffle",
         Op::MulAdd => "mul_add",
         Op::MulHigh => "mul_high",

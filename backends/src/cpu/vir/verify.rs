@@ -65,6 +65,7 @@ fn is_well_typed(graph: &Graph<Op>, block: Block, inst: Inst) -> bool {
             args.len() == result.lanes as usize && args.iter().all(|&x| is_splat(x, result))
         }
         (Op::Extract(lane), &[x], &[result]) => is_splat(result, x) && lane < x.lanes,
+        (Op::Swap(bits), &[x], &[result]) => x == result && !x.is_mask() && bits < x.lanes,
         (Op::Shuffle, &[table, indices], &[result]) => {
             table.lane == result.lane && indices == result.of(table.lane.signed())
         }

@@ -1,6 +1,7 @@
 //! Atomics.
 
-use trilby_ir::{AtomicOp, BinaryOp, Constant, InstData, Scalar};
+use trilby_ir::Type::Buffer;
+use trilby_ir::{AtomicOp, InstData, Scalar, reduction};
 
 use super::lanes::Lanes;
 use super::{Wide, Widener};
@@ -8,15 +9,29 @@ use crate::cpu::vir::{Build, Op, Pointer, Type};
 
 impl Widener<'_> {
     /// Where all lanes update one place and none wants the old value, their operands are combined
-    /// first, for one update.
+    /// first, for one update. Memory that no other thread can reach takes plain loads and stores.
     pub(super) fn atomic(&mut self, data: &InstData, op: AtomicOp) -> Lanes {
         let parts = data.as_access().expect("an atomic is an access");
         let (result, ty) = (data.results[0], self.function.scalar(data.results[0]));
         let addressing = self.addressing(parts.base, parts.access, result);
         let inputs = self.operands(&[parts.indices, &parts.values()].concat());
         let (active, count) = (self.active(), parts.indices.len());
+        // One thread runs all of a group.
+        let is_alone =
+            self.plan.has_one_thread || !matches!(self.function.ty(parts.base), Buffer(..));
+        let update =
+            |this: &mut Self, at, values: &[Wide]| match op.combining().filter(|_| is_alone) {
+                Some(combine) => {
+                    let old = this.builder.load(Type::scalar(ty), at);
+                    let new = this.builder.binary(combine, ty, old, values[0]);
+                    this.builder.store(new, at);
+                    old
+                }
+                None => this.update(op, ty, at, values),
+            };
         let mut place = parts.indices.iter().chain([&parts.base]);
-        if let Some((combine, identity)) = reduction(op, ty)
+        if let Some(combine) = op.combining().filter(|_| ty.is_int())
+            && let Some(identity) = reduction::identity(combine, ty)
             && self.gang.lanes > 1
             && !self.used.contains(result)
             && place.all(|&operand| self.uniformity.is_uniform(operand))
@@ -29,11 +44,27 @@ impl Widener<'_> {
             let combined = self.builder.value(Op::Reduce(combine, ty), &[values], Type::scalar(ty));
             let lane = self.builder.constant(0_i64);
             let at = self.address_in(&addressing, &inputs[..count], lane);
-            return Lanes::uniform(self.update(op, ty, at, &[combined]));
+            return Lanes::uniform(update(self, at, &[combined]));
+        }
+        if is_alone
+            && self.gang.active.is_none()
+            && !self.used.contains(result)
+            && self.gang.lanes > 1
+        {
+            for lane in 0..self.gang.lanes {
+                let own = |&x: &Wide| {
+                    if self.builder.ty(x).is_vector() { self.builder.extract(x, lane) } else { x }
+                };
+                let scalars: Vec<Wide> = inputs.iter().map(own).collect();
+                let lane = self.builder.constant(i64::from(lane));
+                let at = self.address_in(&addressing, &scalars[..count], lane);
+                update(self, at, &scalars[count..]);
+            }
+            return Lanes::uniform(self.builder.zero(Type::scalar(ty)));
         }
         let olds = self.each_lane(active, &inputs, &[ty], |this, lane, scalars| {
             let at = this.address_in(&addressing, &scalars[..count], lane);
-            [this.update(op, ty, at, &scalars[count..])][..].into()
+            [update(this, at, &scalars[count..])][..].into()
         });
         self.of_operand(olds[0])
     }
@@ -50,17 +81,4 @@ impl Widener<'_> {
         let args = [&[self.builder.address(at)], values].concat();
         self.builder.value(Op::Atomic(op, ty, region), &args, Type::scalar(ty))
     }
-}
-
-/// The operation that combines the operands of several `op`s in any order, and its identity.
-fn reduction(op: AtomicOp, ty: Scalar) -> Option<(BinaryOp, Constant)> {
-    let (least, greatest) = ty.is_int().then(|| ty.range())?;
-    let combine = op.combining()?;
-    let identity = match combine {
-        BinaryOp::Min => greatest,
-        BinaryOp::Max => least,
-        BinaryOp::And => -1,
-        _ => 0,
-    };
-    Some((combine, Constant::int(ty, identity)))
 }

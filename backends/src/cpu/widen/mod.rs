@@ -10,6 +10,7 @@ mod atomics;
 mod barriers;
 mod bits;
 mod branches;
+mod exchanges;
 mod frame;
 mod guards;
 mod lanes;
@@ -58,7 +59,7 @@ pub(super) fn widen(plan: &Plan, version: &LoopVersion) -> Widened {
         builder,
         values: SecondaryMap::new(),
         used,
-        gang: Gang { lanes: version.lanes, x: call, active: None, positions: None },
+        gang: Gang { lanes: version.lanes, x: call, active: None, positions: None, named: None },
         frame: Frame::new(call),
         faults: Faults::default(),
         guards: Guards::default(),
@@ -90,6 +91,8 @@ struct Gang {
     active: Option<Wide>,
     /// How far each lane's x is from that, if the lanes are no longer neighbours.
     positions: Option<Wide>,
+    /// The `WorkItem` that says whom their faults name, if one does.
+    named: Option<Inst>,
 }
 
 struct Widener<'a> {
@@ -146,6 +149,7 @@ impl Widener<'_> {
 
     fn region(&mut self, region: Region) {
         let (plan, holder, outside) = (self.plan, self.builder.provenance, self.guards.mark());
+        let named = self.gang.named;
         for &inst in &self.function[region].insts {
             self.restore(&plan.saved.before[inst]);
             self.store_parts_before(&self.function[inst]);
@@ -156,6 +160,7 @@ impl Widener<'_> {
         self.builder.provenance = holder;
         self.restore(&plan.saved.at_end[region]);
         self.guards.forget(outside);
+        self.gang.named = named;
     }
 
     /// Runs `region` for the lanes of `active`, or else for those that are active already.
@@ -171,7 +176,10 @@ impl Widener<'_> {
         let result = match data.op {
             _ if let Some(branch) = data.as_branch() => return self.if_else(inst, branch),
             Op::For { .. } | Op::While { .. } => return self.repeat(inst),
-            Op::Barrier => return self.barrier(),
+            Op::Barrier if self.plan.cooperates => return self.barrier(),
+            Op::Barrier => return,
+            Op::WorkItem => return self.gang.named = Some(inst),
+            Op::Lane | Op::Subgroup | Op::Exchange(_) => self.in_subgroup(data),
             _ if let Some(store) = data.as_store() => return self.store(store),
             Op::Print(_) => return self.print(inst),
             Op::Private(_) | Op::Shared(_) => return,

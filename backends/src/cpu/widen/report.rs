@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use trilby_ir::{BinaryOp, Check, CompareOp, Inst, Scalar, UnaryOp, Value};
+use trilby_ir::{Axis, BinaryOp, Check, CompareOp, Inst, Op, Scalar, UnaryOp, Value};
 
 use super::lanes::Lanes;
 use super::{Wide, Widener};
@@ -157,13 +157,21 @@ impl Widener<'_> {
         self.record(inst, &scalars)
     }
 
-    /// The x of each lane, and then the operands of `inst`.
+    /// The x, the y and the z of each lane, and then the operands of `inst`.
     fn reported(&mut self, inst: Inst) -> Values {
-        let xs = match self.gang.positions {
-            Some(positions) => self.builder.combine(BinaryOp::Add, positions, self.gang.x),
-            None => self.builder.ramp(self.gang.x, 1, self.gang.lanes),
+        let data = &self.function[inst];
+        let mut reported = match self.gang.named.filter(|_| matches!(data.op, Op::Check(_))) {
+            Some(named) => self.operands(&self.function[named].operands),
+            None => {
+                let xs = match self.gang.positions {
+                    Some(positions) => self.builder.combine(BinaryOp::Add, positions, self.gang.x),
+                    None => self.builder.ramp(self.gang.x, 1, self.gang.lanes),
+                };
+                [xs, self.item(Axis::Y), self.item(Axis::Z)][..].into()
+            }
         };
-        [xs].into_iter().chain(self.operands(&self.function[inst].operands)).collect()
+        reported.extend(self.operands(&data.operands));
+        reported
     }
 
     /// Calls the [`abi::Reporter`] at this offset in the [`Call`], and gives its answer.
@@ -175,19 +183,17 @@ impl Widener<'_> {
     /// Stores one lane of what is [`reported`](Widener::reported) as a [`Record`], and gives its address.
     /// That holds it until scratch memory is next written.
     fn record(&mut self, inst: Inst, scalars: &[Wide]) -> Wide {
-        let (x, operands) = (scalars[0], &scalars[1..]);
+        let (item, operands) = scalars.split_at(Axis::ALL.len());
         let [site, count] =
             [self.plan.sites.number(inst), operands.len() as u32].map(|n| self.builder.constant(n));
-        let fields = [
-            (offset_of!(Record, site), site),
-            (offset_of!(Record, x), x),
-            (offset_of!(Record, count), count),
-        ];
+        let item = (offset_of!(Record, item)..).step_by(size_of::<u32>()).zip(item.iter().copied());
+        let fields = [(offset_of!(Record, site), site), (offset_of!(Record, count), count)];
+        let fields = fields.into_iter().chain(item);
         self.builder.scoped(|builder| {
             let offsets = (size_of::<Record>()..).step_by(size_of::<u64>());
             let record =
                 builder.scratch((size_of::<Record>() + operands.len() * size_of::<u64>()) as u32);
-            fields.into_iter().for_each(|(at, field)| builder.store(field, record.plus(at as i64)));
+            fields.for_each(|(at, field)| builder.store(field, record.plus(at as i64)));
             for (&operand, at) in operands.iter().zip(offsets) {
                 let stored = builder.storable(operand);
                 let unsigned = builder.ty(stored).lane.unsigned();

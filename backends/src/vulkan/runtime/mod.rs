@@ -33,26 +33,26 @@ mod time_limit;
 mod transfer;
 mod tuning;
 
-use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use rspirv::spirv::ExecutionMode;
+use trilby_passes::map::Machine;
 use trilby_passes::{Compiled, Runner};
 
 use self::context::Context;
 use self::feeder::Feeder;
 use self::memory::Buffer;
 use self::physical::Physical;
-use self::program::{Arguments, Loaded};
-use self::recording::Recorded;
+use self::program::Loaded;
+use self::recording::Calls;
 use self::stream::Stream;
 use self::transfer::Transfers;
 use super::profile::Profile;
 use super::shader::Lowered;
 use super::{Feature, Options, Reshape};
 use crate::allocation::{Block, Heap};
-use crate::backend::{Backend, Dispatch, Program, Queue, Replay, Specialisation};
+use crate::backend::{Backend, Dispatch, Program, Queue, Recorder, Specialisation};
 use crate::key::{Key, Layout, Request};
 use crate::trace::{self, Code};
 use crate::{DeviceInfo, DeviceKind, Error, Pinned, Subnormals};
@@ -136,6 +136,13 @@ impl Backend for Vulkan {
         self.reshape.specialisation()
     }
 
+    /// A software device has the cores of the host, which one thread for each work-item fills.
+    fn machine(&self) -> Option<Machine> {
+        let cores =
+            if self.info().kind == DeviceKind::SoftwareGpu { 1 } else { Machine::GPU.cores };
+        Some(Machine { cores, ..self.profile.machine(self.info()) })
+    }
+
     fn alignment(&self) -> u64 {
         self.profile.binding_alignment
     }
@@ -212,15 +219,7 @@ impl Heap for Vulkan {
 }
 
 impl Queue for Vulkan {
-    fn record(
-        &self,
-        launches: Vec<(Arc<dyn Program>, Dispatch)>,
-    ) -> Result<Box<dyn Replay>, Error> {
-        let calls = launches.iter().map(|(program, dispatch)| {
-            let program: &dyn Any = &**program;
-            let program: &Loaded = program.downcast_ref().expect("it is this device's program");
-            program.bind(&Arguments::of(dispatch))
-        });
-        Ok(Box::new(Recorded::new(self.stream.clone(), calls.collect::<Result<_, _>>()?)?))
+    fn recorder(&self) -> Box<dyn Recorder> {
+        Box::new(Calls::new(self.stream.clone()))
     }
 }

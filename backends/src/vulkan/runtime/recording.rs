@@ -1,5 +1,6 @@
 //! Launches that are recorded once and submitted many times.
 
+use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -9,9 +10,10 @@ use super::batch::Batch;
 use super::call::{Call, Part};
 use super::hazards::Hazards;
 use super::pace::{Forecast, SUBMISSION};
+use super::program::{Arguments, Loaded};
 use super::receipt::Receipt;
 use super::stream::{Shelf, Stream};
-use crate::backend::Replay;
+use crate::backend::{Dispatch, Program, Recorder, Replay};
 use crate::sync::lock;
 use crate::{Completion, Error};
 
@@ -19,9 +21,49 @@ use crate::{Completion, Error};
 /// about a hundred times what recording takes.
 const REST: Duration = Duration::from_micros(300);
 
-pub(super) struct Recorded {
+/// What has been recorded so far.
+pub(super) struct Calls {
     stream: Arc<Stream>,
     calls: Vec<Call>,
+    /// The number of the launch that each call belongs to.
+    launches: Vec<usize>,
+}
+
+impl Calls {
+    pub(super) fn new(stream: Arc<Stream>) -> Calls {
+        Calls { stream, calls: Vec::new(), launches: Vec::new() }
+    }
+}
+
+impl Recorder for Calls {
+    fn add(
+        &mut self,
+        launch: usize,
+        program: &dyn Program,
+        dispatch: &Dispatch,
+    ) -> Result<(), Error> {
+        let program: &Loaded =
+            (program as &dyn Any).downcast_ref().expect("it is this device's program");
+        self.calls.push(program.bind(&Arguments::of(dispatch))?);
+        self.launches.push(launch);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Box<dyn Replay>, Error> {
+        let Calls { stream, calls, launches } = *self;
+        let recorded =
+            Recorded { schedule: Mutex::new(Schedule::of(&calls)), stream, calls, launches };
+        for submission in &lock(&recorded.schedule).submissions {
+            lock(&submission.shelf).push(recorded.record(submission)?);
+        }
+        Ok(Box::new(recorded))
+    }
+}
+
+struct Recorded {
+    stream: Arc<Stream>,
+    calls: Vec<Call>,
+    launches: Vec<usize>,
     schedule: Mutex<Schedule>,
 }
 
@@ -82,19 +124,11 @@ impl Schedule {
 }
 
 impl Recorded {
-    pub(super) fn new(stream: Arc<Stream>, calls: Vec<Call>) -> Result<Recorded, Error> {
-        let recorded = Recorded { schedule: Mutex::new(Schedule::of(&calls)), stream, calls };
-        for submission in &lock(&recorded.schedule).submissions {
-            lock(&submission.shelf).push(recorded.record(submission)?);
-        }
-        Ok(recorded)
-    }
-
     fn record(&self, submission: &Submission) -> Result<Batch, Error> {
         let mut batch = Batch::new(&self.stream.context)?;
         batch.begin(ash::vk::CommandBufferUsageFlags::empty())?;
         for (number, part) in &submission.parts {
-            batch.launch(&self.calls[*number], part, *number)?;
+            batch.launch(&self.calls[*number], part, self.launches[*number])?;
         }
         batch.end().map(|()| batch)
     }

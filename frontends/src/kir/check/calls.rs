@@ -132,6 +132,11 @@ impl Checker<'_> {
 
                 Some(Expr::new(Kind::Op(Op::Private(held), Vec::new()), ty, span))
             }
+            ("work_item", _) => {
+                let item = self.arguments(call, ["x", "y", "z"])?;
+                item.iter().for_each(|position| self.expect(position, &Ty::I32));
+                Some(Expr::new(Kind::Op(Op::WorkItem, item.into()), Ty::unit(), span))
+            }
             ("unspecified", _) => self.unspecified(call),
             (_, Some(Ty::Error)) => Some(self.tainted(span)),
             (text, None) if hints::is_variant(text) => Some(self.refuse_variant(name)),

@@ -39,19 +39,6 @@ pub(super) enum ExitKind {
     Parallel,
 }
 
-/// Where the cursor stands to the `#[parallel]` loops.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Parallel {
-    /// The function can have none.
-    Forbidden,
-    /// They are yet to come, and start here.
-    At(Span),
-    /// In their bounds. The locals from this one on are their counters.
-    Bounds(usize),
-    /// In their body. The locals before this one are outside.
-    Inside(usize),
-}
-
 impl Checker<'_> {
     pub(super) fn join(&self) -> Join {
         Join { ty: Ty::Never, flow: Flow::UNREACHABLE, depth: self.depth }
@@ -156,8 +143,13 @@ impl Checker<'_> {
         None
     }
 
+    /// Whether a `#[parallel]` loop is among the exits from number `first` on.
+    fn leaves_parallel_loop(&self, first: usize) -> bool {
+        self.exits[first..].iter().any(|exit| exit.kind == ExitKind::Parallel)
+    }
+
     fn refuse_parallel_exit(&mut self, keyword: &str, span: Span) -> Expr {
-        let help = "its iterations run at once; `continue` of the innermost ends this work-item";
+        let help = "its iterations run at once; `continue` of the innermost ends this one";
         self.fail(span, format!("`{keyword}` cannot leave a `#[parallel]` loop"), help)
     }
 
@@ -175,7 +167,9 @@ impl Checker<'_> {
         let checked = value.map_or(Expr::unit(span), |value| self.value(value));
         let Some(target) = self.find_exit(label, "break", span) else { return Expr::error(span) };
         match self.exits[target].kind {
-            ExitKind::Parallel => return self.refuse_parallel_exit("break", span),
+            _ if self.leaves_parallel_loop(target) => {
+                return self.refuse_parallel_exit("break", span);
+            }
             ExitKind::Tested if value.is_some() => {
                 let message = "`break` from `for` or `while` cannot have a value";
                 return self.fail(checked.span, message, "assign a variable, or use `loop`");
@@ -196,7 +190,7 @@ impl Checker<'_> {
         if self.exits[target].kind == ExitKind::Block {
             return self.fail(span, "`continue` needs a loop, not a block", "use `break`");
         }
-        if self.exits.get(target + 1).is_some_and(|inner| inner.kind == ExitKind::Parallel) {
+        if self.leaves_parallel_loop(target + 1) {
             return self.refuse_parallel_exit("continue", span);
         }
         self.start_again(target);
@@ -221,18 +215,16 @@ impl Checker<'_> {
 
     pub(super) fn give_back(&mut self, value: Option<&tree::Expr>, span: Span) -> Expr {
         let value = value.map_or(Expr::unit(span), |value| self.value(value));
-        match (self.result.clone(), self.parallel) {
+        match (self.result.clone(), self.parallel.nest) {
             (None, _) => {
                 self.fail(span, "`return` is outside any function", "write the value alone")
             }
-            (_, Parallel::Inside(_) | Parallel::Bounds(_)) => {
-                self.refuse_parallel_exit("return", span)
-            }
-            (_, Parallel::At(_)) => {
+            _ if self.leaves_parallel_loop(0) => self.refuse_parallel_exit("return", span),
+            (_, Some(_)) => {
                 let help = "to run nothing, give the loops an empty range";
                 self.fail(span, "`return` cannot come before the `#[parallel]` loops", help)
             }
-            (Some(result), Parallel::Forbidden) => {
+            (Some(result), None) => {
                 self.expect(&value, &result);
                 self.diverge(Kind::Return(value.into()), span)
             }

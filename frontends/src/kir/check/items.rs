@@ -7,7 +7,7 @@ use trilby_ir::print::is_keyword;
 use trilby_ir::{Constant, KernelOptions, Name, Scalar, Span, Table, Type, limits as ir_limits};
 
 use super::Checker;
-use super::control::Parallel;
+use super::parallel::Parallel;
 use super::types::is_built_in;
 use crate::kir::errors::Errors;
 use crate::kir::evaluate::evaluate;
@@ -314,10 +314,10 @@ impl Checker<'_> {
         self.result = Some(result.clone());
         let is_unknown = signature.params.iter().any(|(_, ty)| ty.is_error());
         if signature.is_kernel && !self.has_context {
-            self.parallel = Parallel::at_end_of(&function.body);
-            if matches!(self.parallel, Parallel::Forbidden) && !is_unknown {
-                let help = "add `kc: KernelContext` as the first parameter, or end the kernel \
-                            with a `#[parallel]` loop";
+            self.parallel = Parallel::before_nest(&function.body);
+            if self.parallel.nest.is_none() && !is_unknown {
+                let help = "add `kc: KernelContext` as the first parameter, or give the kernel \
+                            a `#[parallel]` loop";
                 let message =
                     format!("`{}` has no way to tell its work-items apart", signature.name.text);
                 self.fail(signature.name.span, message, help);

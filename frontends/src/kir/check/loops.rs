@@ -1,36 +1,16 @@
-//! Checks loops, and the nest of `#[parallel]` loops.
+//! Checks loops.
 
 use trilby_ir::{Scalar, Span};
 
 use super::Checker;
-use super::control::{ExitKind, Parallel};
-use crate::kir::syntax::tree::{self, ExprKind, Ident, Statement};
+use super::control::ExitKind;
+use crate::kir::syntax::tree::{self, ExprKind, Ident};
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Binding, Counted, Expr, Kind};
 
-impl Parallel {
-    /// For a kernel without a context.
-    pub(super) fn at_end_of(body: &tree::Block) -> Parallel {
-        last_parallel(body).map_or(Parallel::Forbidden, |(_, span)| Parallel::At(span))
-    }
-}
-
-/// The `#[parallel]` loop that ends `block`.
-fn last_parallel(block: &tree::Block) -> Option<(&tree::For, Span)> {
-    let last = match (&block.tail, block.statements.last()) {
-        (Some(tail), _) => tail,
-        (None, Some(Statement::Dropped(last))) => last,
-        _ => return None,
-    };
-    match &last.kind {
-        ExprKind::For(looped) if looped.parallel => Some((looped, last.span)),
-        _ => None,
-    }
-}
-
 impl Checker<'_> {
     /// The body of a loop.
-    fn iteration(&mut self, body: &tree::Block) -> Expr {
+    pub(super) fn iteration(&mut self, body: &tree::Block) -> Expr {
         let body = self.block(body);
         self.expect(&body, &Ty::unit());
         self.start_again(self.exits.len() - 1);
@@ -60,17 +40,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn for_loop(&mut self, looped: &tree::For, span: Span) -> Expr {
-        if self.parallel == Parallel::At(span) {
-            let mut loops = Vec::new();
-            let (entry, first) = (self.flow.clone(), self.locals.len());
-            let body = self.scoped(|checker| checker.nest(looped, first, &mut loops));
-            self.flow = entry;
-            return Expr::new(Kind::Parallel(loops, body.into()), Ty::unit(), span);
-        }
         if looped.parallel {
-            let help = "a kernel without a `KernelContext` ends in up to three, each the whole \
-                        body of the one before";
-            self.fail(span, "a `#[parallel]` loop cannot stand here", help);
+            return self.parallel_loop(looped, span);
         }
         self.scoped(|checker| {
             let counted = checker.counted(looped);
@@ -84,26 +55,8 @@ impl Checker<'_> {
         })
     }
 
-    /// Adds the heads of `looped` and the loops in it, whose counters are the locals from `first`
-    /// on. Gives the innermost body.
-    fn nest(&mut self, looped: &tree::For, first: usize, loops: &mut Vec<Counted>) -> Expr {
-        self.parallel = Parallel::Bounds(first);
-        loops.push(self.counted(looped));
-        let body = &looped.body;
-        let is_alone = body.statements.len() + usize::from(body.tail.is_some()) == 1;
-        let inner = last_parallel(body).filter(|_| is_alone && loops.len() < 3);
-        let check = |checker: &mut Self| match inner {
-            Some((inner, _)) => checker.nest(inner, first, loops),
-            None => {
-                checker.parallel = Parallel::Inside(first);
-                checker.iteration(body)
-            }
-        };
-        self.leavable(looped.label.as_ref(), ExitKind::Parallel, check).0
-    }
-
     /// The head of a `for`, whose counter it declares.
-    fn counted(&mut self, looped: &tree::For) -> Counted {
+    pub(super) fn counted(&mut self, looped: &tree::For) -> Counted {
         let mut counted = self.range(&looped.range);
         counted.counter = self.bind(&looped.counter, &counted.bounds[0].ty);
         counted

@@ -13,6 +13,7 @@ mod memory;
 mod methods;
 mod names;
 mod operators;
+mod parallel;
 mod places;
 mod subgroups;
 mod types;
@@ -59,7 +60,7 @@ struct Checker<'a> {
     /// The latest assignment to each local that was declared without its value.
     assignments: FxHashMap<usize, Span>,
     exits: Vec<control::Exit>,
-    parallel: control::Parallel,
+    parallel: parallel::Parallel,
 
     literals: Vec<(Number, Ty, Span)>,
     demands: Vec<Demand>,
@@ -96,7 +97,7 @@ impl<'a> Checker<'a> {
             flow: Flow::START,
             assignments: FxHashMap::default(),
             exits: Vec::new(),
-            parallel: control::Parallel::Forbidden,
+            parallel: parallel::Parallel::default(),
             literals: Vec::new(),
             demands: Vec::new(),
             matches: Vec::new(),

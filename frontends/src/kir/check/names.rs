@@ -4,7 +4,6 @@ use std::f64::consts;
 
 use trilby_ir::{Constant, Diagnostic, Mutability, Scalar, Span};
 
-use super::control::Parallel;
 use super::hints;
 use super::items::Value;
 use super::{Checker, Names};
@@ -172,21 +171,18 @@ impl Checker<'_> {
     }
 
     fn local(&mut self, index: usize, span: Span) -> Expr {
+        self.parallel.note_use(index);
         let local = &self.locals[index];
-        let (problem, help) = match self.parallel {
-            _ if self.flow.may_lack(index) => {
-                ("may have no value here", "assign it on every path to here")
-            }
-            Parallel::Bounds(first) if index >= first => (
-                "cannot bound a `#[parallel]` loop",
-                "the bounds come from the arguments; test the counters with `if` inside",
-            ),
-            _ if local.kind == LocalKind::Proxy => {
-                return self.followed(self.variable(index, span).into()).into();
-            }
-            _ => return self.variable(index, span).into(),
-        };
-        let found = error(span, format!("`{}` {problem}", local.name), help);
+        if !self.flow.may_lack(index) {
+            let variable = self.variable(index, span).into();
+            return if local.kind == LocalKind::Proxy {
+                self.followed(variable).into()
+            } else {
+                variable
+            };
+        }
+        let message = format!("`{}` may have no value here", local.name);
+        let found = error(span, message, "assign it on every path to here");
         self.errors.push(found.with_label(local.span, "it is declared here"));
         Expr::error(span)
     }

@@ -4,7 +4,6 @@ use trilby_ir::subgroup::LANES;
 use trilby_ir::{Access, Axis, BinaryOp, Builtin, Lens, Mutability, Name, Op, Span, Type};
 
 use super::Checker;
-use super::control::Parallel;
 use crate::kir::errors::listed;
 use crate::kir::loans::{Cause, Facts, Loan, Owner, Reason};
 use crate::kir::syntax::tree::{self, ExprKind, Ident};
@@ -250,10 +249,12 @@ impl Checker<'_> {
     /// Why a local cannot be changed here.
     fn immutability(&self, index: usize) -> Option<Cause> {
         let local = &self.locals[index];
-        let reason = match self.parallel {
-            Parallel::Inside(first) if index < first => Reason::OutsideParallel,
-            _ if local.kind == LocalKind::Mutable => return None,
-            _ if local.kind == LocalKind::Deferred && !self.flow.may_have(index) => return None,
+        let reason = match local.kind {
+            LocalKind::Mutable | LocalKind::Deferred if index < self.parallel.outside => {
+                Reason::OutsideParallel
+            }
+            LocalKind::Mutable => return None,
+            LocalKind::Deferred if !self.flow.may_have(index) => return None,
             _ => Reason::Immutable,
         };
         Some(Cause { name: local.name.clone(), span: local.span, reason })
@@ -270,6 +271,10 @@ impl Checker<'_> {
                     "assign to a `let mut`, an element or a field",
                 );
             }
+            // The builder judges whether a whole variable is only reduced in a `#[parallel]` loop.
+            &Root::Local(local)
+                if self.locals[local].kind == LocalKind::Mutable
+                    && place.steps.iter().all(|step| matches!(step, Step::Part(_))) => {}
             &Root::Local(local) => {
                 let found =
                     self.immutability(local).map(|cause| cause.error(place.span, "assign to"));

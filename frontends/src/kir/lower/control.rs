@@ -116,12 +116,13 @@ impl<'b> Lowering<'_, 'b> {
             loops.iter().map(|counted| self.range(counted)).collect::<Lowered<Vec<_>>>()?;
         let bounds: Vec<_> = ranges.iter().map(|range| range.bounds).collect();
         self.at(nest.span).parallel(&bounds, |counters, label| {
+            let outer = self.exits.borrow().len();
             for ((counted, range), &counter) in loops.iter().zip(&ranges).zip(counters) {
                 self.bind(&counted.counter, &mut [range.narrow(counter)].into_iter());
                 self.exits.borrow_mut().push((label, Vec::new()));
             }
             self.give(body, &[]);
-            self.exits.borrow_mut().clear();
+            self.exits.borrow_mut().truncate(outer);
         });
         Ok(())
     }

@@ -75,6 +75,7 @@ impl CostTable for Table<'_> {
             Op::MultiplyFragments | Op::LoadFragment(..) | Op::StoreFragment(..) => DIVISION,
             _ if let Some(access) = inst.as_access() => 2.0 * SIMPLE + self.lines(access),
             Op::Bitcast(_) | Op::Extract(_) | Op::Construct(_) | Op::Context(..) => 0.0,
+            Op::WorkItem => 0.0,
             Op::Cast(to) if to.is_float() || ty().is_float() => SPECIAL,
             Op::Cast(to) if to.size() >= ty().size() => 0.0,
             Op::Unary(op) if op.in_source() && op.is_transcendental() => ROUTINE,
@@ -86,7 +87,7 @@ impl CostTable for Table<'_> {
                     None => DIVISION,
                 }
             }
-            Op::Binary(_) | Op::MulAdd => SIMPLE * f64::from(words(ty())),
+            Op::Binary(_) | Op::Reduce(_) | Op::MulAdd => SIMPLE * f64::from(words(ty())),
             _ => SIMPLE,
         }
     }

@@ -131,14 +131,15 @@ impl Footprint {
                 let loops = loops.iter().take(nest.loops.len());
                 loops.map(|plain| length_of(function, &numbers, plain.as_ref()?.0)).collect()
             }
-            None => first_mutable_shape(function, &numbers),
+            None if kernel.has_context() => first_mutable_shape(function, &numbers),
+            None => Some(SmallVec::new()),
         };
         let dependences = Dependences::of(function);
         let footprint = Footprint {
             buffers,
             asked: dependences.asked,
             has_range_loop: false,
-            has_positions: counters.map(|it| it.is_some() || nest.is_none()),
+            has_positions: counters.map(|it| it.is_some() || kernel.has_context()),
             implied,
         };
         let pins = Pins::default();

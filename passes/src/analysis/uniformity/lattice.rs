@@ -45,6 +45,7 @@ pub enum Scope {
     /// One alone, in which everything is uniform.
     Item,
     /// A *gang*: neighbours along an axis, in one group, that finish each operation together.
+    /// In a kernel with subgroups, one along x is a subgroup.
     Gang(Axis),
     /// A gang that is taken to be clear of borders: an id compares alike in all of it, is not
     /// clamped, and stays in one row when it is divided. Whoever runs it must test each

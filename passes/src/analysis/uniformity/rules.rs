@@ -35,7 +35,9 @@ fn stride(function: &Function, inst: &InstData, operands: &[Uniformity]) -> Opti
         Op::Cast(to) if has_strides(to) => {
             // Widening shows where a value has wrapped, which an id never does.
             let from = inst.operands[0];
-            let is_id = function.producer(from).is_some_and(|id| matches!(id.op, Op::Context(..)));
+            let is_id = function
+                .producer(from)
+                .is_some_and(|id| matches!(id.op, Op::Context(..) | Op::Lane));
             of(0).filter(|_| is_id || to.size() <= function.scalar(from).size())
         }
         _ => None,

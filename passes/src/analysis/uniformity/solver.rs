@@ -190,12 +190,12 @@ impl<'f> Solver<'f> {
             self.raise(contents, if stores { Uniform } else { Varying });
         }
         let Some(result) = data.results.first().map(|result| result.index()) else { return };
+        let is_subgroup = matches!(self.scope, Scope::Subgroup | Scope::Gang(Axis::X));
         match data.op {
             Op::Context(builtin, axis) => self.raise(result, self.context(builtin, axis)),
-            Op::Subgroup if self.scope == Scope::Subgroup => self.raise(result, Uniform),
-            Op::Exchange(exchange) if exchange.is_uniform() && self.scope == Scope::Subgroup => {
-                self.raise(result, Uniform)
-            }
+            Op::Lane if self.scope == Scope::Gang(Axis::X) => self.raise(result, Strided(1)),
+            Op::Subgroup if is_subgroup => self.raise(result, Uniform),
+            Op::Exchange(it) if it.is_uniform() && is_subgroup => self.raise(result, Uniform),
             Op::Atomic(..) | Op::Lane | Op::Subgroup | Op::Exchange(_) => {
                 self.raise(result, Varying)
             }

@@ -16,15 +16,16 @@ mod report;
 use rustc_hash::FxHashMap;
 use trilby_ir::subgroup::Exchange;
 use trilby_ir::{
-    Access, AtomicOp, BinaryOp, Check, CompareOp, Constant, Cursor, Function, Inst, InstData, Op,
-    Scalar, Type, UnaryOp, Value, Values, rewrite,
+    Access, AtomicOp, Axis, BinaryOp, Builtin, Check, CompareOp, Constant, Cursor, Function, Inst,
+    InstData, Op, Scalar, Type, UnaryOp, Value, Values, rewrite,
 };
 
-use self::report::{Reporter, atomic_load, when, words};
+use self::report::{Reporter, atomic_load, context, words};
 use super::escapes::{self, Escape};
 use super::hidden::{Hidden, HiddenParams};
 use super::log::{CHECK_OPERANDS, FAULT_RANK, Log};
 use crate::analysis::loop_nest::LoopNest;
+use crate::lower::drop_names;
 
 /// The state of a work-item that has nothing more to report, and is only to finish.
 const ABANDONED: u32 = u32::MAX;
@@ -43,9 +44,13 @@ pub(super) fn run(
     let is_site = |inst: &Inst| matches!(function[*inst].op, Op::Check(_) | Op::Print(_));
     let sites: FxHashMap<Inst, u32> =
         function.walk(function.body()).filter(is_site).zip(0..).collect();
+    if !nest.all.checks {
+        drop_names(function);
+    }
     if sites.is_empty() {
         return;
     }
+    let has_names = function.insts().any(|inst| inst.op == Op::WorkItem);
     let reporter = Reporter { log: hidden.get(function, Hidden::Log), layout: *log };
     let escapes = if nest.all.checks {
         escapes::of(function, nest, reconverges)
@@ -58,6 +63,7 @@ pub(super) fn run(
     let code = cursor.take_insts();
     let faults =
         nest.all.checks.then(|| Faults::declare(&mut cursor, reporter, nest.all.barriers, votes));
+    let faults = faults.map(|it| if has_names { it.with_names(&mut cursor) } else { it });
     let declarations = cursor.take_insts();
     code.into_iter().for_each(|inst| cursor.keep(inst));
     rewrite(function, |cursor, inst| {
@@ -70,6 +76,10 @@ pub(super) fn run(
         match &data.op {
             Op::Check(check) => {
                 return Some(faults.check(cursor, sites[&inst], check, &data, hidden));
+            }
+            Op::WorkItem => {
+                faults.name(cursor, &data.operands);
+                return Some(Values::new());
             }
             Op::LoadFragment(..) | Op::StoreFragment(..) => {
                 return Some(faults.guard(cursor, &data));
@@ -129,7 +139,7 @@ impl Variable {
         self.set(cursor, after);
         let phase = cursor.binary_int(BinaryOp::And, after, period - 1);
         let is_due = cursor.compare_int(CompareOp::Eq, phase, 0);
-        when(cursor, is_due, then);
+        cursor.when(is_due, then);
     }
 }
 
@@ -141,6 +151,8 @@ struct Faults {
     state: Variable,
     /// The low and the high word of each operand of that check.
     operands: [[Variable; 2]; CHECK_OPERANDS],
+    /// The work-item that a fault names, if the kernel may name another than the thread.
+    named: Option<[Variable; 3]>,
     watched: Variable,
     vote: Option<Vote>,
 }
@@ -172,8 +184,29 @@ impl Faults {
             has_barriers,
             state: variable("fault"),
             operands: std::array::from_fn(|_| ["fault_low", "fault_high"].map(&mut variable)),
+            named: None,
             watched: variable("since_watch"),
             vote,
+        }
+    }
+
+    fn with_names(self, cursor: &mut Cursor) -> Faults {
+        let named = [Axis::X, Axis::Y, Axis::Z].map(|axis| {
+            let variable = Variable::declare(cursor, &format!("fault_{axis}"));
+            let own = context(cursor, Builtin::Item, axis);
+            variable.set(cursor, own);
+            variable
+        });
+        Faults { named: Some(named), ..self }
+    }
+
+    /// Names `item` for the faults to come, unless one has come already.
+    fn name(&self, cursor: &mut Cursor, item: &[Value]) {
+        let has_faulted = self.state.is_set(cursor);
+        for (variable, &position) in self.named.into_iter().flatten().zip(item) {
+            let (old, new) = (variable.get(cursor), cursor.cast(position, Scalar::U32));
+            let chosen = cursor.select(has_faulted, old, new);
+            variable.set(cursor, chosen);
         }
     }
 
@@ -214,10 +247,11 @@ impl Faults {
         let state = self.state.get(cursor);
         let site = cursor.binary_int(BinaryOp::Sub, state, 1);
         let is_unreported = cursor.compare_int(CompareOp::Lt, site, (ABANDONED - 1).into());
-        when(cursor, is_unreported, |cursor| {
+        cursor.when(is_unreported, |cursor| {
             let operands =
                 self.operands.map(|pair| pair.iter().map(|word| word.get(cursor)).collect());
-            self.reporter.fault(cursor, site, &operands, self.has_barriers);
+            let named = self.named.map(|item| item.map(|position| position.get(cursor)));
+            self.reporter.fault(cursor, (site, named), &operands, self.has_barriers);
             self.state.set_to(cursor, ABANDONED);
         });
     }
@@ -229,7 +263,7 @@ impl Faults {
         let lanes = cursor.value(Op::Exchange(Exchange::Ballot), &[has_faulted]);
         let any = cursor.compare_int(CompareOp::Ne, lanes, 0);
         let is_infected = cursor.compare(CompareOp::Ne, any, has_faulted);
-        when(cursor, is_infected, |cursor| self.state.set_to(cursor, ABANDONED));
+        cursor.when(is_infected, |cursor| self.state.set_to(cursor, ABANDONED));
         any
     }
 
@@ -284,7 +318,7 @@ impl Faults {
         self.watched.every(cursor, WATCH_PERIOD, |cursor| {
             let highest = atomic_load(cursor, self.reporter.log, FAULT_RANK);
             let is_reported = cursor.compare_int(CompareOp::Ne, highest, 0);
-            when(cursor, is_reported, |cursor| self.state.set_to(cursor, ABANDONED));
+            cursor.when(is_reported, |cursor| self.state.set_to(cursor, ABANDONED));
         });
     }
 
@@ -293,7 +327,7 @@ impl Faults {
         let Vote { ballot, iterations, is_carried } = self.vote.expect("a loop ends by a vote");
         iterations.every(cursor, VOTE_PERIOD, |cursor| {
             let (has_faulted, one) = (self.state.is_set(cursor), cursor.constant(1u32));
-            when(cursor, has_faulted, |cursor| {
+            cursor.when(has_faulted, |cursor| {
                 cursor.emit(Op::Atomic(AtomicOp::Or, Access::default()), &[ballot, one]);
             });
             self.report(cursor);
@@ -301,7 +335,7 @@ impl Faults {
             let cast = cursor.load(Access::default(), ballot, &[]);
             is_carried.set(cursor, cast);
             let any = is_carried.is_set(cursor);
-            when(cursor, any, |cursor| self.state.set_to(cursor, ABANDONED));
+            cursor.when(any, |cursor| self.state.set_to(cursor, ABANDONED));
             // Nobody may vote again until all have read this result.
             cursor.emit(Op::Barrier, &[]);
         });

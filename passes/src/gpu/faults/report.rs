@@ -22,14 +22,16 @@ impl Reporter {
     pub(super) fn fault(
         self,
         cursor: &mut Cursor,
-        site: Value,
+        (site, named): (Value, Option<[Value; 3]>),
         operands: &[Values],
         has_barriers: bool,
     ) {
         let rank = if has_barriers { cursor.constant(1u32) } else { rank(cursor) };
         let before = atomic(cursor, AtomicOp::Max, self.log, FAULT_RANK, rank);
         let outranks = cursor.compare(CompareOp::Gt, rank, before);
-        when(cursor, outranks, |cursor| self.enter(cursor, self.layout.faults, site, operands));
+        cursor.when(outranks, |cursor| {
+            self.enter(cursor, self.layout.faults, (site, named), operands)
+        });
     }
 
     pub(super) fn print(self, cursor: &mut Cursor, site: u32, operands: &[Value]) {
@@ -37,21 +39,28 @@ impl Reporter {
         // Looking first keeps the count from wrapping.
         let offered = atomic_load(cursor, self.log, lines.counter);
         let is_open = cursor.compare_int(CompareOp::Le, offered, lines.capacity.into());
-        when(cursor, is_open, |cursor| {
+        cursor.when(is_open, |cursor| {
             let operands: Vec<_> = operands.iter().map(|&operand| words(cursor, operand)).collect();
             let site = cursor.constant(site);
-            self.enter(cursor, lines, site, &operands);
+            self.enter(cursor, lines, (site, None), &operands);
         });
     }
 
-    /// Adds an entry to `list`, if it has room.
-    fn enter(self, cursor: &mut Cursor, list: List, site: Value, operands: &[Values]) {
+    /// Adds an entry to `list`, if it has room. It is of the `named` work-item, or else of the thread's own.
+    fn enter(
+        self,
+        cursor: &mut Cursor,
+        list: List,
+        (site, named): (Value, Option<[Value; 3]>),
+        operands: &[Values],
+    ) {
         let one = cursor.constant(1u32);
         let position = atomic(cursor, AtomicOp::Add, self.log, list.counter, one);
         let fits = cursor.compare_int(CompareOp::Lt, position, list.capacity.into());
-        when(cursor, fits, |cursor| {
+        cursor.when(fits, |cursor| {
             let mut entry = vec![Some(site)];
-            entry.extend(Axis::ALL.iter().map(|&axis| Some(context(cursor, Builtin::Item, axis))));
+            let own = || [Axis::X, Axis::Y, Axis::Z].map(|it| context(cursor, Builtin::Item, it));
+            entry.extend(named.unwrap_or_else(own).map(Some));
             entry.extend(operands.iter().flat_map(|words| [0, 1].map(|at| words.get(at).copied())));
             let position = cursor.cast(position, Scalar::I32);
             let before = cursor.binary_int(BinaryOp::Mul, position, list.stride.into());
@@ -78,7 +87,7 @@ fn rank(cursor: &mut Cursor) -> Value {
     cursor.binary_int(BinaryOp::Max, reversed, 1)
 }
 
-fn context(cursor: &mut Cursor, builtin: Builtin, axis: Axis) -> Value {
+pub(super) fn context(cursor: &mut Cursor, builtin: Builtin, axis: Axis) -> Value {
     let fact = cursor.value(Op::Context(builtin, axis), &[]);
     cursor.cast(fact, Scalar::U32)
 }
@@ -102,13 +111,4 @@ pub(super) fn words(cursor: &mut Cursor, mut scalar: Value) -> Values {
     }
     let high = (ty.size() == 8).then(|| cursor.binary_int(BinaryOp::Shr, scalar, 32));
     [scalar].into_iter().chain(high).map(|part| cursor.cast(part, Scalar::U32)).collect()
-}
-
-/// A branch with one arm and no results.
-pub(super) fn when(cursor: &mut Cursor, condition: Value, then: impl FnOnce(&mut Cursor)) {
-    let mut then = Some(then);
-    cursor.branch(condition, |cursor, holds| {
-        then.take_if(|_| holds).into_iter().for_each(|then| then(cursor));
-        Values::new()
-    });
 }

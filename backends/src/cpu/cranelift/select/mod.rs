@@ -115,6 +115,17 @@ impl<'a> Selector<'a> {
         self.literal(scalar_type(constant.ty()), |_| constant.bits())
     }
 
+    /// Each lane takes the one whose number differs from its own in these `bits`.
+    fn swap(&mut self, pack: &Pack, bits: u32) -> Pack {
+        let lane = self.lane_of(pack);
+        let each = self.lanes_per_register(lane);
+        let register = |at: usize| match (pack[at ^ (bits / each) as usize], bits % each) {
+            (x, 0) => x,
+            (x, within) => self.shuffle(lane, x, x, |at| at ^ within),
+        };
+        (0..pack.len()).map(register).collect()
+    }
+
     /// Lanes of two registers, numbered through both, as `source` picks them by position.
     fn shuffle(&mut self, lane: Type, a: Value, b: Value, source: impl Fn(u32) -> u32) -> Value {
         let size = lane.bytes();

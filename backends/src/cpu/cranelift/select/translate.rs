@@ -163,6 +163,7 @@ impl Translator<'_> {
             Op::Ramp(stride) => select.ramp(x[0][0], stride),
             Op::Assemble => select.assemble(result.lane, |_, lane| x[lane as usize][0]),
             Op::Extract(lane) => smallvec![select.extract(&x[0], lane)],
+            Op::Swap(bits) => select.swap(&x[0], bits),
             Op::Unary(op, ty) => select.unary(op, ty, &x[0]),
             Op::Binary(op @ (BinaryOp::Shl | BinaryOp::Shr), ty) => {
                 let count = match graph.known(ty, data.args[1]) {

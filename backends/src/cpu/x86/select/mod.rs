@@ -164,6 +164,16 @@ impl Selector<'_> {
                 let (table, indices) = (self.pack(x[0]), self.pack(x[1]));
                 self.out.look_up((&table, shapes[0]), (&indices, shapes[1]))
             }
+            Op::Swap(bits) => {
+                let (pack, shape) = (self.pack(x[0]), self.shape(ty));
+                let (across, within) = (bits / shape.each(), bits % shape.each());
+                let each = |at| {
+                    self.out.permute(shape.size, &[pack[at ^ across as usize]], |lane| {
+                        Some(lane ^ within)
+                    })
+                };
+                (0..pack.len()).map(each).collect()
+            }
             Op::Cast(..) | Op::Truncate | Op::Bitcast => self.conversion(data.op, x[0], ty),
             Op::Reduce(op, lane) => smallvec![self.reduce(op, lane, x[0])],
             Op::Bits => smallvec![self.bits(x[0])],

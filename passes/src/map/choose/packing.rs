@@ -1,0 +1,92 @@
+//! Chooses the load of a contraction that is packed.
+
+use trilby_ir::{Axis, Inst, Scalar, Value};
+
+use super::Chooser;
+use crate::analysis::usage::contended;
+use crate::map::derive::{Items, axis_of, sources};
+use crate::map::estimate::Locality;
+use crate::map::pack::Packed;
+use crate::map::{Kind, Mapping, Plan, Scratch};
+
+/// Each element must be read by so many rows of the range.
+const REUSE: u64 = 8;
+/// The most bytes of a packed copy.
+const MAX_BYTES: u64 = 1 << 27;
+/// Its rows are an odd number of cache lines apart, so that a column spreads over all sets of a cache.
+const LINE_BYTES: u64 = 64;
+
+impl Chooser<'_> {
+    pub(super) fn packing(&mut self) -> Option<Plan> {
+        let (estimates, function) = (self.estimates, self.estimates.function);
+        let (width, across) = (estimates.range[0], estimates.strides_along(Axis::X));
+        let is_reused = estimates.items() >= REUSE * u64::from(width) && !self.names_group;
+        (self.is_forced() || is_reused).then_some(())?;
+        let (changing, mut found) = (contended(function), None);
+        estimates.visit(&mut |inst, runs, around| {
+            let load = function[inst].as_load().filter(|it| estimates.length(it.base).is_some());
+            let Some(load) = load.filter(|it| found.is_none() && !changing.contains(&it.base))
+            else {
+                return;
+            };
+            let saved = estimates.items() as f64 * runs * estimates.machine.prices().far_access;
+            let pays = estimates.locality(&across, load) == Locality::Far
+                && saved >= 4.0 * estimates.machine.prices().launch;
+            if self.is_forced() || pays {
+                found = self.packed(inst, load.indices, around);
+            }
+        });
+        let (packed, rows) = found?;
+        let element = packed.element(function);
+        let lines = (u64::from(width) * u64::from(element.size())).div_ceil(LINE_BYTES) | 1;
+        (rows.saturating_mul(lines * LINE_BYTES) <= MAX_BYTES).then_some(())?;
+        let pitch = lines * LINE_BYTES / u64::from(element.size());
+
+        let name = function.origin_name(function[packed.load].base()?);
+        let text = format!(
+            "this load reads a packed copy of `{name}`, in which neighbours along x are adjacent"
+        );
+        self.remark(function[packed.load].span, text);
+        Some(Plan {
+            mapping: Mapping(Kind::Packed(packed)),
+            arguments: Items::arguments(estimates.range),
+            scratch: vec![Scratch { element, shape: vec![rows as u32, pitch as u32] }],
+            ranges: vec![[width, rows as u32, 1], estimates.range],
+            main: 1,
+        })
+    }
+
+    /// The packing of `load`, which has these `indices` and stands in the branches and loops `around`,
+    /// with its rows. Every element of it must be one that the kernel is sure to load.
+    fn packed(&self, load: Inst, indices: &[Value], around: &[Inst]) -> Option<(Packed, u64)> {
+        let (estimates, function) = (self.estimates, self.estimates.function);
+        let sources = indices.iter().map(|&index| sources(function, index));
+        let mut sources: Vec<Value> = sources.collect::<Option<Vec<_>>>()?.concat();
+        let (mut loops, mut rows) = (Vec::new(), 1u64);
+        for &control in around {
+            if let Some(branch) = function[control].as_branch() {
+                let is_inside = function.walk(branch.then).any(|inst| inst == load);
+                (estimates.known(branch.condition)? == i128::from(is_inside)).then_some(())?;
+                continue;
+            }
+            let counted =
+                function.as_for(&function[control]).filter(|it| !it.may_stop_early(function))?;
+            let (range, before) = (counted.range, sources.len());
+            let is_fixed = |bound| self::sources(function, bound).is_some_and(|all| all.is_empty());
+            let trips = estimates.known(range.end)? - estimates.known(range.start)?;
+            (trips > 0).then_some(())?;
+            sources.retain(|&source| source != counted.counter);
+            if sources.len() < before {
+                let is_plain =
+                    range.is_unit(function) && function.scalar(range.start) == Scalar::I32;
+                (is_plain && is_fixed(range.start) && is_fixed(range.end)).then_some(())?;
+                rows = rows.checked_mul(trips as u64)?;
+                loops.push(control);
+            }
+        }
+        let is_along_x = sources.iter().all(|&it| axis_of(function, it) == Some(Axis::X));
+        let is_number = function.scalar(function[load].results[0]) != Scalar::Bool;
+        (is_along_x && is_number && !sources.is_empty() && !loops.is_empty())
+            .then_some((Packed { load, loops }, rows))
+    }
+}

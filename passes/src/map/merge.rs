@@ -1,0 +1,147 @@
+//! Puts together what several threads have made of a loop's variables.
+
+use trilby_ir::reduction::identity;
+use trilby_ir::subgroup::{Exchange, LANES, halves};
+use trilby_ir::{
+    Access, BinaryOp, CompareOp, Cursor, Lens, Op, Scalar, Type, UnaryOp, Value, Values,
+};
+
+use crate::analysis::independence::{Extreme, Variable};
+
+impl Variable {
+    /// What a thread starts it at, where the loop starts it at `entry`.
+    pub(super) fn start(&self, cursor: &mut Cursor, entry: Value) -> Value {
+        match self.counted_once() {
+            Some(op) => identity_like(cursor, op, entry),
+            None => entry,
+        }
+    }
+
+    /// Its operator, if a value that is joined twice would count twice.
+    pub(super) fn counted_once(&self) -> Option<BinaryOp> {
+        match *self {
+            Variable::Regrouped(op @ (BinaryOp::Add | BinaryOp::Mul | BinaryOp::Xor))
+            | Variable::Tree(op) => Some(op),
+            _ => None,
+        }
+    }
+}
+
+/// The identity of `op` for values like this one.
+pub(super) fn identity_like(cursor: &mut Cursor, op: BinaryOp, like: Value) -> Value {
+    let constant = identity(op, cursor.scalar(like)).expect("the operator can be regrouped");
+    cursor.constant(constant)
+}
+
+impl Extreme {
+    /// Whether the term `new` replaces `old`.
+    pub(super) fn is_replaced(&self, cursor: &mut Cursor, old: Value, new: Value) -> Value {
+        let is_better = cursor.compare(self.better, new, old);
+        if !self.is_by_operator {
+            return is_better;
+        }
+        let is_nan = cursor.unary(UnaryOp::IsNan, old);
+        cursor.binary(BinaryOp::Or, is_better, is_nan)
+    }
+
+    /// The one of two findings that a loop would have kept. Each is the number of the iteration that
+    /// made it, the extreme, and its companions.
+    pub(super) fn merge(&self, cursor: &mut Cursor, a: &[Value], b: &[Value]) -> Values {
+        let is_better = self.is_replaced(cursor, a[1], b[1]);
+        let (ties, is_earlier) =
+            (cursor.compare(CompareOp::Eq, b[1], a[1]), cursor.compare(CompareOp::Lt, b[0], a[0]));
+        let came_first = cursor.binary(BinaryOp::And, ties, is_earlier);
+        let wins = cursor.binary(BinaryOp::Or, is_better, came_first);
+        a.iter().zip(b).map(|(&a, &b)| cursor.select(wins, b, a)).collect()
+    }
+}
+
+/// Joins the values of two threads.
+pub(super) type Merge<'a> = &'a dyn Fn(&mut Cursor, &[Value], &[Value]) -> Values;
+
+/// The merge of one value by `op`.
+pub(super) fn by(op: BinaryOp) -> impl Fn(&mut Cursor, &[Value], &[Value]) -> Values {
+    move |cursor, a, b| Values::from_elem(cursor.binary(op, a[0], b[0]), 1)
+}
+
+/// `value` as the subgroup's lane number `lane` has it.
+pub(super) fn broadcast(cursor: &mut Cursor, value: Value, lane: u32) -> Value {
+    let lane = cursor.constant(lane as i32);
+    cursor.value(Op::Exchange(Exchange::Broadcast), &[value, lane])
+}
+
+/// Merges the `own` values of the first so many `lanes` of a subgroup by halves, and gives all of it
+/// the result.
+pub(super) fn across_lanes(cursor: &mut Cursor, lanes: u32, own: &[Value], merge: Merge) -> Values {
+    let (lane, mut own) = (cursor.value(Op::Lane, &[]), Values::from(own));
+    for half in halves().rev().filter(|&half| half < lanes) {
+        let partner = cursor.binary_int(BinaryOp::Xor, lane, half.into());
+        let fetch =
+            |&value: &Value| cursor.value(Op::Exchange(Exchange::Shuffle), &[value, partner]);
+        let other: Values = own.iter().map(fetch).collect();
+        own = merge(cursor, &own, &other);
+    }
+    own.into_iter().map(|value| broadcast(cursor, value, 0)).collect()
+}
+
+/// The same for a whole group of so many `threads`.
+pub(super) fn across_group(
+    cursor: &mut Cursor,
+    threads: u32,
+    own: &[Value],
+    merge: Merge,
+) -> Values {
+    let (merged, subgroups) = (across_lanes(cursor, LANES, own, merge), threads / LANES);
+    if subgroups == 1 {
+        return merged;
+    }
+    let [lane, subgroup] = [Op::Lane, Op::Subgroup].map(|op| cursor.value(op, &[]));
+    let is_first = cursor.compare_int(CompareOp::Eq, lane, 0);
+    let from = cursor.binary_int(BinaryOp::And, lane, (subgroups - 1).into());
+    let all = through_shared_memory(cursor, &merged, is_first, [subgroup, from]);
+    across_lanes(cursor, subgroups, &all, merge)
+}
+
+/// Each thread that `gives` puts its `values` in the slot `to`, and then all take those of the slot
+/// `from`. There are 32 slots.
+pub(super) fn through_shared_memory(
+    cursor: &mut Cursor,
+    values: &[Value],
+    gives: Value,
+    [to, from]: [Value; 2],
+) -> Values {
+    let slot = Access::indexed(Lens::Elements, 1);
+    let stored: Values = values.iter().map(|&value| storable(cursor, value)).collect();
+    let declare =
+        |&value: &Value| cursor.value(Op::Shared(Type::array(cursor.scalar(value), LANES)), &[]);
+    let arrays: Values = stored.iter().map(declare).collect();
+    cursor.when(gives, |cursor| {
+        arrays
+            .iter()
+            .zip(&stored)
+            .for_each(|(&array, &it)| cursor.store(slot.clone(), array, &[to], it))
+    });
+    cursor.emit(Op::Barrier, &[]);
+    let take = |(&array, &like): (&Value, &Value)| {
+        let loaded = cursor.load(slot.clone(), array, &[from]);
+        restored(cursor, loaded, cursor.scalar(like))
+    };
+    let taken = arrays.iter().zip(values).map(take).collect();
+    // Nobody may fill the slots again until all have read them.
+    cursor.emit(Op::Barrier, &[]);
+    taken
+}
+
+/// The type in which memory holds a `ty`.
+pub(super) fn storage(ty: Scalar) -> Scalar {
+    if ty == Scalar::Bool { Scalar::U32 } else { ty }
+}
+
+pub(super) fn storable(cursor: &mut Cursor, value: Value) -> Value {
+    cursor.cast(value, storage(cursor.scalar(value)))
+}
+
+/// The reverse of [`storable`], for a `ty`.
+pub(super) fn restored(cursor: &mut Cursor, value: Value, ty: Scalar) -> Value {
+    if ty == Scalar::Bool { cursor.compare_int(CompareOp::Ne, value, 0) } else { value }
+}

@@ -1,0 +1,185 @@
+//! Shares the iterations of one loop among the threads of a team, which all enter it with the same values
+//! and leave it with the same results.
+//!
+//! ```text
+//! for i in 0..n {                 let mut part = 0;
+//!     sum += v[i];        ──►     for round in 0..n / 32 { part += v[32 * round + lane]; }
+//! }                               if lane < n % 32 { part += v[n / 32 * 32 + lane]; }
+//!                                 sum += /* the parts of all lanes, joined by shuffles */;
+//! ```
+
+use trilby_ir::subgroup::LANES;
+use trilby_ir::{BinaryOp, CompareOp, Cursor, ForLoop, Op, Substitution, Value, Values};
+
+use super::merge::{
+    across_group, across_lanes, broadcast, by, identity_like, through_shared_memory,
+};
+use super::parts::{Part, grain};
+use crate::analysis::independence::{Extreme, Variable};
+
+/// A loop, and the team that shares it.
+pub(super) struct Shared<'a> {
+    pub(super) counted: &'a ForLoop,
+    pub(super) variables: &'a [Variable],
+    /// The levels that its trees may have, if it has any.
+    pub(super) levels: u32,
+    /// The threads of the team, which are whole subgroups.
+    pub(super) threads: u32,
+    /// This thread's position among them.
+    pub(super) member: Value,
+}
+
+impl Shared<'_> {
+    /// Appends the loop, and gives its results.
+    ///
+    /// A thread's *state* is the carried values, and then for each extreme the iteration that found it.
+    pub(super) fn emit(&self, cursor: &mut Cursor) -> Values {
+        let (entry, all) = (&self.counted.carried.entry, Part::all(cursor, self.counted.range));
+        let starts = self.variables.iter().zip(entry).map(|(it, &entry)| it.start(cursor, entry));
+        let mut state: Values = starts.collect();
+        state.extend(self.extremes().map(|_| all.first));
+        state = match self.trees().next() {
+            None => self.rounds(cursor, all, (self.member, self.threads), &state),
+            Some(_) => {
+                let levels = self.levels.max(1 + u32::from(self.threads > LANES));
+                self.block(cursor, levels - 1, all, &state)
+            }
+        };
+        for (key, extreme, found) in self.extremes() {
+            let members = [&[found, key], &extreme.companions[..]].concat();
+            let own: Values = members.iter().map(|&at| state[at]).collect();
+            let merged = across_group(cursor, self.threads, &own, &|cursor, a, b| {
+                extreme.merge(cursor, a, b)
+            });
+            members.into_iter().zip(merged).for_each(|(at, value)| state[at] = value);
+        }
+        for (at, variable) in self.variables.iter().enumerate() {
+            if let Variable::Regrouped(op) = *variable {
+                state[at] = across_group(cursor, self.threads, &state[at..=at], &by(op))[0];
+            }
+            if let Some(op) = variable.counted_once() {
+                state[at] = cursor.binary(op, entry[at], state[at]);
+            }
+        }
+        state[..entry.len()].into()
+    }
+
+    fn trees(&self) -> impl Iterator<Item = (usize, BinaryOp)> {
+        let tree = |(at, variable): (usize, &Variable)| match *variable {
+            Variable::Tree(op) => Some((at, op)),
+            _ => None,
+        };
+        self.variables.iter().enumerate().filter_map(tree)
+    }
+
+    /// Each extreme, between its position and that of its iteration in the state.
+    fn extremes(&self) -> impl Iterator<Item = (usize, &Extreme, usize)> {
+        let all = self.variables.iter().enumerate().filter_map(|(at, variable)| match variable {
+            Variable::Extreme(extreme) => Some((at, extreme)),
+            _ => None,
+        });
+        all.zip(self.variables.len()..).map(|((at, extreme), found)| (at, extreme, found))
+    }
+
+    /// Runs one `block` of this `level`, and gives the state with its total for each tree. A subgroup
+    /// takes a block of the lowest level, so the subgroups of a team share out one of the next.
+    fn block(&self, cursor: &mut Cursor, level: u32, block: Part, state: &[Value]) -> Values {
+        let (lane, mut state) = (cursor.value(Op::Lane, &[]), Values::from(state));
+        self.trees().for_each(|(at, op)| state[at] = identity_like(cursor, op, state[at]));
+        let subgroups = if level == 1 { self.threads / LANES } else { 1 };
+        state = match level {
+            0 => self.rounds(cursor, block, (lane, LANES), &state),
+            _ => self.inner_blocks(cursor, (level, subgroups), block, &state),
+        };
+        for (at, op) in self.trees() {
+            if subgroups > 1 {
+                let (subgroup, owner) = (
+                    cursor.value(Op::Subgroup, &[]),
+                    cursor.binary_int(BinaryOp::And, lane, (subgroups - 1).into()),
+                );
+                let is_own = cursor.compare(CompareOp::Eq, owner, subgroup);
+                state[at] = through_shared_memory(cursor, &state[at..=at], is_own, [lane; 2])[0];
+            }
+            state[at] = across_lanes(cursor, LANES, &state[at..=at], &by(op))[0];
+        }
+        state
+    }
+
+    /// Runs the blocks in one of `level`, so many `subgroups` at a time. Each total goes to its lane.
+    fn inner_blocks(
+        &self,
+        cursor: &mut Cursor,
+        (level, subgroups): (u32, u32),
+        block: Part,
+        state: &[Value],
+    ) -> Values {
+        let ty = cursor.scalar(block.count);
+        let (zero, terms) = (cursor.int(ty, 0), block.pieces(cursor, grain(level)));
+        let rounds = Part { first: zero, count: terms }.pieces(cursor, subgroups.into());
+        let [lane, subgroup] = [Op::Lane, Op::Subgroup].map(|op| cursor.value(op, &[]));
+        let own = if subgroups > 1 { cursor.cast(subgroup, ty) } else { zero };
+        cursor.repeat(zero, rounds, state, |cursor, round, state| {
+            let before = cursor.binary_int(BinaryOp::Mul, round, subgroups.into());
+            let number = cursor.binary(BinaryOp::Add, before, own);
+            let inner = block.piece(cursor, grain(level), number);
+            let mut next = self.block(cursor, level - 1, inner, state);
+            let taker = cursor.binary_int(BinaryOp::And, number, (LANES - 1).into());
+            let taker = cursor.cast(taker, cursor.scalar(lane));
+            let takes = cursor.compare(CompareOp::Eq, lane, taker);
+            for (at, op) in self.trees() {
+                let joined = cursor.binary(op, state[at], next[at]);
+                next[at] = cursor.select(takes, joined, state[at]);
+            }
+            next
+        })
+    }
+
+    fn rounds(
+        &self,
+        cursor: &mut Cursor,
+        part: Part,
+        team: (Value, u32),
+        state: &[Value],
+    ) -> Values {
+        part.rounds(cursor, team, state, |cursor, number, exists, state| {
+            let mut start = Values::from(state);
+            for (value, variable) in start.iter_mut().zip(self.variables) {
+                if let Variable::Tree(op) | Variable::InOrder(op) = *variable {
+                    *value = identity_like(cursor, op, *value);
+                }
+            }
+            let mut next = match exists {
+                Some(exists) => {
+                    cursor.when_else(exists, &start, |it| self.iteration(it, number, &start))
+                }
+                None => self.iteration(cursor, number, &start),
+            };
+            for (at, variable) in self.variables.iter().enumerate() {
+                let term = next[at];
+                next[at] = match *variable {
+                    Variable::Tree(op) => cursor.binary(op, state[at], term),
+                    Variable::InOrder(op) => (0..LANES).fold(state[at], |so_far, lane| {
+                        let term = broadcast(cursor, term, lane);
+                        cursor.binary(op, so_far, term)
+                    }),
+                    _ => term,
+                };
+            }
+            next
+        })
+    }
+
+    fn iteration(&self, cursor: &mut Cursor, number: Value, state: &[Value]) -> Values {
+        let (counter, copies) =
+            (self.counted.range.counter(cursor, number), &mut Substitution::default());
+        let carried = &state[..self.variables.len()];
+        let mut next = cursor.duplicate_iteration(self.counted, counter, carried, copies).next;
+        for (key, extreme, found) in self.extremes() {
+            // A NaN that stays counts as changed, which does no harm: anything replaces it.
+            let test = if extreme.is_by_operator { CompareOp::Ne } else { extreme.better };
+            let has_changed = cursor.compare(test, next[key], state[key]);
+            next.push(cursor.select(has_changed, number, state[found]));
+        }
+        next
+    }
+}
