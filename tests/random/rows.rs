@@ -149,7 +149,7 @@ impl Generator {
             2 | 3 => self.atomic(),
             4 if !std::mem::replace(&mut self.has_fault, true) => {
                 let name = self.variable("i32", "0");
-                return format!("{name} += [3, 5, 7, 11][marks.get(r, i)];");
+                return format!("let few = [3, 5, 7, 11]; {name} += few[marks.get(r, i)];");
             }
             5 | 6 if writes_row => format!("row.array_view()[r][i] += {};", self.term("f32")),
             5 | 6 => {

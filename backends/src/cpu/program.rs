@@ -33,6 +33,7 @@ pub(super) struct CpuProgram {
     code: Code,
     gangs: Vec<Gang>,
     tiling: Tiling,
+    is_repeatable: bool,
     tables: Vec<Arc<Table>>,
     sites: Arc<Sites>,
     /// The bits of an `f32`: the seconds that a work-item took on one thread in the last launch.
@@ -58,6 +59,7 @@ impl CpuProgram {
                 blocking: plan.blocking,
                 is_bounded,
             },
+            is_repeatable: plan.is_repeatable,
             tables: plan.tables.iter().map(|table| table.1.clone()).collect(),
             sites: plan.sites.clone(),
             pace: AtomicU32::new(pace.to_bits()),
@@ -127,6 +129,7 @@ impl Program for CpuProgram {
             code: &self.code,
             gangs: &self.gangs,
             group: self.tiling.group,
+            is_repeatable: self.is_repeatable,
             words: &words,
             log: &log,
         };

@@ -25,6 +25,8 @@ pub(super) struct Job<'a> {
     pub(super) gangs: &'a [Gang],
     /// The group, if its gangs must run together.
     pub(super) group: Option<[u32; 3]>,
+    /// Whether a work-item may run twice.
+    pub(super) is_repeatable: bool,
     pub(super) words: &'a [u64],
     pub(super) log: &'a Log<'a>,
 }
@@ -79,7 +81,8 @@ impl<'a> Worker<'a> {
             resume,
         };
         // SAFETY: a job is a checked launch. `block` and `group` pass whole gangs of what they are
-        // given, which is within the range, unless the version takes partial ones.
+        // given, which is within the range, or one that ends with that and starts at 0 or later. Only a
+        // version that takes partial gangs gets any.
         // `new` sized this worker's own memory for the code.
         match unsafe { self.job.code.call(version, &call) } {
             FAULTED => Err(Faulted),
@@ -101,6 +104,7 @@ impl<'a> Worker<'a> {
         let Gang { lanes, rows, is_partial, .. } = self.job.gangs[version];
         let tail = if is_partial { xs.end } else { xs.end - (xs.len() as u32 & (lanes - 1)) };
         let foot = ys.end - (ys.len() as u32 & (rows - 1));
+        let overlaps = self.overlap_pays(version, tail..xs.end);
         for y in (ys.start..foot).step_by(rows as usize) {
             let mut x = xs.start;
             while x < tail {
@@ -108,9 +112,21 @@ impl<'a> Worker<'a> {
                 x = self.after_giving_up(version, x..reached).min(tail);
                 self.block(version + 1, reached..x, y..y + rows, z)?;
             }
-            self.block(version + 1, tail..xs.end, y..y + rows, z)?;
+            let last = || xs.end - lanes..xs.end;
+            if !(overlaps && self.call(version, 0, last(), [y, z, FINISHED])? == xs.end) {
+                self.block(version + 1, tail..xs.end, y..y + rows, z)?;
+            }
         }
         self.block(version + 1, xs, foot..ys.end, z)
+    }
+
+    /// Whether the `tail` of a row is done soonest by one more whole gang, which ends where the row does
+    /// and so runs some work-items again.
+    fn overlap_pays(&self, version: usize, tail: Range<u32>) -> bool {
+        let Job { gangs, is_repeatable, .. } = *self.job;
+        let Gang { lanes, rows, cycles, .. } = gangs[version];
+        let others = || Gang::quickest(&gangs[version + 1..], [tail.len() as u32, rows, 1], 1).1;
+        is_repeatable && !tail.is_empty() && tail.end >= lanes && cycles < others()
     }
 
     /// Where to try `version` again, when it has stopped after `ran`.

@@ -4,6 +4,7 @@
 //! that each has the values that it needs, but only the first has effects there.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::reduction::Chain;
 use trilby_ir::{
     Axis, BinaryOp, Builtin, CompareOp, Cursor, Function, Inst, InstData, Op, Region, Substitution,
     Value, Values, rewrite,
@@ -11,7 +12,7 @@ use trilby_ir::{
 
 use super::derive::{Items, context, set_aside};
 use super::share::Shared;
-use crate::analysis::independence::Variable;
+use crate::analysis::independence::{Extreme, Variable};
 
 /// How work-items meet teams.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,18 +40,27 @@ impl Teams {
             fenced.contains(&inst).then(|| cursor.emit(Op::Barrier, &[]));
             None
         });
+        for (inst, variables, _) in &self.loops {
+            compare_with_numbers(&mut function, *inst, variables);
+        }
         let items = Items::declare(&mut function, self.rank);
         let own = if self.per_group > 1 { Op::Lane } else { Op::Context(Builtin::Local, Axis::X) };
         let loops: FxHashMap<_, _> = self.loops.iter().map(|it| (it.0, it)).collect();
+        let mut results = Substitution::default();
         rewrite(&mut function, |cursor, inst| {
             let data = cursor[inst].clone();
+            // A loop that is replaced is not visited, and may use what an earlier one has found.
+            let bodies = data.op.regions().into_iter().filter(|_| loops.contains_key(&inst));
+            bodies.for_each(|body| results.apply_within(cursor, body));
             (loops.contains_key(&inst) || is_visible(cursor, &data)).then_some(())?;
             let member = cursor.value(own.clone(), &[]);
             if let Some((&(_, variables, levels), counted)) =
                 loops.get(&inst).zip(cursor.as_for(&data))
             {
                 let (counted, threads, levels) = (&counted, self.threads, *levels);
-                return Some(Shared { counted, variables, levels, threads, member }.emit(cursor));
+                let found = Shared { counted, variables, levels, threads, member }.emit(cursor);
+                results.replace(cursor, &data.results, &found);
+                return Some(found);
             }
             let is_first = cursor.compare_int(CompareOp::Eq, member, 0);
             cursor.when(is_first, |cursor| cursor.keep(inst));
@@ -75,6 +85,30 @@ impl Teams {
         });
         function
     }
+}
+
+/// Turns `best.max(x)` into `if x > best { x } else { best }` where the loop `inst` starts `best` at a
+/// number. It can then never be a NaN, and the comparison alone is quicker.
+fn compare_with_numbers(function: &mut Function, inst: Inst, variables: &[Variable]) {
+    let counted = function.as_for(&function[inst]).expect("it is a counted loop");
+    let mut updates = FxHashMap::default();
+    for (at, variable) in variables.iter().enumerate() {
+        let first = function.as_constant(counted.carried.entry[at]);
+        if let Variable::Extreme(Extreme { better, is_by_operator: true, .. }) = *variable
+            && first.is_some_and(|first| !first.as_float().is_nan())
+            && let Ok(chain) = Chain::of(function, &counted, at)
+        {
+            updates.extend(chain.updates.into_iter().map(|(update, _)| (update, better)));
+        }
+    }
+    if updates.is_empty() {
+        return;
+    }
+    rewrite(function, |cursor, inst| {
+        let (better, &[best, term]) = (*updates.get(&inst)?, &cursor[inst].operands[..]) else { return None };
+        let is_better = cursor.compare(better, term, best);
+        Some(Values::from_elem(cursor.select(is_better, term, best), 1))
+    });
 }
 
 /// Whether the host or another work-item could tell how often `inst` has run.

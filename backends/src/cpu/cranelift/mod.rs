@@ -76,6 +76,7 @@ impl Native for Cranelift {
         use {BinaryOp::*, UnaryOp::*};
         match op {
             Op::Binary(Min | Max, ty) => ty.is_int(),
+            Op::Update(..) => false,
             Op::Atomic(op, ty, _) => op != AtomicOp::Add || ty.is_int(),
             Op::Truncate | Op::Shuffle => false,
             _ if !first.is_vector() => true,

@@ -16,7 +16,7 @@ use cranelift_entity::SecondaryMap;
 use trilby_ir::{BinaryOp, Constant, Scalar};
 
 use super::graph::{Graph, InstData, Value, Values};
-use super::vir::{Build, Builder, Function, Known, Op, Type};
+use super::vir::{Memory, Pointer, Build, Builder, Function, Known, Op, Type};
 
 /// What a selector can do by itself. Each has every load and store without a mask, and divides only
 /// unsigned scalars of 32 or 64 bits.
@@ -94,6 +94,10 @@ fn expand(b: &mut Builder, native: &dyn Native, inst: &InstData<Op>) -> Values {
         Op::Store(_) => return memory::masked_store(b, inst),
         Op::Atomic(op, ty, region) => {
             memory::compare_and_swap_loop(b, (op, ty, region), x[0], x[1])
+        }
+        Op::Update(op, ty, region) => {
+            b.update(op, ty, Pointer::new(x[0], Memory::Mutable(region)), x[1]);
+            return Values::new();
         }
         Op::Shuffle => memory::shuffle(b, x[0], x[1]),
         Op::Unary(op, ty) => arithmetic::unary(b, op, ty, x[0]),

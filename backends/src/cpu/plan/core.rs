@@ -11,18 +11,20 @@ pub(in crate::cpu) struct Core {
     pub(in crate::cpu) runner: Runner,
     /// The shape of each buffer, if the code is specialised.
     pub(super) shapes: Option<Vec<Vec<u32>>>,
+    /// And its range, before any interchange.
+    pub(super) range: Option<[u32; 3]>,
     integers: OnceLock<Integers>,
 }
 
 impl Core {
     pub(super) fn new(runner: Runner, known: Option<&Known>) -> Arc<Core> {
         let shapes = known.map(|known| known.shapes.clone());
-        Arc::new(Core { runner, shapes, integers: OnceLock::new() })
+        Arc::new(Core { runner, shapes, range: known.map(|known| known.range), integers: OnceLock::new() })
     }
 
     /// The same kernel in another form.
     pub(super) fn reshaped(&self, runner: Runner) -> Arc<Core> {
-        Arc::new(Core { runner, shapes: self.shapes.clone(), integers: OnceLock::new() })
+        Arc::new(Core { runner, shapes: self.shapes.clone(), range: self.range, integers: OnceLock::new() })
     }
 
     pub(in crate::cpu) fn function(&self) -> &Function {

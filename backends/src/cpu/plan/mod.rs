@@ -66,6 +66,8 @@ pub(super) struct Plan {
     pub(super) cooperates: bool,
     pub(super) group: [u32; 3],
     pub(super) has_one_thread: bool,
+    /// Whether a work-item may run twice, because it reads nothing that any writes.
+    pub(super) is_repeatable: bool,
     pub(super) blocking: Blocking,
     pub(super) saved: Saved,
     pub(super) tables: Vec<(Value, Arc<Table>)>,
@@ -206,7 +208,15 @@ impl Plan {
                 matches!(inst.op, Op::Context(Builtin::Local | Builtin::Group, Axis::X))
             });
         // No gang may lie across two groups.
-        let widest = if sees_group { 1 << group[0].trailing_zeros() } else { *LANES.end() };
+        let widest = match core.range.map(|range| range[along as usize]) {
+            _ if sees_group => 1 << group[0].trailing_zeros(),
+            // Nor is it any use if it is wider than a row.
+            Some(row) if forced.is_none() => (1 << row.ilog2()).clamp(vectors.bytes / 4, *LANES.end()),
+            _ => *LANES.end(),
+        };
+        let is_repeatable = !sees_group
+            && usage.buffers.iter().all(|buffer| !(buffer.reads && buffer.writes))
+            && !core.function().insts().any(|inst| matches!(inst.op, Op::Print(_)));
         let planner = Planner {
             core,
             vectors,
@@ -226,6 +236,7 @@ impl Plan {
             cooperates,
             group,
             has_one_thread,
+            is_repeatable,
             saved: if cooperates { Saved::of(function) } else { Saved::default() },
             tables: abi::tables(function),
             sites: Arc::new(Sites::of(planner.core.runner.kernel())),

@@ -19,7 +19,10 @@ const REGISTERS_PER_VALUE: u32 = 4;
 const CODE_BUDGET: f64 = 60_000.0;
 
 /// The heights of a gang to try.
-const ROWS: [u32; 2] = [2, 4];
+const ROWS: [u32; 3] = [2, 4, 8];
+
+/// The most registers that one value of a tall gang takes, in all its rows.
+const TALL_REGISTERS: u32 = 16;
 
 /// The operations of a kernel that may have tall gangs and small ones.
 const SHORT_KERNEL: usize = 500;
@@ -146,7 +149,9 @@ impl Planner {
     ) -> Result<Option<LoopVersion>, Diagnostic> {
         let may_pay = self.has(|op| *op == Op::Context(Builtin::Item, Axis::Y))
             && (self.has(|op| matches!(op, Op::For { .. })) || single.estimate.is_mostly_by_lanes)
-            && self.is_short();
+            && self.is_short()
+            && (rows <= 4 || rows * single.lanes * single.estimate.lane_bytes <= TALL_REGISTERS * self.vectors.bytes)
+            && (rows <= 4 || self.has(|op| matches!(op, Op::For { .. })));
         let runner = if may_pay { self.core.runner.coarsened(Axis::Y, rows)? } else { None };
         let version = runner.and_then(|runner| {
             self.widened(&self.core.reshaped(runner), Scope::GuardedGang(Axis::X), self.widest)

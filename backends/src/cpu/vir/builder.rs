@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use trilby_ir::{BinaryOp, CompareOp, Constant, Scalar, UnaryOp, eval};
 
 use super::{Access, Function, MAX_LANES, Memory, Op, Type};
-use crate::cpu::graph::{Block, Graph, Value, Values};
+use crate::cpu::graph::{InstData, Block, Graph, Value, Values};
 use crate::listing::Provenance;
 
 /// An address, and what may happen there.
@@ -153,6 +153,33 @@ impl Builder {
             Some((Op::Assemble, scalars)) => scalars[lane as usize],
             _ => self.value(Op::Extract(lane), &[x], Type::scalar(ty)),
         }
+    }
+
+    /// The same, but what has only been loaded and widened is loaded again. That is quicker where every
+    /// lane is wanted singly.
+    pub(in crate::cpu) fn reload(&mut self, x: Value, lane: u32) -> Value {
+        let made = self.graph.producer(x).map(|inst| self.graph[inst].clone());
+        match made.as_ref().map(|made| (made, made.access())) {
+            _ if !self.ty(x).is_vector() => x,
+            Some((&InstData { op: Op::Cast(from, to), ref args, .. }, _)) if from.is_int() && to.is_int() => {
+                let narrow = self.reload(args[0], lane);
+                self.cast(from, to, narrow)
+            }
+            Some((made, Some((Place { first, step, indices: None, mask: None }, _))))
+                if first.memory == Memory::ReadOnly && made.results.len() == 1 =>
+            {
+                self.load(Type::scalar(self.ty(x).lane), first.plus(step * i64::from(lane)))
+            }
+            _ => self.extract(x, lane),
+        }
+    }
+
+    /// Joins `operand` to the scalar at `at`, and gives what that was.
+    pub(in crate::cpu) fn update(&mut self, op: BinaryOp, ty: Scalar, at: Pointer, operand: Value) -> Value {
+        let old = self.load(Type::scalar(ty), at);
+        let new = self.binary(op, ty, old, operand);
+        self.store(new, at);
+        old
     }
 
     /// The vector whose lanes `scalar` gives one by one.

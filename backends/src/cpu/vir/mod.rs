@@ -125,6 +125,8 @@ pub(super) enum Op {
     Store(Access),
     /// Takes an address and scalars, and gives what the place held.
     Atomic(AtomicOp, Scalar, AliasRegion),
+    /// Takes an address and a scalar, and joins that to what the place holds. No other thread may reach it.
+    Update(BinaryOp, Scalar, AliasRegion),
     /// The address of the function's own memory, which is [`Memory::SCRATCH`].
     Scratch,
     /// Takes the address of a [`Reporter`](super::abi::Reporter) and its two arguments.
@@ -181,7 +183,7 @@ impl Operation for Op {
             Op::Binary(op, ty) if op.divides(ty) => Freedom::Repeatable,
             Op::Load(access) => access.memory.of_load(),
             Op::Store(access) => Freedom::Fixed(access.memory.region()),
-            Op::Atomic(.., region) => Freedom::Fixed(Some(region)),
+            Op::Atomic(.., region) | Op::Update(.., region) => Freedom::Fixed(Some(region)),
             Op::Call => Freedom::Fixed(Some(Memory::SCRATCH_REGION)),
             Op::Jump | Op::Branch | Op::Return => Freedom::Fixed(None),
             _ => Freedom::Pure,

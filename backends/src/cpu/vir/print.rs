@@ -91,6 +91,7 @@ fn name(op: Op) -> String {
         Op::Binary(op, ty) => return format!("{}.{ty}", binary(op)),
         Op::Compare(op, ty) => return format!("{}.{ty}", compare(op)),
         Op::Reduce(op, ty) => return format!("reduce_{}.{ty}", binary(op)),
+        Op::Update(op, ty, _) => return format!("update_{}.{ty}", binary(op)),
         Op::Atomic(op, ty, _) => return format!("{op}.{ty}"),
         Op::Cast(from, to) => return format!("cast.{from}.{to}"),
         Op::Constant(_) => "constant",

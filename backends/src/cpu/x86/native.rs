@@ -29,6 +29,7 @@ impl Native for Features {
         match op {
             Op::Binary(Min | Max, ty) if ty.is_float() => false,
             Op::Unary(Abs, ty) if ty.is_int() && !is_vector => false,
+            Op::Update(op, ty, _) => ty.is_int() && matches!(op, Add | And | Or | Xor),
             Op::Atomic(AtomicOp::Add, ty, _) => ty.is_int(),
             Op::Atomic(op, ..) => matches!(op, AtomicOp::Swap | AtomicOp::CompareExchange),
             Op::Cast(from, to) if from.is_float() && to.is_int() => false,

@@ -150,6 +150,18 @@ impl Selector<'_> {
         (step, condition)
     }
 
+    pub(super) fn update(&mut self, op: BinaryOp, ty: Scalar, region: AliasRegion, x: &[Value]) {
+        let mnemonic = match op {
+            BinaryOp::And => And,
+            BinaryOp::Or => Or,
+            BinaryOp::Xor => Xor,
+            _ => Add,
+        };
+        let (place, operand) = (self.address(x[0]).sized(ty.size()).into(), self.input(ty, x[1]));
+        let step = Step::new(mnemonic, &[place, operand]);
+        self.out.effect(Draft::pure([step]).moving(Freedom::Fixed(Some(region))));
+    }
+
     fn atomic(&mut self, op: AtomicOp, ty: Scalar, region: AliasRegion, x: &[Value]) -> Reg {
         let (place, first) = (self.address(x[0]).sized(ty.size()).into(), self.one(x[1]));
         let draft = if op == AtomicOp::CompareExchange {
