@@ -20,6 +20,9 @@ use crate::traces::usual_gpu;
 
 const ROOT: &str = "tests/kernels";
 
+const POLICIES: [Policy; 5] =
+    [Policy::Teams(64), Policy::Split(1), Policy::Teams(32), Policy::Split(0), Policy::Off];
+
 /// Work that the first test to need it does for all.
 type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
 type Parsed = Lazy<Result<Vec<Kernel>, Vec<Diagnostic>>>;
@@ -117,7 +120,9 @@ impl Subject {
         }
         let mut others = Vec::new();
         others.extend(stem.starts_with("subgroups/").then(|| subject.without_subgroups(&name)));
-        others.extend(stem.starts_with("reductions/").then(|| subject.mapped(&name)).into_iter().flatten());
+        others.extend(
+            stem.starts_with("reductions/").then(|| subject.mapped(&name)).into_iter().flatten(),
+        );
         let mut trials = support::on_every_device(&name, move |device| {
             let interpreted = device.info().kind == DeviceKind::Interpreter;
             let most = if interpreted { Size::Long } else { Size::Huge };
@@ -145,10 +150,14 @@ impl Subject {
     fn mapped(self: &Arc<Self>, name: &str) -> Vec<Trial> {
         let subject = self.clone();
         support::on_every_device(&format!("{name}::mapped"), move |device| {
+            // A driver takes long to compile each.
+            let count = if device.has_own_memory() { 2 } else { POLICIES.len() };
             let most = if device.info().kind == DeviceKind::Cpu { Size::Huge } else { Size::Small };
-            for policy in [Policy::Off, Policy::Teams(32), Policy::Teams(256), Policy::Split(0), Policy::Split(1)] {
+            for policy in POLICIES.into_iter().take(count) {
                 let executable = device.load(subject.compiled()?).with_policy(policy);
-                subject.run(&executable, most, Lines::Source).map_err(|it| format!("{policy:?}: {it}"))?;
+                subject
+                    .run(&executable, most, Lines::Source)
+                    .map_err(|it| format!("{policy:?}: {it}"))?;
             }
             Ok(())
         })

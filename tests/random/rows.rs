@@ -68,7 +68,8 @@ impl Generator {
             "f16" | "f32" | "f64" if self.fast_math => format!("({whole} as {ty})"),
             "f16" | "f32" | "f64" => {
                 let found = self.found.clone().filter(|_| self.rng.bool()).unwrap_or("0".into());
-                let number = self.pick(&["f.get(r, i)", "d.get(r, i)", "(f.get(r, i) * f.get(0, i))"]);
+                let number =
+                    self.pick(&["f.get(r, i)", "d.get(r, i)", "(f.get(r, i) * f.get(0, i))"]);
                 format!("({number} as {ty} + ({found} as i32 & 1) as {ty})")
             }
             _ if self.rng.bool() => format!("({whole} as {ty})"),
@@ -108,7 +109,9 @@ impl Generator {
             (_, "min" | "max") if ty.starts_with('f') && !self.fast_math => {
                 (format!("edgy.get(0, 0) as {ty}"), format!("(edgy.get(r, i) as {ty})"))
             }
-            (_, "*") if ty.starts_with('f') => ("1.5".into(), format!("(1.0 + {} / 512.0)", self.term(ty))),
+            (_, "*") if ty.starts_with('f') => {
+                ("1.5".into(), format!("(1.0 + {} / 512.0)", self.term(ty)))
+            }
             (_, "*") => ("3".into(), format!("({} | 1)", self.term(ty))),
             _ => (format!("start as {ty}"), self.term(ty)),
         };
@@ -129,16 +132,22 @@ impl Generator {
         let other = self.variable("bool", "false");
         let order = self.pick(&["<", ">", "<", ">", "<="]);
         let guard = self.pick(&["", "", "i % 3 != 1 && ", "marks.get(r, i) > 0 && "]);
-        format!("let x = {term}; if {guard}x {order} {best} {{ ({best}, {at}, {other}) = (x, i, i % 2 == 0); }}")
+        format!(
+            "let x = {term}; if {guard}x {order} {best} {{ ({best}, {at}, {other}) = (x, i, i % 2 == 0); }}"
+        )
     }
 
     fn atomic(&mut self) -> String {
         match self.rng.u32(..6) {
             0 => "total.array_view().atomic_add(start & 1, (n.get(r, i) & 3) as f32);".into(),
             1 => format!("count.array_view().atomic_add(layer, {});", self.term("i64")),
-            2 => "if start < 2 { most.array_view().atomic_max(start + 2, n.get(r, i) as u32); }".into(),
+            2 => "if start < 2 { most.array_view().atomic_max(start + 2, n.get(r, i) as u32); }"
+                .into(),
             3 => "most.array_view().atomic_max(i & 3, n.get(r, i) as u32 >> 4);".into(),
-            _ => format!("bins.array_view()[i & 1].atomic_add(marks.get(r, i) & 3, {});", self.term("i32")),
+            _ => format!(
+                "bins.array_view()[i & 1].atomic_add(marks.get(r, i) & 3, {});",
+                self.term("i32")
+            ),
         }
     }
 
@@ -163,7 +172,9 @@ impl Generator {
             _ => self.reduction(),
         };
         match self.rng.u32(..10) {
-            0 | 1 => format!("if {} {{ {statement} }}", self.pick(&["n.get(r, i) > 0", "i % 5 != 0"])),
+            0 | 1 => {
+                format!("if {} {{ {statement} }}", self.pick(&["n.get(r, i) > 0", "i % 5 != 0"]))
+            }
             2 => format!("if n.get(r, i) & 15 == 3 {{ continue; }} {statement}"),
             3 => format!("for _ in 0..n.get(r, i) & 3 {{ {statement} }}"),
             4 if is_parallel && !statement.contains("row.") => {
@@ -179,14 +190,16 @@ impl Generator {
         let count = self.rng.u32(1..4);
         let body: Vec<_> = (0..count).map(|_| self.statement(is_parallel, writes_row)).collect();
         let attribute = if is_parallel { "#[parallel] " } else { "" };
-        let opened: String = heads.iter().map(|head| format!("{attribute}for {head} {{\n")).collect();
+        let opened: String =
+            heads.iter().map(|head| format!("{attribute}for {head} {{\n")).collect();
         let (before, after) = (std::mem::take(&mut self.before), std::mem::take(&mut self.after));
         self.found = self.found.take().or(after.contains("let last").then(|| "last".into()));
         format!("{before}{opened}{}\n{}\n{after}", body.join("\n"), "}".repeat(heads.len()))
     }
 
     fn along_row(&mut self) -> String {
-        let ranges = ["0..w", "0..w", "0..w", "1..=w - 1", "(0..w).rev()", "(start & 1..w).step_by(3)"];
+        let ranges =
+            ["0..w", "0..w", "0..w", "1..=w - 1", "(0..w).rev()", "(start & 1..w).step_by(3)"];
         format!("i in {}", self.pick(&ranges))
     }
 
@@ -210,9 +223,16 @@ impl Generator {
 
     fn contraction(&mut self) -> String {
         let name = self.variable("i32", "0");
-        let left = self.pick(&["n.get(kc.x, i)", "n.flat_view()[kc.x * w + i]", "marks.get(kc.x, w - 1 - i) as i32"]);
+        let left = self.pick(&[
+            "n.get(kc.x, i)",
+            "n.flat_view()[kc.x * w + i]",
+            "marks.get(kc.x, w - 1 - i) as i32",
+        ]);
         let (before, after) = (std::mem::take(&mut self.before), std::mem::take(&mut self.after));
-        format!("{before}for i in {}..w {{ {name} += {left} * n.get(kc.y, i); }}\n{after}", self.rng.u32(..2))
+        format!(
+            "{before}for i in {}..w {{ {name} += {left} * n.get(kc.y, i); }}\n{after}",
+            self.rng.u32(..2)
+        )
     }
 
     /// A kernel, and whether it takes a range.
@@ -260,7 +280,11 @@ impl Generator {
             let buffer = if is_written { Type::buffer_mut } else { Type::buffer };
             Array::new(name.into(), &buffer(shape.len() as u8, ty), shape.into(), |ty| match name {
                 "f" | "d" => Constant::float(ty, (0.5 + rng.f64()) * [1.0, -1.0][rng.usize(..2)]),
-                "edgy" => Constant::float(ty, [0.0, -0.0, 0.0, -0.0, f64::NAN, -1.0, f64::from(rng.u8(..200) / 199)][rng.usize(..7)]),
+                "edgy" => Constant::float(
+                    ty,
+                    [0.0, -0.0, 0.0, -0.0, f64::NAN, -1.0, f64::from(rng.u8(..200) / 199)]
+                        [rng.usize(..7)],
+                ),
                 "n" => rng.i32(..).into(),
                 "marks" if position.next() == Some(poisoned) => Constant::int(ty, POISON.into()),
                 "marks" => rng.u8(..4).into(),
@@ -297,7 +321,8 @@ impl Generator {
 
 fn generate(seed: u64) -> (String, Arguments) {
     let mut rng = Rng::with_seed(seed);
-    let (fast_math, (before, after, variables, has_fault, found)) = (rng.u8(..5) == 0, Default::default());
+    let (fast_math, (before, after, variables, has_fault, found)) =
+        (rng.u8(..5) == 0, Default::default());
     let mut generator = Generator { rng, fast_math, before, after, variables, has_fault, found };
     let (text, has_context) = generator.kernel();
     (text, generator.arguments(has_context))
@@ -306,7 +331,9 @@ fn generate(seed: u64) -> (String, Arguments) {
 /// At most one iteration faults, so every device must name the same work-item.
 fn agree(reference: &Outcome, found: &Outcome) -> Result<(), String> {
     match (&reference.result, &found.result) {
-        (Ok(wanted), Ok(report)) if wanted.printed == report.printed => same_arrays(reference, found),
+        (Ok(wanted), Ok(report)) if wanted.printed == report.printed => {
+            same_arrays(reference, found)
+        }
         (Err(Error::Fault(wanted)), Err(Error::Fault(fault)))
             if (&wanted.cause, wanted.work_item) == (&fault.cause, fault.work_item) =>
         {
@@ -322,7 +349,10 @@ pub(crate) fn check(seed: u64, device: &Device) -> Result<[bool; MAPPINGS.len()]
     let (text, arguments) = generate(seed);
     let shape = &arguments.arrays[0].shape;
     let report = |policy, problem| {
-        format!("seed {seed}, {policy:?}, rows {shape:?}, range {:?}: {problem}\n{text}", arguments.range)
+        format!(
+            "seed {seed}, {policy:?}, rows {shape:?}, range {:?}: {problem}\n{text}",
+            arguments.range
+        )
     };
     let kernel = compiled(&text)?;
     let reference = launch(&Executable::sanitized(kernel.clone()), &arguments)?;

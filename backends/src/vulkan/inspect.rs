@@ -22,7 +22,9 @@ impl Code for Shader {
 
     fn remarks(&self, _: [u32; 3]) -> Remarks {
         let ([x, y, z], core) = (self.layout.threads, self.core.function());
-        let mut whole = vec![self.tiling.remark(), format!("a group has {x} x {y} x {z} threads")];
+        let is_dealt_out = self.runner.has_dealt_out_items();
+        let mut whole = Vec::from_iter((!is_dealt_out).then(|| self.tiling.remark()));
+        whole.push(format!("a group has {x} x {y} x {z} threads"));
         if !self.profile.quirks.is_empty() {
             whole.push(format!("the driver's faults are worked round: {:?}", self.profile.quirks));
         }
@@ -31,8 +33,12 @@ impl Code for Shader {
         let collectives =
             source.into_iter().flat_map(|source| subgroup_remarks(source, &self.target));
         let uniformity = UniformityInfo::of(core, Scope::GuardedGang(Axis::X));
-        let accesses =
-            core.insts().filter_map(|inst| Some((inst.span, slowness(core, &uniformity, inst)?)));
+        // What a mapping has left of an atomic is seldom run.
+        let is_own = |inst: &&InstData| !(is_dealt_out && matches!(inst.op, Op::Atomic(..)));
+        let accesses = core
+            .insts()
+            .filter(is_own)
+            .filter_map(|inst| Some((inst.span, slowness(core, &uniformity, inst)?)));
         whole
             .into_iter()
             .map(|remark| (Span::NONE, remark))

@@ -118,6 +118,13 @@ impl Runner {
         function
     }
 
+    /// Whether its history shows a mapping that has dealt the work-items out among threads.
+    pub fn has_dealt_out_items(&self) -> bool {
+        self.stages()
+            .iter()
+            .any(|stage| [&TEAMS, &PRIVATISE].iter().any(|it| it.name == stage.pass.name))
+    }
+
     /// The plan for `launch`, if it is to be mapped, and sentences on that or on what stood in its way.
     /// The kernel has lost the checks that the launch proves.
     pub fn plan(

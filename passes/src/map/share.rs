@@ -9,7 +9,9 @@
 //! ```
 
 use trilby_ir::subgroup::LANES;
-use trilby_ir::{BinaryOp, CompareOp, Cursor, ForLoop, Function, InstData, Op, Substitution, Value, Values};
+use trilby_ir::{
+    BinaryOp, CompareOp, Cursor, ForLoop, Function, InstData, Op, Substitution, Value, Values,
+};
 
 use super::merge::{
     across_group, across_lanes, broadcast, by, identity_like, through_shared_memory,
@@ -176,7 +178,9 @@ impl Shared<'_> {
         let mut next = cursor.duplicate_iteration(self.counted, counter, carried, copies).next;
         for (key, extreme, found) in self.extremes() {
             // If it is a NaN, the first term that is not also counts as a change.
-            let is_number = cursor.as_constant(self.counted.carried.entry[key]).is_some_and(|it| !it.as_float().is_nan());
+            let is_number = cursor
+                .as_constant(self.counted.carried.entry[key])
+                .is_some_and(|it| !it.as_float().is_nan());
             let has_changed = match is_number {
                 true => better_term(cursor, extreme, next[key], state[key]),
                 false => extreme.is_replaced(cursor, state[key], next[key]),
@@ -190,7 +194,11 @@ impl Shared<'_> {
 /// Whether `next` is better than `before`. Where a comparison has chosen it, that says so already.
 fn better_term(cursor: &mut Cursor, extreme: &Extreme, next: Value, before: Value) -> Value {
     match cursor.producer(next).map(|inst| (&inst.op, &inst.operands[..])) {
-        Some((Op::Select, &[is_better, term, old])) if old == before && is_test(cursor, is_better, [term, old]) => is_better,
+        Some((Op::Select, &[is_better, term, old]))
+            if old == before && is_test(cursor, is_better, [term, old]) =>
+        {
+            is_better
+        }
         _ => cursor.compare(extreme.better, next, before),
     }
 }

@@ -105,7 +105,9 @@ fn compare_with_numbers(function: &mut Function, inst: Inst, variables: &[Variab
         return;
     }
     rewrite(function, |cursor, inst| {
-        let (better, &[best, term]) = (*updates.get(&inst)?, &cursor[inst].operands[..]) else { return None };
+        let (better, &[best, term]) = (*updates.get(&inst)?, &cursor[inst].operands[..]) else {
+            return None;
+        };
         let is_better = cursor.compare(better, term, best);
         Some(Values::from_elem(cursor.select(is_better, term, best), 1))
     });

@@ -16,7 +16,7 @@ use cranelift_entity::SecondaryMap;
 use trilby_ir::{BinaryOp, Constant, Scalar};
 
 use super::graph::{Graph, InstData, Value, Values};
-use super::vir::{Memory, Pointer, Build, Builder, Function, Known, Op, Type};
+use super::vir::{Build, Builder, Function, Known, Memory, Op, Pointer, Type};
 
 /// What a selector can do by itself. Each has every load and store without a mask, and divides only
 /// unsigned scalars of 32 or 64 bits.

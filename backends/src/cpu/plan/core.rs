@@ -19,12 +19,22 @@ pub(in crate::cpu) struct Core {
 impl Core {
     pub(super) fn new(runner: Runner, known: Option<&Known>) -> Arc<Core> {
         let shapes = known.map(|known| known.shapes.clone());
-        Arc::new(Core { runner, shapes, range: known.map(|known| known.range), integers: OnceLock::new() })
+        Arc::new(Core {
+            runner,
+            shapes,
+            range: known.map(|known| known.range),
+            integers: OnceLock::new(),
+        })
     }
 
     /// The same kernel in another form.
     pub(super) fn reshaped(&self, runner: Runner) -> Arc<Core> {
-        Arc::new(Core { runner, shapes: self.shapes.clone(), range: self.range, integers: OnceLock::new() })
+        Arc::new(Core {
+            runner,
+            shapes: self.shapes.clone(),
+            range: self.range,
+            integers: OnceLock::new(),
+        })
     }
 
     pub(in crate::cpu) fn function(&self) -> &Function {

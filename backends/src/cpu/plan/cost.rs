@@ -1,7 +1,9 @@
 //! The cost table of a processor. It says what a gang costs, well enough to rank the ways to run one kernel.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{BinaryOp, Function, Inst, InstData, Loop, MemoryAccess, Op, Scalar, UnaryOp, Value};
+use trilby_ir::{
+    BinaryOp, Function, Inst, InstData, Loop, MemoryAccess, Op, Scalar, UnaryOp, Value,
+};
 use trilby_passes::analysis::cost::{Cost, CostTable, Costs, RARE, is_special_case};
 use trilby_passes::analysis::uniformity::UniformityInfo;
 
@@ -159,18 +161,23 @@ impl CostTable for Table<'_> {
 
     fn least_iteration(&self, repeated: Inst) -> f64 {
         let (function, mut depths) = (self.function, FxHashMap::default());
-        let Some(Loop { last, carried, .. }) = function.as_loop(&function[repeated]) else { return 0.0 };
+        let Some(Loop { last, carried, .. }) = function.as_loop(&function[repeated]) else {
+            return 0.0;
+        };
         let is_float = |&value: &Value| function.scalar(value).is_float();
         depths.extend(carried.params.iter().copied().filter(is_float).map(|param| (param, 0)));
         // Only a chain of sums counts in full. Other work has more beside it, which fills its waits.
         for inst in function[last].insts.iter().map(|&inst| &function[inst]) {
             let depth = inst.operands.iter().filter_map(|it| depths.get(it)).max().copied();
-            if let (Some(depth), Op::MulAdd | Op::Binary(BinaryOp::Add | BinaryOp::Sub)) = (depth, &inst.op) {
+            if let (Some(depth), Op::MulAdd | Op::Binary(BinaryOp::Add | BinaryOp::Sub)) =
+                (depth, &inst.op)
+            {
                 depths.insert(inst.results[0], depth + 1);
             }
         }
         let chains = carried.next.iter().filter(|next| is_float(next));
-        let longest = chains.map(|next| depths.get(next).map_or(1, |&depth: &u32| depth.max(1))).max();
+        let longest =
+            chains.map(|next| depths.get(next).map_or(1, |&depth: &u32| depth.max(1))).max();
         FLOAT_LATENCY * f64::from(longest.unwrap_or(0))
     }
 }

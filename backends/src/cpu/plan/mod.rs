@@ -211,7 +211,9 @@ impl Plan {
         let widest = match core.range.map(|range| range[along as usize]) {
             _ if sees_group => 1 << group[0].trailing_zeros(),
             // Nor is it any use if it is wider than a row.
-            Some(row) if forced.is_none() => (1 << row.ilog2()).clamp(vectors.bytes / 4, *LANES.end()),
+            Some(row) if forced.is_none() => {
+                (1 << row.ilog2()).clamp(vectors.bytes / 4, *LANES.end())
+            }
             _ => *LANES.end(),
         };
         let is_repeatable = !sees_group

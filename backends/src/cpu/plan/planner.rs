@@ -150,7 +150,9 @@ impl Planner {
         let may_pay = self.has(|op| *op == Op::Context(Builtin::Item, Axis::Y))
             && (self.has(|op| matches!(op, Op::For { .. })) || single.estimate.is_mostly_by_lanes)
             && self.is_short()
-            && (rows <= 4 || rows * single.lanes * single.estimate.lane_bytes <= TALL_REGISTERS * self.vectors.bytes)
+            && (rows <= 4
+                || rows * single.lanes * single.estimate.lane_bytes
+                    <= TALL_REGISTERS * self.vectors.bytes)
             && (rows <= 4 || self.has(|op| matches!(op, Op::For { .. })));
         let runner = if may_pay { self.core.runner.coarsened(Axis::Y, rows)? } else { None };
         let version = runner.and_then(|runner| {

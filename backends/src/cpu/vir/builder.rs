@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use trilby_ir::{BinaryOp, CompareOp, Constant, Scalar, UnaryOp, eval};
 
 use super::{Access, Function, MAX_LANES, Memory, Op, Type};
-use crate::cpu::graph::{InstData, Block, Graph, Value, Values};
+use crate::cpu::graph::{Block, Graph, InstData, Value, Values};
 use crate::listing::Provenance;
 
 /// An address, and what may happen there.
@@ -161,7 +161,9 @@ impl Builder {
         let made = self.graph.producer(x).map(|inst| self.graph[inst].clone());
         match made.as_ref().map(|made| (made, made.access())) {
             _ if !self.ty(x).is_vector() => x,
-            Some((&InstData { op: Op::Cast(from, to), ref args, .. }, _)) if from.is_int() && to.is_int() => {
+            Some((&InstData { op: Op::Cast(from, to), ref args, .. }, _))
+                if from.is_int() && to.is_int() =>
+            {
                 let narrow = self.reload(args[0], lane);
                 self.cast(from, to, narrow)
             }
@@ -175,7 +177,13 @@ impl Builder {
     }
 
     /// Joins `operand` to the scalar at `at`, and gives what that was.
-    pub(in crate::cpu) fn update(&mut self, op: BinaryOp, ty: Scalar, at: Pointer, operand: Value) -> Value {
+    pub(in crate::cpu) fn update(
+        &mut self,
+        op: BinaryOp,
+        ty: Scalar,
+        at: Pointer,
+        operand: Value,
+    ) -> Value {
         let old = self.load(Type::scalar(ty), at);
         let new = self.binary(op, ty, old, operand);
         self.store(new, at);

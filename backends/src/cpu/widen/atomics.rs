@@ -21,13 +21,16 @@ impl Widener<'_> {
             self.plan.has_one_thread || !matches!(self.function.ty(parts.base), Buffer(..));
         let update =
             |this: &mut Self, at, values: &[Wide]| match op.combining().filter(|_| is_alone) {
-                Some(combine) if this.used.contains(result) => this.builder.update(combine, ty, at, values[0]),
-            Some(combine) => {
-                let (region, address) = (at.memory.region().expect("an atomic writes"), this.builder.address(at));
-                this.builder.emit(Op::Update(combine, ty, region), &[address, values[0]], &[]);
-                this.builder.zero(Type::scalar(ty))
-            }
-            None => this.update(op, ty, at, values),
+                Some(combine) if this.used.contains(result) => {
+                    this.builder.update(combine, ty, at, values[0])
+                }
+                Some(combine) => {
+                    let (region, address) =
+                        (at.memory.region().expect("an atomic writes"), this.builder.address(at));
+                    this.builder.emit(Op::Update(combine, ty, region), &[address, values[0]], &[]);
+                    this.builder.zero(Type::scalar(ty))
+                }
+                None => this.update(op, ty, at, values),
             };
         let mut place = parts.indices.iter().chain([&parts.base]);
         if let Some(combine) = op.combining().filter(|_| ty.is_int())
@@ -52,7 +55,8 @@ impl Widener<'_> {
             && self.gang.lanes > 1
         {
             for lane in 0..self.gang.lanes {
-                let scalars: Vec<Wide> = inputs.iter().map(|&x| self.builder.reload(x, lane)).collect();
+                let scalars: Vec<Wide> =
+                    inputs.iter().map(|&x| self.builder.reload(x, lane)).collect();
                 let lane = self.builder.constant(i64::from(lane));
                 let at = self.address_in(&addressing, &scalars[..count], lane);
                 update(self, at, &scalars[count..]);

@@ -116,7 +116,9 @@ impl Integers {
                 self.affine(function, x)
             }
             // The form of a large unsigned constant is negative, which widening would keep.
-            (Op::Cast(_), &[x]) if let Some(known) = function.as_int(x) => Affine::constant(known as i64),
+            (Op::Cast(_), &[x]) if let Some(known) = function.as_int(x) => {
+                Affine::constant(known as i64)
+            }
             // Widening shows where the operand has wrapped.
             (Op::Cast(_), &[x]) => {
                 self.exact(function, x).unwrap_or_else(|| Affine::of_value(function, x))

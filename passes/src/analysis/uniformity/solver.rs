@@ -190,10 +190,11 @@ impl<'f> Solver<'f> {
             self.raise(contents, if stores { Uniform } else { Varying });
         }
         let Some(result) = data.results.first().map(|result| result.index()) else { return };
-        let is_subgroup = matches!(self.scope, Scope::Subgroup | Scope::Gang(Axis::X));
+        let is_along_x = matches!(self.scope, Scope::Gang(Axis::X) | Scope::GuardedGang(Axis::X));
+        let is_subgroup = is_along_x || self.scope == Scope::Subgroup;
         match data.op {
             Op::Context(builtin, axis) => self.raise(result, self.context(builtin, axis)),
-            Op::Lane if self.scope == Scope::Gang(Axis::X) => self.raise(result, Strided(1)),
+            Op::Lane if is_along_x => self.raise(result, Strided(1)),
             Op::Subgroup if is_subgroup => self.raise(result, Uniform),
             Op::Exchange(it) if it.is_uniform() && is_subgroup => self.raise(result, Uniform),
             Op::Atomic(..) | Op::Lane | Op::Subgroup | Op::Exchange(_) => {

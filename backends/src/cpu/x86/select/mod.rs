@@ -78,7 +78,9 @@ impl Selector<'_> {
                 _ if let Some((place, stored)) = data.access() => {
                     self.access(place, stored, &data.results)
                 }
-                [] if let Op::Update(op, ty, region) = data.op => self.update(op, ty, region, &data.args),
+                [] if let Op::Update(op, ty, region) = data.op => {
+                    self.update(op, ty, region, &data.args)
+                }
                 [] => self.terminator(data),
                 [result] if source.ty(result).is_mask() => {
                     self.masks[result] = self.mask_operation(data)
