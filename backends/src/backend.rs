@@ -73,9 +73,12 @@ pub(crate) trait Backend: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Specialisation {
     Never,
-    /// Once it is repeated, is large, and has cost this much in all, in the unit of a [`Workload`]. One
-    /// that costs several times as much need not be repeated.
-    After(f64),
+    /// Once it is repeated, is large, and has cost the `total`, in the unit of a [`Workload`].
+    /// One that costs `at_once` by itself need not be repeated.
+    After {
+        total: f64,
+        at_once: f64,
+    },
     /// At once, if it is large.
     IfLarge,
     /// At once, whatever its size.

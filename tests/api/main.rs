@@ -15,6 +15,7 @@ mod launches;
 mod modules;
 mod products;
 mod programs;
+mod reductions;
 mod soak;
 mod sums;
 #[path = "../support/mod.rs"]
@@ -39,6 +40,7 @@ fn main() -> std::process::ExitCode {
             modules::trials,
             programs::trials,
             products::trials,
+            reductions::trials,
             sums::trials,
             time_limits::trials,
             transfers::trials,

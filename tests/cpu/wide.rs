@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trilby_backends::cpu::{Isa, Settings};
-use trilby_backends::{Device, Error, Format, LineKind, Request};
+use trilby_backends::{Device, Error, Executable, Format, LineKind, Request};
 use trilby_passes::Compiled;
 
 use crate::common::{arguments, kernel, kernels};
@@ -163,6 +163,24 @@ fn remainders(device: &Device, _: Isa) -> Result<(), Failed> {
     Ok(())
 }
 
+/// A strict sum along each work-item's own row keeps its order, and loads whole pieces of the rows.
+fn rows_are_transposed(device: &Device) -> Result<(), Failed> {
+    let body = "let mut sum = 0.0;
+        for i in 0..67 { sum += m.get(67 * kc.x + i) * m.get(i); }
+        out.set(kc.x, sum);";
+    let kernel = kernel("m: &Array<f32>, out: &mut Array<f32>", body);
+    let code = code(device, &kernel, Format::Vector);
+    assert!(code.contains("shuffle"), "{code}");
+    let mut random = fastrand::Rng::with_seed(3);
+    let arguments = arguments(&kernel, [21, 1, 1], &[], 1500, || random.i32(..).into());
+    let wanted = launch(&Executable::reference(kernel.clone()), &arguments)?;
+    let found = launch(&device.load(kernel), &arguments)?;
+    found.result?;
+    let [wanted, found] = [&wanted.arrays[1], &found.arrays[1]].map(|sums| sums.values());
+    assert!(wanted.into_iter().zip(found).all(|(wanted, found)| same_value(wanted, found)));
+    Ok(())
+}
+
 /// Even the last bits of the transcendental functions, which the language leaves open.
 fn every_width_gives_the_same_bits() -> Result<(), Failed> {
     for ty in ["f16", "f32", "f64"] {
@@ -203,6 +221,9 @@ pub(crate) fn trials() -> Vec<Trial> {
     ];
     let mut trials =
         vec![Trial::test("wide::every_width_gives_the_same_bits", every_width_gives_the_same_bits)];
+    let specialising =
+        Settings { isa: Some(host[0]), specialise: Some(true), ..Settings::default() };
+    trials.push(support::on_cpu("wide::rows_are_transposed", specialising, rows_are_transposed));
     for (name, test, isas, lanes) in tests {
         trials.extend(isas.iter().map(|&isa| {
             let settings = Settings {

@@ -3,6 +3,7 @@
 mod browser;
 mod launches;
 mod listings;
+mod mappings;
 #[path = "../support/mod.rs"]
 mod support;
 #[path = "../support/traces.rs"]
@@ -173,7 +174,7 @@ fn it_says_how_subgroups_work() {
     }";
     let explanation = kernel(text).explain().to_string();
     let (cpu, gpu) = explanation.split_once("On a GPU\n").unwrap();
-    assert!(cpu.contains("`subgroup_sum` uses shared memory and barriers\n"), "{cpu}");
+    assert!(cpu.contains("`subgroup_sum` uses subgroup instructions\n"), "{cpu}");
     assert!(cpu.contains("the product is ordinary code\n"), "{cpu}");
     assert!(gpu.contains("`subgroup_sum` uses subgroup instructions\n"), "{gpu}");
     assert!(gpu.contains("the product uses cooperative matrices\n"), "{gpu}");
@@ -235,6 +236,9 @@ fn main() -> ExitCode {
         launches::the_explanation_agrees_with_the_code,
         launches::exact_roots_and_divisions_lead_the_costs,
         launches::a_call_is_inspected_with_its_own_sizes,
+        mappings::each_kind_of_kernel_gets_its_mapping,
+        mappings::sums_of_columns_are_left_alone,
+        mappings::a_long_first_launch_has_its_own_code,
         listings::instructions_know_their_source_and_their_loops,
         listings::only_reports_are_fault_paths,
         listings::assembly_and_clif_agree_on_each_line,

@@ -88,7 +88,7 @@ impl Device {
         let name = format!("{} host", std::env::consts::ARCH);
         let info = DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail);
         let specialisation = match settings.specialise {
-            None => Specialisation::After(HOT_COST),
+            None => Specialisation::After { total: HOT_COST, at_once: HOT_COST },
             Some(true) => Specialisation::Always,
             Some(false) => Specialisation::Never,
         };

@@ -11,8 +11,6 @@ use crate::key::{Key, Misalignment, Request};
 pub(super) const MIN_ITEMS: f64 = 4096.0;
 /// So is one that costs less than this, which a GPU does in some microseconds.
 const MIN_COST: f64 = (1u64 << 24) as f64;
-/// A launch that costs so many times what earns code of its own is long enough to pay for that alone.
-const LONG: f64 = 4.0;
 /// A scalar that has changed this often is left a variable.
 const MAX_CHANGES: u8 = 3;
 
@@ -24,10 +22,12 @@ pub(super) fn launches_to_earn(policy: Specialisation, launch: &Analysed) -> Opt
         _ if !launch.key.layout.empty.is_empty() => None,
         Specialisation::Never => None,
         // Only a launch whose cost is more than a guess may count on being that long.
-        Specialisation::After(total) if cost >= LONG * total && launch.workload.is_bounded => {
+        Specialisation::After { at_once, .. } if cost >= at_once && launch.workload.is_bounded => {
             is_large.then_some(1)
         }
-        Specialisation::After(total) => is_large.then(|| ((total / cost).ceil() as u32).max(2)),
+        Specialisation::After { total, .. } => {
+            is_large.then(|| ((total / cost).ceil() as u32).max(2))
+        }
         Specialisation::IfLarge => is_large.then_some(1),
         Specialisation::Always => Some(1),
     }

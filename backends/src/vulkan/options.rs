@@ -103,8 +103,10 @@ impl Reshape {
     pub(super) fn specialisation(self) -> Specialisation {
         match self {
             Reshape::Off => Specialisation::Never,
-            // That is about half a millisecond of a large GPU.
-            Reshape::Auto => Specialisation::After((1u64 << 31) as f64),
+            // That is about half a millisecond of a large GPU, and eight. Its driver is slow to compile.
+            Reshape::Auto => {
+                Specialisation::After { total: (1u64 << 31) as f64, at_once: (1u64 << 35) as f64 }
+            }
             Reshape::Tune => Specialisation::IfLarge,
             Reshape::Tile(_) => Specialisation::Always,
         }

@@ -232,11 +232,12 @@ KINDS = {
     "probe": Workload(cpu_tasks.probe, 10_007, cpu=Size(2**20, 9)),
     "transpose": Workload(cpu_tasks.transpose, 131, cpu=Size(4096, 4)),
 }
-DOT = Workload(array_tasks.dot, 10_007, Size(2**26, 12), Size(2**22, 15))
+VECTORS = Size(2**26, 12), Size(2**22, 15)
 LAYER = Size(8192, 90), Size(3072, 90, 768)
 LONG_ROWS = Size(300, 12, 200_000), Size(30, 30, 100_000)
 ARRAYS = {
-    "dot": DOT,
+    "dot": Workload(array_tasks.dot, 10_007, *VECTORS),
+    "dot-reduce": Workload(array_tasks.dot_reduce, 10_007, *VECTORS),
     "histogram": Workload(array_tasks.histogram, 100_003, Size(2**26, 15), Size(2**26, 4)),
     "scatter": Workload(
         array_tasks.scatter, 10_007, Size(2**22, 60, 2**24), Size(2**19, 30, 2**21)

@@ -6,6 +6,7 @@ mod interchange;
 mod narrowing;
 mod rare_updates;
 mod reassociate;
+mod row_loads;
 mod specialise;
 mod tiling;
 
@@ -16,7 +17,9 @@ pub use self::specialise::Known;
 pub(crate) use self::specialise::specialise;
 pub use self::tiling::{Obstacle, Tiled, Tiler};
 use crate::runner::Runner;
-use crate::stages::{COARSEN, DEMAND, INTERCHANGE, NARROW, RARE_UPDATES, REASSOCIATE, WORDS};
+use crate::stages::{
+    COARSEN, DEMAND, INTERCHANGE, NARROW, RARE_UPDATES, REASSOCIATE, UNROLL_ROWS, WORDS,
+};
 
 impl Runner {
     /// Keeps integers that start narrow as narrow as their ranges allow. It comes before lowering.
@@ -47,6 +50,11 @@ impl Runner {
     /// The core for a range whose x and `axis` are swapped, if that can be.
     pub fn interchanged(&self, axis: Axis) -> Result<Option<Runner>, Diagnostic> {
         self.fork(&INTERCHANGE, |core| interchange::interchange_axes(core, axis))
+    }
+
+    /// The core in which the loops that walk along a work-item's own row are unrolled, if it has any.
+    pub fn with_rows_unrolled(&self) -> Result<Option<Runner>, Diagnostic> {
+        self.fork(&UNROLL_ROWS, row_loads::unroll_row_loads)
     }
 
     /// The core in which each work-item also does the work of the next `factor - 1` along `axis`,

@@ -85,6 +85,8 @@ impl Planner {
                 .min_by(|a, b| a.cycles_per_item().total_cmp(&b.cycles_per_item()));
             self.offer(&mut versions, tall, WORTHWHILE);
         }
+        let transposing = self.transposing(versions.last().expect("there is a version"))?;
+        self.offer(&mut versions, transposing, WORTHWHILE);
         versions.reverse();
         Ok(versions)
     }
@@ -160,6 +162,22 @@ impl Planner {
         });
         let is_wanted = |version: &LoopVersion| self.forced.is_some() || !self.spills(version);
         Ok(version.filter(is_wanted).map(|version| LoopVersion { rows, ..version }))
+    }
+
+    /// Gangs that load a piece of each lane's row at a time, if the `best` so far are held up by such rows.
+    fn transposing(&self, best: &LoopVersion) -> Result<Option<LoopVersion>, Diagnostic> {
+        let may_pay = self.core.range.is_some()
+            && best.rows == 1
+            && self.vectors.are_wide()
+            && self.is_short()
+            && (best.lanes == 1 || best.estimate.walks_rows || self.forced.is_some());
+        let runner = if may_pay { self.core.runner.with_rows_unrolled()? } else { None };
+        // Gangs only get narrower from one version to the next.
+        let lanes = self.forced.unwrap_or(CACHE_WAYS).max(best.lanes);
+        let fits = LANES.contains(&lanes) && lanes <= self.widest;
+        let version =
+            |runner| self.version(&self.core.reshaped(runner), Scope::Gang(Axis::X), lanes, false);
+        Ok(runner.filter(|_| fits).map(version).filter(|version| !version.groups.is_empty()))
     }
 
     fn spills(&self, version: &LoopVersion) -> bool {

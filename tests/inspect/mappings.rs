@@ -1,0 +1,116 @@
+//! Which mapping a launch gets by itself, and what its explanation says of that.
+
+use trilby::{Accelerator, Module, Options, Selector};
+
+const MATRICES: &str =
+    "m: &Array2<f32>, keys: &Array<u8>, out: &mut Array2<f32>, bins: &mut Array<i32>";
+const SUM: &str =
+    "let mut s = 0.0; for i in 0..m.width() { s += m.get(kc.x, i); } out.set(0, kc.x, s);";
+
+/// A kernel's options and body, the shape of `m` and the range, and what is said on a GPU and on four cores.
+type Case = (&'static str, &'static str, [usize; 2], [usize; 2], [&'static str; 2]);
+
+const CASES: &[Case] = &[
+    (
+        "fast_math",
+        SUM,
+        [4096, 768],
+        [4096, 1],
+        ["among the threads of a subgroup", "among the 32 lanes"],
+    ),
+    (
+        "fast_math",
+        SUM,
+        [4096, 8192],
+        [4096, 1],
+        ["among the 256 threads of a group", "among the 32 lanes"],
+    ),
+    ("fast_math", SUM, [2, 1 << 24], [2, 1], ["in parts of 1024 iterations"; 2]),
+    (
+        "fast_math, group = [64]",
+        SUM,
+        [4096, 768],
+        [4096, 1],
+        ["because the launch names a group"; 2],
+    ),
+    ("", SUM, [300, 100_000], [300, 1], ["joined one by one, in order", "must be joined in order"]),
+    (
+        "",
+        "let mut s = 0.0; for i in 0..m.width() { s = s * 0.5 + m.get(kc.x, i); } out.set(0, kc.x, s);",
+        [4096, 768],
+        [4096, 1],
+        ["each iteration needs `s` as the one before left it"; 2],
+    ),
+    (
+        "",
+        "for i in 1..m.width() { out.set(kc.x, i, out.get(kc.x, i - 1) + m.get(kc.x, i)); }",
+        [4096, 768],
+        [4096, 1],
+        ["one iteration may write what another reaches of `out`"; 2],
+    ),
+    (
+        "",
+        "out.atomic_add(0, 0, m.get(kc.y, kc.x));",
+        [4096, 4096],
+        [4096, 4096],
+        ["gathered in registers"; 2],
+    ),
+    ("", "bins.atomic_add(keys.get(kc.x), 1);", [1, 1], [1 << 24, 1], ["in bins of its own"; 2]),
+    (
+        "",
+        "out.atomic_add(keys.get(kc.x), keys.get(kc.x + 1), 1.0);",
+        [4096, 4096],
+        [1 << 20, 1],
+        ["does not suit shared memory"; 2],
+    ),
+    (
+        "",
+        "let mut s = 0.0; for k in 0..m.width() { s += m.get(kc.y, k) * m.get(kc.x, k); } out.set(kc.y, kc.x, s);",
+        [1024, 1024],
+        [1024, 1024],
+        ["reads a packed copy of `m`"; 2],
+    ),
+];
+
+fn explanations((options, body, shape, [x, y], _): Case) -> [String; 2] {
+    let text = format!("#[kernel({options})] fn k(kc: KernelContext, {MATRICES}) {{ {body} }}");
+    let module = Module::parse("k.kir", &text).unwrap();
+    let sketch = module.kernels()[0].sketch().range([x, y]);
+    let out = [shape[0], shape[1].clamp(x.min(4096), 4096)];
+    let shapes: [(&str, &[usize]); 4] =
+        [("m", &shape), ("keys", &[1 << 24]), ("out", &out), ("bins", &[256])];
+    let sketch =
+        shapes.into_iter().fold(sketch, |it, (name, shape)| it.shape(name, shape).unwrap());
+    [
+        Accelerator::usual_gpu(),
+        Options::default().device(Selector::Cpu).threads(4.try_into().unwrap()).open(),
+    ]
+    .map(|it| sketch.inspect_on(&[it.unwrap()]).explain().to_string())
+}
+
+pub(crate) fn each_kind_of_kernel_gets_its_mapping() {
+    for &case in CASES {
+        for (explanation, words) in explanations(case).iter().zip(case.4) {
+            assert!(explanation.contains(words), "`{words}` is not in\n{explanation}");
+        }
+    }
+}
+
+/// Here neighbours read neighbouring memory already.
+pub(crate) fn sums_of_columns_are_left_alone() {
+    let body =
+        "let mut s = 0.0; for i in 0..m.height() { s += m.get(i, kc.x); } out.set(0, kc.x, s);";
+    for explanation in explanations(("fast_math", body, [256, 1 << 17], [1 << 17, 1], [""; 2])) {
+        assert!(!explanation.contains("this loop"), "{explanation}");
+    }
+}
+
+pub(crate) fn a_long_first_launch_has_its_own_code() {
+    let body = CASES[CASES.len() - 1].1;
+    let [short, long] =
+        [256, 4096].map(|side| explanations(("", body, [side; 2], [side; 2], [""; 2])));
+    for (short, long) in short.iter().zip(&long) {
+        assert!(short.contains("from launch") && !long.contains("from launch"), "{short}\n{long}");
+        assert!(long.contains("the code is for these sizes"), "{long}");
+    }
+}
