@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use trilby_ir::{CallSite, Check, Constant, InlinedCalls, Kernel, Name, Span};
+use trilby_ir::{CallSite, Check, Constant, InlinedCalls, Kernel, Name, Piece, Span};
 
 /// A failed check. If several work-items fail, it is that of any one of them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -225,7 +225,9 @@ impl Cause {
             Check::Divisor => Cause::DivisionByZero,
             Check::Step => Cause::Step(int(0)),
             Check::Clamp => Cause::Clamp(operands[0], operands[1]),
-            Check::Assert(message) => Cause::Assert(message.clone()),
+            Check::Assert(pieces) => {
+                Cause::Assert(Piece::interpolate(pieces, &operands[1..]).into())
+            }
             Check::TimeLimit => Cause::TimeLimit,
         }
     }

@@ -1,8 +1,6 @@
 //! Numbers a kernel's checks and prints, so that generated code can report one as a number and
 //! the bits of its operands.
 
-use std::fmt::Write;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trilby_ir::{Check, Constant, InlinedCalls, Inst, Kernel, Name, Op, Piece, Scalar, Span};
@@ -72,7 +70,7 @@ impl Sites {
     pub(crate) fn line(&self, number: u32, bits: &[u64]) -> String {
         let site = &self.sites[number as usize];
         let Op::Print(pieces) = &site.op else { unreachable!("site {number} is a print") };
-        format_line(pieces, &site.values(bits))
+        Piece::interpolate(pieces, &site.values(bits))
     }
 }
 
@@ -80,22 +78,4 @@ impl Site {
     fn values(&self, bits: &[u64]) -> Vec<Constant> {
         self.operands.iter().zip(bits).map(|(&ty, &bits)| Constant::from_bits(ty, bits)).collect()
     }
-}
-
-/// What `println!` prints, without the line's end.
-pub(crate) fn format_line(pieces: &[Piece], values: &[Constant]) -> String {
-    let (mut line, mut values) = (String::new(), values.iter());
-    for piece in pieces {
-        let written = match piece {
-            Piece::Text(text) => line.write_str(text),
-            Piece::Value(decimals) => {
-                match (values.next().expect("each slot has an operand"), decimals) {
-                    (value, Some(decimals)) => write!(line, "{value:.*}", usize::from(*decimals)),
-                    (value, None) => write!(line, "{value}"),
-                }
-            }
-        };
-        written.expect("a string takes any text");
-    }
-    line
 }

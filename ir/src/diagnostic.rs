@@ -8,6 +8,8 @@ use crate::InlinedAt;
 /// exclusive. Line 0 means that there is no position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
+    /// The number of its file among those of the kernel. The root file is 0.
+    pub file: u16,
     /// The first line.
     pub line: u32,
     /// The first column.
@@ -24,11 +26,11 @@ pub struct Span {
 impl Span {
     /// No position.
     pub const NONE: Span =
-        Span { line: 0, column: 0, end_line: 0, end_column: 0, inlined_at: None };
+        Span { file: 0, line: 0, column: 0, end_line: 0, end_column: 0, inlined_at: None };
 
     /// The one character at `line` and `column`.
     pub fn point(line: u32, column: u32) -> Span {
-        Span { line, column, end_line: line, end_column: column + 1, inlined_at: None }
+        Span { file: 0, line, column, end_line: line, end_column: column + 1, inlined_at: None }
     }
 
     /// From the start of `self` to the end of `end`.
@@ -49,7 +51,7 @@ impl fmt::Display for Span {
     }
 }
 
-/// A compile error.
+/// A compile error, or a warning.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
@@ -62,12 +64,25 @@ pub struct Diagnostic {
     pub labels: Vec<(Span, String)>,
     /// What to do about it.
     pub help: Option<String>,
+    /// Whether the kernel compiles all the same.
+    pub is_warning: bool,
 }
 
 impl Diagnostic {
     /// An error at `span`.
     pub fn new(span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic { message: message.into(), span, labels: Vec::new(), help: None }
+        Diagnostic {
+            message: message.into(),
+            span,
+            labels: Vec::new(),
+            help: None,
+            is_warning: false,
+        }
+    }
+
+    /// A warning at `span`.
+    pub fn warning(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { is_warning: true, ..Diagnostic::new(span, message) }
     }
 
     /// Adds a remark on a place, which may be the error's own.

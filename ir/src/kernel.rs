@@ -1,5 +1,7 @@
 //! A kernel: a function that a device runs once for each work-item.
 
+use std::sync::Arc;
+
 use crate::{Function, InlinedCalls, InstData, Name, Op, Type};
 
 /// What `#[kernel(..)]` says.
@@ -9,6 +11,15 @@ pub struct KernelOptions {
     pub group: Option<[u32; 3]>,
     /// Whether floats may be fused, reordered and approximated.
     pub fast_math: bool,
+}
+
+/// A file of source text.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourceFile {
+    /// What messages call it.
+    pub name: Name,
+    /// All of its text.
+    pub text: Arc<str>,
 }
 
 /// A function with its options. It holds the helpers, structs and tables that it uses.
@@ -22,8 +33,11 @@ pub struct Kernel {
     /// The options.
     #[doc(hidden)]
     pub options: KernelOptions,
-    /// The file that its spans are in.
+    /// The name of its root file.
     pub file: Name,
+    /// The files that its spans are in, the root first. A kernel from the builder has none.
+    #[doc(hidden)]
+    pub files: Arc<[SourceFile]>,
     /// The calls that its spans came through.
     #[doc(hidden)]
     pub calls: InlinedCalls,
@@ -33,14 +47,20 @@ impl Kernel {
     /// A kernel into which nothing has been inlined.
     #[doc(hidden)]
     pub fn new(function: Function, options: KernelOptions, file: Name) -> Kernel {
-        Kernel { function, options, file, calls: InlinedCalls::default() }
+        Kernel { function, options, file, files: Arc::default(), calls: InlinedCalls::default() }
     }
 
     /// The same kernel with other code, whose spans come from this one's.
     #[doc(hidden)]
     pub fn with_function(&self, function: Function) -> Kernel {
-        let Kernel { options, file, calls, .. } = self;
-        Kernel { function, options: *options, file: file.clone(), calls: calls.clone() }
+        let Kernel { options, file, files, calls, .. } = self;
+        Kernel {
+            function,
+            options: *options,
+            file: file.clone(),
+            files: files.clone(),
+            calls: calls.clone(),
+        }
     }
 
     /// Its name.

@@ -9,7 +9,8 @@ use smallvec::{SmallVec, smallvec};
 use crate::scalar::spelled;
 use crate::subgroup::{Exchange, Layout};
 use crate::{
-    Access, AtomicOp, BinaryOp, CompareOp, Function, Lens, Name, Region, Scalar, Type, UnaryOp,
+    Access, AtomicOp, BinaryOp, CompareOp, Function, Lens, Name, Piece, Region, Scalar, Type,
+    UnaryOp,
 };
 
 /// What an instruction does.
@@ -286,11 +287,24 @@ pub enum Check {
     Step,
     /// `(low, high)`: `check_clamp(low, high)`, that `low <= high`. Gives nothing.
     Clamp,
-    /// `(condition)`: `assert!(c, "message")`. Gives nothing.
-    Assert(Name),
+    /// `(condition, scalars..)`: `assert!(c, "text {}", a)`, with one scalar for each
+    /// [`Piece::Value`]. Gives nothing.
+    Assert(Arc<[Piece]>),
     /// `(condition)`: `check_time(c)`, that the condition holds or else the launch is within its
     /// time limit. Gives nothing. Only lowering makes it.
     TimeLimit,
+}
+
+impl Check {
+    /// An assertion whose message shows no values.
+    pub fn assert(message: &str) -> Check {
+        Check::Assert([Piece::Text(message.into())].into())
+    }
+
+    /// Those of its `operands` that decide whether it holds, and those that are only for its message.
+    pub fn split_operands<'a, T>(&self, operands: &'a [T]) -> (&'a [T], &'a [T]) {
+        operands.split_at(if let Check::Assert(_) = self { 1 } else { operands.len() })
+    }
 }
 
 /// Which numbers a counted loop visits, and whether in turn.
@@ -305,18 +319,9 @@ pub struct Count {
     pub parallel: bool,
 }
 
-/// A part of a `println!` format.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Piece {
-    /// Printed as it is.
-    Text(String),
-    /// The next operand: `{}`, or `{:.3}` with that many decimals.
-    Value(Option<u8>),
-}
-
 spelled! {
     /// An axis of the range.
-    Axis {
+    pub Axis {
         X = "x",
         Y = "y",
         Z = "z",
@@ -325,7 +330,7 @@ spelled! {
 
 spelled! {
     /// A fact about the work-item, spelled as the start of its field in `KernelContext`.
-    Builtin {
+    pub Builtin {
         /// The position in the range.
         Item = "",
         /// The range asked for.

@@ -7,7 +7,7 @@ use crate::scalar::spelled;
 
 spelled! {
     /// An operator with one operand.
-    UnaryOp {
+    pub UnaryOp {
         Neg = "-",
         Not = "!",
         Abs = "abs",
@@ -80,7 +80,7 @@ impl UnaryOp {
 
 spelled! {
     /// An operator with two operands, whose result has the type of the first.
-    BinaryOp {
+    pub BinaryOp {
         Add = "+",
         Sub = "-",
         Mul = "*",
@@ -161,7 +161,7 @@ impl BinaryOp {
 
 spelled! {
     /// A comparison of two scalars of one type. With a NaN, only `!=` is true.
-    CompareOp {
+    pub CompareOp {
         Eq = "==",
         Ne = "!=",
         Lt = "<",
@@ -198,7 +198,7 @@ impl CompareOp {
 
 spelled! {
     /// An indivisible update of memory, which orders no other access.
-    AtomicOp {
+    pub AtomicOp {
         Add = "atomic_add",
         Min = "atomic_min",
         Max = "atomic_max",

@@ -2,24 +2,24 @@
 
 /// Declares a field-less enum whose variants each have one spelling in source text.
 macro_rules! spelled {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
+    ($(#[$meta:meta])* $vis:vis $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $name {
+        $vis enum $name {
             $(#[doc = concat!("`", $text, "`.")] $(#[$doc])* $variant,)*
         }
 
         impl $name {
             /// Every variant.
-            pub const ALL: &[$name] = &[$($name::$variant),*];
+            $vis const ALL: &[$name] = &[$($name::$variant),*];
 
             /// How source text spells it.
-            pub const fn name(self) -> &'static str {
+            $vis const fn name(self) -> &'static str {
                 match self { $($name::$variant => $text,)* }
             }
 
             /// The variant spelled `name`.
-            pub fn from_name(name: &str) -> Option<$name> {
+            $vis fn from_name(name: &str) -> Option<$name> {
                 Self::ALL.iter().copied().find(|variant| variant.name() == name)
             }
         }
@@ -35,7 +35,7 @@ pub(crate) use spelled;
 
 spelled! {
     /// A truth value or a number.
-    Scalar {
+    pub Scalar {
         /// One byte in memory, where anything but 0 reads as true.
         Bool = "bool",
         I8 = "i8",

@@ -18,7 +18,7 @@ pub const MISALIGNED: &str = "each row of a fragment must start at a multiple of
 
 spelled! {
     /// An operation on one scalar from each work-item of a subgroup.
-    Exchange {
+    pub Exchange {
         /// `(x)`: neighbours are added in pairs, then neighbouring sums, and so on. All get the last.
         Sum = "subgroup_sum",
         /// `(x)`: the same tree, of `min`.

@@ -145,14 +145,12 @@ pub(crate) fn result_types(function: &Function, op: &Op, operands: &[Value]) -> 
         (Op::Check(Check::Clamp), &[low, high]) => {
             none(low == high && low.as_scalar()?.is_arithmetic())
         }
-        (Op::Check(Check::Assert(_) | Check::TimeLimit), &[condition]) => {
-            none(*condition == Type::BOOL)
+        (Op::Check(Check::Assert(pieces)), [condition, values @ ..]) => {
+            none(**condition == Type::BOOL && shows(pieces, values))
         }
+        (Op::Check(Check::TimeLimit), &[condition]) => none(*condition == Type::BOOL),
         (Op::WorkItem, item) => none(item == [&Type::I32; 3]),
-        (Op::Print(pieces), values) => {
-            let slots = pieces.iter().filter(|piece| matches!(piece, Piece::Value(_))).count();
-            none(slots == values.len() && values.iter().all(|value| value.as_scalar().is_some()))
-        }
+        (Op::Print(pieces), values) => none(shows(pieces, values)),
         (Op::Call(callee), arguments)
             if all_coerce(arguments, &types_of(&callee.0, callee.0.params())) =>
         {
@@ -289,4 +287,11 @@ fn control_types(function: &Function, op: &Op, operands: &[&Type]) -> Option<Typ
         }
         _ => None,
     }
+}
+
+/// Whether `pieces` have a slot for each of `values`, which takes its type.
+fn shows(pieces: &[Piece], values: &[&Type]) -> bool {
+    let mut slots = Piece::formats(pieces).zip(values);
+    Piece::formats(pieces).count() == values.len()
+        && slots.all(|(format, ty)| ty.as_scalar().is_some_and(|ty| format.takes(ty)))
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use trilby_ir::subgroup::LANES;
-use trilby_ir::{AtomicOp, Axis, Builtin, Check, Constant, Count, Name, Op, Type, eval};
+use trilby_ir::{AtomicOp, Axis, Builtin, Check, Constant, Count, Name, Op, Piece, Type, eval};
 
 use super::code::{Action, Code, Position, Register, Step};
 use super::datum::{Datum, View, item_of, shape_of};
@@ -15,7 +15,6 @@ use super::sanitizer::{Event, Sanitizer};
 use super::trap::Trap;
 use crate::deadline::Deadline;
 use crate::fault::Location;
-use crate::sites::format_line;
 use crate::{Cause, Error, Fault, Report, Touch};
 
 type Scalars = SmallVec<[Constant; 4]>;
@@ -217,9 +216,9 @@ impl<'c> Machine<'c> {
             Action::Print(_) if world.printed.len() == Report::PRINTED_LINES => {
                 world.printed_cut = true
             }
-            Action::Print(pieces) => {
-                world.printed.push((self.item, format_line(pieces, &self.scalars(&step.operands))))
-            }
+            Action::Print(pieces) => world
+                .printed
+                .push((self.item, Piece::interpolate(pieces, &self.scalars(&step.operands)))),
             _ => {
                 let result = self.value(step, world)?;
                 self.set(step, result);

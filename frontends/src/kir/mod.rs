@@ -32,7 +32,7 @@ pub use export::{Export, Exported, Member};
 pub use hygiene::{Context, Hygiene};
 #[doc(hidden)]
 pub use module::Module;
-pub use render::render;
+pub use render::{render, render_files};
 
 /// The kernels of a file, in order, or all of its errors. Each of `defines` overrides a `const`
 /// or a `type`.

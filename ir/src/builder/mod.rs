@@ -228,7 +228,7 @@ impl Builder {
     /// Faults with `message` unless `condition` holds.
     #[track_caller]
     pub fn assert(&self, condition: Val<'_>, message: &str) {
-        self.emit(Op::Check(Check::Assert(message.into())), &[condition]);
+        self.emit(Op::Check(Check::assert(message)), &[condition]);
     }
 
     /// For a front end: any operation without regions, and its results.

@@ -177,23 +177,26 @@ impl Printer<'_> {
             Op::Check(Check::Step) => format!("check_step({})", operand(0)),
             Op::Check(Check::Clamp) => format!("check_clamp({})", self.list(operands)),
             Op::Check(Check::TimeLimit) => format!("check_time({})", operand(0)),
-            Op::Check(Check::Assert(message)) => {
-                format!("assert!({}, {:?})", operand(0), escape_braces(message))
+            Op::Check(Check::Assert(pieces)) => {
+                format!("assert!({}, {})", operand(0), self.message(pieces, &operands[1..]))
             }
             Op::WorkItem => format!("work_item({})", self.list(operands)),
-            Op::Print(pieces) => {
-                let format = format!("{:?}", pieces.iter().map(piece).collect::<String>());
-                format!(
-                    "println!({})",
-                    joined([format].into_iter().chain((0..operands.len()).map(operand)))
-                )
-            }
+            Op::Print(pieces) => format!("println!({})", self.message(pieces, operands)),
             Op::Call(callee) => {
                 format!("{}({})", spelled(&self.items.helper_names[callee]), self.list(operands))
             }
             Op::If { .. } | Op::For { .. } | Op::While { .. } | Op::Parallel { .. } => {
                 unreachable!("a statement")
             }
+        }
+    }
+
+    /// A format string, and then its values.
+    fn message(&self, pieces: &[Piece], values: &[Value]) -> String {
+        let format: String = pieces.iter().map(Piece::to_string).collect();
+        match values {
+            [] => format!("{format:?}"),
+            _ => format!("{format:?}, {}", self.list(values)),
         }
     }
 
@@ -270,17 +273,5 @@ fn length_method(base: &Type, lens: Lens, axis: u8) -> String {
         }
         (Lens::Elements | Lens::Flat, _) => "len".into(),
         _ => format!("{}_len", lens.name()),
-    }
-}
-
-fn escape_braces(text: &str) -> String {
-    text.replace('{', "{{").replace('}', "}}")
-}
-
-fn piece(piece: &Piece) -> String {
-    match piece {
-        Piece::Text(text) => escape_braces(text),
-        Piece::Value(None) => "{}".into(),
-        Piece::Value(Some(decimals)) => format!("{{:.{decimals}}}"),
     }
 }

@@ -7,7 +7,7 @@ use trilby_ir::{Function, Op, limits};
 
 /// The word that holds the highest rank of any fault so far, and 0 before the first.
 pub(super) const FAULT_RANK: u32 = 0;
-/// The most operands of any check.
+/// The most operands of any check but an assertion.
 pub(super) const CHECK_OPERANDS: usize = 3;
 
 const HEADER_WORDS: u32 = 4;
@@ -64,7 +64,9 @@ pub struct Log {
 
 impl Log {
     pub(super) fn of(core: &Function) -> Log {
-        let faults = List::new(1, HEADER_WORDS, CHECK_OPERANDS, FAULTS);
+        let checks = core.insts().filter(|data| matches!(data.op, Op::Check(_)));
+        let widest = checks.map(|data| data.operands.len()).fold(CHECK_OPERANDS, usize::max);
+        let faults = List::new(1, HEADER_WORDS, widest, FAULTS);
         let prints = core.insts().filter(|data| matches!(data.op, Op::Print(_)));
         let widest = prints.map(|data| data.operands.len()).max();
         let capacity = widest.map_or(0, |_| limits::PRINTED_LINES as u32);

@@ -16,15 +16,17 @@ use crate::analysis::integers::Affine;
 
 /// Simpler values for the results of `inst`, which has no regions.
 pub(super) fn simplify(cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
-    let constants: Option<SmallVec<[Constant; 3]>> =
-        inst.operands.iter().map(|&operand| cursor.as_constant(operand)).collect();
+    let constants = |operands: &[Value]| -> Option<SmallVec<[Constant; 3]>> {
+        operands.iter().map(|&operand| cursor.as_constant(operand)).collect()
+    };
     if let Op::Check(check) = &inst.op {
+        let (tested, _) = check.split_operands(&inst.operands);
         let (constants, ty) =
-            (constants?, inst.results.first().map(|&result| cursor.scalar(result)));
+            (constants(tested)?, inst.results.first().map(|&result| cursor.scalar(result)));
         return eval::passes(check, &constants)
             .then(|| ty.map(|ty| cursor.constant(constants[0].cast(ty))).into_iter().collect());
     }
-    let folded = constants
+    let folded = constants(&inst.operands)
         .and_then(|constants| eval::fold(&inst.op, &constants))
         .or_else(|| table_entry(cursor, inst));
     let value = match (&inst.op, &inst.operands[..]) {

@@ -54,7 +54,7 @@ impl FragmentAccess {
         let Some(stride) = stride else { return cursor.binary_int(BinaryOp::Add, first, rows) };
         let (least, message) = least_stride(self.stores, self.row);
         let is_enough = cursor.compare_int(CompareOp::Ge, stride, least.into());
-        cursor.emit(Op::Check(Check::Assert(message.into())), &[is_enough]);
+        cursor.emit(Op::Check(Check::assert(&message)), &[is_enough]);
         // In 32 bits, a huge stride could wrap back into bounds.
         let [start, stride] = [first, stride].map(|x| cursor.cast(x, Scalar::I64));
         let down = cursor.binary_int(BinaryOp::Mul, stride, rows);
@@ -90,7 +90,7 @@ impl FragmentAccess {
             let both = cursor.binary(BinaryOp::Or, start, stride);
             let excess = cursor.binary_int(BinaryOp::And, both, mask.into());
             let is_aligned = cursor.compare_int(CompareOp::Eq, excess, 0);
-            cursor.emit(Op::Check(Check::Assert(MISALIGNED.into())), &[is_aligned]);
+            cursor.emit(Op::Check(Check::assert(MISALIGNED)), &[is_aligned]);
         }
     }
 

@@ -133,7 +133,7 @@ impl CostTable for Table<'_> {
                 LOCKED + self.packs(&data.operands)
             }
             Op::Atomic(..) | Op::Print(_) => LOCKED * f64::from(self.lanes),
-            Op::Check(_) => 2.0 + 2.0 * self.packs(&data.operands),
+            Op::Check(check) => 2.0 + 2.0 * self.packs(check.split_operands(&data.operands).0),
             Op::Barrier => 30.0,
             Op::Exchange(_) => self.pack(Scalar::U32),
             Op::WorkItem | Op::Lane | Op::Subgroup => 0.0,

@@ -38,12 +38,13 @@ impl Widener<'_> {
 
     pub(super) fn check(&mut self, inst: Inst, check: &Check) {
         let data = &self.function[inst];
-        let operands = self.operands(&data.operands);
-        let quick_test = self.is_clear(check, &data.operands);
+        let (tested, _) = check.split_operands(&data.operands);
+        let operands = self.operands(tested);
+        let quick_test = self.is_clear(check, tested);
         let is_suspect = match quick_test {
             Some(is_clear) => self.builder.not(is_clear),
             None => {
-                let failing = self.failing(check, &data.operands);
+                let failing = self.failing(check, tested);
                 self.builder.any(failing)
             }
         };
@@ -60,7 +61,7 @@ impl Widener<'_> {
 
         self.builder.switch_to(suspect);
         self.builder.provenance = Provenance::of(inst).on_fault_path();
-        let failing = self.failing(check, &data.operands);
+        let failing = self.failing(check, tested);
         if !is_exact {
             let fails = self.builder.any(failing);
             self.builder.go_on_if(fails, passed, &[]);

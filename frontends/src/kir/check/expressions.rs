@@ -101,7 +101,7 @@ impl Checker<'_> {
             }
             ExprKind::Assert(condition, message) => {
                 let condition = self.value_of(condition, &Ty::BOOL);
-                let check = Op::Check(Check::Assert(message.clone()));
+                let check = Op::Check(Check::assert(message));
                 Expr::new(Kind::Op(check, vec![condition]), Ty::unit(), span)
             }
             ExprKind::Print(pieces, values) => self.print(pieces, values, span),

@@ -120,14 +120,16 @@ fn split(mut format: &str, span: Span) -> Result<Vec<(Piece, &str)>, Diagnostic>
             return Err(error(span, "a brace in this format has no partner", help));
         };
         let (name, options) = slot.split_once(':').unwrap_or((slot, ""));
-        let decimals = options.strip_prefix('.').and_then(|digits| digits.parse().ok());
+        let decimals = options.parse().ok().filter(|_| {
+            options.strip_prefix('.').is_some_and(|digits| digits.parse::<u8>().is_ok())
+        });
         if (decimals.is_none() && !options.is_empty()) || !(name.is_empty() || is_identifier(name))
         {
             let message = format!("the kernel language has no format `{{{slot}}}`");
             return Err(error(span, message, "the formats are `{}`, `{name}` and `{:.3}`"));
         }
         pieces.push((Piece::Text(std::mem::take(&mut text)), ""));
-        pieces.push((Piece::Value(decimals), name));
+        pieces.push((Piece::Value(decimals.unwrap_or_default()), name));
         format = rest;
     }
     pieces.push((Piece::Text(text + format), ""));

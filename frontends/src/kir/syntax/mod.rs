@@ -73,6 +73,7 @@ fn syntax_error(span: Span, found: &syn::Error) -> Diagnostic {
 fn locate(span: proc_macro2::Span) -> Span {
     let (start, end) = (span.start(), span.end());
     Span {
+        file: 0,
         line: start.line as u32,
         column: start.column as u32 + 1,
         end_line: end.line as u32,

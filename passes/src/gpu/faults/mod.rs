@@ -10,6 +10,8 @@
 //! let x = a.get(j);                    let x = a.get(holds.select(i, 0));
 //!                                      if fault != 0 { /* enter it in the log */ }
 //! ```
+//!
+//! An assertion that shows values reports at once, so that they hold no registers until then.
 
 mod report;
 
@@ -222,6 +224,15 @@ impl Faults {
         let holds = condition(cursor, check, &data.operands, hidden);
         let has_faulted = self.state.is_set(cursor);
         let is_not_first = cursor.binary(BinaryOp::Or, holds, has_faulted);
+        if let (_, [_, ..]) = check.split_operands(&data.operands) {
+            let is_first = cursor.unary(UnaryOp::Not, is_not_first);
+            cursor.when(is_first, |cursor| {
+                let site = cursor.constant(site);
+                let operands: Vec<_> = data.operands.iter().map(|&it| words(cursor, it)).collect();
+                self.enter(cursor, site, &operands);
+            });
+            return Values::new();
+        }
         let mut updates = vec![(self.state, cursor.constant(site + 1))];
         if !matches!(check, Check::Divisor | Check::Assert(_) | Check::TimeLimit) {
             for (&operand, variables) in data.operands.iter().zip(self.operands) {
@@ -250,10 +261,15 @@ impl Faults {
         cursor.when(is_unreported, |cursor| {
             let operands =
                 self.operands.map(|pair| pair.iter().map(|word| word.get(cursor)).collect());
-            let named = self.named.map(|item| item.map(|position| position.get(cursor)));
-            self.reporter.fault(cursor, (site, named), &operands, self.has_barriers);
-            self.state.set_to(cursor, ABANDONED);
+            self.enter(cursor, site, &operands);
         });
+    }
+
+    /// Enters a failure of check `site` in the log, which leaves the work-item nothing to report.
+    fn enter(&self, cursor: &mut Cursor, site: Value, operands: &[Values]) {
+        let named = self.named.map(|item| item.map(|position| position.get(cursor)));
+        self.reporter.fault(cursor, (site, named), operands, self.has_barriers);
+        self.state.set_to(cursor, ABANDONED);
     }
 
     /// Whether any lane of the subgroup has faulted. If so, all count as faulted: what the others
