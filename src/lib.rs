@@ -40,6 +40,7 @@ pub mod library;
 mod logging;
 mod module;
 pub mod npy;
+pub mod prelude;
 mod profile;
 mod queue;
 mod run;
@@ -54,8 +55,8 @@ pub use array::{
 pub use benchmark::BenchmarkDriver;
 pub use call::{Argument, Call};
 pub use element::{
-    Bool, Element, SmallFloat, bf16, double2, double3, double4, f8e4m3, f8e5m2, f16, float2,
-    float3, float4, half2, half3, half4, half8, int2, int3, int4,
+    Bool, Broadcast, Element, ShiftCount, SmallFloat, bf16, double2, double3, double4, f8e4m3,
+    f8e5m2, f16, float2, float3, float4, half2, half3, half4, half8, int2, int3, int4,
 };
 pub use error::{CompileError, Error, Result};
 pub use fill::fill;

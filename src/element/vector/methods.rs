@@ -1,0 +1,135 @@
+//! The methods of vectors: those of their lanes that keep the type, and those of geometry.
+
+use trilby_ir::{BinaryOp, UnaryOp};
+
+use super::lane::Lane;
+use super::*;
+
+macro_rules! unary {
+    ($name:ident: $($method:ident = $op:ident),*) => {$(
+        #[doc = concat!("`", stringify!($method), "` of each lane, as in a kernel.")]
+        #[inline]
+        pub fn $method(self) -> $name {
+            $name::lanewise([self], |[x]| x.unary(UnaryOp::$op))
+        }
+    )*};
+}
+
+macro_rules! binary {
+    ($name:ident: $($method:ident = $op:ident),*) => {$(
+        #[doc = concat!("`", stringify!($method), "` of each pair of lanes, as in a kernel.")]
+        #[inline]
+        pub fn $method(self, other: impl Broadcast<$name>) -> $name {
+            $name::lanewise([self, other.spread()], |[a, b]| a.binary(BinaryOp::$op, b))
+        }
+    )*};
+}
+
+/// Methods whose argument is one integer for all lanes.
+macro_rules! counted {
+    ($name:ident: $($method:ident($count:ty) = $op:ident),*) => {$(
+        #[doc = concat!("`", stringify!($method), "(n)` of each lane, as in a kernel.")]
+        pub fn $method(self, n: $count) -> $name {
+            $name::lanewise([self], |[x]| x.evaluate(BinaryOp::$op, n.into()))
+        }
+    )*};
+}
+
+macro_rules! common {
+    ($name:ident of $lane:ident) => {
+        unary!($name: abs = Abs, signum = Signum);
+        binary!($name: min = Min, max = Max);
+
+        /// The nearest value between `low` and `high` in each lane.
+        ///
+        /// # Panics
+        ///
+        /// Unless `low <= high` in every lane, where a kernel faults.
+        #[inline]
+        pub fn clamp(self, low: impl Broadcast<$name>, high: impl Broadcast<$name>) -> $name {
+            $name::lanewise([self, low.spread(), high.spread()], |[x, low, high]| x.clamped(low, high))
+        }
+
+        /// The sum of the lanes' products, from the first on.
+        #[inline]
+        pub fn dot(self, other: $name) -> $lane {
+            let [first, rest @ ..] = (self * other).lanes();
+            rest.into_iter().fold(first, |sum, product| sum.binary(BinaryOp::Add, product))
+        }
+    };
+}
+
+macro_rules! floats {
+    ($($lane:ident: $($name:ident)*;)*) => {$($(
+        impl $name {
+            common!($name of $lane);
+            unary! {
+                $name: floor = Floor, ceil = Ceil, round = Round, trunc = Trunc, sqrt = Sqrt,
+                rsqrt = Rsqrt, recip = Recip, exp = Exp, exp2 = Exp2, ln = Ln, log2 = Log2,
+                sin = Sin, cos = Cos, tan = Tan, tanh = Tanh
+            }
+            binary!($name: copysign = Copysign, powf = Powf, atan2 = Atan2);
+            counted!($name: powi(i32) = Powi);
+
+            /// `self * factor + addend`, with one rounding in each lane.
+            #[inline]
+            pub fn mul_add(self, factor: impl Broadcast<$name>, addend: impl Broadcast<$name>) -> $name {
+                $name::lanewise([self, factor.spread(), addend.spread()], |[a, b, c]| a.fused_mul_add(b, c))
+            }
+
+            /// Its Euclidean length.
+            #[inline]
+            pub fn length(self) -> $lane {
+                self.dot(self).unary(UnaryOp::Sqrt)
+            }
+        }
+    )*)*};
+}
+floats! {
+    f32: float2 float3 float4;
+    f64: double2 double3 double4;
+    f16: half2 half3 half4 half8;
+}
+
+macro_rules! integers {
+    ($($name:ident)*) => {$(
+        impl $name {
+            common!($name of i32);
+            binary! {
+                $name: wrapping_add = Add, wrapping_sub = Sub, wrapping_mul = Mul,
+                saturating_add = SaturatingAdd, saturating_sub = SaturatingSub,
+                div_euclid = DivEuclid, rem_euclid = RemEuclid
+            }
+            counted!($name: pow(u32) = Pow, rotate_left(u32) = RotateLeft, rotate_right(u32) = RotateRight);
+        }
+    )*};
+}
+integers!(int2 int3 int4);
+
+/// The methods of a vector of three lanes, and of the longer ones that start with it.
+macro_rules! spatial {
+    ($($three:ident: $($name:ident)*;)*) => {$(
+        impl $three {
+            /// The cross product.
+            #[inline]
+            pub fn cross(self, other: $three) -> $three {
+                let yzx = |v: $three| $three(v.y, v.z, v.x);
+                let zxy = |v: $three| $three(v.z, v.x, v.y);
+                yzx(self) * zxy(other) - zxy(self) * yzx(other)
+            }
+        }
+
+        $(impl $name {
+            /// The first three lanes.
+            pub const fn xyz(self) -> $three {
+                $three(self.x, self.y, self.z)
+            }
+        })*
+    )*};
+}
+spatial! {
+    float3: float3 float4;
+    double3: double3 double4;
+    half3: half3 half4 half8;
+    int3: int3 int4;
+}

@@ -1,0 +1,40 @@
+//! What kernels have in scope, for code that is also ordinary Rust on the host.
+//!
+//! ```
+//! use trilby::prelude::*;
+//!
+//! fn unit(v: float3) -> float3 {
+//!     v * v.dot(v).rsqrt()
+//! }
+//! assert_eq!(unit(float3(0.0, 4.0, 0.0)), float3(0.0, 1.0, 0.0));
+//! ```
+
+pub use crate::{
+    bf16, double2, double3, double4, f8e4m3, f8e5m2, f16, float2, float3, float4, half2, half3,
+    half4, half8, int2, int3, int4,
+};
+
+/// The methods that `f32` and `f64` have in a kernel, and lack in Rust.
+pub trait FloatMethods: sealed::Float {
+    /// `1.0 / self.sqrt()`, with both roundings.
+    fn rsqrt(self) -> Self;
+}
+
+mod sealed {
+    #[allow(unreachable_pub, reason = "it seals a public trait")]
+    pub trait Float {}
+}
+
+macro_rules! floats {
+    ($($float:ty)*) => {$(
+        impl sealed::Float for $float {}
+
+        impl FloatMethods for $float {
+            #[inline]
+            fn rsqrt(self) -> $float {
+                self.sqrt().recip()
+            }
+        }
+    )*};
+}
+floats!(f32 f64);
