@@ -7,7 +7,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Constant, Mutability, Name, Op, Scalar, Span, Table, Type};
+use crate::{Check, Constant, Mutability, Name, Op, Scalar, Span, Table, Type};
 
 /// A short list of values.
 pub type Values = SmallVec<[Value; 4]>;
@@ -161,6 +161,21 @@ impl Function {
     /// The constant integer or `bool` that `value` is.
     pub fn as_int(&self, value: Value) -> Option<i128> {
         self.as_constant(value).filter(|constant| !constant.ty().is_float()).map(Constant::as_int)
+    }
+
+    /// Whether `region` ends in an assertion that cannot hold, so that no sound launch runs it.
+    pub fn is_fault_path(&self, region: Region) -> bool {
+        self[region].insts.last().map(|&last| &self[last]).is_some_and(|last| {
+            matches!(last.op, Op::Check(Check::Assert(_)))
+                && self.as_int(last.operands[0]) == Some(0)
+        })
+    }
+
+    /// Whether all the code that `branch` holds is a [fault path](Function::is_fault_path).
+    pub fn only_faults(&self, branch: Inst) -> bool {
+        let arms = self[branch].op.regions();
+        let mut filled = arms.into_iter().filter(|&arm| !self[arm].insts.is_empty()).peekable();
+        filled.peek().is_some() && filled.all(|arm| self.is_fault_path(arm))
     }
 
     /// Whether `value` is memory itself and not a view made of it: a buffer parameter, a table,

@@ -11,10 +11,10 @@ use crate::analysis::integers::LaunchFacts;
 use crate::analysis::usage::Usage;
 use crate::analysis::workload::{Workload, WorkloadModel};
 use crate::runner::{Form, History, Insight, Pass, Role, Runner, Stage};
-use crate::stages::PROVE;
+use crate::stages::{MESSAGES, PROVE};
 use crate::transform::{
-    barriers, bounds, checks, fold, hoist, inline, lifetimes, number, promote, prune, scalars,
-    select, unroll, views, waits,
+    barriers, bounds, checks, fold, hoist, inline, lifetimes, messages, number, promote, prune,
+    scalars, select, unroll, views, waits,
 };
 use crate::{RangeKernel, map};
 
@@ -146,6 +146,9 @@ impl Compiled {
             select::run(&mut kernel.function);
             Ok(())
         })?;
+        if self.kernel.function.insts().any(|inst| messages::shows_values(&inst.op)) {
+            runner.rewrite(&MESSAGES, messages::run)?;
+        }
         Ok(runner)
     }
 

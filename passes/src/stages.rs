@@ -21,6 +21,7 @@ macro_rules! passes {
 
 passes! {
     PROVE: "prove", Source, "remove the checks that this launch's sizes and arguments prove";
+    MESSAGES: "messages", Source, "code sinking: compute what an assertion shows only once it has failed";
 
     PACK: "pack", Lowering, "copy what a contraction reads into the order in which neighbours read it";
     SPLIT: "split", Lowering, "loop fission: make a launch of a very long loop, and one of what follows it";

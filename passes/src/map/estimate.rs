@@ -169,6 +169,9 @@ impl<'a> Estimates<'a> {
 
     /// The cost of one run of `region`, in threads whose values differ by these `strides`.
     pub(super) fn cost(&self, region: Region, strides: &Strides) -> f64 {
+        if self.function.is_fault_path(region) {
+            return 0.0;
+        }
         self.function[region].insts.iter().map(|&inst| self.cost_of(inst, strides)).sum()
     }
 

@@ -54,7 +54,7 @@ impl FragmentAccess {
         let Some(stride) = stride else { return cursor.binary_int(BinaryOp::Add, first, rows) };
         let (least, message) = least_stride(self.stores, self.row);
         let is_enough = cursor.compare_int(CompareOp::Ge, stride, least.into());
-        cursor.emit(Op::Check(Check::assert(&message)), &[is_enough]);
+        cursor.emit(Op::Check(Check::assert(message)), &[is_enough]);
         // In 32 bits, a huge stride could wrap back into bounds.
         let [start, stride] = [first, stride].map(|x| cursor.cast(x, Scalar::I64));
         let down = cursor.binary_int(BinaryOp::Mul, stride, rows);

@@ -147,6 +147,7 @@ impl CostTable for Table<'_> {
 
     fn arm_share(&self, branch: Inst) -> f64 {
         match self.uniformity.diverges(branch) {
+            _ if self.function.only_faults(branch) => 0.0,
             _ if is_special_case(self.function, branch) => RARE,
             true => 0.7,
             false => 0.5,

@@ -26,7 +26,7 @@ impl Widener<'_> {
             let is_rare = branch.arms().iter().all(|&(arm, _)| function[arm].insts.is_empty());
             self.fork(condition, |this, taken| {
                 let arm = if taken { branch.then } else { branch.otherwise };
-                if (taken && is_rare) || this.is_special_case(inst, arm) {
+                if (taken && is_rare) || this.is_cold(inst, arm) {
                     this.builder.make_cold();
                 }
                 this.region(arm);
@@ -58,7 +58,7 @@ impl Widener<'_> {
         let (is_needed, mut given) = (self.builder.any(active), Vec::new());
         self.fork(is_needed, |this, taken| match others {
             _ if taken => {
-                if this.is_special_case(inst, arm) {
+                if this.is_cold(inst, arm) {
                     this.builder.make_cold();
                 }
                 this.region_under(Some(active), arm);
@@ -68,6 +68,10 @@ impl Widener<'_> {
             Some(others) => others.into(),
             None => given.iter().map(|&like| this.builder.zero(this.builder.ty(like))).collect(),
         })
+    }
+
+    fn is_cold(&self, branch: Inst, arm: Region) -> bool {
+        self.function.is_fault_path(arm) || self.is_special_case(branch, arm)
     }
 
     /// Whether `arm` is all the code of a branch inside one operation of the source. That is how the
