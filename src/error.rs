@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use trilby_backends::Fault;
-use trilby_ir::Diagnostic;
+use trilby_ir::{Diagnostic, FileNames, SourceFile, Span};
 
 /// A result whose error is trilby's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -74,7 +74,7 @@ impl fmt::Debug for Error {
 /// The builder's error, which has a position but no source text.
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Error {
-        CompileError::error(None, None, vec![diagnostic])
+        CompileError::in_files(&[], vec![diagnostic])
     }
 }
 
@@ -83,6 +83,7 @@ impl From<Diagnostic> for Error {
 #[error("{}", rendered.trim_end())]
 pub struct CompileError {
     diagnostics: Vec<Diagnostic>,
+    files: FileNames,
     rendered: String,
 }
 
@@ -92,24 +93,36 @@ impl CompileError {
         &self.diagnostics
     }
 
+    /// The name of the file that holds `span`, which is that of an error or of one of its labels.
+    /// An error of the builder has none.
+    pub fn file_of(&self, span: Span) -> Option<&str> {
+        self.files.get(span).map(|name| &**name)
+    }
+
+    /// `diagnostics`, whose spans are in `files`.
+    pub(crate) fn in_files(files: &[SourceFile], diagnostics: Vec<Diagnostic>) -> Error {
+        CompileError::error(FileNames::of(files), files, diagnostics)
+    }
+
+    /// The same where there may be `names` alone, as for a kernel from the builder.
     pub(crate) fn error(
-        file: Option<&str>,
-        text: Option<&str>,
+        names: FileNames,
+        files: &[SourceFile],
         diagnostics: Vec<Diagnostic>,
     ) -> Error {
-        let rendered = match (file, text) {
-            (Some(file), Some(text)) => trilby_frontends::kir::render(file, text, &diagnostics),
-            _ => diagnostics.iter().map(|error| without_source(file, error)).collect(),
+        let rendered = match files {
+            [] => diagnostics.iter().map(|error| without_source(&names, error)).collect(),
+            _ => trilby_frontends::kir::render_files(files, &diagnostics),
         };
-        Error::Compile(Box::new(CompileError { diagnostics, rendered }))
+        Error::Compile(Box::new(CompileError { diagnostics, files: names, rendered }))
     }
 }
 
 fn without_source(
-    file: Option<&str>,
+    names: &FileNames,
     Diagnostic { message, span, help, .. }: &Diagnostic,
 ) -> String {
-    let file = file.map_or("line ".into(), |file| format!("{file}:"));
+    let file = names.get(*span).map_or("line ".into(), |file| format!("{file}:"));
     let help = help.as_ref().map_or(String::new(), |help| format!("  = help: {help}\n"));
     format!("error: {message}\n  --> {file}{span}\n{help}")
 }

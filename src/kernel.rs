@@ -17,19 +17,15 @@ pub struct Kernel(Arc<Shared>);
 
 struct Shared {
     compiled: Arc<Compiled>,
-    text: Option<Text>,
+    defines: Defines,
     params: Vec<Param>,
     code: Mutex<Vec<(CodeKey, Arc<Executable>)>>,
     /// How many of its codes `TRILBY_DUMP` has written.
     dumped: AtomicU32,
 }
 
-/// What a kernel was read from.
-#[derive(Clone)]
-pub(crate) struct Text {
-    pub(crate) contents: Arc<str>,
-    pub(crate) defines: Arc<[(String, String)]>,
-}
+/// The overrides of `const`s and `type`s that a kernel was compiled under.
+pub(crate) type Defines = Arc<[(String, String)]>;
 
 /// Which of a kernel's executables is meant.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,7 +55,7 @@ impl Param {
 }
 
 impl Kernel {
-    pub(crate) fn new(compiled: Compiled, text: Option<Text>) -> Kernel {
+    pub(crate) fn new(compiled: Compiled, defines: Defines) -> Kernel {
         let mut buffers = compiled.usage().buffers.iter();
         let params = compiled.source().params().map(|(name, ty)| {
             let usage = if matches!(ty, Type::Buffer(..)) { buffers.next() } else { None };
@@ -69,7 +65,7 @@ impl Kernel {
         let params = params.collect();
         Kernel(Arc::new(Shared {
             compiled: Arc::new(compiled),
-            text,
+            defines,
             params,
             code: Mutex::default(),
             dumped: AtomicU32::new(0),
@@ -86,19 +82,8 @@ impl Kernel {
         &self.0.params
     }
 
-    /// The lines of its file. It has none if the builder made it.
-    pub(crate) fn lines(&self) -> Vec<&str> {
-        self.text().unwrap_or_default().trim_start_matches('\u{feff}').lines().collect()
-    }
-
-    /// The overrides of `const`s and `type`s that it was compiled under.
-    pub(crate) fn defines(&self) -> &[(String, String)] {
-        self.0.text.as_ref().map_or(&[], |text| &text.defines)
-    }
-
-    /// The text of its file, unless the builder made it.
-    fn text(&self) -> Option<&str> {
-        self.0.text.as_ref().map(|text| &*text.contents)
+    pub(crate) fn defines(&self) -> &Defines {
+        &self.0.defines
     }
 
     pub(crate) fn compiled(&self) -> &Arc<Compiled> {
@@ -109,7 +94,7 @@ impl Kernel {
     pub(crate) fn derived(&self, rewritten: trilby_ir::Kernel) -> Result<Kernel> {
         let compiled =
             trilby_passes::compile(rewritten).map_err(|error| self.error(error.into()))?;
-        Ok(Kernel::new(compiled, self.0.text.clone()))
+        Ok(Kernel::new(compiled, self.0.defines.clone()))
     }
 
     /// A device's error about this kernel, with its source if it has a place in that.
@@ -117,7 +102,8 @@ impl Kernel {
         let trilby_backends::Error::Compile(diagnostic) = error else {
             return Error::device(error);
         };
-        CompileError::error(Some(&self.0.compiled.source().file), self.text(), vec![*diagnostic])
+        let source = self.0.compiled.source();
+        CompileError::error(source.file_names(), &source.files, vec![*diagnostic])
     }
 
     /// The executable for `key`, which `load` makes the first time.

@@ -1,25 +1,25 @@
 //! From source text or the builder to compiled kernels.
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use trilby_frontends::kir;
+use trilby_ir::SourceFile;
 
-use crate::kernel::Text;
+use crate::kernel::Defines;
 use crate::{CompileError, Error, Kernel, Result, inspect};
 
 /// `.kir` text, with the definitions to compile it under.
 #[derive(Clone, Debug)]
 pub struct Source {
-    file: String,
-    text: Arc<str>,
+    root: SourceFile,
     defines: Vec<(String, String)>,
 }
 
 impl Source {
     /// `text`, which errors and faults say is in `file`.
     pub fn new(file: &str, text: &str) -> Source {
-        Source { file: file.into(), text: text.into(), defines: Vec::new() }
+        Source { root: SourceFile { name: file.into(), text: text.into() }, defines: Vec::new() }
     }
 
     /// The text of a file.
@@ -41,10 +41,9 @@ impl Source {
     pub fn compile(&self) -> Result<Module> {
         let defines: Vec<_> =
             self.defines.iter().map(|(name, value)| (&**name, &**value)).collect();
-        let parsed = kir::parse(&self.file, &self.text, &defines)
-            .map_err(|errors| CompileError::error(Some(&self.file), Some(&self.text), errors))?;
-        let text = Text { contents: self.text.clone(), defines: self.defines.clone().into() };
-        Module::compile(parsed, Some(&text))
+        let parsed = kir::parse(&self.root.name, &self.root.text, &defines)
+            .map_err(|errors| CompileError::in_files(std::slice::from_ref(&self.root), errors))?;
+        Module::compile(parsed, self.defines.clone().into())
     }
 }
 
@@ -70,7 +69,7 @@ impl Module {
 
     /// Compiles kernels from the [`builder`](crate::builder).
     pub fn from_kernels(kernels: impl IntoIterator<Item = trilby_ir::Kernel>) -> Result<Module> {
-        Module::compile(kernels, None)
+        Module::compile(kernels, Defines::default())
     }
 
     /// Its kernels, in the order of the source.
@@ -90,26 +89,22 @@ impl Module {
 
     fn compile(
         sources: impl IntoIterator<Item = trilby_ir::Kernel>,
-        text: Option<&Text>,
+        defines: Defines,
     ) -> Result<Module> {
         crate::logging::start();
-        let (mut kernels, mut errors, mut file) = (Vec::new(), Vec::new(), None);
+        let (mut kernels, mut errors, mut failed_in) = (Vec::new(), Vec::new(), None);
         for source in sources {
-            let own_file = source.file.clone();
+            let own = (source.file_names(), source.files.clone());
             match trilby_passes::compile(source) {
-                Ok(compiled) => kernels.push(Kernel::new(compiled, text.cloned())),
+                Ok(compiled) => kernels.push(Kernel::new(compiled, defines.clone())),
                 // Kernels that share a helper share its errors.
                 Err(error) if errors.contains(&error) => {}
-                Err(error) if *file.get_or_insert(own_file.clone()) == own_file => {
-                    errors.push(error)
-                }
+                Err(error) if *failed_in.get_or_insert(own.clone()) == own => errors.push(error),
                 Err(_) => break,
             }
         }
-        match file {
-            Some(file) => {
-                Err(CompileError::error(Some(&file), text.map(|text| &*text.contents), errors))
-            }
+        match failed_in {
+            Some((names, files)) => Err(CompileError::error(names, &files, errors)),
             None => {
                 kernels.iter().for_each(inspect::dump_if_asked);
                 Ok(Module { kernels })
@@ -140,8 +135,7 @@ impl Embedded {
     pub fn module(&self) -> &Module {
         self.module.get_or_init(|| {
             let parsed = kir::Module::parse_expanded(self.file, self.text, self.hygiene);
-            let text = Text { contents: self.text.into(), defines: Arc::default() };
-            let compiled = Module::compile(parsed.kernels, Some(&text));
+            let compiled = Module::compile(parsed.kernels, Defines::default());
             compiled
                 .ok()
                 .filter(|_| parsed.errors.is_empty())

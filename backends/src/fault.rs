@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use trilby_ir::{CallSite, Check, Constant, InlinedCalls, Kernel, Name, Piece, Span};
+use trilby_ir::{CallSite, Check, Constant, FileNames, InlinedCalls, Kernel, Name, Piece, Span};
 
 /// A failed check. If several work-items fail, it is that of any one of them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,7 +17,7 @@ pub struct Fault {
     pub recorded_launch: usize,
     /// The kernel's name.
     pub kernel: Name,
-    /// The file that holds it.
+    /// The file that holds the operation. For that of a call, see [`Fault::file_of`].
     pub file: Name,
     /// The operation's place in that file.
     pub span: Span,
@@ -29,6 +29,7 @@ pub struct Fault {
     pub work_item: [u32; 3],
     /// What else the sanitizer found in the launch. Other devices stop at one fault.
     pub others: Vec<Fault>,
+    pub(crate) files: FileNames,
 }
 
 impl Fault {
@@ -38,12 +39,12 @@ impl Fault {
         cause: Cause,
         work_item: [u32; 3],
     ) -> Fault {
-        Fault::in_file(kernel.name().clone(), kernel.file.clone(), place, cause, work_item)
+        Fault::in_files(kernel.name().clone(), kernel.file_names(), place, cause, work_item)
     }
 
-    pub(crate) fn in_file(
+    pub(crate) fn in_files(
         kernel: Name,
-        file: Name,
+        files: FileNames,
         Location { span, calls }: Location,
         cause: Cause,
         work_item: [u32; 3],
@@ -54,13 +55,19 @@ impl Fault {
             task,
             recorded_launch,
             kernel,
-            file,
+            file: files.get(span).cloned().unwrap_or_default(),
             span,
             calls,
             conflict_calls,
             work_item,
             others,
+            files,
         }
+    }
+
+    /// The name of the file that holds `span`, which is that of a call or of a race's other access.
+    pub fn file_of(&self, span: Span) -> &str {
+        self.files.get(span).unwrap_or(&self.file)
     }
 
     /// Makes it a fault of a larger range, in which that of its launch starts at `origin`.
@@ -81,7 +88,7 @@ impl fmt::Display for Fault {
         let Fault { cause, kernel, file, span, work_item: [x, y, z], others, .. } = self;
         let write_calls = |f: &mut fmt::Formatter<'_>, calls: &[CallSite]| {
             calls.iter().try_for_each(|CallSite { helper, span, .. }| {
-                write!(f, "\n  in `{helper}`, called at {file}:{span}")
+                write!(f, "\n  in `{helper}`, called at {}:{span}", self.file_of(*span))
             })
         };
         write!(f, "{cause}\n  --> {file}:{span}")?;
@@ -92,6 +99,7 @@ impl fmt::Display for Fault {
         }
         self.task.iter().try_for_each(|task| write!(f, "\n  in task `{task}`"))?;
         if let Cause::Race { other: Conflict { touch, span, work_item: [x, y, z] }, .. } = cause {
+            let file = self.file_of(*span);
             write!(f, "\n  that {touch} is at {file}:{span}, in work-item ({x}, {y}, {z})")?;
             write_calls(f, &self.conflict_calls)?;
         }
@@ -99,7 +107,7 @@ impl fmt::Display for Fault {
     }
 }
 
-/// A place in a kernel's file, and the calls that led to it.
+/// A place in a kernel's source, and the calls that led to it.
 pub(crate) struct Location {
     pub(crate) span: Span,
     pub(crate) calls: Vec<CallSite>,
@@ -183,7 +191,7 @@ pub enum Cause {
 pub struct Conflict {
     /// What it does.
     pub touch: Touch,
-    /// Its place in the kernel's file.
+    /// Its place, in the file that [`Fault::file_of`] names.
     pub span: Span,
     /// Its work-item's x, y and z.
     pub work_item: [u32; 3],

@@ -66,7 +66,7 @@ impl Listing {
             if line.is_fault_path != std::mem::replace(&mut was_fault_path, line.is_fault_path) {
                 text += if line.is_fault_path { "; fault path\n" } else { "; end of fault path\n" };
             }
-            let place = Some((line.span.line, line.span.inlined_at));
+            let place = Some((line.span.first_line(), line.span.inlined_at));
             match line.kind {
                 LineKind::Heading if text.is_empty() => text += &format!("; {}", line.text),
                 LineKind::Heading => text += &format!("\n; {}", line.text),

@@ -3,7 +3,9 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use trilby_ir::{Check, Constant, InlinedCalls, Inst, Kernel, Name, Op, Piece, Scalar, Span};
+use trilby_ir::{
+    Check, Constant, FileNames, InlinedCalls, Inst, Kernel, Name, Op, Piece, Scalar, Span,
+};
 
 use crate::fault::Location;
 use crate::{Cause, Fault};
@@ -11,7 +13,7 @@ use crate::{Cause, Fault};
 /// Every `Check` and `Print` of a kernel, in order.
 pub(crate) struct Sites {
     kernel: Name,
-    file: Name,
+    files: FileNames,
     span: Span,
     calls: InlinedCalls,
     numbers: FxHashMap<Inst, u32>,
@@ -37,8 +39,8 @@ impl Sites {
                 sites.push(Site { op: data.op.clone(), operands, span: data.span });
             }
         }
-        let (file, calls) = (kernel.file.clone(), kernel.calls.clone());
-        Sites { kernel: kernel.name().clone(), file, span: function.span, calls, numbers, sites }
+        let (files, calls) = (kernel.file_names(), kernel.calls.clone());
+        Sites { kernel: kernel.name().clone(), files, span: function.span, calls, numbers, sites }
     }
 
     /// The number of a `Check` or a `Print`.
@@ -52,7 +54,7 @@ impl Sites {
         let Op::Check(check) = &site.op else { unreachable!("site {number} is a check") };
         let cause = Cause::of(check, &site.values(bits));
         let place = Location::of(site.span, &self.calls);
-        Fault::in_file(self.kernel.clone(), self.file.clone(), place, cause, work_item)
+        Fault::in_files(self.kernel.clone(), self.files.clone(), place, cause, work_item)
     }
 
     /// Whether site `number` only looks at the clock.
@@ -63,7 +65,7 @@ impl Sites {
     /// The fault of a launch whose time is up while none of its work-items runs.
     pub(crate) fn expiry(&self) -> Fault {
         let place = Location::of(self.span, &self.calls);
-        Fault::in_file(self.kernel.clone(), self.file.clone(), place, Cause::TimeLimit, [0; 3])
+        Fault::in_files(self.kernel.clone(), self.files.clone(), place, Cause::TimeLimit, [0; 3])
     }
 
     /// The line of print `number`. Only the low bits of each operand matter.

@@ -15,7 +15,7 @@ use crate::{Diagnostic, Name, Span};
 pub struct CallSite {
     /// The helper's name.
     pub helper: Name,
-    /// The call's place in the kernel's file.
+    /// The call's place.
     pub span: Span,
 }
 

@@ -38,6 +38,12 @@ impl Span {
         Span { end_line: end.end_line, end_column: end.end_column, ..self }
     }
 
+    /// The line on which it starts.
+    #[doc(hidden)]
+    pub fn first_line(self) -> SourceLine {
+        SourceLine { file: self.file, number: self.line }
+    }
+
     /// The text alone, which is the same for every copy of it.
     #[doc(hidden)]
     pub fn written(self) -> Span {
@@ -48,6 +54,22 @@ impl Span {
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.line, self.column)
+    }
+}
+
+/// A line of one of a kernel's files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    /// The file, as in a [`Span`].
+    pub file: u16,
+    /// Its number there, from 1. Line 0 is nowhere.
+    pub number: u32,
+}
+
+impl SourceLine {
+    /// Its first character.
+    pub fn start(self) -> Span {
+        Span { file: self.file, ..Span::point(self.number, 1) }
     }
 }
 

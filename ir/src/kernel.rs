@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Function, InlinedCalls, InstData, Name, Op, Type};
+use crate::{Function, InlinedCalls, InstData, Name, Op, Span, Type};
 
 /// What `#[kernel(..)]` says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,6 +20,22 @@ pub struct SourceFile {
     pub name: Name,
     /// All of its text.
     pub text: Arc<str>,
+}
+
+/// The names of some [`SourceFile`]s without their text, for an error to keep.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FileNames(Arc<[Name]>);
+
+impl FileNames {
+    /// Those of `files`.
+    pub fn of(files: &[SourceFile]) -> FileNames {
+        FileNames(files.iter().map(|file| file.name.clone()).collect())
+    }
+
+    /// That of the file which `span` is in.
+    pub fn get(&self, span: Span) -> Option<&Name> {
+        self.0.get(usize::from(span.file))
+    }
 }
 
 /// A function with its options. It holds the helpers, structs and tables that it uses.
@@ -66,6 +82,27 @@ impl Kernel {
     /// Its name.
     pub fn name(&self) -> &Name {
         &self.function.name
+    }
+
+    /// The name of the file that a span gives as `file`.
+    #[doc(hidden)]
+    pub fn file_name(&self, file: u16) -> &Name {
+        self.files.get(usize::from(file)).map_or(&self.file, |file| &file.name)
+    }
+
+    /// The same, unless the kernel is declared in that file, where a line's number says enough.
+    #[doc(hidden)]
+    pub fn foreign_file_name(&self, file: u16) -> Option<&Name> {
+        (file != self.function.span.file).then(|| self.file_name(file))
+    }
+
+    /// The names of its files, which outlast it.
+    #[doc(hidden)]
+    pub fn file_names(&self) -> FileNames {
+        match &*self.files {
+            [] => FileNames([self.file.clone()].into()),
+            files => FileNames::of(files),
+        }
     }
 
     /// The name and type of each parameter that takes an argument: all but the context.

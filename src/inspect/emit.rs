@@ -3,8 +3,10 @@
 use std::str::FromStr;
 
 use trilby_backends::{Format, Listing, Trace};
+use trilby_ir::Span;
 
 use super::Inspection;
+use super::lines::Lines;
 use crate::{Accelerator, Error, Kernel, Result};
 
 /// The most of a line of source that a listing quotes.
@@ -74,17 +76,24 @@ impl Kernel {
 
     /// `listing` as text, with the lines of the source as comments.
     fn annotated(&self, listing: &Listing) -> String {
-        let (lines, calls) = (self.lines(), &self.compiled().kernel().calls);
+        let kernel = self.compiled().kernel();
+        let lines = Lines::of(kernel);
+        let place = |span: Span| match kernel.foreign_file_name(span.file) {
+            Some(file) => format!("{} of {file}", span.line),
+            None => span.line.to_string(),
+        };
         listing.annotated(|span| {
-            let mut words = format!("line {}", span.line);
-            words.extend(calls.chain(span).map(|call| format!(", called at {}", call.span.line)));
-            if let Some(text) = lines.get(span.line.checked_sub(1)? as usize) {
+            (span.line > 0).then_some(())?;
+            let mut words = format!("line {}", place(span));
+            words.extend(
+                kernel.calls.chain(span).map(|call| format!(", called at {}", place(call.span))),
+            );
+            if let Some(text) = lines.text(span.first_line()) {
                 // A line of any length may be quoted at each of its instructions.
-                let shown = text.trim().chars().take(QUOTED_CHARACTERS);
                 words += ": ";
-                words.extend(shown.map(|symbol| if symbol.is_control() { ' ' } else { symbol }));
+                words.extend(text.trim().chars().take(QUOTED_CHARACTERS));
             }
-            Some(words)
+            Some(words.replace(char::is_control, " "))
         })
     }
 }

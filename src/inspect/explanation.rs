@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
-use trilby_ir::Span;
 use trilby_ir::limits::with_deep_stack;
+use trilby_ir::{SourceLine, Span};
 use trilby_passes::explain::{Findings, Remarks, Share};
 
 use super::inspection::{Inspection, Target};
+use super::lines::Lines;
 use crate::{DeviceKind, Kernel};
 
 /// What the compiler found in a kernel and did to it. It prints as `trilby dump --explain` does.
@@ -37,12 +38,15 @@ pub struct Section {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Remark {
+    /// The file that holds the line, or else the kernel.
+    pub file: String,
     /// The line's number, unless this is about the whole kernel.
     pub line: Option<u32>,
     /// The line's text. A kernel from the builder has none.
     pub source: String,
     /// The sentences.
     pub sentences: Vec<String>,
+    pub(super) place: SourceLine,
 }
 
 /// The least share of the time for which a line is listed, and a kind of work on it.
@@ -74,7 +78,8 @@ impl Inspection {
     }
 
     pub(super) fn explanation(&self, findings: &Findings) -> Explanation {
-        let (compiled, lines) = (self.kernel.compiled(), self.kernel.lines());
+        let compiled = self.kernel.compiled();
+        let lines = Lines::of(compiled.source());
         let launched = self.traces().find_map(|trace| trace.stages().first());
         let checks = with_deep_stack(|| {
             findings.checks(compiled.kernel(), launched.map(|stage| &stage.kernel))
@@ -103,7 +108,7 @@ impl Inspection {
                 Section { title, remarks: by_line(remarks, &lines) }
             });
         let sections = costs.chain(others).filter(|section| !section.remarks.is_empty()).collect();
-        Explanation { file: compiled.source().file.to_string(), sections }
+        Explanation { file: own_file(&lines), sections }
     }
 }
 
@@ -141,10 +146,10 @@ impl Target {
 }
 
 /// The lines that take most time, each with the kinds of work that do. `shares` are dearest first.
-fn dearest(shares: &[Share], lines: &[&str]) -> Vec<Remark> {
-    let mut grouped = BTreeMap::<u32, (f64, Vec<String>)>::new();
+fn dearest(shares: &[Share], lines: &Lines) -> Vec<Remark> {
+    let mut grouped = BTreeMap::<SourceLine, (f64, Vec<String>)>::new();
     for Share { span, what, advice, fraction } in shares {
-        let (total, sentences) = grouped.entry(span.line).or_default();
+        let (total, sentences) = grouped.entry(span.first_line()).or_default();
         *total += fraction;
         if *fraction >= NOTABLE.1 {
             let advice =
@@ -168,22 +173,28 @@ fn dearest(shares: &[Share], lines: &[&str]) -> Vec<Remark> {
         .collect()
 }
 
-fn remark(line: u32, sentences: Vec<String>, lines: &[&str]) -> Remark {
-    let source = line.checked_sub(1).and_then(|index| lines.get(index as usize));
-    Remark {
-        line: (line > 0).then_some(line),
-        source: source.map_or("", |text| text.trim()).into(),
-        sentences,
-    }
+fn remark(place: SourceLine, sentences: Vec<String>, lines: &Lines) -> Remark {
+    let line = (place.number > 0).then_some(place.number);
+    let file = match line {
+        Some(_) => lines.kernel.file_name(place.file).to_string(),
+        None => own_file(lines),
+    };
+    let source = lines.text(place).unwrap_or_default().trim().into();
+    Remark { file, line, source, sentences, place }
+}
+
+/// The file in which the kernel is declared.
+fn own_file(Lines { kernel, .. }: &Lines) -> String {
+    kernel.file_name(kernel.function.span.file).to_string()
 }
 
 /// Inlining and unrolling repeat a sentence, which is then said once.
-fn by_line(remarks: Remarks, lines: &[&str]) -> Vec<Remark> {
-    let mut grouped = BTreeMap::<u32, Vec<String>>::new();
+fn by_line(remarks: Remarks, lines: &Lines) -> Vec<Remark> {
+    let mut grouped = BTreeMap::<SourceLine, Vec<String>>::new();
     let mut seen = HashSet::new();
     for (span, sentence) in remarks {
-        if seen.insert((span.line, sentence.clone())) {
-            grouped.entry(span.line).or_default().push(sentence);
+        if seen.insert((span.first_line(), sentence.clone())) {
+            grouped.entry(span.first_line()).or_default().push(sentence);
         }
     }
     grouped.into_iter().map(|(line, sentences)| remark(line, sentences, lines)).collect()
@@ -193,9 +204,9 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, section) in self.sections.iter().enumerate() {
             writeln!(f, "{}{}", if position == 0 { "" } else { "\n" }, section.title)?;
-            for Remark { line, source, sentences } in &section.remarks {
+            for Remark { file, line, source, sentences, .. } in &section.remarks {
                 if let Some(line) = line {
-                    writeln!(f, "  {}", format!("{}:{line}: {source}", self.file).trim_end())?;
+                    writeln!(f, "  {}", format!("{file}:{line}: {source}").trim_end())?;
                 }
                 let indent = if line.is_some() { "      " } else { "  " };
                 sentences.iter().try_for_each(|sentence| writeln!(f, "{indent}{sentence}"))?;

@@ -54,7 +54,7 @@ fn within_folder_of(kernel: &Kernel, write: impl FnOnce(&Path) -> io::Result<()>
     let Some(root) = root() else { return };
     // Kernels of one name, from other files or with other definitions, get folders of their own.
     let (source, mut hasher) = (kernel.compiled().source(), DefaultHasher::new());
-    (&source.file, with_deep_stack(|| listing(source)).lines).hash(&mut hasher);
+    (source.file_names(), with_deep_stack(|| listing(source)).lines).hash(&mut hasher);
     if let Err(cause) =
         write(&root.join(format!("{}-{:08x}", kernel.name(), hasher.finish() as u32)))
     {

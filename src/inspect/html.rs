@@ -1,6 +1,7 @@
 //! Gathers what the page shows of a launch.
 
 use super::Inspection;
+use super::lines::Lines;
 use super::page::{Code, Page, Stage};
 use crate::{DeviceKind, Emit, Kernel};
 
@@ -47,8 +48,8 @@ impl Inspection {
         });
         let page = Page {
             name: kernel.name(),
-            source: &kernel.lines(),
-            start: kernel.compiled().source().function.span.line,
+            source: &Lines::of(kernel.compiled().source()),
+            start: kernel.compiled().source().function.span.first_line(),
             defines: kernel.defines(),
             calls: &kernel.compiled().kernel().calls,
             views: &findings.views,

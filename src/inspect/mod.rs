@@ -10,6 +10,7 @@ mod explanation;
 mod folder;
 mod html;
 mod inspection;
+mod lines;
 mod page;
 mod sketch;
 

@@ -7,11 +7,13 @@ mod child;
 mod common;
 mod elements;
 mod faults;
+mod files;
 mod float_modes;
 mod footprints;
 mod graphs;
 mod large_graphs;
 mod launches;
+mod messages;
 mod modules;
 mod products;
 mod programs;
@@ -22,6 +24,9 @@ mod sums;
 mod support;
 mod time_limits;
 mod transfers;
+#[path = "../support/two_files.rs"]
+mod two_files;
+mod vectors;
 
 fn main() -> std::process::ExitCode {
     child::run_if_asked().unwrap_or_else(|| {
@@ -32,11 +37,13 @@ fn main() -> std::process::ExitCode {
             child::trials,
             elements::trials,
             faults::trials,
+            files::trials,
             float_modes::trials,
             footprints::trials,
             graphs::trials,
             large_graphs::trials,
             launches::trials,
+            messages::trials,
             modules::trials,
             programs::trials,
             products::trials,
@@ -44,6 +51,7 @@ fn main() -> std::process::ExitCode {
             sums::trials,
             time_limits::trials,
             transfers::trials,
+            vectors::trials,
         ];
         support::run(groups.iter().flat_map(|trials| trials()).collect())
     })

@@ -69,7 +69,7 @@ fn long() -> String {
     kernel(&format!("#[kernel] fn k(kc: KernelContext, a: &mut Array<f32>) {{ let mut x = a.get(kc.x);\n{steps}a.set(kc.x, x); }}")).html()
 }
 
-pub(crate) fn trials() -> [Trial; 3] {
+pub(crate) fn trials() -> [Trial; 4] {
     let passes = expect![[r#"
         text stays text:
           sample · trilby
@@ -200,7 +200,28 @@ pub(crate) fn trials() -> [Trial; 3] {
         scrolling draws more:
           true
     "#]];
+    let files = expect![[r#"
+        the files that have lines of the kernel:
+          main.kir
+          <b>util.kir
+        elements that their names made:
+          0
+        those lines:
+          3 | fn k(kc: KernelContext, a: &mut Array<i32>, i: i32) {
+          4 | a.set(a.get(0), util::at(a, i));
+          3 | pub fn at(a: &mut Array<i32>, i: i32) -> i32 {
+          4 | a.get(i)
+        remarks:
+          3 | fn k(kc: KernelContext, a: &mut Array<i32>, i: i32) {
+          4 | a.get(i) | <b>util.kir
+          4 | a.set(a.get(0), util::at(a, i));
+        the helper's line is chosen alone:
+          4 | a.get(i)
+        and its code names its file:
+          <b>util.kir:4
+    "#]];
     [
+        trial("files", || crate::files::kernel().html(), include_str!("visits/files.js"), files),
         trial("passes", || kernel(SAMPLE).html(), include_str!("visits/passes.js"), passes),
         trial("helpers_and_code", with_helpers, include_str!("visits/helpers.js"), helpers),
         trial("long_code_is_drawn_lazily", long, include_str!("visits/long.js"), lazily),

@@ -1,6 +1,7 @@
 //! The explanation, the page and the dumps that a program can ask for.
 
 mod browser;
+mod files;
 mod launches;
 mod listings;
 mod mappings;
@@ -8,6 +9,8 @@ mod mappings;
 mod support;
 #[path = "../support/traces.rs"]
 mod traces;
+#[path = "../support/two_files.rs"]
+mod two_files;
 
 use std::process::{Command, ExitCode};
 
@@ -189,7 +192,7 @@ fn a_kernel_without_text() {
     let kernel = Module::from_kernels([built.unwrap()]).unwrap().kernels()[0].clone();
     let expected = format!("Views\n  {}:{line}:\n      `v` shows the elements of `out`\n", file!());
     assert!(kernel.explain().to_string().contains(&expected));
-    assert!(kernel.html().contains(r#""source":[]"#));
+    assert!(kernel.html().contains(r#""files":[]"#));
 }
 
 fn a_file_reads_alike_however_it_is_saved() {
@@ -233,6 +236,8 @@ fn main() -> ExitCode {
         it_says_how_subgroups_work,
         a_kernel_without_text,
         a_file_reads_alike_however_it_is_saved,
+        files::remarks_name_their_files,
+        files::listings_quote_each_file,
         launches::the_explanation_agrees_with_the_code,
         launches::exact_roots_and_divisions_lead_the_costs,
         launches::a_call_is_inspected_with_its_own_sizes,

@@ -16,7 +16,7 @@ use std::collections::TryReserveError;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use trilby_ir::{Name, Scalar, Span};
+use trilby_ir::{Name, Scalar, SourceLine, Span};
 
 use super::code::{Code, Position};
 use super::memory::{Address, Origin};
@@ -184,9 +184,11 @@ impl<'c> Sanitizer<'c> {
     pub(super) fn finish(self, ended: Option<Fault>) -> Option<Fault> {
         let mut faults = self.findings.faults;
         // A read that comes too early for want of a barrier is one mistake, and that is the race.
-        let racing: FxHashSet<(Name, u32)> = faults.iter().flat_map(racing_lines).collect();
+        let racing: FxHashSet<(Name, SourceLine)> = faults.iter().flat_map(racing_lines).collect();
         faults.retain(|fault| match &fault.cause {
-            Cause::Unwritten { origin, .. } => !racing.contains(&(origin.clone(), fault.span.line)),
+            Cause::Unwritten { origin, .. } => {
+                !racing.contains(&(origin.clone(), fault.span.first_line()))
+            }
             _ => true,
         });
         let mut faults = faults.into_iter().chain(ended);
@@ -194,9 +196,9 @@ impl<'c> Sanitizer<'c> {
     }
 }
 
-fn racing_lines(fault: &Fault) -> Vec<(Name, u32)> {
+fn racing_lines(fault: &Fault) -> Vec<(Name, SourceLine)> {
     let Cause::Race { origin, other, .. } = &fault.cause else { return Vec::new() };
-    [fault.span, other.span].map(|span| (origin.clone(), span.line)).into()
+    [fault.span, other.span].map(|span| (origin.clone(), span.first_line())).into()
 }
 
 /// The first case of each mistake.
@@ -206,7 +208,7 @@ struct Findings<'c> {
     site_numbers: FxHashMap<Position, u32>,
     faults: Vec<Fault>,
     /// The origin and the line of each, and for a race the later of its two lines.
-    known: FxHashSet<(Name, u32, Option<u32>)>,
+    known: FxHashSet<(Name, SourceLine, Option<SourceLine>)>,
 }
 
 impl Findings<'_> {
@@ -219,8 +221,9 @@ impl Findings<'_> {
     }
 
     fn race(&mut self, event: Event, origin: &Name, element: u64, touch: Touch, mark: &Mark) {
-        let (line, span) = (self.span(event.site).line, self.span(mark.site));
-        if self.known.insert((origin.clone(), line.min(span.line), Some(line.max(span.line)))) {
+        let span = self.span(mark.site);
+        let [own, theirs] = [self.span(event.site), span].map(Span::first_line);
+        if self.known.insert((origin.clone(), own.min(theirs), Some(own.max(theirs)))) {
             let other = Conflict { touch, span, work_item: mark.item };
             let cause = Cause::Race { origin: origin.clone(), element, touch: event.touch, other };
             let conflict_calls = self.location(mark.site).calls;
@@ -229,7 +232,7 @@ impl Findings<'_> {
     }
 
     fn unwritten(&mut self, event: Event, origin: &Name, element: u64) {
-        if self.known.insert((origin.clone(), self.span(event.site).line, None)) {
+        if self.known.insert((origin.clone(), self.span(event.site).first_line(), None)) {
             self.faults
                 .push(self.fault(event, Cause::Unwritten { origin: origin.clone(), element }));
         }

@@ -1,10 +1,12 @@
 //! Takes the items of a file through the stages, each after those that it uses.
 
+use std::sync::Arc;
+
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{Diagnostic, Kernel, Name, Span, limits};
+use trilby_ir::{Diagnostic, Kernel, Name, SourceFile, Span, limits};
 
 use super::check::{self, Globals};
 use super::errors::{Errors, error, listed};
@@ -42,7 +44,10 @@ impl Module {
             let mut errors = Errors::default();
             let module = syntax::parse(text, &mut errors)
                 .map(|items| Compiler::new(file, hygiene, &mut errors).compile(items, defines));
-            Module { errors: errors.into_sorted(), ..module.unwrap_or_default() }
+            let mut module = Module { errors: errors.into_sorted(), ..module.unwrap_or_default() };
+            let files: Arc<[_]> = [SourceFile { name: file.into(), text: text.into() }].into();
+            module.kernels.iter_mut().for_each(|kernel| kernel.files = files.clone());
+            module
         })
     }
 }

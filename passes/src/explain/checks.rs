@@ -5,13 +5,13 @@
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
-use trilby_ir::{Check, Function, InstData, Op, Region, Span, Value};
+use trilby_ir::{Check, Function, InstData, Op, Region, SourceLine, Value};
 
 use super::remark::Remarks;
 use crate::analysis::flow;
 
 /// A line, and the words for its checks of one kind: those before a plural's `s`, and those after.
-type Kind = (u32, &'static str, String);
+type Kind = (SourceLine, &'static str, String);
 
 fn kind(inst: &InstData) -> Option<Kind> {
     let Op::Check(check) = &inst.op else { return None };
@@ -23,7 +23,7 @@ fn kind(inst: &InstData) -> Option<Kind> {
         Check::Clamp => ("check", " of `clamp`".into()),
         Check::Assert(_) | Check::TimeLimit => ("assertion", String::new()),
     };
-    Some((inst.span.line, noun, object))
+    Some((inst.span.first_line(), noun, object))
 }
 
 #[derive(Default)]
@@ -64,7 +64,9 @@ impl History {
         let (last, mut sources) = (launched.unwrap_or(last), SecondaryMap::new());
         trace(last, last.body(), &mut sources);
         for (inst, kind) in last.insts().filter_map(|inst| Some((inst, kind(inst)?))) {
-            let fate = match computed(last, &inst.operands, &sources) {
+            let Op::Check(check) = &inst.op else { continue };
+            let (tested, _) = check.split_operands(&inst.operands);
+            let fate = match computed(last, tested, &sources) {
                 Source::Launch if launched.is_some() => {
                     "left to the launch, and kept: its sizes and arguments do not prove it".into()
                 }
@@ -82,7 +84,7 @@ impl History {
         }
         let remark = |(((line, noun, object), fate), count): ((Kind, String), usize)| {
             let plural = if count == 1 { "" } else { "s" };
-            (Span::point(line, 1), format!("{count} {noun}{plural}{object} {fate}"))
+            (line.start(), format!("{count} {noun}{plural}{object} {fate}"))
         };
         fates.into_iter().map(remark).collect()
     }

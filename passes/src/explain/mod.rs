@@ -29,7 +29,7 @@ impl Findings {
         let mut reason = "nothing needs what it guards";
         match pass.shows {
             Some(Insight::Views) => self.views = Views::of(&kernel.function),
-            Some(Insight::Buffers) => self.buffers = buffers::remarks(&kernel.function),
+            Some(Insight::Buffers) => self.buffers = buffers::remarks(kernel),
             Some(Insight::Removal(own)) => reason = own,
             None => {}
         }

@@ -43,10 +43,11 @@ pub fn shares(stages: &[Arc<Stage>], core: &Function, costs: &Costs) -> Vec<Shar
             .or_else(|| access(core, inst))
             .or_else(|| operations.get(&cost.span).cloned());
         let (what, advice) = kind.unwrap_or_else(|| (plain(inst).into(), None));
-        let position = *positions.entry((cost.span.line, what.clone())).or_insert_with(|| {
-            shares.push(Share { span: cost.span, what, advice, fraction: 0.0 });
-            shares.len() - 1
-        });
+        let position =
+            *positions.entry((cost.span.first_line(), what.clone())).or_insert_with(|| {
+                shares.push(Share { span: cost.span, what, advice, fraction: 0.0 });
+                shares.len() - 1
+            });
         shares[position].fraction += cost.total() / total;
     }
     shares.sort_by(|a, b| b.fraction.total_cmp(&a.fraction));

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use trilby_ir::Span;
 use trilby_passes::explain::Views;
 
+use super::sources::Sources;
 use super::trails::{Crossing, Trails};
 
 /// For each line, and each such word's [offset](Word::offset) in it, the steps that it leads to.
@@ -18,19 +19,17 @@ const NEAR: usize = 64;
 
 /// A view is clicked where it is used, where it is made, where a `let` names it, and where a call
 /// takes or gives it.
-pub(super) fn of(lines: &[&str], views: &Views, trails: &mut Trails) -> Buttons {
+pub(super) fn of(sources: &Sources, views: &Views, trails: &mut Trails) -> Buttons {
     let (mut buttons, mut words_by_line) = (Buttons::new(), HashMap::new());
     let mut add = |span: Span, step: usize, choose: Choice| {
-        let Some(text) = span.line.checked_sub(1).and_then(|index| lines.get(index as usize))
-        else {
-            return;
-        };
-        let words = words_by_line.entry(span.line).or_insert_with(|| words(text));
+        let Some(text) = sources.lines.text(span.first_line()) else { return };
+        let line = sources.number(span.first_line());
+        let words = words_by_line.entry(line).or_insert_with(|| words(text));
         let first = words.partition_point(|word| word.column < span.column);
         let last = words
             .partition_point(|word| (span.line, word.column) < (span.end_line, span.end_column));
         if let Some(offset) = choose(&words[..first], &words[first..last.max(first)]) {
-            buttons.entry(span.line).or_default().entry(offset).or_default().insert(step);
+            buttons.entry(line).or_default().entry(offset).or_default().insert(step);
         }
     };
     let is_made = |view: usize| !views.all[view].from.is_empty();

@@ -5,27 +5,29 @@
 
 mod buttons;
 mod places;
+mod sources;
 mod trails;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use similar::DiffTag;
 use trilby_backends::{Line, LineKind, Listing};
-use trilby_ir::{InlinedCalls, print};
+use trilby_ir::{InlinedCalls, SourceLine, print};
 use trilby_passes::explain::Views;
 
 use self::places::Places;
+use self::sources::Sources;
 use self::trails::Trails;
+use super::lines::Lines;
 use super::{Explanation, Remark, Section, diff};
 
 /// All that a page shows.
 pub(super) struct Page<'a> {
     /// The kernel's name.
     pub(super) name: &'a str,
-    /// The lines of its file. A kernel from the builder has none.
-    pub(super) source: &'a [&'a str],
+    pub(super) source: &'a Lines<'a>,
     /// The line at which it is declared.
-    pub(super) start: u32,
+    pub(super) start: SourceLine,
     pub(super) defines: &'a [(String, String)],
     /// The calls that every span here refers to.
     pub(super) calls: &'a InlinedCalls,
@@ -57,21 +59,24 @@ pub(super) struct Code<'a> {
 
 impl Page<'_> {
     pub(super) fn html(&self) -> String {
+        let sources = Sources::new(self.source);
         let mut texts =
-            Texts { places: Places::new(self.calls), elements: Vec::new(), latest: None };
-        let mut tabs = vec![explanation_tab(self.explanation)];
+            Texts { places: Places::new(self.calls, &sources), elements: Vec::new(), latest: None };
+        let mut tabs = vec![explanation_tab(self.explanation, &sources)];
         for stages in self.stages.chunk_by(|a, b| a.device == b.device) {
             tabs.extend(stages.iter().map(|stage| texts.stage_tab(stage)));
             let own = self.code.iter().filter(|code| code.device == stages[0].device);
             tabs.extend(own.map(|code| texts.code_tab(code)));
         }
-        let mut trails = Trails::new(self.views, self.calls);
-        let buttons = buttons::of(self.source, self.views, &mut trails);
+        let mut trails = Trails::new(self.views, self.calls, &sources);
+        let buttons = buttons::of(&sources, self.views, &mut trails);
+        let start = sources.number(self.start);
+        let used = texts.places.all.iter().map(|&[line, _]| line).chain([start]);
         let page = json!({
             "name": self.name,
             "file": self.explanation.file,
-            "source": self.source,
-            "start": self.start,
+            "files": sources.files_with(used),
+            "start": start,
             "defines": self.defines,
             "places": texts.places.all,
             "steps": trails.steps,
@@ -98,8 +103,8 @@ fn element(id: &str, data: &impl Serialize) -> String {
     format!("<script type=application/json id={id}>{}</script>\n", json.replace('<', "\\u003c"))
 }
 
-fn explanation_tab(explanation: &Explanation) -> Value {
-    let remark = |Remark { line, source, sentences }: &Remark| json!({ "line": line, "source": source, "sentences": sentences });
+fn explanation_tab(explanation: &Explanation, sources: &Sources) -> Value {
+    let remark = |Remark { place, source, sentences, .. }: &Remark| json!({ "line": sources.number(*place), "source": source, "sentences": sentences });
     let section = |Section { title, remarks }: &Section| json!({ "title": title, "remarks": remarks.iter().map(remark).collect::<Vec<_>>() });
     let sections: Vec<_> = explanation.sections.iter().map(section).collect();
     json!({ "kind": "explanation", "name": "explain", "device": null, "sections": sections })

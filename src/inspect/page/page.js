@@ -5,7 +5,7 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const [source, trail, stages] = ["source", "trail", "stages"].map((id) => document.getElementById(id));
 
 // The lines that became part of the kernel, in order, and the element of every line.
-const used = [...new Set(page.places.map(([line]) => line))].filter((line) => page.source[line - 1]).sort((a, b) => a - b);
+const used = [...new Set(page.places.map(([line]) => line))].filter(textOf).sort((a, b) => a - b);
 const lineElements = new Map();
 
 // The open tab, the line that stays chosen and the one under the pointer, and the line that the
@@ -86,7 +86,7 @@ function ways(numbers, seen) {
     const { line, text } = page.steps[number];
     const onward = sources(number);
     const isRepeat = seen.has(number) && onward.length > 0;
-    const item = tint(make("li", "line", gutter(line), prose(isRepeat ? `${text}, as above` : text)), line);
+    const item = tint(make("li", "line", gutter(line), prose(isRepeat ? `${text}, as above` : text), ...fileTag(line)), line);
     item.addEventListener("click", () => lineElements.get(line)?.scrollIntoView({ block: "nearest" }));
     list.append(item);
     lineElements.get(line)?.classList.add("traced");
@@ -117,12 +117,21 @@ function trace(numbers) {
 
 function drawSource() {
   const isUsed = new Set(used);
-  const defines = new Map(page.defines);
+  for (const file of page.files) {
+    if (page.files.length > 1) source.append(make("h2", "", file.name));
+    drawFile(file, isUsed);
+  }
+  if (!page.files.length) source.append(make("p", "note", "This kernel has no text, as the builder made it."));
+}
+
+function drawFile({ base, lines }, isUsed) {
+  // A definition overrides an item of the root file.
+  const defines = new Map(base ? [] : page.defines);
   // The text of a module in a Rust file starts with as many empty lines as come before it.
-  const first = page.source.findIndex(Boolean);
-  page.source.forEach((text, index) => {
+  const first = lines.findIndex(Boolean);
+  lines.forEach((text, index) => {
     if (index < first) return;
-    const line = index + 1;
+    const line = base + index + 1;
     const button = (token, offset) => {
       const steps = page.buttons[line]?.[offset];
       if (!steps) return null;
@@ -136,7 +145,6 @@ function drawSource() {
     if (isUsed.has(line)) Object.assign(tint(element, line), { tabIndex: -1 }).dataset.line = line;
     lineElements.set(line, source.appendChild(element));
   });
-  if (first < 0) source.append(make("p", "note", "This kernel has no text, as the builder made it."));
 }
 
 // The choice that an element of the source or of a tab stands for.

@@ -95,7 +95,7 @@ function explanationContents({ sections }) {
     if (title) return make("h2", "", title);
     const list = gather("ul", "", sentences.map((sentence) => make("li", "", prose(sentence))));
     if (!line) return make("div", "remark", list);
-    const remark = make("div", "remark", tint(make("p", "line", gutter(line), coloured(source, KIR)), line), list);
+    const remark = make("div", "remark", tint(make("p", "line", gutter(line), coloured(source, KIR), ...fileTag(line)), line), list);
     remark.dataset.line = line;
     return remark;
   };

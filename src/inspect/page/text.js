@@ -29,7 +29,7 @@ const grammar = (rules) =>
 const KIR = grammar({
   comment: /\/\/.*|\/\*.*?(?:\*\/|$)|#!?\[.*\]/u,
   string: /"(?:[^"\\]|\\.)*"?/u,
-  keyword: /\b(?:as|break|const|continue|else|false|fn|for|if|in|let|loop|match|mut|pub|return|struct|true|type|while)\b/u,
+  keyword: /\b(?:as|break|const|continue|else|enum|false|fn|for|if|impl|in|let|loop|match|mod|move|mut|pub|return|self|struct|trait|true|type|use|where|while)\b/u,
   type: /\b(?:bool|[iu](?:8|16|32|64)|b?f(?:16|32|64|8e\dm\d)|(?:float|double|int|half)\d|[A-Z]\w*[a-z]\w*)\b/u,
   number: /\d\w*(?:\.\d\w*(?:-\d+)?)?/u,
   call: /[\p{L}_][\p{L}\p{N}_]*(?=!?\(|::<)/u,
@@ -70,4 +70,18 @@ function tint(element, line) {
   return element;
 }
 
-const gutter = (line) => make("i", "", line || "");
+// The lines of all files are numbered in one sequence, in which each file's follow its `base`.
+const fileOf = (line) => page.files.findLast(({ base }) => base < line);
+const numberOf = (line) => line - (fileOf(line)?.base ?? 0);
+const textOf = (line) => fileOf(line)?.lines[numberOf(line) - 1];
+
+// Where a line is, unless that is the file of the kernel itself.
+const foreignName = (line) => (line && fileOf(line) !== fileOf(page.start) ? fileOf(line)?.name : undefined);
+
+function gutter(line) {
+  const [element, name] = [make("i", "", numberOf(line) || ""), foreignName(line)];
+  return name ? Object.assign(element, { title: name, className: "foreign" }) : element;
+}
+
+// The name of a line's file, if it needs one, as a list of elements.
+const fileTag = (line) => (foreignName(line) ? [make("small", "file", foreignName(line))] : []);

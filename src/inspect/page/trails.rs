@@ -9,6 +9,8 @@ use serde::Serialize;
 use trilby_ir::{CallSite, InlinedAt, InlinedCalls, Span};
 use trilby_passes::explain::Views;
 
+use super::sources::Sources;
+
 /// A view, or a call that one passes through.
 #[derive(Serialize)]
 pub(super) struct Step {
@@ -34,13 +36,18 @@ pub(super) struct Trails<'a> {
     pub(super) crossings: Vec<Crossing<'a>>,
     views: &'a Views,
     calls: &'a InlinedCalls,
+    sources: &'a Sources<'a>,
     ways: HashMap<(Option<InlinedAt>, usize), usize>,
 }
 
 impl<'a> Trails<'a> {
-    pub(super) fn new(views: &'a Views, calls: &'a InlinedCalls) -> Trails<'a> {
+    pub(super) fn new(
+        views: &'a Views,
+        calls: &'a InlinedCalls,
+        sources: &'a Sources,
+    ) -> Trails<'a> {
         let steps = views.all.iter().map(|view| Step {
-            line: view.span.line,
+            line: sources.number(view.span.first_line()),
             text: view.description.clone(),
             from: Vec::new(),
         });
@@ -49,6 +56,7 @@ impl<'a> Trails<'a> {
             crossings: Vec::new(),
             views,
             calls,
+            sources,
             ways: HashMap::new(),
         };
         for (number, view) in views.all.iter().enumerate() {
@@ -78,7 +86,8 @@ impl<'a> Trails<'a> {
             false => "passed to",
         };
         let (text, step) = (format!("{words} this call of `{}`", call.helper), self.steps.len());
-        self.steps.push(Step { line: call.span.line, text, from: vec![next] });
+        let line = self.sources.number(call.span.first_line());
+        self.steps.push(Step { line, text, from: vec![next] });
         self.crossings.push(Crossing {
             call,
             is_result,
