@@ -36,6 +36,9 @@ pub struct DeviceInfo {
     pub max_shared_bytes: u64,
     /// Whether it multiplies fragments as cooperative matrices, and not by ordinary code.
     pub has_matrix_units: bool,
+    /// Whether a strict `mul_add` of `f32` may have to test its operands to keep subnormals, so that
+    /// `mul_add_ftz` is quicker.
+    pub guards_mul_add: bool,
 }
 
 impl DeviceInfo {
@@ -52,6 +55,7 @@ impl DeviceInfo {
             max_group_items,
             max_shared_bytes,
             has_matrix_units: false,
+            guards_mul_add: false,
         }
     }
 }
@@ -67,7 +71,7 @@ impl fmt::Display for DeviceInfo {
 pub enum Subnormals {
     /// It keeps them.
     Kept,
-    /// It keeps them, except in a `mul_add` of `f32`.
+    /// It keeps them, except in a `mul_add_ftz` of `f32`.
     FlushedByMulAdd,
     /// It may take any as 0.
     Flushed,

@@ -13,7 +13,7 @@ pub fn fold(op: &Op, operands: &[Constant]) -> Option<Constant> {
         (&Op::Unary(op), &[x]) => Some(unary(op, x)),
         (&Op::Binary(op) | &Op::Reduce(op), &[a, b]) => binary(op, a, b),
         (&Op::Compare(op), &[a, b]) => Some(compare(op, a, b).into()),
-        (Op::MulAdd, &[a, b, c]) => Some(mul_add(a, b, c)),
+        (Op::MulAdd | Op::MulAddFtz, &[a, b, c]) => Some(mul_add(a, b, c)),
         (Op::Clamp, &[x, low, high]) => clamp(x, low, high),
         (&Op::Cast(ty), &[x]) => Some(x.cast(ty)),
         (&Op::Bitcast(ty), &[x]) => Some(Constant::from_bits(ty, x.bits())),

@@ -31,6 +31,8 @@ pub enum Op {
     Compare(CompareOp),
     /// `(a, b, c)`: `a.mul_add(b, c)`, with one rounding. Lane by lane on vectors.
     MulAdd,
+    /// `(a, b, c)`: `a.mul_add_ftz(b, c)`. The same, but a GPU may flush `f32` subnormals to zero.
+    MulAddFtz,
     /// `(x, low, high)`: `x.clamp(low, high)`. A fault unless `low <= high`. Lane by lane on vectors.
     Clamp,
     /// `(x)`: `x as T`, between any numbers, and from `bool` to an integer.
@@ -233,6 +235,7 @@ impl Op {
                 | Op::Reduce(_)
                 | Op::Compare(_)
                 | Op::MulAdd
+                | Op::MulAddFtz
                 | Op::Clamp
                 | Op::Cast(_)
                 | Op::Bitcast(_)

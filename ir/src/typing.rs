@@ -30,7 +30,9 @@ pub(crate) fn result_types(function: &Function, op: &Op, operands: &[Value]) -> 
         {
             one(Type::BOOL)
         }
-        (Op::MulAdd, &[a, b, c]) if a == b && a == c && a.lane()?.is_real() => one(a.clone()),
+        (Op::MulAdd | Op::MulAddFtz, &[a, b, c]) if a == b && a == c && a.lane()?.is_real() => {
+            one(a.clone())
+        }
         (Op::Clamp, &[a, b, c]) if a == b && a == c && a.lane()?.is_arithmetic() => one(a.clone()),
         (&Op::Cast(to), &[&Type::Scalar(from)])
             if from == to || to.is_int() || (to.is_float() && from != Scalar::Bool) =>

@@ -57,7 +57,7 @@ impl Case {
 
     /// Whether it takes vectors too.
     pub(crate) fn is_lanewise(&self) -> bool {
-        matches!(self.op, Op::Unary(_) | Op::Binary(_) | Op::MulAdd | Op::Clamp)
+        matches!(self.op, Op::Unary(_) | Op::Binary(_) | Op::MulAdd | Op::MulAddFtz | Op::Clamp)
             && self.result() == self.operands[0]
     }
 }
@@ -90,7 +90,7 @@ pub(crate) fn on(ty: Scalar) -> Vec<Case> {
         cases.push(Case::new(Op::Clamp, &[ty; 3]));
     }
     if ty.is_real() {
-        cases.push(Case::new(Op::MulAdd, &[ty; 3]));
+        cases.extend([Op::MulAdd, Op::MulAddFtz].map(|op| Case::new(op, &[ty; 3])));
         cases.push(Case {
             then: Some(Then::DivideOne),
             ..Case::new(Op::Unary(UnaryOp::Sqrt), &[ty])

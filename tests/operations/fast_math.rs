@@ -89,9 +89,9 @@ fn huge_angles_stay_in_range(machine: &Machine) -> Result<(), Failed> {
     batch::check_by(&machine, &probes, &|_, _, got, _| got.as_float().abs() <= 1.001)
 }
 
-type Formula = for<'b> fn([Val<'b>; 3]) -> Val<'b>;
+pub(crate) type Formula = for<'b> fn([Val<'b>; 3]) -> Val<'b>;
 
-fn kernel(formula: Formula, fast_math: bool) -> Kernel {
+pub(crate) fn kernel(formula: Formula, fast_math: bool) -> Kernel {
     let built = Builder::kernel("formula", |b| {
         b.options(KernelOptions { fast_math, ..KernelOptions::default() });
         b.context("kc");

@@ -115,9 +115,11 @@ pub(crate) fn hard(case: &Case, rng: &mut Rng) -> Option<Row> {
             vec![base, float((rng.f64() * 2.0 - 1.0) * reach / base.as_float().abs().log2())]
         }
         // The sum cancels.
-        Op::MulAdd if rng.bool() => vec![x, y, step(float(-x.as_float() * y.as_float()), steps)],
+        Op::MulAdd | Op::MulAddFtz if rng.bool() => {
+            vec![x, y, step(float(-x.as_float() * y.as_float()), steps)]
+        }
         // The product is a tie half of the time, which a small addend breaks.
-        Op::MulAdd => {
+        Op::MulAdd | Op::MulAddFtz => {
             vec![x, float(1.5), float(x.as_float() * spread * (-rng.f64() * 150.0).exp2())]
         }
         _ => return None,

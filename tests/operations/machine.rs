@@ -26,7 +26,7 @@ impl Machine {
         match self.guise.map_or(self.device.subnormals(), Guise::subnormals) {
             Subnormals::Kept => self.fast_math && self.device.has_own_memory(),
             Subnormals::FlushedByMulAdd => {
-                self.fast_math || (case.op == Op::MulAdd && case.result() == Scalar::F32)
+                self.fast_math || (case.op == Op::MulAddFtz && case.result() == Scalar::F32)
             }
             Subnormals::Flushed => true,
         }

@@ -16,6 +16,7 @@ mod native;
 #[path = "../support/mod.rs"]
 mod support;
 mod targets;
+mod underflow;
 
 use trilby_backends::{Device, DeviceKind};
 use trilby_ir::{Constant, Op, Scalar, UnaryOp};
@@ -69,8 +70,8 @@ fn main() -> std::process::ExitCode {
     trials.extend(support::on_every_device("known_values", |device| {
         known_values(&Machine::real(device))
     }));
-    trials
-        .extend([accuracy::trials(), fast_math::trials(), targets::trials()].into_iter().flatten());
+    let others = [accuracy::trials(), fast_math::trials(), targets::trials(), underflow::trials()];
+    trials.extend(others.into_iter().flatten());
     support::run(trials)
 }
 

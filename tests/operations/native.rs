@@ -133,7 +133,7 @@ macro_rules! float {
             Op::Binary(BinaryOp::Powf) => a.powf(b).into(),
             Op::Binary(BinaryOp::Powi) => a.powi($bits[1] as i32).into(),
             Op::Binary(BinaryOp::Atan2) => a.atan2(b).into(),
-            Op::MulAdd => a.mul_add(b, c).into(),
+            Op::MulAdd | Op::MulAddFtz => a.mul_add(b, c).into(),
             _ => common!($op, a, b, c),
         }
     }};
@@ -191,7 +191,7 @@ fn small(op: &Op, operands: &[Constant]) -> Constant {
             });
             if exponent < 0 { unary(UnaryOp::Recip, power) } else { power }
         }
-        Op::MulAdd => {
+        Op::MulAdd | Op::MulAddFtz => {
             let [a, b, c] = [0, 1, 2].map(|at| f64::from(widen(operands[at])));
             let (near, product) = (a.mul_add(b, c) as f32, a * b);
             let (large, little) = if product.abs() > c.abs() { (product, c) } else { (c, product) };

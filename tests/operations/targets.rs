@@ -26,12 +26,14 @@ pub(crate) struct Guise {
     skew: i128,
 }
 
+pub(crate) const FLUSHING_MUL_ADD: Guise = Guise {
+    name: "gpu_flushing_fma",
+    target: Target { flushing_mul_add: true, ..Target::GPU },
+    skew: 1,
+};
+
 pub(crate) const GUISES: [Guise; 5] = [
-    Guise {
-        name: "gpu_flushing_fma",
-        target: Target { flushing_mul_add: true, ..Target::GPU },
-        skew: 1,
-    },
+    FLUSHING_MUL_ADD,
     Guise { name: "gpu_high", target: Target::GPU, skew: 2 },
     Guise { name: "gpu_low", target: Target::GPU, skew: -2 },
     Guise { name: "gpu_unfused", target: Target { fused_mul_add: false, ..Target::GPU }, skew: 2 },
@@ -162,7 +164,7 @@ fn is_core(op: &Op, types: &[Scalar], target: Target) -> bool {
         Op::Compare(_) => int || real,
         Op::Cast(to) => !types[0].is_small_float() && !to.is_small_float(),
         Op::Check(_) => !types[0].is_small_float(),
-        Op::Unary(_) | Op::Binary(_) | Op::Clamp => false,
+        Op::Unary(_) | Op::Binary(_) | Op::MulAddFtz | Op::Clamp => false,
         _ => true,
     }
 }
@@ -176,7 +178,9 @@ fn only_the_core_is_left() -> Result<(), Failed> {
         .partition(|probe| probe.case.operands.iter().chain([&probe.case.result()]).any(is_wide));
     for (probes, allows_wide) in [(wide, true), (narrow, false)] {
         let compiled = trilby_passes::compile(batch::kernel(&probes))?;
-        for target in [Target::CPU, Target::GPU, Target { fused_mul_add: false, ..Target::GPU }] {
+        let unfused = Target { fused_mul_add: false, ..Target::GPU };
+        let flushing = Target { wide_types: false, ..FLUSHING_MUL_ADD.target };
+        for target in [Target::CPU, Target::GPU, unfused, flushing] {
             let function = lower(compiled.kernel(), &target)?.function;
             for InstData { op, operands, .. } in function.insts() {
                 let types: Vec<_> =

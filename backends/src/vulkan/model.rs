@@ -30,10 +30,12 @@ impl Model {
         let (name, detail) = ("a usual GPU".into(), "its shaders run on the interpreter".into());
         let mut profile = Profile::usual();
         profile.quirks.extend(options.simulate.into_iter().flat_map(Simulation::quirks));
+        profile.target.flushing_mul_add = options.simulate == Some(Simulation::Nvidia);
         let info = DeviceInfo {
             max_group_items: profile.max_group_threads,
             max_shared_bytes: 48 << 10,
             has_matrix_units: true,
+            guards_mul_add: profile.target.flushing_mul_add,
             ..DeviceInfo::host("gpu", DeviceKind::SoftwareGpu, name, detail)
         };
         Model { info, profile: Arc::new(profile), reshape: options.reshape }

@@ -41,6 +41,12 @@ impl<'b> Val<'b> {
         self.lanewise(Op::MulAdd, [self, self.like(factor), self.like(addend)])
     }
 
+    /// [`Val::mul_add`] of numbers, where a GPU may flush `f32` subnormals to zero.
+    #[track_caller]
+    pub fn mul_add_ftz(self, factor: impl Operand<'b>, addend: impl Operand<'b>) -> Val<'b> {
+        self.lanewise(Op::MulAddFtz, [self, self.like(factor), self.like(addend)])
+    }
+
     /// The nearest value between `low` and `high`.
     #[track_caller]
     pub fn clamp(self, low: impl Operand<'b>, high: impl Operand<'b>) -> Val<'b> {

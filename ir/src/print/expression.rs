@@ -87,6 +87,7 @@ impl Printer<'_> {
             Op::Binary(op) | Op::Reduce(op) => format!("{} {op} {}", operand(0), operand(1)),
             Op::Compare(op) => format!("{} {op} {}", operand(0), operand(1)),
             Op::MulAdd | Op::MultiplyFragments => self.method("mul_add", operands),
+            Op::MulAddFtz => self.method("mul_add_ftz", operands),
             Op::Clamp => self.method("clamp", operands),
             Op::Cast(ty) => format!("{} as {ty}", self.receiver(operands[0])),
             Op::Bitcast(ty) if ty.is_float() => format!("{ty}::from_bits({})", operand(0)),

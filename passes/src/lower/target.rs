@@ -11,8 +11,10 @@ pub struct Target {
     /// Whether it has a `MulAdd` that rounds once. If not, the core has none.
     pub fused_mul_add: bool,
     /// Whether that takes `f32` subnormals as 0, although its other arithmetic keeps them. The
-    /// maths functions then pass such an argument by it.
+    /// core then gives it only operands for which that does no harm, or is allowed.
     pub flushing_mul_add: bool,
+    /// Whether it has `f64` and `u64`, so that a routine on narrower types may compute in them.
+    pub wide_types: bool,
     /// Whether it has approximate `Exp2`, `Log2`, `Sin`, `Cos` and `RsqrtEstimate` on `f32`, which
     /// the core then uses under `fast_math`.
     pub approximations: bool,
@@ -43,6 +45,7 @@ impl Target {
         exact_division: true,
         fused_mul_add: true,
         flushing_mul_add: false,
+        wide_types: true,
         approximations: false,
         rough_estimates: false,
         half_casts: false,
@@ -58,6 +61,7 @@ impl Target {
         exact_division: false,
         fused_mul_add: true,
         flushing_mul_add: false,
+        wide_types: true,
         approximations: true,
         rough_estimates: false,
         half_casts: false,

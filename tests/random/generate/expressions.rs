@@ -225,7 +225,8 @@ impl Generator<'_> {
             4 | 5 => return format!("({a} * {})", self.factor(scalar, depth)),
             6 => {
                 return format!(
-                    "{a}.mul_add({}, {})",
+                    "{a}.{}({}, {})",
+                    self.pick(&["mul_add", "mul_add", "mul_add_ftz"]),
                     self.factor(scalar, depth),
                     self.value(ty, depth)
                 );

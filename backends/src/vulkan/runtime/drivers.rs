@@ -10,7 +10,8 @@ pub(super) struct Driver {
     pub(super) quirks: &'static [Quirk],
     /// Whether it may run a destroyed pipeline in place of a new one: see `eviction`.
     pub(super) runs_stale_pipelines: bool,
-    /// Whether it may obey `DenormPreserve` for `f32` without reporting that. A probe decides.
+    /// Whether it may obey `DenormPreserve` for `f32` without reporting that, and then perhaps not in a
+    /// multiply-add. A probe decides.
     pub(super) hides_denorm_preserve: bool,
 }
 

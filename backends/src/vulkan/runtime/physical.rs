@@ -87,6 +87,7 @@ impl Physical {
             max_group_items: limits.max_compute_work_group_invocations,
             max_shared_bytes: limits.max_compute_shared_memory_size.into(),
             has_matrix_units: false,
+            guards_mul_add: false,
         };
         let (features, float_modes, max_allocation, page_bytes, memory) = Default::default();
         let mut physical = Physical {
@@ -163,6 +164,7 @@ impl Physical {
         };
         self.page_bytes = host.min_imported_host_pointer_alignment;
         self.driver = Driver::of(two.driver_id);
+        self.info.guards_mul_add = self.driver.hides_denorm_preserve;
         let arrays = amd.shader_engine_count * amd.shader_arrays_per_engine_count;
         let cores = nvidia.shader_sm_count.max(arrays * amd.compute_units_per_shader_array);
         self.cores = (cores > 0).then_some(cores);
@@ -229,6 +231,7 @@ impl Physical {
     fn simulate(&mut self, simulation: Simulation) {
         self.info.kind = DeviceKind::Gpu;
         self.simulated_quirks = simulation.quirks();
+        self.info.guards_mul_add |= simulation == Simulation::Nvidia;
         if simulation == Simulation::MoltenVk {
             self.do_without(&[Feature::Float64, Feature::PromisedFma].into());
         }
@@ -261,10 +264,16 @@ impl Physical {
 
     pub(super) fn profile(&self) -> Profile {
         let has = |feature| self.features.contains(&feature);
-        let fragments = self.info.has_matrix_units;
+        let (fragments, flushing_mul_add) = (self.info.has_matrix_units, self.info.guards_mul_add);
         Profile {
             features: self.features.clone(),
-            target: Target { subgroups: has(Feature::Subgroups), fragments, ..Target::GPU },
+            target: Target {
+                subgroups: has(Feature::Subgroups),
+                fragments,
+                flushing_mul_add,
+                wide_types: has(Feature::Float64) && has(Feature::Int64),
+                ..Target::GPU
+            },
             subgroup_width: self.subgroups.map_or(LANES, |subgroups| subgroups.width),
             quirks: [self.driver.quirks, self.simulated_quirks].concat(),
             reconvergence: self.reconvergence,

@@ -82,7 +82,7 @@ fn fuses(device: &Vulkan, profile: &Profile) -> Result<bool, Error> {
     }
     let found = run(device, profile, &operands, |cursor, params| {
         let fuses = |pair: &[Value]| {
-            let residue = cursor.value(Op::MulAdd, &[pair[0], pair[0], pair[1]]);
+            let residue = cursor.value(Op::MulAddFtz, &[pair[0], pair[0], pair[1]]);
             exceeds(cursor, residue, 0)
         };
         params.chunks(2).map(fuses).collect()
@@ -119,7 +119,7 @@ fn keeps_subnormals(device: &Vulkan, profile: &Profile) -> Result<[bool; 3], Err
             let results = [
                 cursor.binary(BinaryOp::Add, tiny, tiny),
                 cursor.binary(BinaryOp::Mul, tiny, half),
-                cursor.value(Op::MulAdd, &[tiny, half, tiny]),
+                cursor.value(Op::MulAddFtz, &[tiny, half, tiny]),
             ];
             results.iter().map(|&float| cursor.value(Op::Bitcast(Scalar::U32), &[float])).collect()
         })?;

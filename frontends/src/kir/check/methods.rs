@@ -69,7 +69,7 @@ impl Checker<'_> {
             (matches!(ty, Ty::Vector(_, 3..)), &["xyz"]),
             (is_vector && lane.is_real(), &["length", "float_view"]),
             (lane.is_arithmetic(), &["clamp"]),
-            (lane.is_real(), &["mul_add"]),
+            (lane.is_real(), &["mul_add", "mul_add_ftz"]),
             (lane.is_float() && !is_vector, &["to_bits"]),
             (lane.is_int(), &WRAPPING.map(|(name, _)| name)),
             (lane == Scalar::Bool, &["select"]),
@@ -132,6 +132,10 @@ impl Checker<'_> {
             ("mul_add", _) => {
                 self.demand("mul_add", &receiver.ty, span, Scalar::is_real).then_some(())?;
                 self.ternary(receiver, call, ["factor", "addend"], |x| x[0].mul_add(x[1], x[2]))
+            }
+            ("mul_add_ftz", _) => {
+                self.demand("mul_add_ftz", &receiver.ty, span, Scalar::is_real).then_some(())?;
+                self.ternary(receiver, call, ["factor", "addend"], |x| x[0].mul_add_ftz(x[1], x[2]))
             }
             ("clamp", _) => {
                 self.demand("clamp", &receiver.ty, span, Scalar::is_arithmetic).then_some(())?;

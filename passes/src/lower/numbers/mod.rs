@@ -57,6 +57,7 @@ fn lower_function(function: &mut Function, mode: Mode) -> Result<(), Diagnostic>
             | Op::Binary(_)
             | Op::Compare(_)
             | Op::MulAdd
+            | Op::MulAddFtz
             | Op::Clamp
             | Op::Cast(_) => lowering.replace(cursor, &op, &operands).map(|value| smallvec![value]),
             _ => None,
@@ -102,6 +103,9 @@ impl Lowering {
                 let count = self.emit(cursor, Op::Cast(ty), &operands[1..]);
                 cursor.value(op.clone(), &[x, count])
             }
+            // The core's multiply-add is the device's, whether or not that flushes.
+            Op::MulAddFtz if self.mode.flushes_mul_add(ty) => cursor.value(Op::MulAdd, operands),
+            Op::MulAddFtz => self.emit(cursor, Op::MulAdd, operands),
             _ if self.mode.has(op, ty) => return None,
             _ if ty.is_small_float() && small::rounds_from_f32(op) => {
                 self.through_f32(cursor, op, operands)

@@ -27,6 +27,12 @@ impl Mode {
         self.fast_math || self.target.exact_division
     }
 
+    /// Whether the device's multiply-add on `ty` loses subnormals that the kernel must keep.
+    pub(super) fn flushes_mul_add(self, ty: Scalar) -> bool {
+        let Target { fused_mul_add, flushing_mul_add, .. } = self.target;
+        fused_mul_add && flushing_mul_add && ty == Scalar::F32 && !self.fast_math
+    }
+
     /// Whether the core has `op` with a first operand of type `ty`.
     pub(super) fn has(self, op: &Op, ty: Scalar) -> bool {
         use {BinaryOp::*, UnaryOp::*};
@@ -36,7 +42,7 @@ impl Mode {
             _ if ty.is_small_float() => false,
             Op::Cast(to) => !to.is_small_float(),
             Op::Compare(op) => ty != Scalar::Bool || matches!(op, CompareOp::Eq | CompareOp::Ne),
-            Op::MulAdd => self.target.fused_mul_add,
+            Op::MulAdd => self.target.fused_mul_add && !self.flushes_mul_add(ty),
             Op::Unary(Neg | Not | Abs | Floor | Ceil | Trunc | RecipEstimate | RsqrtEstimate) => {
                 true
             }

@@ -1,4 +1,4 @@
-//! `a * b + c` with one rounding, where no instruction does it.
+//! `a * b + c` with one rounding, where no instruction does it for all operands.
 //!
 //! A sum that is *rounded to odd* has its last bit set whenever it is inexact. Rounding it again,
 //! two or more bits higher, is then the same as rounding the exact sum (Boldo and Melquiond,
@@ -9,7 +9,7 @@ use trilby_ir::builder::Val;
 
 use super::float::{flip_sign, magnitude};
 use super::mode::Mode;
-use super::real::{Real, scalar, two_sum};
+use super::real::{Real, scalar, two_sum, two_to};
 use super::unpacked::{Unpacked, is_ordinary, pack};
 
 /// `word` plus 1 if `error` points away from 0 at `sum`, and minus 1 if it points towards it.
@@ -34,6 +34,32 @@ pub(super) fn small(mode: Mode, operands: [Val<'_>; 3]) -> Val<'_> {
     // A product of `bf16`s can leave the range of `f32`.
     let in_range = real.is_moderate(product) | a.eq(0.0) | b.eq(0.0);
     real.builder.if_else(in_range, || odd_sum(product, c), || emulated(real, [a, b, c], 7)).cast(ty)
+}
+
+/// On `f32`, where the device's instruction takes subnormal operands and results as 0.
+///
+/// That changes nothing if `|c|` is above both `2^-78` and `2^-100 (|a| + |b|)`:
+///
+/// - A subnormal factor gives a product below `2^-26 |c|`, which rounding drops anyway.
+/// - A product that cancels half of `c` is above `2^-79`, and has 48 bits. So both terms are
+///   multiples of `2^-126`, and their sum is 0 or normal.
+///
+/// The test does not wait for the result, and lets a NaN pass.
+pub(super) fn guarded<'b>(real: Real<'b>, [a, b, c]: [Val<'b>; 3]) -> Val<'b> {
+    let builder = real.builder;
+    let bound = (a.abs() + b.abs()).mul_add_ftz(two_to(-100), two_to(-78));
+    let quick = a.mul_add_ftz(b, c);
+    // Sums start at 0, so that case is quick. A product that underflows then keeps its sign, which adding +0 would lose.
+    let product = || (a.eq(0.0) | b.eq(0.0)).select(a * b + c, a * b);
+    let exact = || {
+        if !real.mode.target.wide_types {
+            return emulated(real, [a, b, c], real.fraction_bits());
+        }
+        // The product is exact in `f64`, and this is a fifth of the code.
+        let [a, b, c] = [a, b, c].map(|x| x.cast(Scalar::F64));
+        odd_sum(a * b, c).cast(Scalar::F32)
+    };
+    builder.if_else(c.abs().le(bound), || builder.if_else(c.eq(0.0), product, exact), || quick)
 }
 
 /// Rounds to `kept` bits of fraction. It works on mantissas, which cannot underflow or overflow.

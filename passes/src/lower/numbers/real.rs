@@ -107,9 +107,7 @@ impl<'b> Real<'b> {
 
     /// `result`, of a function that leaves a subnormal `x` as it is, even if a multiply-add has lost that.
     pub(super) fn identity_near_zero(self, x: Val<'b>, result: Val<'b>) -> Val<'b> {
-        let may_be_lost =
-            self.mode.target.flushing_mul_add && self.ty == Scalar::F32 && !self.mode.fast_math;
-        if may_be_lost {
+        if self.mode.flushes_mul_add(self.ty) {
             x.abs().lt(f64::from(f32::MIN_POSITIVE)).select(x, result)
         } else {
             result
@@ -118,14 +116,14 @@ impl<'b> Real<'b> {
 
     /// `a * b + c`, fused if that is the cheaper.
     pub(super) fn madd(self, a: Val<'b>, b: impl Operand<'b>, c: impl Operand<'b>) -> Val<'b> {
-        if self.mode.target.fused_mul_add { a.mul_add(b, c) } else { a * b + c }
+        if self.mode.target.fused_mul_add { a.mul_add_ftz(b, c) } else { a * b + c }
     }
 
     /// `a * b`, and what its rounding lost.
     pub(super) fn two_product(self, a: Val<'b>, b: Val<'b>) -> (Val<'b>, Val<'b>) {
         let product = a * b;
         if self.mode.target.fused_mul_add {
-            return (product, a.mul_add(b, -product));
+            return (product, a.mul_add_ftz(b, -product));
         }
         // Dekker: the products of halves are exact.
         let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
@@ -139,7 +137,7 @@ impl<'b> Real<'b> {
     /// `from - a * b`, with one rounding where the two nearly cancel.
     pub(super) fn residual(self, from: Val<'b>, a: Val<'b>, b: Val<'b>) -> Val<'b> {
         if self.mode.target.fused_mul_add {
-            return a.mul_add(-b, from);
+            return a.mul_add_ftz(-b, from);
         }
         let (product, error) = self.two_product(a, b);
         from - product - error

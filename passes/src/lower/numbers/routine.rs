@@ -82,6 +82,7 @@ fn operation<'b>(op: &Op, operands: &[Val<'b>], mode: Mode) -> Val<'b> {
         (Op::Compare(CompareOp::Le), &[a, b]) => !a | b,
         (Op::Compare(op), &[a, b]) => b.compare(op.swapped(), a),
         (Op::MulAdd, &[a, b, c]) if ty.is_small_float() => mul_add::small(mode, [a, b, c]),
+        (Op::MulAdd, &[a, b, c]) if mode.flushes_mul_add(ty) => mul_add::guarded(real, [a, b, c]),
         (Op::MulAdd, &[a, b, c]) if mode.fast_math => a * b + c,
         (Op::MulAdd, &[a, b, c]) => mul_add::emulated(real, [a, b, c], real.fraction_bits()),
         (Op::Clamp, &[x, low, high]) if ty.is_int() => x.max(low).min(high),

@@ -20,7 +20,7 @@ use crate::transform::fragments::FragmentAccess;
 /// The part that comes first, while accesses still have an index for each axis.
 pub(super) fn lower_fragments(function: &mut Function, target: &Target) -> Result<(), Diagnostic> {
     if !target.fragments {
-        return fragments::lower(function, target.fused_mul_add);
+        return fragments::lower(function, target.fused_mul_add && !target.flushing_mul_add);
     }
     rewrite(function, |cursor, inst| {
         let data = cursor[inst].clone();
