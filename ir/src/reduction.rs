@@ -155,9 +155,8 @@ impl Chain {
             (op, []) if op.regions().is_empty() => return Ok(()),
             (_, []) => return self.control(function, inst),
             (Op::Select, [1, 2]) => None,
-            (Op::Binary(BinaryOp::Sub) | Op::Reduce(BinaryOp::Sub), [0]) | (Op::MulAdd, [2]) => {
-                Some(BinaryOp::Add)
-            }
+            (Op::Binary(BinaryOp::Sub) | Op::Reduce(BinaryOp::Sub), [0])
+            | (Op::MulAdd | Op::MulAddFtz, [2]) => Some(BinaryOp::Add),
             (&Op::Binary(op) | &Op::Reduce(op), [_])
                 if identity(op, function.scalar(data.results[0])).is_some() =>
             {

@@ -60,7 +60,7 @@ impl Product {
 
     pub(super) fn launches(&self, device: &DeviceInfo) -> Result<Vec<Launch>> {
         let fits = |method: &Method| method.layouts.iter().flatten().all(|it| it.fits(device));
-        let method = self.method(device).filter(fits).unwrap_or_else(|| self.plain());
+        let method = self.method(device).filter(fits).unwrap_or_else(|| self.plain(device));
         let mut launches = Vec::new();
         let mut make = |layout: &Option<Layout>, factor: &Factor| match layout {
             Some(layout) => layout.make(&mut launches),
@@ -80,7 +80,7 @@ impl Product {
             DeviceKind::Cpu => cpu::method(self, device),
             _ if m < THIN || !(is_gpu(device) && is_roomy) => None,
             _ if device.has_matrix_units && self.fits_halves() => Some(self.fragments(device)),
-            _ => Some(self.tiles()),
+            _ => Some(self.tiles(device)),
         }
     }
 
@@ -94,27 +94,34 @@ impl Product {
         if scalar(&self.c) == Scalar::F64 { Scalar::F64 } else { Scalar::F32 }
     }
 
+    /// Whether `mul_add_ftz` may lose a subnormal of these sums. Products of `f16`s make none.
+    fn flushes(&self, device: &DeviceInfo) -> bool {
+        device.guards_mul_add && self.sum() == Scalar::F32 && !self.fits_halves()
+    }
+
     /// Whether `f16` has every value that the factors may have.
     fn fits_halves(&self) -> bool {
         let types = [&self.a, &self.b].map(|factor| scalar(&factor.matrix));
         types.iter().all(|&ty| ty.is_small_float() && ty != Scalar::BF16)
     }
 
-    fn plain(&self) -> Method {
+    fn plain(&self, device: &DeviceInfo) -> Method {
         let ([m, n, k], Product { a, b, .. }) = (self.sizes(), self);
-        let program = program!("plain.kir", after "result.kir");
+        let program = program!("plain.kir", after "result.kir", "underflow.kir");
+        let program = program.define("FLUSHES", self.flushes(device));
         let program = program.define("A", scalar(&a.matrix)).define("TRANSPOSE_A", a.transposed);
         let program = program.define("B", scalar(&b.matrix)).define("TRANSPOSE_B", b.transposed);
         Method { program, kernel: "plain", range: [n, m, 1], layouts: [None, None], count: Some(k) }
     }
 
-    fn tiles(&self) -> Method {
+    fn tiles(&self, device: &DeviceInfo) -> Method {
         let ([m, n, _], sum) = (self.sizes(), self.sum());
         let large = Tile { height: 64, width: 128, depth: 8, block: [2, 2] };
         let small = Tile { height: 64, width: 64, depth: 16, block: [1, 1] };
         let tile = if sum == Scalar::F32 && large.is_filled(m, n) { large } else { small };
         let layout = |factor: Factor| factor.in_vectors(sum, 4, [tile.depth, 1]);
-        let program = program!("tiles.kir", after "result.kir", "slabs.kir");
+        let program = program!("tiles.kir", after "result.kir", "underflow.kir", "slabs.kir");
+        let program = program.define("FLUSHES", self.flushes(device));
         Method {
             program: tile.define(program, m, n).define("Vector", Type::Vector(sum, 4)),
             kernel: "tiles",

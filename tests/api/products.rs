@@ -4,15 +4,16 @@ use fastrand::Rng;
 use trilby::library::{Real, gemm};
 use trilby::{Accelerator, Array, Array2, Constant, DeviceKind, EventKind, TaskGraph};
 use trilby::{Dump, Element, Source, bf16, f8e4m3, f8e5m2, f16, float4, half8};
+use trilby_backends::{Device, Subnormals};
 
 use crate::common::{Outcome, if_copied, refused, trials};
 
 trials! {
-    everywhere: singles_have_the_bits_of_a_plain_loop, doubles_are_right, halves_are_right,
+    everywhere: singles_have_the_bits_of_a_plain_loop, subnormals_are_kept, doubles_are_right, halves_are_right,
         narrow_factors_are_right, small_floats_keep_their_range, zero_weights_read_nothing, slices_lie_anywhere;
     vulkan: a_plan_moves_between_devices, large_tiles_are_right;
     host: the_cpu_is_exact_across_its_blocks, a_layer_keeps_its_sums_in_registers,
-        the_kernels_for_a_gpu_have_no_race, misfits_are_errors;
+        the_kernels_for_a_gpu_have_no_race, only_tiny_factors_are_multiplied_again, misfits_are_errors;
 }
 
 fn matrix<T: Element, const N: usize>(
@@ -125,16 +126,46 @@ fn check_bits(accelerator: &Accelerator, [m, n, k]: [usize; 3], flip_b: bool) ->
     let mut rng = Rng::with_seed(1);
     let shapes = [[m, k], if flip_b { [n, k] } else { [k, n] }];
     let [a, b]: [Array2<f32>; 2] = shapes.map(|shape| matrix(shape, || rng.f64() - 0.5));
+    check_bits_of(accelerator, &a, &b, flip_b)
+}
+
+fn check_bits_of(
+    accelerator: &Accelerator,
+    a: &Array2<f32>,
+    b: &Array2<f32>,
+    flip_b: bool,
+) -> Outcome {
+    let (m, k, n) = (a.shape()[0], a.shape()[1], b.shape()[usize::from(!flip_b)]);
     let mut c: Array2<f32> = matrix([m, n], || f64::NAN);
-    let task = gemm(&a, &b, &mut c);
+    let task = gemm(a, b, &mut c);
     accelerator.launch(if flip_b { task.transpose_b() } else { task })?;
     let (a, b) = (a.read()?, b.read()?);
-    let sum = |at: usize| {
+    for (at, found) in c.to_vec()?.into_iter().enumerate() {
         let (y, x) = (at / n, at % n);
         let right = |i: usize| b[if flip_b { x * k + i } else { i * n + x }];
-        (0..k).fold(0.0, |sum, i| a[y * k + i].mul_add(right(i), sum))
-    };
-    assert!(c.to_vec()? == (0..m * n).map(sum).collect::<Vec<_>>(), "{m}x{n}x{k}, {flip_b}");
+        let sum = (0..k).fold(0.0, |sum, i| a[y * k + i].mul_add(right(i), sum));
+        assert_eq!(found.to_bits(), (sum + 0.0).to_bits(), "element {at} of {m}x{n}x{k}, {flip_b}");
+    }
+    Ok(())
+}
+
+/// Subnormal factors on each side, subnormal sums, and sums that underflow to -0. Only the last row of
+/// `a` has them, so most tiles do not.
+fn subnormals_are_kept(accelerator: &Accelerator) -> Outcome {
+    // lavapipe has no mode that keeps them.
+    if Device::open(accelerator.info().id.parse()?, None)?.subnormals() == Subnormals::Flushed {
+        return Ok(());
+    }
+    let mut rng = Rng::with_seed(2);
+    let large = (accelerator.info().kind == DeviceKind::Gpu).then_some([1030, 2050, 9]);
+    for [m, n, k] in [[2, 9, 5], [70, 9, 5]].into_iter().chain(large) {
+        for [left, right] in [[-130, 100], [100, -130], [-70, -65], [-100, -100]] {
+            let mut near = |exponent| (rng.f64() - 0.5) * 2f64.powi(exponent);
+            let mut exponents = (0..m * k).map(|at| if at / k == m - 1 { left } else { 0 });
+            let a = matrix([m, k], || near(exponents.next().unwrap()));
+            check_bits_of(accelerator, &a, &matrix([k, n], || near(right)), false)?;
+        }
+    }
     Ok(())
 }
 
@@ -252,6 +283,7 @@ fn a_plan_moves_between_devices(accelerator: &Accelerator) -> Outcome {
     Ok(())
 }
 
+const UNDERFLOW: &str = include_str!("../../src/library/kernels/underflow.kir");
 const TILES: &str = include_str!("../../src/library/kernels/tiles.kir");
 const FRAGMENTS: &str = include_str!("../../src/library/kernels/fragments.kir");
 
@@ -259,7 +291,8 @@ const FRAGMENTS: &str = include_str!("../../src/library/kernels/fragments.kir");
 fn source(name: &str, text: &str) -> Source {
     let result = include_str!("../../src/library/kernels/result.kir");
     let slabs = include_str!("../../src/library/kernels/slabs.kir");
-    Source::new(name, &[result, slabs, text].concat())
+    let source = Source::new(name, &[result, UNDERFLOW, slabs, text].concat());
+    source.define("FLUSHES", true)
 }
 
 /// A sum that passes through memory on its way out costs more than GELU does.
@@ -293,6 +326,35 @@ fn the_kernels_for_a_gpu_have_no_race() -> Outcome {
     }
     sanitize::<float4>("tiles", TILES, [[48, 8]; 2], 32)?;
     sanitize::<half8>("fragments", FRAGMENTS, [[32, 6], [48, 4]], 64)
+}
+
+/// No device but NVIDIA's would show which way a tile took, so here the quick way gives NaN.
+fn only_tiny_factors_are_multiplied_again() -> Outcome {
+    let text = [include_str!("../../src/library/kernels/result.kir"), UNDERFLOW].concat();
+    let text = text.replace("left.mul_add_ftz(right, sum)", "f32::NAN");
+    let text = [&text, include_str!("../../src/library/kernels/slabs.kir"), TILES].concat();
+    let module = Source::new("tiles", &text).define("FLUSHES", true).compile()?;
+    let two_to = |exponent| 2f32.powi(exponent);
+    let cases = [
+        (0.0, 1.0, false),
+        (two_to(-60), two_to(-18), false),
+        (two_to(-60), two_to(-21), true),
+        (1e-40, two_to(100), true),
+        (two_to(100), -1e-40, true),
+    ];
+    for (left, right, is_again) in cases {
+        // Each is in one lane of one vector, which only one work-item fetches.
+        let (mut a, mut b) = (Array2::<float4>::new([16, 2])?, Array2::<float4>::new([16, 2])?);
+        a.set([11, 0], float4(0.0, 0.0, left, 0.0))?;
+        b.set([11, 1], float4(0.0, right, 0.0, 0.0))?;
+        let (bias, mut c) = (Array::<f32>::new(0)?, Array2::<f32>::new([8, 8])?);
+        let call = module.kernel("tiles")?.call().arg(&a).arg(&b).arg(&bias).arg(&mut c);
+        Accelerator::open("cpu")?.launch(call.arg(1f32).arg(0f32).range(128))?;
+        let wanted = |at| if at == 2 * 8 + 5 { left * right } else { 0.0 };
+        let is_exact = c.to_vec()? == (0..64).map(wanted).collect::<Vec<_>>();
+        assert_eq!(is_exact, is_again, "{left} and {right}");
+    }
+    Ok(())
 }
 
 fn misfits_are_errors() -> Outcome {

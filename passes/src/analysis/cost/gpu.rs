@@ -87,7 +87,9 @@ impl CostTable for Table<'_> {
                     None => DIVISION,
                 }
             }
-            Op::Binary(_) | Op::Reduce(_) | Op::MulAdd | Op::MulAddFtz => SIMPLE * f64::from(words(ty())),
+            Op::Binary(_) | Op::Reduce(_) | Op::MulAdd | Op::MulAddFtz => {
+                SIMPLE * f64::from(words(ty()))
+            }
             _ => SIMPLE,
         }
     }

@@ -20,7 +20,9 @@ pub(crate) fn speculation(function: &Function, inst: &InstData) -> Option<u32> {
                 DEAR
             })
         }
-        Op::Reduce(_) | Op::Compare(_) | Op::MulAdd | Op::MulAddFtz | Op::Select | Op::Cast(_) => Some(1),
+        Op::Reduce(_) | Op::Compare(_) | Op::MulAdd | Op::MulAddFtz | Op::Select | Op::Cast(_) => {
+            Some(1)
+        }
         Op::Bitcast(_) | Op::Extract(_) | Op::Context(..) | Op::Length(..) => Some(0),
         Op::Lane | Op::Subgroup => Some(0),
         _ => None,
