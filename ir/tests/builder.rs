@@ -139,14 +139,14 @@ fn mistaken_parallel_loops() {
         .assert_eq(&message(|b| b.parallel(&[b.range(0, 4)], |_, label| b.break_(label))));
     expect!["`break` and `return` cannot leave a `#[parallel]` loop"]
         .assert_eq(&message(|b| b.parallel(&[b.range(0, 4)], |_, _| b.return_(&[]))));
-    expect!["this loop does not take ()"].assert_eq(&message(|b| b.parallel(&[], |_, _| {})));
-    expect!["`sum` is declared outside the `#[parallel]` loops that assign to it"].assert_eq(
+    expect!["a nest has one to three `#[parallel]` loops"].assert_eq(&message(|b| b.parallel(&[], |_, _| {})));
+    expect!["`sum` is assigned in a `#[parallel]` loop, but is not only reduced there"].assert_eq(
         &message(|b| {
             let sum = b.var("sum", 0);
             b.parallel(&[b.range(0, 4)], |counters, _| sum.set(counters[0]));
         }),
     );
-    expect!["a kernel takes a `KernelContext` first, or ends in one nest of `#[parallel]` loops"]
+    expect!["a kernel takes a `KernelContext` first, or has a nest of `#[parallel]` loops"]
         .assert_eq(&message(|_| {}));
 }
 

@@ -170,7 +170,7 @@ fn rows_are_transposed(device: &Device) -> Result<(), Failed> {
         out.set(kc.x, sum);";
     let kernel = kernel("m: &Array<f32>, out: &mut Array<f32>", body);
     let code = code(device, &kernel, Format::Vector);
-    assert!(code.contains("shuffle"), "{code}");
+    assert!(code.contains("stride 268"), "{code}");
     let mut random = fastrand::Rng::with_seed(3);
     let arguments = arguments(&kernel, [21, 1, 1], &[], 1500, || random.i32(..).into());
     let wanted = launch(&Executable::reference(kernel.clone()), &arguments)?;
