@@ -139,7 +139,8 @@ fn mistaken_parallel_loops() {
         .assert_eq(&message(|b| b.parallel(&[b.range(0, 4)], |_, label| b.break_(label))));
     expect!["`break` and `return` cannot leave a `#[parallel]` loop"]
         .assert_eq(&message(|b| b.parallel(&[b.range(0, 4)], |_, _| b.return_(&[]))));
-    expect!["a nest has one to three `#[parallel]` loops"].assert_eq(&message(|b| b.parallel(&[], |_, _| {})));
+    expect!["a nest has one to three `#[parallel]` loops"]
+        .assert_eq(&message(|b| b.parallel(&[], |_, _| {})));
     expect!["`sum` is assigned in a `#[parallel]` loop, but is not only reduced there"].assert_eq(
         &message(|b| {
             let sum = b.var("sum", 0);

@@ -23,7 +23,7 @@ const CASES: &[Case] = &[
         SUM,
         [4096, 8192],
         [4096, 1],
-        ["among the 256 threads of a group", "among the 32 lanes"],
+        ["among the 128 threads of a group", "among the 32 lanes"],
     ),
     ("fast_math", SUM, [2, 1 << 24], [2, 1], ["in parts of 1024 iterations"; 2]),
     (
@@ -89,11 +89,12 @@ fn explanations((options, body, shape, [x, y], _): Case) -> [String; 2] {
 }
 
 pub(crate) fn each_kind_of_kernel_gets_its_mapping() {
-    for &case in CASES {
-        for (explanation, words) in explanations(case).iter().zip(case.4) {
-            assert!(explanation.contains(words), "`{words}` is not in\n{explanation}");
-        }
-    }
+    let said = CASES.iter().flat_map(|&case| explanations(case).into_iter().zip(case.4));
+    let wrong: String = said
+        .filter(|(explanation, words)| !explanation.contains(words))
+        .map(|(explanation, words)| format!("`{words}` is not in\n{explanation}\n"))
+        .collect();
+    assert!(wrong.is_empty(), "{wrong}");
 }
 
 /// Here neighbours read neighbouring memory already.

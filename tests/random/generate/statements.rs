@@ -46,6 +46,7 @@ impl Generator<'_> {
             22..=24 if nests => self.repeat(),
             25 | 26 if nests => self.call(),
             27 => self.guarded(),
+            28 => self.neighbours(),
             _ => self.assign(),
         }
     }
@@ -59,6 +60,18 @@ impl Generator<'_> {
     pub(super) fn hash_part(&mut self, place: Lvalue) {
         let leaf = self.descend(place, &|ty| ty.as_scalar().is_some(), 0);
         self.hash(&leaf.text, leaf.ty.as_scalar().expect("it was wanted"));
+    }
+
+    /// Reads some elements in a row, from a place that may differ in each work-item.
+    fn neighbours(&mut self) {
+        let Some(array) = self.input_view() else { return self.assign() };
+        let (first, count) = (self.fresh("k"), 2 + self.below(3));
+        // Every input has four elements.
+        let index = self.index(&format!("({} - {count} + 1)", array.length()), 1);
+        self.line(format!("let {first} = ({index}) as i32;"));
+        for offset in 0..count {
+            self.hash_part(array.at(&format!("{first} + {offset}")));
+        }
     }
 
     fn hash_variable(&mut self, variable: &Variable) {
