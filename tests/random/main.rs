@@ -132,7 +132,7 @@ fn cpus(seeds: &Range<u64>) -> Result<Vec<(Device, bool)>, Failed> {
             specialise: Some(has_bit(0)),
             gathers: Some(has_bit(1)),
             without: later.iter().map(|&name| name.into()).collect(),
-            threads: (1 + usize::from(turn % 5 != 0)).try_into().ok(),
+            threads: (1 + usize::from(!turn.is_multiple_of(5))).try_into().ok(),
         };
         Device::cpu_with(&settings).map(|device| (device, has_bit(0)))
     };

@@ -97,10 +97,10 @@ impl Items {
         mut number: Value,
     ) -> [Value; 3] {
         let mut position = [cursor.constant(0); 3];
-        for axis in first..self.rank {
-            position[axis] = number;
+        for (axis, own) in position.iter_mut().enumerate().take(self.rank).skip(first) {
+            *own = number;
             if axis + 1 < self.rank {
-                [number, position[axis]] = divide(cursor, number, self.range[axis]);
+                [number, *own] = divide(cursor, number, self.range[axis]);
             }
         }
         position

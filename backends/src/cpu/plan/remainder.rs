@@ -56,7 +56,9 @@ fn can_compact(function: &Function, uniformity: &UniformityInfo, inst: Inst) -> 
     let is_movable = |inner: Inst| {
         let data = &function[inner];
         let is_loop = matches!(data.op, Op::For { .. } | Op::While { .. });
-        !(is_loop || data.op.needs_subgroups() || data.op == Op::Barrier)
+        let needs_others = data.op.needs_subgroups() || data.op == Op::Barrier;
+        !is_loop
+            && !needs_others
             && !data.operands.iter().chain(&data.results).any(has_stride)
             && data.base().is_none_or(|origin| uniformity.is_uniform(origin))
             && data.op.regions().iter().all(is_free)
