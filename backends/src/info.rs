@@ -34,6 +34,8 @@ pub struct DeviceInfo {
     pub max_group_items: u32,
     /// Bytes of shared memory in one group.
     pub max_shared_bytes: u64,
+    /// Bytes in the vector registers that kernels use, if it is the CPU.
+    pub vector_bytes: Option<u32>,
     /// Whether it multiplies fragments as cooperative matrices, and not by ordinary code.
     pub has_matrix_units: bool,
     /// Whether a strict `mul_add` of `f32` may have to test its operands to keep subnormals, so that
@@ -54,6 +56,7 @@ impl DeviceInfo {
             max_buffer_bytes,
             max_group_items,
             max_shared_bytes,
+            vector_bytes: None,
             has_matrix_units: false,
             guards_mul_add: false,
         }

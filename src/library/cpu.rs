@@ -44,7 +44,7 @@ pub(super) fn method(product: &Product, device: &DeviceInfo) -> Option<Method> {
     } else if m <= shape.rows && n >= lanes {
         Some(sweep(product, shape, lanes))
     } else {
-        Some(panels(product, lanes, device.detail.contains("128-bit")))
+        Some(panels(product, lanes, device.vector_bytes == Some(16)))
     }
 }
 

@@ -87,7 +87,7 @@ impl Machine {
         format!("{}-bit vectors{isa} {fused} FMA", 8 * self.vectors().bytes)
     }
 
-    fn vectors(&self) -> Vectors {
+    pub(super) fn vectors(&self) -> Vectors {
         self.wide.map_or_else(|| self.cranelift.vectors(), x86::Features::vectors)
     }
 

@@ -86,7 +86,9 @@ impl Device {
         let plural = if threads == 1 { "" } else { "s" };
         let detail = format!("{threads} thread{plural}, {}", machine.description());
         let name = format!("{} host", std::env::consts::ARCH);
-        let info = DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail);
+        let vector_bytes = Some(machine.vectors().bytes);
+        let info =
+            DeviceInfo { vector_bytes, ..DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail) };
         let specialisation = match settings.specialise {
             None => Specialisation::After { total: HOT_COST, at_once: HOT_COST },
             Some(true) => Specialisation::Always,

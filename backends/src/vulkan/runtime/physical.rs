@@ -86,6 +86,7 @@ impl Physical {
             max_buffer_bytes: u64::from(limits.max_storage_buffer_range) & !3,
             max_group_items: limits.max_compute_work_group_invocations,
             max_shared_bytes: limits.max_compute_shared_memory_size.into(),
+            vector_bytes: None,
             has_matrix_units: false,
             guards_mul_add: false,
         };
