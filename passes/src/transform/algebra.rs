@@ -117,6 +117,8 @@ fn binary(cursor: &mut Cursor, op: BinaryOp, a: Value, b: Value) -> Option<Value
                 displace(cursor, base, if op == Add { first + amount } else { first - amount })
             })
         }
+        (Min, Some(bound)) if bound == ty.range().1 => Some(a),
+        (Max, Some(bound)) if bound == ty.range().0 => Some(a),
         (And | Or | Min | Max, _) if a == b => Some(a),
         (Xor, _) if a == b => Some(cursor.int(ty, 0)),
         (Sub, None) => difference(cursor, a, b),

@@ -3,7 +3,7 @@
 use trilby_ir::{Constant, Op};
 use trilby_passes::analysis::bounds::{LaunchFacts, UnprovedChecks};
 
-use crate::{compile, kernel};
+use crate::{compile, kernel, operations};
 
 const PARAMS: &str = "a: &mut Array<i32>, g: &Array2<i32>, n: i32";
 
@@ -119,6 +119,50 @@ fn what_holds_in_every_launch() {
     check(left_always, "for i in @..a.len() { a.set(i, 1); }", "0", "n");
     check(left_always, "if kc.x < @ { a.set(kc.x, 1); }", "a.len()", "n");
     check(left_always, "if n != @ && kc.x < a.len() { a.set(kc.x, 100 / n); }", "0", "1");
+}
+
+/// `body` walks `u`, `v` and `w`, whose lengths are `p`, `q` and `r`, with integers of any type `T`.
+#[track_caller]
+fn check_walk(body: &str, safe: &str, faulty: &str) {
+    let views = "let (u, v, w) = (a.array_view(), g.flat_view(), &g.array_view()[0]);
+        let (p, q, r) = (u.len() as T, v.len() as T, w.len() as T);";
+    for ty in ["i32", "i64"] {
+        let text = format!("if g.height() > 0 {{ {views} {body} }}").replace('T', ty);
+        check(left_always, &text, &safe.replace('T', ty), faulty);
+    }
+}
+
+#[test]
+fn the_loops_of_iterators() {
+    check_walk("for i in 0..p.min(q) { u[i] *= v[i + @]; }", "0", "1");
+    check_walk("for i in 0..p.min(q).min(@) { u[i] = v[i] * w[i]; }", "r", "q");
+    check_walk("for i in 0..p { u[p - @ - i] = 1; }", "1", "0");
+    check_walk("let m = p.min(q); for i in 0..m { u[m - @ - i] = v[m - 1 - i]; }", "1", "2");
+    check_walk("let s = p.min(3); for i in 0..p - s { u[s + i + @] = 1; }", "0", "1");
+    check_walk("let s = (n as T).max(0).min(p); for i in 0..p - s { u[s + i - @] = 1; }", "0", "1");
+    check_walk("for i in 0..(n as T).min(@) { u[i] = 1; }", "p", "q");
+    check_walk("for i in 0..p / @ { let c = &mut u[4 * i..4 * i + 4]; c[0] = c[3]; }", "4", "3");
+    check_walk(
+        "for i in 0..p / 40 { let c = &mut u[40 * i..40 * i + 40]; for k in 0..@ { c[k] = 1; } }",
+        "c.len() as T",
+        "41",
+    );
+    check_walk("for i in 0..p.max(2) - 2 { let c = &mut u[i..i + @]; c[0] = c[2]; }", "3", "4");
+    check_walk(
+        "let c = &v[q / 2..]; for i in 0..p.min(c.len() as T) { u[i] = c[i + @]; }",
+        "0",
+        "1",
+    );
+    let windows =
+        "for i in 0..(a.len() - @).max(0) { let c = &mut a.array_view()[i..i + 3]; c[0] = c[2]; }";
+    check(left_always, windows, "2", "1");
+}
+
+#[test]
+fn a_bound_that_bounds_nothing_is_dropped() {
+    let [bounded, plain] = ["a.len().min(i32::MAX)", "a.len()"]
+        .map(|length| operations(PARAMS, &format!("a.set(0, {length});")));
+    assert_eq!(bounded, plain);
 }
 
 /// A GPU goes on after a fault.

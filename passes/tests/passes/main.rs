@@ -10,7 +10,7 @@ mod lowering;
 mod reshaping;
 mod rewrites;
 
-use trilby_ir::{Diagnostic, Function, Kernel, Op};
+use trilby_ir::{Diagnostic, Function, InstData, Kernel, Op};
 use trilby_passes::analysis::bounds::UnprovedChecks;
 use trilby_passes::lower::{Launches, Target};
 use trilby_passes::{Compiled, History, Runner};
@@ -32,6 +32,25 @@ fn kernel(params: &str, body: &str) -> String {
 
 fn compile(text: &str) -> Result<Compiled, Diagnostic> {
     trilby_passes::compile(parse(text))
+}
+
+fn operations(params: &str, body: &str) -> Vec<String> {
+    operations_of(&kernel(params, body))
+}
+
+/// Each operation of the kernel after every pass, with the constants or else the types that it takes.
+fn operations_of(text: &str) -> Vec<String> {
+    let compiled = compile(text).unwrap();
+    let function = &compiled.kernel().function;
+    let operand = |&value: &_| match function.as_constant(value) {
+        Some(constant) => format!("{constant:?}"),
+        None => function.ty(value).to_string(),
+    };
+    let line = |inst: &InstData| {
+        let op = inst.op.map_regions(|_| function.body());
+        format!("{op:?} {:?}", inst.operands.iter().map(operand).collect::<Vec<_>>())
+    };
+    function.insts().map(line).collect()
 }
 
 /// The kernel with these parameters and this body, lowered for a CPU and without its checks.

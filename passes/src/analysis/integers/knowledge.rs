@@ -6,12 +6,13 @@
 //! back, so the whole analysis stays linear.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use trilby_ir::{BinaryOp, CompareOp, Function, InstData, Op, Scalar, UnaryOp, Value};
 
 use super::bits::{self, KnownBits};
 use super::interval::{self, Interval};
+use super::relations;
 
 /// How many operations back a question looks, and how many it visits in all.
 const DEPTH: u32 = 6;
@@ -45,9 +46,13 @@ impl Facts {
 }
 
 pub(super) struct Knowledge<'f> {
-    function: &'f Function,
+    pub(super) function: &'f Function,
     /// What was found of each value where it is defined.
     facts: SecondaryMap<Value, Option<Facts>>,
+    /// For a `u64` that may have wrapped below 0, its range as an `i64`.
+    wrapped: FxHashMap<Value, Interval>,
+    /// The results of the checks that always hold.
+    passed: FxHashSet<Value>,
     /// The ranges that the conditions on the way here have narrowed.
     bounds: SecondaryMap<Value, Option<Interval>>,
     /// Comparisons that hold, each also with its operands exchanged.
@@ -73,12 +78,14 @@ pub(super) struct Impossible;
 
 impl<'f> Knowledge<'f> {
     pub(super) fn new(function: &'f Function) -> Knowledge<'f> {
-        let (relations, nonzero) = Default::default();
+        let (relations, nonzero, wrapped, passed) = Default::default();
         Knowledge {
             function,
             bounds: SecondaryMap::new(),
             relations,
             nonzero,
+            wrapped,
+            passed,
             facts: SecondaryMap::new(),
             trail: Vec::new(),
             effort: 0,
@@ -111,10 +118,41 @@ impl<'f> Knowledge<'f> {
         self.effort = EFFORT;
         let depth = if inst.op == Op::Select { DEPTH } else { 0 };
         let Some(range) = self.evaluate(inst, depth) else { return };
+        let range = self.difference(inst, range).unwrap_or(range);
         let operands: SmallVec<[_; 3]> = inst.operands.iter().map(|&x| self.bits(x)).collect();
         let result = inst.results[0];
         let bits = bits::evaluate(&inst.op, &operands, self.function.scalar(result));
         self.define_with_bits(result, range, bits);
+        if range.high > i64::MAX.into()
+            && let Some(signed) = self.evaluate_signed(inst, |at| self.stored(inst.operands[at]))
+        {
+            self.wrapped.insert(result, signed);
+        }
+    }
+
+    /// A better `range` for `inst`, if it is a difference of `u64`s that only symbolic bounds keep from
+    /// wrapping, as `n - k.min(n)` is.
+    fn difference(&mut self, inst: &InstData, range: Interval) -> Option<Interval> {
+        let (Op::Binary(BinaryOp::Sub), &[a, b]) = (&inst.op, &inst.operands[..]) else {
+            return None;
+        };
+        (range == Interval::of(Scalar::U64) && self.holds(CompareOp::Le, b, a))
+            .then(|| Interval::new(0, (self.get(a).high - self.get(b).low).max(0)))
+    }
+
+    /// Notes that the check which gives `result` always holds.
+    pub(super) fn note_passed(&mut self, result: Value) {
+        self.passed.insert(result);
+    }
+
+    /// `value`, or what it equals if it is the result of a check that always holds.
+    pub(super) fn unchecked(&self, mut value: Value) -> Value {
+        while let Some(check) =
+            self.function.producer(value).filter(|_| self.passed.contains(&value))
+        {
+            value = check.operands[0];
+        }
+        value
     }
 
     /// The range of `value` here.
@@ -123,12 +161,29 @@ impl<'f> Knowledge<'f> {
         self.current(value, DEPTH)
     }
 
+    /// Whether `value` is known not to be negative.
+    pub(super) fn is_natural(&mut self, value: Value) -> bool {
+        self.get(value).low >= 0 || relations::proves(self, CompareOp::Le, None, value)
+    }
+
+    /// The latest `<` and `<=` between integers that have been assumed, up to `count` of them.
+    pub(super) fn latest_orders(&self, count: usize) -> Vec<(CompareOp, Value, Value)> {
+        let order = |undo: &Undo| match *undo {
+            Undo::Relation((_, a, _)) if !self.function.scalar(a).is_int() => None,
+            Undo::Relation((CompareOp::Eq, a, b)) => Some((CompareOp::Le, a, b)),
+            Undo::Relation(order @ (CompareOp::Lt | CompareOp::Le, ..)) => Some(order),
+            _ => None,
+        };
+        self.trail.iter().rev().take(EFFORT as usize).filter_map(order).take(count).collect()
+    }
+
     /// Whether `a op b` is known, for `<` or `<=`.
     pub(super) fn holds(&mut self, op: CompareOp, a: Value, b: Value) -> bool {
         let assumed = [op, CompareOp::Lt].iter().any(|&op| self.relations.contains(&(op, a, b)));
         assumed
             || (a == b && op == CompareOp::Le)
             || interval::restrict(op.negated(), self.get(a), self.get(b)).is_empty()
+            || relations::proves(self, op, Some(a), b)
     }
 
     pub(super) fn is_nonzero(&mut self, value: Value) -> bool {
@@ -210,17 +265,52 @@ impl<'f> Knowledge<'f> {
             .iter()
             .map(|&x| (self.function.scalar(x), self.current(x, depth)))
             .collect();
-        if let (Op::Binary(BinaryOp::Sub), &[a, b]) = (&inst.op, &inst.operands[..]) {
+        let range = if let (Op::Binary(BinaryOp::Sub), &[a, b]) = (&inst.op, &inst.operands[..]) {
             let mut exact = operands[0].1.minus(operands[1].1);
-            for op in [CompareOp::Gt, CompareOp::Ge]
-                .into_iter()
-                .filter(|&op| self.relations.contains(&(op, a, b)))
-            {
-                exact = interval::restrict(op, exact, Interval::point(0));
+            for op in [CompareOp::Gt, CompareOp::Ge] {
+                if self.relations.contains(&(op, a, b)) {
+                    exact = interval::restrict(op, exact, Interval::point(0));
+                }
             }
-            return (!exact.is_empty()).then(|| exact.wrapped(ty));
+            (!exact.is_empty()).then(|| exact.wrapped(ty))?
+        } else {
+            interval::evaluate(&inst.op, &operands, ty)
+        };
+        // What has wrapped below 0 may come back, as `x - 1 + 1` does.
+        let has_wrapped =
+            range == Interval::of(ty) && operands.iter().any(|it| it.0 == Scalar::U64);
+        let signed = has_wrapped.then(|| self.evaluate_signed(inst, |at| operands[at].1)).flatten();
+        Some(signed.filter(|&signed| range.covers(signed)).unwrap_or(range))
+    }
+
+    /// `range`, which is that of `value`, with a `u64` read as an `i64`.
+    fn as_signed(&self, value: Value, range: Interval) -> Interval {
+        match [range.low, range.high].map(|end| end > i64::MAX.into()) {
+            [_, false] => range,
+            [true, _] => range.minus(Interval::point(1 << 64)),
+            _ => self.wrapped.get(&value).copied().unwrap_or(Interval::of(Scalar::I64)),
         }
-        Some(interval::evaluate(&inst.op, &operands, ty))
+    }
+
+    /// The result of `inst` with every `u64` read as an `i64`, if the bits are the same that way.
+    /// `range` gives that of the operand at a position.
+    fn evaluate_signed(
+        &self,
+        inst: &InstData,
+        range: impl Fn(usize) -> Interval,
+    ) -> Option<Interval> {
+        let signed = |ty| if ty == Scalar::U64 { Scalar::I64 } else { ty };
+        let operand = |(at, &x)| (signed(self.function.scalar(x)), self.as_signed(x, range(at)));
+        let operands: SmallVec<[_; 3]> = inst.operands.iter().enumerate().map(operand).collect();
+        let ty = signed(self.function.scalar(inst.results[0]));
+        Some(match inst.op {
+            Op::Cast(_) => interval::evaluate(&Op::Cast(ty), &operands, ty),
+            Op::Binary(BinaryOp::Min | BinaryOp::Max) => operands[0].1.hull(operands[1].1),
+            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl)
+            | Op::Unary(UnaryOp::Neg | UnaryOp::Not)
+            | Op::Select => interval::evaluate(&inst.op, &operands, ty),
+            _ => return None,
+        })
     }
 
     fn suppose(&mut self, condition: Value, truth: bool) -> Result<(), Impossible> {

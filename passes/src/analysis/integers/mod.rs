@@ -10,6 +10,7 @@
 //! Each of the three has one file, with its transfer functions. Ranges and known bits come from an
 //! abstract interpretation of the function, in which each sharpens the other, and which learns
 //! from the conditions of branches. Affine forms are then built over the values that are no sums.
+//! Where ranges cannot prove a check, `relations` tries symbolic bounds.
 //!
 //! A GPU runs on after a fault. So nothing is learnt from a check but the range of its result,
 //! and that includes its stand-in. It also leaves its loops early, so nothing is learnt from the
@@ -20,6 +21,7 @@ pub mod bits;
 pub mod interval;
 mod knowledge;
 mod launch;
+mod relations;
 mod walk;
 
 use std::ops::Range;

@@ -8,8 +8,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{
-    BinaryOp, Branch, Builtin, Carried, Check, CompareOp, Control, ForLoop, Function, Inst,
-    InstData, Lens, LoopRange, Op, ParallelNest, Region, Scalar, Type, Value, limits,
+    Branch, Builtin, Carried, Check, CompareOp, Control, ForLoop, Function, Inst, InstData, Lens,
+    LoopRange, Op, ParallelNest, Region, Scalar, Type, Value, limits,
 };
 
 use super::bits::KnownBits;
@@ -203,11 +203,10 @@ impl Walker<'_> {
             Check::Index(_) => {
                 let valid =
                     Interval::new(0, first.high.min(known.get(operands[1]).high - 1).max(0));
-                let holds = first.low >= 0 && known.holds(CompareOp::Lt, operands[0], operands[1]);
-                (
-                    holds,
-                    Interval { low: if holds { first.low.min(valid.high) } else { 0 }, ..valid },
-                )
+                let holds = known.is_natural(operands[0])
+                    && known.holds(CompareOp::Lt, operands[0], operands[1]);
+                let low = if holds { first.low.clamp(0, valid.high) } else { 0 };
+                (holds, Interval { low, ..valid })
             }
             Check::Divisor => (
                 known.is_nonzero(operands[0]),
@@ -215,7 +214,8 @@ impl Walker<'_> {
             ),
             Check::Step => (first.low >= 1, Interval::new(first.low.max(1), first.high.max(1))),
             Check::Range(_) => (
-                first.low >= 0 && operands.windows(2).all(|pair| self.is_ordered(pair[0], pair[1])),
+                known.is_natural(operands[0])
+                    && operands.windows(2).all(|pair| known.holds(CompareOp::Le, pair[0], pair[1])),
                 first,
             ),
             Check::Clamp => (known.holds(CompareOp::Le, operands[0], operands[1]), first),
@@ -231,20 +231,9 @@ impl Walker<'_> {
         data.results.iter().for_each(|&value| self.known.define_with_bits(value, result, bits));
         if !holds {
             self.unproved.insert(inst);
+        } else if let [result] = data.results[..] {
+            self.known.note_passed(result);
         }
-    }
-
-    /// Whether `a <= b`, which in `a..a + n` the bounds of each alone do not show.
-    fn is_ordered(&mut self, a: Value, b: Value) -> bool {
-        let sum = self.function.producer(b).filter(|sum| sum.op == Op::Binary(BinaryOp::Add));
-        let added = sum.and_then(|sum| {
-            Some(sum.operands[1 - sum.operands.iter().position(|&operand| operand == a)?])
-        });
-        let rises = added.map(|added| self.known.get(added)).is_some_and(|added| {
-            added.low >= 0
-                && Interval::of(self.function.scalar(a)).covers(self.known.get(a).plus(added))
-        });
-        rises || self.known.holds(CompareOp::Le, a, b)
     }
 
     fn branch(&mut self, inst: &InstData, branch: Branch) {
