@@ -27,7 +27,7 @@ impl Branch {
 }
 
 /// The loop-carried values of a loop. The four lists have one length.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Carried {
     /// What they are before the first iteration.
     pub entry: Values,

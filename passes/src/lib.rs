@@ -9,6 +9,7 @@
 //! This crate knows no parser and no device.
 
 pub mod analysis;
+mod estimator;
 pub mod explain;
 pub mod gpu;
 pub mod lower;

@@ -9,12 +9,13 @@ use crate::analysis::bounds::UnprovedChecks;
 use crate::analysis::footprint::Footprint;
 use crate::analysis::integers::LaunchFacts;
 use crate::analysis::usage::Usage;
-use crate::analysis::workload::{Workload, WorkloadModel};
+use crate::analysis::workload::Workload;
+use crate::estimator::Estimator;
 use crate::runner::{Form, History, Insight, Pass, Role, Runner, Stage};
 use crate::stages::{MESSAGES, PROVE};
 use crate::transform::{
     barriers, bounds, checks, fold, hoist, inline, lifetimes, messages, number, promote, prune,
-    scalars, select, unroll, views, waits,
+    scalars, select, unroll, views, waits, words,
 };
 use crate::{RangeKernel, map};
 
@@ -73,6 +74,8 @@ passes! {
     "hoist", Rewrite(hoist::run), "loop-invariant code motion", None;
     "number", Rewrite(number::run), "global value numbering: do each operation, check and load only once",
         Some(Removal("an earlier check is the same"));
+    "words", Rewrite(words::run), "range-based narrowing: compute in `i32` the 64-bit integers that fit it",
+        Some(Removal("an earlier check is the same"));
     "bounds", Rewrite(bounds::run), "bounds-check elimination: remove the checks that always hold",
         Some(Removal("it holds in every launch"));
     "prune", Rewrite(prune::run), "dead-code elimination: remove what nothing needs", None;
@@ -86,7 +89,7 @@ pub struct Compiled {
     kernel: Kernel,
     usage: Usage,
     footprint: OnceLock<Footprint>,
-    workload: OnceLock<WorkloadModel>,
+    workload: Estimator,
     range: Option<RangeKernel>,
     may_be_mapped: bool,
     /// How it came about, if it is a phase of a mapping.
@@ -142,6 +145,7 @@ impl Compiled {
         runner.run(&PROVE, |kernel| {
             kernel.options.group = group;
             unproved.remove_others(&mut kernel.function);
+            words::narrow(&mut kernel.function, &unproved.words);
             // Checks may have been all that kept a branch from becoming a select.
             select::run(&mut kernel.function);
             Ok(())
@@ -168,12 +172,9 @@ impl Compiled {
         self.footprint.get_or_init(|| limits::with_deep_stack(|| Footprint::of(&self.kernel)))
     }
 
-    /// How much work `launch` is.
-    pub fn workload(&self, launch: LaunchFacts) -> Workload {
-        let function = &self.kernel.function;
-        let model =
-            self.workload.get_or_init(|| limits::with_deep_stack(|| WorkloadModel::of(function)));
-        model.workload(function, launch)
+    /// How much work `launch` is, whose proof has left `unproved`.
+    pub fn workload(&self, launch: LaunchFacts, unproved: &UnprovedChecks) -> Workload {
+        self.workload.estimate(&self.kernel.function, launch, &unproved.words)
     }
 
     /// How to find its range, if it is made of `#[parallel]` loops.

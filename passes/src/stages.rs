@@ -20,7 +20,7 @@ macro_rules! passes {
 }
 
 passes! {
-    PROVE: "prove", Source, "remove the checks that this launch's sizes and arguments prove";
+    PROVE: "prove", Source, "remove the checks that this launch's sizes and arguments prove, and narrow what they let fit 32 bits";
     MESSAGES: "messages", Source, "code sinking: compute what an assertion shows only once it has failed";
 
     PACK: "pack", Lowering, "copy what a contraction reads into the order in which neighbours read it";
@@ -42,8 +42,7 @@ passes! {
     ARITHMETIC: "arithmetic", Lowering, "expand maths functions, small floats and exact division";
     SIMPLIFY: "simplify", Core, "fold, hoist, number and prune what lowering has made";
 
-    WORDS: "words", Core, "GPU: range-based narrowing, which computes in 32 bits what fits them";
-    DEMAND: "demand", Core, "demanded bits: compute in 32 bits where the rest is unused";
+    DEMAND: "demand", Core, "demanded bits: compute in 32 bits what fits them, or where the rest is unused";
     INTERIOR: "interior", Core, "GPU: index-set splitting, which drops the tests that matter only at borders";
     REASSOCIATE: "reassociate", Core, "regroup sums of integers, so that more is loop-invariant";
     RARE_UPDATES: "rare-updates", Core, "CPU: reverse if-conversion of what a loop seldom changes";

@@ -2,6 +2,7 @@
 
 mod browser;
 mod files;
+mod indices;
 mod launches;
 mod listings;
 mod mappings;
@@ -244,6 +245,8 @@ fn main() -> ExitCode {
         mappings::each_kind_of_kernel_gets_its_mapping,
         mappings::sums_of_columns_are_left_alone,
         mappings::a_long_first_launch_has_its_own_code,
+        indices::long_indices_cost_nothing_on_the_cpu,
+        indices::long_indices_cost_nothing_on_a_gpu,
         listings::instructions_know_their_source_and_their_loops,
         listings::only_reports_are_fault_paths,
         listings::assembly_and_clif_agree_on_each_line,

@@ -119,7 +119,7 @@ impl Machine {
     pub(super) fn plans(&self, mut runner: Runner, launches: Launches) -> Result<Plans, Error> {
         runner.narrow_lanes()?;
         runner.lower(&self.target(runner.kernel().options.group), launches)?;
-        runner.narrow_by_demand()?;
+        runner.narrow_to_words()?;
         runner.reassociate()?;
         runner.branch_on_rare_updates()?;
         let processor = Processor {

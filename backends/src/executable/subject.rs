@@ -89,7 +89,7 @@ impl Subject {
         let machine = self.machine();
         // A queue is paced by the workload. On the host, it only says whether to map or to specialise.
         if self.device.has_own_memory() || machine.is_some() || analysed.items() >= MIN_ITEMS {
-            analysed.workload = compiled.workload(facts);
+            analysed.workload = compiled.workload(facts, &analysed.key.unproved);
         }
         if let Some(machine) = machine.filter(|_| self.is_worth_mapping(analysed.workload, &shapes))
         {

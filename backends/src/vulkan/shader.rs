@@ -90,7 +90,6 @@ impl<'a> Lowered<'a> {
         }
         runner.lower(&target, key.launches())?;
         runner.narrow_to_words()?;
-        runner.narrow_by_demand()?;
         Ok(Lowered { core: Arc::new(runner), profile, target, key })
     }
 

@@ -8,46 +8,50 @@ use rustc_hash::FxHashSet;
 use trilby_ir::{BinaryOp, Check, Function, Inst, Op, Scalar, rewrite};
 
 pub use super::integers::LaunchFacts;
-use super::integers::{Given, is_claim, unproved_claims};
+use super::integers::{Words, has_long, is_claim, prove_claims};
 
 /// The claims of a function that could not be proved.
 ///
 /// Each check is a claim. So is each `for` over `a..=b`: that `b + 1` does not wrap, which makes
-/// it a plain loop.
+/// it a plain loop. The same proof shows which 64-bit operations fit 32 bits in a launch, and its
+/// code rests on that too.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct UnprovedChecks(FxHashSet<Inst>);
+pub struct UnprovedChecks {
+    claims: FxHashSet<Inst>,
+    pub(crate) words: Words,
+}
 
 impl UnprovedChecks {
     /// What cannot be proved in `launch`, or without it in any launch. The function has no views,
     /// and no aggregates but its parameters and wide accesses.
     pub fn of(function: &Function, launch: Option<LaunchFacts>) -> UnprovedChecks {
-        if function.insts().any(is_claim) {
-            UnprovedChecks(unproved_claims(function, launch.map_or(Given::Nothing, Given::Launch)))
-        } else {
-            UnprovedChecks::default()
+        let may_narrow = launch.is_some() && has_long(function);
+        if !may_narrow && !function.insts().any(is_claim) {
+            return UnprovedChecks::default();
         }
+        let (claims, words) = prove_claims(function, launch);
+        UnprovedChecks { claims, words }
     }
 
     /// Every claim.
     pub fn all(function: &Function) -> UnprovedChecks {
-        UnprovedChecks(
-            function.walk(function.body()).filter(|&inst| is_claim(&function[inst])).collect(),
-        )
+        let claims = function.walk(function.body()).filter(|&inst| is_claim(&function[inst]));
+        UnprovedChecks { claims: claims.collect(), words: Words::default() }
     }
 
     /// How many there are.
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.claims.len()
     }
 
     /// Whether code that keeps these checks is safe where `other` are unproved.
     pub fn covers(&self, other: &UnprovedChecks) -> bool {
-        self.0.is_superset(&other.0)
+        self.claims.is_superset(&other.claims) && self.words.is_part_of(&other.words)
     }
 
     /// Takes every index and sub-range on trust.
     pub fn trust_bounds(&mut self, function: &Function) {
-        self.0.retain(|&inst| {
+        self.claims.retain(|&inst| {
             !matches!(function[inst].op, Op::Check(Check::Index(_) | Check::Range(_)))
         });
     }
@@ -57,7 +61,7 @@ impl UnprovedChecks {
         rewrite(function, |cursor, inst| {
             let data = cursor[inst].clone();
             match data.op {
-                _ if !is_claim(&data) || self.0.contains(&inst) => None,
+                _ if !is_claim(&data) || self.claims.contains(&inst) => None,
                 Op::For { .. } => {
                     let mut range = data.ranges().next()?;
                     (range.count.inclusive, range.end) =

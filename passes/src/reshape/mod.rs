@@ -1,7 +1,6 @@
 //! Rewrites that pay only when neighbouring work-items run as one. A back end picks among them.
 
 mod coarsen;
-mod demanded_bits;
 mod interchange;
 mod narrowing;
 mod rare_updates;
@@ -12,29 +11,27 @@ mod tiling;
 
 use trilby_ir::{Axis, Diagnostic};
 
-use self::narrowing::{Narrowing, narrow_by_range};
 pub use self::specialise::Known;
 pub(crate) use self::specialise::specialise;
 pub use self::tiling::{Obstacle, Tiled, Tiler};
+use crate::analysis::integers::{Words, has_long};
 use crate::runner::Runner;
-use crate::stages::{
-    COARSEN, DEMAND, INTERCHANGE, NARROW, RARE_UPDATES, REASSOCIATE, UNROLL_ROWS, WORDS,
-};
+use crate::stages::{COARSEN, DEMAND, INTERCHANGE, NARROW, RARE_UPDATES, REASSOCIATE, UNROLL_ROWS};
+use crate::transform::words;
 
 impl Runner {
     /// Keeps integers that start narrow as narrow as their ranges allow. It comes before lowering.
     pub fn narrow_lanes(&mut self) -> Result<(), Diagnostic> {
-        self.rewrite(&NARROW, |function| narrow_by_range(function, Narrowing::Lanes))
+        self.rewrite(&NARROW, narrowing::narrow_lanes)
     }
 
-    /// Computes in 32 bits the core's 64-bit integers whose ranges fit those.
+    /// Computes in 32 bits the core's 64-bit integers that fit those, or whose high half nothing needs.
     pub fn narrow_to_words(&mut self) -> Result<(), Diagnostic> {
-        self.rewrite(&WORDS, |core| narrow_by_range(core, Narrowing::Words))
-    }
-
-    /// Computes in 32 bits the core's 64-bit integers whose high half nothing needs.
-    pub fn narrow_by_demand(&mut self) -> Result<(), Diagnostic> {
-        self.rewrite(&DEMAND, demanded_bits::narrow_by_demand)
+        self.rewrite(&DEMAND, |core| {
+            if has_long(core) {
+                words::narrow(core, &Words::of(core));
+            }
+        })
     }
 
     /// Regroups the core's sums of integers, so that more of each can leave its loop.

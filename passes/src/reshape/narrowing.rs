@@ -19,24 +19,11 @@ use crate::transform::tidy;
 /// The bytes of a word, which every device computes in at full speed.
 const WORD: u32 = 4;
 
-/// What a device gains from narrow integers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Narrowing {
-    /// More lanes fit a vector register, down to bytes. Only what varies along x is narrowed.
-    Lanes,
-    /// Its registers have 32 bits, so that wider arithmetic takes several instructions.
-    Words,
-}
-
-/// Narrows `function`, which has been through every listed pass, and may have been lowered.
-pub(super) fn narrow_by_range(function: &mut Function, narrowing: Narrowing) {
-    let is_long = |value| matches!(function.ty(value).as_scalar(), Some(Scalar::I64 | Scalar::U64));
-    if narrowing == Narrowing::Words && !function.uses().any(is_long) {
-        return;
-    }
+/// Narrows what varies along x, so that more lanes fit a vector register. `function` has been through
+/// every listed pass.
+pub(super) fn narrow_lanes(function: &mut Function) {
     let mut narrower = Narrower {
-        uniformity: (narrowing == Narrowing::Lanes)
-            .then(|| UniformityInfo::of(function, Scope::Gang(Axis::X))),
+        uniformity: UniformityInfo::of(function, Scope::Gang(Axis::X)),
         integers: Integers::of(function, Given::Nothing),
         originals: FxHashMap::default(),
         sources: FxHashMap::default(),
@@ -50,8 +37,7 @@ pub(super) fn narrow_by_range(function: &mut Function, narrowing: Narrowing) {
 }
 
 struct Narrower {
-    /// It is only there for [`Narrowing::Lanes`].
-    uniformity: Option<UniformityInfo>,
+    uniformity: UniformityInfo,
     integers: Integers,
     /// For each new value, the one that it replaces, and of which the analyses know.
     originals: FxHashMap<Value, Value>,
@@ -66,27 +52,17 @@ impl Narrower {
         self.integers.range(function, self.originals.get(&value).copied().unwrap_or(value))
     }
 
-    /// Without lanes every value counts as varying, for each has a register of its own.
-    fn uniformity(&self, function: &Function, value: Value) -> Uniformity {
-        match &self.uniformity {
-            Some(uniformity) => uniformity.get(value),
-            None if function.as_constant(value).is_some() => Uniformity::Uniform,
-            None => Uniformity::Varying,
-        }
-    }
-
     fn source(&self, value: Value) -> Value {
         self.sources.get(&value).copied().unwrap_or(value)
     }
 
     /// The bytes that each lane of `value` takes already, unless it is one scalar for all.
     fn size(&self, function: &Function, value: Value) -> Option<u32> {
-        if let Some(&size) = self.mask_sizes.get(&value).filter(|_| self.uniformity.is_some()) {
+        if let Some(&size) = self.mask_sizes.get(&value) {
             return Some(size);
         }
         let ty = function.scalar(self.source(value));
-        (self.sources.contains_key(&value)
-            || self.uniformity(function, value) != Uniformity::Uniform)
+        (self.sources.contains_key(&value) || self.uniformity.get(value) != Uniformity::Uniform)
             .then_some(if ty == Scalar::Bool { 4 } else { ty.size() })
     }
 
@@ -101,10 +77,8 @@ impl Narrower {
         if !data.op.is_pure() || data.operands.is_empty() || !data.operands.iter().all(is_whole) {
             return None;
         }
-        let (ty, varies) = (
-            cursor.ty(result).as_scalar()?,
-            self.uniformity(cursor, result) == Uniformity::Varying,
-        );
+        let (ty, varies) =
+            (cursor.ty(result).as_scalar()?, self.uniformity.get(result) == Uniformity::Varying);
         if ty.is_float() {
             let converts = varies && data.op == Op::Cast(ty);
             return converts.then(|| self.convert(cursor, data.operands[0], ty))?;
@@ -113,7 +87,6 @@ impl Narrower {
 
         let held =
             data.operands.iter().filter_map(|&x| self.size(cursor, x)).max().filter(|_| varies)?;
-        let held = if self.uniformity.is_some() { held } else { held.max(WORD) };
         let Some(small) = self.narrowed(cursor, data, bounds, held) else {
             if ty == Scalar::Bool {
                 self.mask_sizes.insert(result, held);
@@ -136,7 +109,7 @@ impl Narrower {
     fn convert(&self, cursor: &mut Cursor, x: Value, float: Scalar) -> Option<Value> {
         let (from, bounds) = (cursor.scalar(x), self.bounds(cursor, x));
         // A processor's vector instructions convert only signed words.
-        let is_slow = from.size() > WORD || (from == Scalar::U32 && self.uniformity.is_some());
+        let is_slow = from.size() > WORD || from == Scalar::U32;
         let word = fitting(bounds, WORD, Scalar::I64).filter(|&word| is_slow && word != from)?;
         let word = cursor.cast(self.source(x), word);
         Some(cursor.cast(word, float))

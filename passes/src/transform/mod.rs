@@ -21,6 +21,7 @@ pub(crate) mod unroll;
 pub(crate) mod unroller;
 pub(crate) mod views;
 pub(crate) mod waits;
+pub(crate) mod words;
 
 use trilby_ir::Function;
 

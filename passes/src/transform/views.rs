@@ -13,7 +13,7 @@
 //! A proxy is a view of one vector, and goes the same way. The bounds of a row or a sub-range are
 //! checked here, while they are known; `checks` then guards the accessors like any others.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
     Access, BinaryOp, Check, CompareOp, Cursor, Diagnostic, Function, InstData, Lens, MemoryAccess,
     Op, Scalar, Step, Type, Value, Values,
@@ -61,6 +61,8 @@ struct Views {
     views: FxHashMap<Value, View>,
     /// What a selector calls each place. They are the same everywhere, so a merge never renumbers.
     numbers: FxHashMap<Referent, i32>,
+    /// The lengths of sub-ranges.
+    lengths: FxHashSet<Value>,
 }
 
 impl Expansion for Views {
@@ -109,6 +111,11 @@ impl Expansion for Views {
     }
 
     fn rewrite(&mut self, cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
+        // After a fault on a GPU, a sub-range may run backwards. As a `u64` its length would be huge.
+        if inst.op == Op::Cast(Scalar::U64) && self.lengths.contains(&inst.operands[0]) {
+            let length = cursor.binary_int(BinaryOp::Max, inst.operands[0], 0);
+            return Some(cursor.emit(inst.op.clone(), &[length]));
+        }
         let Some(base) = inst.base() else {
             let blank = matches!(&inst.op, Op::Unspecified(ty) if ty.is_reference());
             return (blank || matches!(inst.op, Op::Shared(_))).then(Values::new);
@@ -166,6 +173,7 @@ impl Views {
                 function.suggest_name(part, Some(format!("{name}_{role}").into()));
             }
         }
+        self.lengths.extend(view.window.map(|window| window.length));
         self.views.insert(value, view);
     }
 
@@ -257,8 +265,12 @@ impl Views {
             let check = Check::Range(cursor.origin_name(place.origin));
             cursor.emit(Op::Check(check), &[bounds[0], bounds[1], whole])
         });
-        let [start, end] = [bounds[0], bounds[1]].map(|bound| cursor.cast(bound, Scalar::I32));
+        // In the type of 64-bit bounds, `fold` can see that the length of `a..a + n` is `n`.
+        let is_long = cursor.scalar(bounds[0]).size() > Scalar::I32.size();
+        let ty = if is_long { cursor.scalar(bounds[0]) } else { Scalar::I32 };
+        let [start, end] = [bounds[0], bounds[1]].map(|bound| cursor.cast(bound, ty));
         let length = cursor.binary(BinaryOp::Sub, end, start);
+        let [start, length] = [start, length].map(|part| cursor.cast(part, Scalar::I32));
         let start =
             view.window.map_or(start, |outer| cursor.binary(BinaryOp::Add, outer.start, start));
         View {

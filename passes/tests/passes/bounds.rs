@@ -126,7 +126,7 @@ fn what_holds_in_every_launch() {
 fn check_walk(body: &str, safe: &str, faulty: &str) {
     let views = "let (u, v, w) = (a.array_view(), g.flat_view(), &g.array_view()[0]);
         let (p, q, r) = (u.len() as T, v.len() as T, w.len() as T);";
-    for ty in ["i32", "i64"] {
+    for ty in ["i32", "i64", "u64"] {
         let text = format!("if g.height() > 0 {{ {views} {body} }}").replace('T', ty);
         check(left_always, &text, &safe.replace('T', ty), faulty);
     }

@@ -9,6 +9,7 @@ mod limits;
 mod lowering;
 mod reshaping;
 mod rewrites;
+mod words;
 
 use trilby_ir::{Diagnostic, Function, InstData, Kernel, Op};
 use trilby_passes::analysis::bounds::UnprovedChecks;

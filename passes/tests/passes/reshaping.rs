@@ -36,7 +36,7 @@ fn narrowed(expression: &str, wanted: Op) -> Vec<Scalar> {
         "let (long, word) = (a.get(kc.x), b.get(kc.x)); out.set(kc.x, ({expression}) as f32);"
     );
     let mut core = lowered("a: &Array<u64>, b: &Array<i16>, out: &mut Array<f32>", &body);
-    core.narrow_to_words().and_then(|()| core.narrow_by_demand()).unwrap();
+    core.narrow_to_words().unwrap();
     let function = core.function();
     let found = function.insts().filter(|inst| inst.op == wanted);
     found.map(|inst| function.scalar(inst.operands[0])).collect()
@@ -51,7 +51,7 @@ fn what_fits_a_word_is_computed_in_one() {
     assert_eq!(narrowed("word as i64 * word as i64", binary(BinaryOp::Mul)), [Scalar::I32]);
     assert_eq!(narrowed("word as i64 * 100000", binary(BinaryOp::Mul)), [Scalar::I64]);
     assert_eq!(narrowed("(long >> 32) / (long >> 50 | 1)", binary(BinaryOp::Div)), [Scalar::U32]);
-    assert_eq!(narrowed("(long * long) & 0xFFFF", binary(BinaryOp::Mul)), [Scalar::U32]);
+    assert_eq!(narrowed("(long * long) & 0xFFFF", binary(BinaryOp::Mul)), [Scalar::I32]);
 }
 
 /// The selects that are left of `update`, which assigns to three variables in a loop.

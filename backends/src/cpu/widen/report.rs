@@ -120,11 +120,19 @@ impl Widener<'_> {
         let builder = &mut self.builder;
         let fails = match check {
             Check::Index(_) => {
-                // Without a sign, a negative index is past every length.
+                // Without a sign, a negative index is past every length, whether it was widened or not.
+                let (index, ty) = match builder.graph.source(x[0]) {
+                    Some((vir::Op::Cast(Scalar::I32, _), &[word])) if ty.size() == 8 => {
+                        (word, Scalar::I32)
+                    }
+                    _ => (x[0], ty),
+                };
                 let unsigned = if ty.size() == 8 { Scalar::U64 } else { Scalar::U32 };
                 let length = builder.with(BinaryOp::Max, Scalar::I32, x[1], 0);
-                let (index, length) =
-                    (builder.cast(ty, unsigned, x[0]), builder.cast(Scalar::I32, unsigned, length));
+                let (index, length) = (
+                    builder.cast(ty, unsigned, index),
+                    builder.cast(Scalar::I32, unsigned, length),
+                );
                 builder.compare(CompareOp::Ge, unsigned, index, length)
             }
             Check::Range(_) => {

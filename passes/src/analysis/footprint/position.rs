@@ -49,10 +49,11 @@ pub(super) fn position(
     let value = bare(function, value);
     let is = |value, builtin, axis: usize| {
         let asked = Op::Context(builtin, Axis::ALL[axis]);
-        function.producer(value).is_some_and(|inst| inst.op == asked)
+        function.producer(bare(function, value)).is_some_and(|inst| inst.op == asked)
     };
     let orders = |value, op| {
-        let inst = function.producer(value).filter(|inst| inst.op == Op::Binary(op));
+        let inst =
+            function.producer(bare(function, value)).filter(|inst| inst.op == Op::Binary(op));
         inst.into_iter().flat_map(|inst| [0, 1].map(|n| (inst.operands[n], inst.operands[1 - n])))
     };
     // `kc.group_x * kc.group_size_x + kc.local_x`, as those who come from CUDA write it.

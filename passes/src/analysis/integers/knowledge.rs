@@ -161,6 +161,12 @@ impl<'f> Knowledge<'f> {
         self.current(value, DEPTH)
     }
 
+    /// The same, with a `u64` read as an `i64`.
+    pub(super) fn signed(&mut self, value: Value) -> Interval {
+        let range = self.get(value);
+        self.as_signed(value, range)
+    }
+
     /// Whether `value` is known not to be negative.
     pub(super) fn is_natural(&mut self, value: Value) -> bool {
         self.get(value).low >= 0 || relations::proves(self, CompareOp::Le, None, value)

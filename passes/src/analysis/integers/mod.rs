@@ -10,7 +10,7 @@
 //! Each of the three has one file, with its transfer functions. Ranges and known bits come from an
 //! abstract interpretation of the function, in which each sharpens the other, and which learns
 //! from the conditions of branches. Affine forms are then built over the values that are no sums.
-//! Where ranges cannot prove a check, `relations` tries symbolic bounds.
+//! Where ranges cannot prove a check, `relations` tries symbolic bounds. `words` says what fits 32 bits.
 //!
 //! A GPU runs on after a fault. So nothing is learnt from a check but the range of its result,
 //! and that includes its stand-in. It also leaves its loops early, so nothing is learnt from the
@@ -23,6 +23,7 @@ mod knowledge;
 mod launch;
 mod relations;
 mod walk;
+mod words;
 
 use std::ops::Range;
 
@@ -35,7 +36,8 @@ pub use self::bits::KnownBits;
 pub use self::interval::Interval;
 use self::knowledge::Facts;
 pub use self::launch::{Given, LaunchFacts};
-pub(super) use self::walk::{is_claim, unproved_claims};
+pub(super) use self::walk::{is_claim, prove_claims};
+pub(crate) use self::words::{Word, Words, converted, has_long, is_long, is_modular};
 
 /// The facts about every integer of a function. Each holds wherever its value is in scope.
 pub struct Integers {

@@ -16,9 +16,10 @@ use super::bits::KnownBits;
 use super::interval::Interval;
 use super::knowledge::{Facts, Impossible, Knowledge};
 use super::launch::{Given, LaunchFacts};
+use super::words::{self, Word, Words};
 
 /// After this many walks, nothing is guessed.
-const WALKS: usize = 5;
+const WALKS: usize = 7;
 const LENGTHS: Interval = Interval::new(0, limits::LENGTH as i128);
 
 /// Whether `inst` states something that may be proved. Each check does. So does each `for` over
@@ -27,14 +28,21 @@ pub(in crate::analysis) fn is_claim(inst: &InstData) -> bool {
     matches!(inst.op, Op::Check(_)) || matches!(inst.op, Op::For { count, .. } if count.inclusive)
 }
 
-/// The claims that may be false.
-pub(in crate::analysis) fn unproved_claims(function: &Function, given: Given) -> FxHashSet<Inst> {
-    walk(function, given).unproved
+/// The claims that may be false, and what `launch` lets fit a word.
+pub(in crate::analysis) fn prove_claims(
+    function: &Function,
+    launch: Option<LaunchFacts>,
+) -> (FxHashSet<Inst>, Words) {
+    let findings = walk(function, launch.map_or(Given::Nothing, Given::Launch));
+    let words = launch.map(|_| Words::of_launch(function, &findings));
+    (findings.unproved, words.unwrap_or_default())
 }
 
 pub(super) struct Findings {
     pub(super) facts: SecondaryMap<Value, Option<Facts>>,
     unproved: FxHashSet<Inst>,
+    /// The word, if any, for each operation that needs whole 64-bit operands and may run.
+    pub(super) words: FxHashMap<Inst, Option<Word>>,
 }
 
 pub(super) fn walk(function: &Function, given: Given) -> Findings {
@@ -51,11 +59,13 @@ pub(super) fn walk(function: &Function, given: Given) -> Findings {
             guesses,
             is_settled: true,
             unproved: FxHashSet::default(),
+            words: FxHashMap::default(),
         };
         walker.parameters();
         walker.region(function.body());
         if walker.is_settled {
-            return Findings { facts: walker.known.into_facts(), unproved: walker.unproved };
+            let Walker { known, unproved, words, .. } = walker;
+            return Findings { facts: known.into_facts(), unproved, words };
         }
         guesses = walker.guesses.filter(|_| walks < WALKS);
     }
@@ -73,6 +83,7 @@ struct Walker<'a> {
     guesses: Option<FxHashMap<Value, Interval>>,
     is_settled: bool,
     unproved: FxHashSet<Inst>,
+    words: FxHashMap<Inst, Option<Word>>,
 }
 
 impl Walker<'_> {
@@ -119,6 +130,9 @@ impl Walker<'_> {
                 _ if data.results.len() == 1 => self.known.compute(data),
                 _ => {}
             }
+            if words::needs_whole_operands(self.function, data) {
+                self.words.insert(inst, words::word_for(&mut self.known, data));
+            }
         }
     }
 
@@ -131,13 +145,11 @@ impl Walker<'_> {
                 walker.known.assume(tested.stop, false).map(|()| walker.region(tested.body))
             }),
             Control::Parallel(ParallelNest { loops, body }) => {
-                if loops
-                    .iter()
-                    .try_for_each(|&(range, counter)| self.counter(range, counter))
-                    .is_ok()
-                {
+                let mark = self.known.mark();
+                if loops.iter().all(|&(range, counter)| self.counter(range, counter).is_ok()) {
                     self.region(body);
                 }
+                self.known.forget(mark);
             }
         }
     }
@@ -266,7 +278,9 @@ impl Walker<'_> {
         {
             self.unproved.insert(inst);
         }
-        self.repetition(&counted.carried, |walker| {
+        // An iteration of a `#[parallel]` loop sees no earlier one's values, so nothing is guessed.
+        let carried = (!range.count.parallel).then_some(&counted.carried);
+        self.repetition(carried.unwrap_or(&Carried::default()), |walker| {
             walker.counter(range, counter).map(|()| walker.region(body))
         });
     }
@@ -328,11 +342,13 @@ impl Walker<'_> {
     }
 }
 
-/// A bound that has moved goes all the way, but a lower one first tries 0.
+/// A bound that has moved goes to the next threshold: 0, an end of `i32`, or an end of its type.
 fn widen(guess: Interval, next: Interval, widest: Interval) -> Interval {
-    let lowest = if next.low >= 0 { 0 } else { widest.low };
+    let word = Interval::of(Scalar::I32).meet(widest);
+    let limits = if word.covers(next) && widest.high > u32::MAX.into() { word } else { widest };
+    let lowest = if next.low >= 0 { 0 } else { limits.low };
     Interval::new(
         if next.low < guess.low { lowest } else { guess.low },
-        if next.high > guess.high { widest.high } else { guess.high },
+        if next.high > guess.high { limits.high } else { guess.high },
     )
 }
