@@ -15,7 +15,7 @@ use crate::runner::{Form, History, Insight, Pass, Role, Runner, Stage};
 use crate::stages::{MESSAGES, PROVE};
 use crate::transform::{
     barriers, bounds, checks, fold, hoist, inline, lifetimes, messages, number, promote, prune,
-    scalars, select, unroll, views, waits, words,
+    scalars, select, thread, unroll, views, waits, words,
 };
 use crate::{RangeKernel, map};
 
@@ -67,6 +67,8 @@ passes! {
     "scalars", Expand(scalars::run), "scalar replacement of aggregates: split vectors, structs and arrays", None;
     "fold", Rewrite(fold::run), "constant folding: work out constants, identities and certain branches",
         Some(Removal("constants decide it"));
+    "thread", Rewrite(thread::run), "jump threading: join a branch with the branch or the loop test that it decides",
+        Some(Removal("constants decide it in the branch that leads to it"));
     "unroll", Rewrite(unroll::run), "unroll short loops with constant bounds",
         Some(Removal("constants decide it once the loop is unrolled"));
     "promote", Expand(promote::run), "register promotion: keep private arrays with constant indices in values", None;

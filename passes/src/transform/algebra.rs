@@ -4,7 +4,8 @@
 //! (x + 3) - 1   ──►   x + 2          !(a < b)   ──►   a >= b          c.select(a, false)   ──►   c & a
 //! ```
 //!
-//! Every rule is exact. Integers wrap, so they may be regrouped; floats never are.
+//! Every rule is exact. Integers wrap, so they may be regrouped; floats never are. An unspecified value
+//! may be taken to be any other.
 
 use smallvec::SmallVec;
 use trilby_ir::{
@@ -59,6 +60,11 @@ fn made_by(function: &Function, value: Value, op: &Op) -> Option<Values> {
         .producer(value)
         .filter(|producer| producer.op == *op)
         .map(|producer| producer.operands.clone())
+}
+
+/// Whether any value may stand for `value`.
+pub(super) fn is_unspecified(function: &Function, value: Value) -> bool {
+    function.producer(value).is_some_and(|inst| matches!(inst.op, Op::Unspecified(_)))
 }
 
 fn table_entry(function: &Function, inst: &InstData) -> Option<Constant> {
@@ -190,7 +196,8 @@ pub(super) fn select(cursor: &mut Cursor, condition: Value, a: Value, b: Value) 
             .map(Constant::as_bool)
     };
     let (op, is_negated, other) = match (truth(a), truth(b)) {
-        _ if a == b => return Some(a),
+        _ if a == b || is_unspecified(cursor, b) => return Some(a),
+        _ if is_unspecified(cursor, a) => return Some(b),
         (_, Some(false)) => (BinaryOp::And, false, a),
         (_, Some(true)) => (BinaryOp::Or, true, a),
         (Some(true), _) => (BinaryOp::Or, false, b),

@@ -8,7 +8,9 @@
 //!
 //! What it leaves unused is dead code, for `prune` to remove.
 
-use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
     Branch, Carried, Cursor, Function, Inst, InstData, Loop, Op, Region, Substitution, Value,
     Values,
@@ -75,11 +77,15 @@ impl Folder {
         self.assumed.remove(&condition);
         cursor.keep(inst);
 
-        let mut results = cursor[inst].results.clone();
+        let (mut results, inside) = (cursor[inst].results.clone(), OnceCell::new());
         for (position, result) in results.iter_mut().enumerate() {
             let (a, b) = (cursor[then].yields[position], cursor[otherwise].yields[position]);
+            let is_blank = |value| algebra::is_unspecified(cursor, value);
             if a == b || [a, b].iter().all(|&arm| cursor.as_constant(arm).is_some()) {
                 *result = algebra::select(cursor, condition, a, b).unwrap_or(*result);
+            } else if let Some(given) = [(a, b), (b, a)].iter().find(|it| is_blank(it.1)) {
+                let inside = inside.get_or_init(|| defined_in(cursor, [then, otherwise]));
+                *result = if inside.contains(&given.0) { *result } else { given.0 };
             }
         }
         results
@@ -104,4 +110,10 @@ impl Folder {
         inst.op.regions().into_iter().for_each(|region| self.region(cursor, region));
         None
     }
+}
+
+/// The values that `arms` could yield, and that are out of scope after them.
+fn defined_in(function: &Function, arms: [Region; 2]) -> FxHashSet<Value> {
+    let insts = arms.iter().flat_map(|&arm| &function[arm].insts);
+    insts.flat_map(|&inst| &function[inst].results).copied().collect()
 }

@@ -17,6 +17,7 @@ pub(crate) mod promote;
 pub(crate) mod prune;
 pub(crate) mod scalars;
 pub(crate) mod select;
+pub(crate) mod thread;
 pub(crate) mod unroll;
 pub(crate) mod unroller;
 pub(crate) mod views;

@@ -121,7 +121,7 @@ impl Expansion for Scalars {
 
     fn rewrite(&mut self, cursor: &mut Cursor, inst: &InstData) -> Option<Values> {
         let InstData { op, operands, results, .. } = inst;
-        if !matches!(op, Op::Unspecified(_))
+        if !matches!(op, Op::Unspecified(Type::Fragment(_)))
             && !operands.iter().chain(results).any(|&value| is_aggregate(cursor.ty(value)))
         {
             return None;
@@ -143,8 +143,7 @@ impl Expansion for Scalars {
                         .collect(),
                 )
             }
-            Op::Unspecified(Type::Context) => return None,
-            Op::Unspecified(ty) => zeros(cursor, ty),
+            Op::Unspecified(ty) => blank(cursor, ty),
             _ if let Some(load) = inst.as_load() => match self.copied.contains(&results[0]) {
                 true => Tree::Stored(Address::of(load)),
                 false => Address::of(load).load(cursor),
@@ -197,15 +196,15 @@ fn take_apart(cursor: &mut Cursor, value: Value) -> Tree {
     }
 }
 
-fn zeros(cursor: &mut Cursor, ty: &Type) -> Tree {
+fn blank(cursor: &mut Cursor, ty: &Type) -> Tree {
     match ty {
-        Type::Array(element, _) => Tree::Repeated(zeros(cursor, element).into()),
-        &Type::Scalar(scalar) => Tree::Leaf(cursor.constant(Constant::zero(scalar))),
+        Type::Array(element, _) => Tree::Repeated(blank(cursor, element).into()),
+        Type::Scalar(_) => Tree::Leaf(cursor.value(Op::Unspecified(ty.clone()), &[])),
         &Type::Fragment(lane) => {
             let zero = cursor.constant(Constant::zero(lane));
             Tree::Leaf(cursor.value(Op::Splat(ty.clone()), &[zero]))
         }
-        _ => Tree::Members(ty.members().map(|(member, _)| zeros(cursor, &member)).collect()),
+        _ => Tree::Members(ty.members().map(|(member, _)| blank(cursor, &member)).collect()),
     }
 }
 

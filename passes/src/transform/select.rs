@@ -7,7 +7,9 @@
 //! Both arms then run, which costs less than a divergent branch. Most `&&` and `||` become `&` and
 //! `|` here.
 
-use trilby_ir::{Branch, Cursor, Function, Inst, Region, Substitution, Values};
+use trilby_ir::{
+    Branch, Constant, Cursor, Function, Inst, Op, Region, Substitution, Type, Values, rewrite,
+};
 
 use super::tidy;
 use crate::analysis::cost;
@@ -19,6 +21,21 @@ pub(crate) fn run(function: &mut Function) {
     let body = function.body();
     convert(&mut Cursor::new(function), body, &mut Substitution::default());
     tidy(function);
+    settle(function);
+}
+
+/// Makes zeros of the unspecified values that no select has dropped. Later passes prove facts about
+/// values, which must then stay what they are.
+fn settle(function: &mut Function) {
+    let mut has_changed = false;
+    rewrite(function, |cursor, inst| {
+        let Op::Unspecified(Type::Scalar(ty)) = cursor[inst].op else { return None };
+        has_changed = true;
+        Some([cursor.constant(Constant::zero(ty))][..].into())
+    });
+    if has_changed {
+        tidy(function);
+    }
 }
 
 fn convert(cursor: &mut Cursor, region: Region, replaced: &mut Substitution) {

@@ -81,11 +81,15 @@ impl Expansion for Views {
     fn parts(&mut self, cursor: &mut Cursor, value: Value, to: Value) -> Values {
         let (view, wanted) =
             (self.view(cursor, value), self.shapes.get(&to).cloned().unwrap_or_default());
+        if view.shape.places.is_empty() {
+            let types = self.part_types(cursor, to).unwrap_or_default();
+            return types.into_iter().map(|ty| cursor.value(Op::Unspecified(ty), &[])).collect();
+        }
         let zero = cursor.constant(0);
         let mut parts = Values::new();
         if wanted.places.len() > 1 {
             let only = view.shape.places.first().map(|place| self.number(place));
-            parts.push(view.selector.unwrap_or_else(|| cursor.constant(only.unwrap_or(0))));
+            parts.extend(view.selector.or(only.map(|only| cursor.constant(only))));
         }
         let padding = std::iter::repeat_n(zero, wanted.index_count() - view.indices.len());
         parts.extend(padding.chain(view.indices.iter().copied()));

@@ -9,6 +9,7 @@ mod limits;
 mod lowering;
 mod reshaping;
 mod rewrites;
+mod threading;
 mod words;
 
 use trilby_ir::{Diagnostic, Function, InstData, Kernel, Op};

@@ -24,7 +24,7 @@ pub(crate) fn speculation(function: &Function, inst: &InstData) -> Option<u32> {
             Some(1)
         }
         Op::Bitcast(_) | Op::Extract(_) | Op::Context(..) | Op::Length(..) => Some(0),
-        Op::Lane | Op::Subgroup => Some(0),
+        Op::Lane | Op::Subgroup | Op::Unspecified(_) => Some(0),
         _ => None,
     }
 }
