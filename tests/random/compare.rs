@@ -159,7 +159,7 @@ fn test_proofs(
     Ok(())
 }
 
-fn agree(reference: &Outcome, found: &Outcome, same_file: bool) -> Result<(), String> {
+pub(crate) fn agree(reference: &Outcome, found: &Outcome, same_file: bool) -> Result<(), String> {
     match (&reference.result, &found.result) {
         (Ok(wanted), Ok(report)) if wanted.printed != report.printed && !wanted.printed_cut => {
             Err(format!("other lines: {:?}, not {:?}", report.printed, wanted.printed))

@@ -7,6 +7,7 @@ mod compare;
 #[path = "../conformance/dumps.rs"]
 mod dumps;
 mod generate;
+mod indices;
 #[path = "../conformance/launch.rs"]
 mod launch;
 mod rows;
@@ -225,6 +226,34 @@ fn sums_are_rewritten() -> Result<(), Failed> {
     Ok(())
 }
 
+/// Those on `target`, if it has any.
+fn indices_on(target: &str) -> Option<Trial> {
+    let run = |device: Option<&Device>, count| {
+        let outcomes = on_all_cores(seeds(count), |seed| indices::check(seed, device));
+        Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
+    };
+    Some(match target {
+        "dumps" => Trial::test("indices::dumps", move || run(None, 4)),
+        "shaders" => Trial::test("indices::shaders", move || {
+            run(Some(&usual_gpu(Reshape::Off, Some(Simulation::Nvidia))), 4)
+        }),
+        "interp" => support::on(target, "indices", move |device| run(Some(device), 40)),
+        "cpu" | "vulkan" => support::on(target, "indices", move |device| run(Some(device), 3)),
+        _ => return None,
+    })
+}
+
+/// Each rewrite that `indices` is there for changes several of the kernels that it tries by default.
+fn indices_are_rewritten() -> Result<(), Failed> {
+    let changed: Result<Vec<_>, _> = on_all_cores(0..40, indices::rewritten).into_iter().collect();
+    let changed = changed?;
+    for (at, name) in indices::REWRITES.iter().enumerate() {
+        let count = changed.iter().filter(|it| it[at]).count();
+        assert!(count >= 4, "{name}: only {count}");
+    }
+    Ok(())
+}
+
 /// Checks each seed on one of `devices`, which take turns. Each mapping must take place in some.
 fn rows(name: &str, devices: &[Device], seeds: Range<u64>) -> Result<(), Failed> {
     let check = |seed: u64| rows::check(seed, &devices[seed as usize % devices.len()]);
@@ -316,6 +345,8 @@ fn main() -> std::process::ExitCode {
             .chain(chains)
             .chain(sums)
             .chain(chosen.split(',').filter_map(rows_on))
+            .chain(chosen.split(',').filter_map(indices_on))
+            .chain([Trial::test("indices::are_rewritten", indices_are_rewritten)])
             .chain([Trial::test("sums::are_rewritten", sums_are_rewritten)])
             .chain([support::on_cpu("programs::rewrites", wide, wide_rewrites_are_made)])
             .chain([Trial::test("programs::some_overwrite", some_programs_overwrite)])
