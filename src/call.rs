@@ -7,7 +7,7 @@ use trilby_backends::{Buffer, Launch};
 use trilby_ir::{Constant, Mutability, Type, limits};
 
 use crate::blame::Blame;
-use crate::element::{describe, for_each_scalar};
+use crate::element::{describe, for_each_scalar, is_same};
 use crate::storage::{Access, Use, Window};
 use crate::{AnyArray, Array, Axes, Element, Error, Kernel, Param, Result};
 
@@ -177,7 +177,7 @@ impl<'a> Call<'a> {
 
     fn bind_array(&mut self, window: &'a Window, given: Mutability) {
         let (rank, element) = (window.shape().len() as u8, window.element());
-        let fits = |ty: &Type| matches!(ty, Type::Buffer(wanted, axes, of) if *wanted <= given && *axes == rank && **of == *element);
+        let fits = |ty: &Type| matches!(ty, Type::Buffer(wanted, axes, of) if *wanted <= given && *axes == rank && is_same(element, of));
         let spelled = || spell(&Type::Buffer(given, rank, element.clone().into()));
         if let Some(param) = self.next(fits, spelled) {
             let access = if param.writes { Access::Update } else { Access::Read };
@@ -211,7 +211,7 @@ pub trait Argument<'a> {
 
 impl<T: Element> Argument<'_> for T {
     fn bind(self, call: &mut Call<'_>) {
-        if call.next(|ty| *ty == T::ty(), || describe(&T::ty())).is_some() {
+        if call.next(|ty| is_same(&T::ty(), ty), || describe(&T::ty())).is_some() {
             for_each_scalar(&self, &mut |scalar| call.scalars.push(scalar));
         }
     }

@@ -74,11 +74,17 @@ impl fmt::Debug for Error {
 /// The builder's error, which has a position but no source text.
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Error {
-        CompileError::in_files(&[], vec![diagnostic])
+        CompileError::new(FileNames::of(&[]), &[], vec![diagnostic]).into()
     }
 }
 
-/// Every error in a source. It prints in rustc's manner.
+impl From<CompileError> for Error {
+    fn from(error: CompileError) -> Error {
+        Error::Compile(error.into())
+    }
+}
+
+/// Every error in a source, or every warning. It prints in rustc's manner.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", rendered.trim_end())]
 pub struct CompileError {
@@ -99,22 +105,17 @@ impl CompileError {
         self.files.get(span).map(|name| &**name)
     }
 
-    /// `diagnostics`, whose spans are in `files`.
-    pub(crate) fn in_files(files: &[SourceFile], diagnostics: Vec<Diagnostic>) -> Error {
-        CompileError::error(FileNames::of(files), files, diagnostics)
-    }
-
-    /// The same where there may be `names` alone, as for a kernel from the builder.
-    pub(crate) fn error(
+    /// `diagnostics`, whose spans are in `files`. A kernel from the builder has only their `names`.
+    pub(crate) fn new(
         names: FileNames,
         files: &[SourceFile],
         diagnostics: Vec<Diagnostic>,
-    ) -> Error {
+    ) -> CompileError {
         let rendered = match files {
             [] => diagnostics.iter().map(|error| without_source(&names, error)).collect(),
             _ => trilby_frontends::kir::render_files(files, &diagnostics),
         };
-        Error::Compile(Box::new(CompileError { diagnostics, files: names, rendered }))
+        CompileError { diagnostics, files: names, rendered }
     }
 }
 

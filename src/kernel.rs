@@ -103,7 +103,7 @@ impl Kernel {
             return Error::device(error);
         };
         let source = self.0.compiled.source();
-        CompileError::error(source.file_names(), &source.files, vec![*diagnostic])
+        CompileError::new(source.file_names(), &source.files, vec![*diagnostic]).into()
     }
 
     /// The executable for `key`, which `load` makes the first time.

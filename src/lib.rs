@@ -31,6 +31,7 @@ pub mod benchmark;
 mod blame;
 mod call;
 mod element;
+mod embedded;
 mod error;
 mod fill;
 mod graph;
@@ -55,8 +56,9 @@ pub use array::{
 pub use benchmark::BenchmarkDriver;
 pub use call::{Argument, Call};
 pub use element::{
-    Bool, Broadcast, Element, ShiftCount, SmallFloat, bf16, double2, double3, double4, f8e4m3,
-    f8e5m2, f16, float2, float3, float4, half2, half3, half4, half8, int2, int3, int4,
+    Bool, Broadcast, Element, KernelType, Pack, Packed, ShiftCount, SmallFloat, bf16, double2,
+    double3, double4, f8e4m3, f8e5m2, f16, float2, float3, float4, half2, half3, half4, half8,
+    int2, int3, int4,
 };
 pub use error::{CompileError, Error, Result};
 pub use fill::fill;
@@ -87,10 +89,10 @@ pub mod ir {
 /// What the macros' expansions call. It is no part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use trilby_macros::expanded_kernels;
+    pub use trilby_macros::{expanded_kernels, with_files};
 
-    pub use crate::element::struct_type;
-    pub use crate::module::Embedded;
+    pub use crate::element::{path, struct_type, zeroed};
+    pub use crate::embedded::{Embedded, EmbeddedFile};
 }
 
 #[cfg(doctest)]

@@ -1,10 +1,11 @@
 //! From source text or the builder to compiled kernels.
 
+use std::io;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::Arc;
 
 use trilby_frontends::kir;
-use trilby_ir::SourceFile;
+use trilby_ir::{FileNames, Name, SourceFile};
 
 use crate::kernel::Defines;
 use crate::{CompileError, Error, Kernel, Result, inspect};
@@ -13,23 +14,38 @@ use crate::{CompileError, Error, Kernel, Result, inspect};
 #[derive(Clone, Debug)]
 pub struct Source {
     root: SourceFile,
+    /// The files of its modules that have been given as text.
+    given: Vec<SourceFile>,
+    /// Whether the others are looked for on disk.
+    is_on_disk: bool,
     defines: Vec<(String, String)>,
 }
 
 impl Source {
-    /// `text`, which errors and faults say is in `file`.
+    /// `text`, which errors and faults say is in `file`. It reads nothing from disk, so the files of
+    /// its modules are those given with [`with_file`](Source::with_file).
     pub fn new(file: &str, text: &str) -> Source {
-        Source { root: SourceFile { name: file.into(), text: text.into() }, defines: Vec::new() }
+        let root = SourceFile { name: file.into(), text: text.into() };
+        Source { root, given: Vec::new(), is_on_disk: false, defines: Vec::new() }
     }
 
-    /// The text of a file.
+    /// The text of a file. The files of its modules are read when it is compiled.
     pub fn read(path: impl AsRef<Path>) -> Result<Source> {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
-        Ok(Source::new(&path.to_string_lossy(), &text))
+        Ok(Source { is_on_disk: true, ..Source::new(&path.to_string_lossy(), &text) })
     }
 
-    /// Overrides a `const` or a `type`: `define("TILE", 32)`, `define("T", "f64")`.
+    /// Gives the text of a module's file. Its path starts at the folder of the first file.
+    #[must_use]
+    pub fn with_file(mut self, path: &str, text: &str) -> Source {
+        let path = Path::new(&*self.root.name).with_file_name(path);
+        self.given.push(SourceFile { name: path.to_string_lossy().into(), text: text.into() });
+        self
+    }
+
+    /// Overrides a `const` or a `type`, or gives a generic parameter of the kernels: `define("TILE", 32)`,
+    /// `define("T", "f64")`.
     #[must_use]
     pub fn define(mut self, name: &str, value: impl ToString) -> Source {
         self.defines.retain(|(earlier, _)| earlier != name);
@@ -41,9 +57,18 @@ impl Source {
     pub fn compile(&self) -> Result<Module> {
         let defines: Vec<_> =
             self.defines.iter().map(|(name, value)| (&**name, &**value)).collect();
-        let parsed = kir::parse(&self.root.name, &self.root.text, &defines)
-            .map_err(|errors| CompileError::in_files(std::slice::from_ref(&self.root), errors))?;
-        Module::compile(parsed, self.defines.clone().into())
+        let load = |path: &Path| {
+            let path = Path::new(&*self.root.name).with_file_name(path);
+            let text = match self.given.iter().rfind(|file| Path::new(&*file.name) == path) {
+                Some(file) => file.text.clone(),
+                None if self.is_on_disk => std::fs::read_to_string(&path)?.into(),
+                None => return Err(io::ErrorKind::NotFound.into()),
+            };
+            Ok((SourceFile { name: path.to_string_lossy().into(), text }, kir::Hygiene::default()))
+        };
+        let options = kir::Options { defines: &defines, load: &load, ..kir::Options::default() };
+        let parsed = kir::Module::parse(&self.root.name, &self.root.text, options);
+        Module::from_text(parsed, self.defines.clone().into())
     }
 }
 
@@ -54,6 +79,10 @@ impl Source {
 #[derive(Clone, Debug)]
 pub struct Module {
     kernels: Vec<Kernel>,
+    /// The generic kernels that lack arguments, each with the error of asking for it.
+    unbound: Vec<(Name, CompileError)>,
+    warnings: Option<CompileError>,
+    files: Arc<[SourceFile]>,
 }
 
 impl Module {
@@ -79,12 +108,43 @@ impl Module {
 
     /// The kernel called `name`.
     pub fn kernel(&self, name: &str) -> Result<&Kernel> {
+        if let Some((_, error)) = self.unbound.iter().find(|(unbound, _)| **unbound == *name) {
+            return Err(error.clone().into());
+        }
         self.kernels.iter().find(|kernel| kernel.name() == name).ok_or_else(|| {
             let names: Vec<_> =
                 self.kernels.iter().map(|one| format!("`{}`", one.name())).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
             Error::Argument(format!("there is no kernel `{name}`; the module has {names}"))
         })
+    }
+
+    /// The names of the generic kernels that are not among [`kernels`](Module::kernels), because
+    /// [`Source::define`] has not given all of their parameters.
+    pub fn unbound_kernels(&self) -> impl Iterator<Item = &str> {
+        self.unbound.iter().map(|(name, _)| &**name)
+    }
+
+    /// The files that it was compiled from, the first one first.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| Path::new(&*file.name))
+    }
+
+    /// What is allowed in its text but likely to be a mistake. That prints as errors do.
+    pub fn warnings(&self) -> Option<&CompileError> {
+        self.warnings.as_ref()
+    }
+
+    pub(crate) fn from_text(parsed: kir::Module, defines: Defines) -> Result<Module> {
+        let kir::Module { kernels, unbound, errors, warnings, files, .. } = parsed;
+        let report = |diagnostics| CompileError::new(FileNames::of(&files), &files, diagnostics);
+        if !errors.is_empty() {
+            return Err(report(errors).into());
+        }
+        let unbound =
+            unbound.into_iter().map(|(name, error)| (name, report(vec![error]))).collect();
+        let warnings = (!warnings.is_empty()).then(|| report(warnings));
+        Ok(Module { unbound, warnings, files, ..Module::compile(kernels, defines)? })
     }
 
     fn compile(
@@ -104,47 +164,11 @@ impl Module {
             }
         }
         match failed_in {
-            Some((names, files)) => Err(CompileError::error(names, &files, errors)),
+            Some((names, files)) => Err(CompileError::new(names, &files, errors).into()),
             None => {
                 kernels.iter().for_each(inspect::dump_if_asked);
-                Ok(Module { kernels })
+                Ok(Module { kernels, unbound: Vec::new(), warnings: None, files: Arc::default() })
             }
         }
-    }
-}
-
-/// The module behind a macro's launchers. It is compiled at its first use.
-pub struct Embedded {
-    file: &'static str,
-    text: &'static str,
-    hygiene: kir::Hygiene<'static>,
-    module: OnceLock<Module>,
-}
-
-impl Embedded {
-    /// `text` has been checked by the macro.
-    pub const fn new(
-        file: &'static str,
-        text: &'static str,
-        contexts: &'static [((u32, u32), kir::Context)],
-    ) -> Embedded {
-        Embedded { file, text, hygiene: kir::Hygiene(contexts), module: OnceLock::new() }
-    }
-
-    /// The whole module.
-    pub fn module(&self) -> &Module {
-        self.module.get_or_init(|| {
-            let parsed = kir::Module::parse_expanded(self.file, self.text, self.hygiene);
-            let compiled = Module::compile(parsed.kernels, Defines::default());
-            compiled
-                .ok()
-                .filter(|_| parsed.errors.is_empty())
-                .expect("the macro compiled this text")
-        })
-    }
-
-    /// The kernel at `index` in the text's order.
-    pub fn kernel(&self, index: usize) -> &Kernel {
-        &self.module().kernels[index]
     }
 }

@@ -88,11 +88,11 @@ fn pass_name(name: &str) -> Result<String, String> {
 impl Dump {
     pub(crate) fn execute(&self, out: &mut dyn Write) -> Outcome {
         let file = self.html.as_ref().or(self.output.as_ref()).map(Destination::new).transpose()?;
-        Destination::keep_apart(&file, self.source.path().as_slice())?;
         let bytes = if self.source.path().is_none() {
             PASSES.iter().map(|pass| pass_line(pass, "")).collect::<String>().into()
         } else {
             let module = self.source.compile()?;
+            Destination::keep_apart(&file, &module.files().collect::<Vec<_>>())?;
             let kernel = source::choose(&module, self.launch.kernel.as_deref())?;
             InputFile::spare(self.launch.texts(kernel)?.into_iter().flatten(), file.as_ref())?;
             self.contents(kernel, file.is_none() && io::stdout().is_terminal())?

@@ -84,7 +84,12 @@ fn completions(shell: Shell, out: &mut dyn Write) -> Outcome {
 }
 
 fn check(file: &SourceFile, out: &mut dyn Write) -> Outcome {
-    for kernel in file.compile()?.kernels() {
+    let module = file.compile()?;
+    module.warnings().inspect(|warnings| failure::say(format!("{warnings}\n")));
+    for name in module.unbound_kernels() {
+        writeln!(out, "{name}: not checked; give its generic parameters with --define")?;
+    }
+    for kernel in module.kernels() {
         let used = |verb: &str, is_used: fn(&trilby::Param) -> bool| {
             let names = kernel.params().iter().filter(|param| is_used(param));
             let names: Vec<_> = names.map(|param| &*param.name).collect();

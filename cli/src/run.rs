@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use clap::Args;
 use trilby::npy::{self, Destination};
-use trilby::{Accelerator, Kernel, Selector};
+use trilby::{Accelerator, Kernel, Module, Selector};
 
 use crate::device::open;
 use crate::failure::Outcome;
@@ -49,7 +49,7 @@ impl Run {
         let texts = self.argument_texts(kernel)?;
         let outputs = self.outputs(kernel)?;
         let profile = self.profile.as_ref().map(Destination::new).transpose()?;
-        self.spare_inputs(&texts, &outputs, profile.as_ref())?;
+        Run::spare_inputs(&module, &texts, &outputs, profile.as_ref())?;
         let arguments =
             kernel.params().iter().zip(texts).map(|(param, text)| argument(param, text));
         let mut arguments = arguments.collect::<Outcome<Vec<_>>>()?;
@@ -117,13 +117,13 @@ impl Run {
     /// Refuses an output that would replace the source or another output. A buffer may be saved to
     /// an argument's file, so that a state can be stepped in place, but a profile may not.
     fn spare_inputs(
-        &self,
+        module: &Module,
         texts: &[&str],
         outputs: &[(usize, Destination)],
         profile: Option<&Destination>,
     ) -> Outcome {
         let all = outputs.iter().map(|(_, file)| file).chain(profile);
-        Destination::keep_apart(all, self.source.path().as_slice())?;
+        Destination::keep_apart(all, &module.files().collect::<Vec<_>>())?;
         InputFile::spare(texts.iter().copied(), profile)
     }
 }

@@ -12,7 +12,7 @@ pub(crate) struct SourceFile {
     /// The .kir file
     #[arg(required = true, index = 1)]
     file: Option<PathBuf>,
-    /// Override a `const` or a `type` of the file
+    /// Override a `const` or a `type` of the file, or give a kernel's generic parameter
     #[arg(long, short = 'D', value_name = "NAME=VALUE", value_parser = assignment)]
     define: Vec<(String, String)>,
 }
@@ -29,6 +29,7 @@ impl SourceFile {
         let define = |source: Source, (name, value): &(String, String)| source.define(name, value);
         let module = self.define.iter().fold(Source::read(&file)?, define).compile()?;
         if module.kernels().is_empty() {
+            module.unbound_kernels().next().map(|name| module.kernel(name)).transpose()?;
             return Err(format!("{} has no `#[kernel]` function", file.display()).into());
         }
         Ok(module)
@@ -37,9 +38,14 @@ impl SourceFile {
 
 /// The kernel called `name`, or the only one.
 pub(crate) fn choose<'m>(module: &'m Module, name: Option<&str>) -> Outcome<&'m Kernel> {
-    let names: Vec<&str> = module.kernels().iter().map(|kernel| kernel.name()).collect();
-    let message = match (name, module.kernels()) {
-        (None, [only]) => return Ok(only),
+    let names: Vec<&str> = module
+        .kernels()
+        .iter()
+        .map(|kernel| kernel.name())
+        .chain(module.unbound_kernels())
+        .collect();
+    let message = match (name, &names[..]) {
+        (None, [only]) => return Ok(module.kernel(only)?),
         (Some(name), _) if names.contains(&name) => return Ok(module.kernel(name)?),
         (Some(name), _) => unknown("kernel", name, &names),
         (None, _) => {

@@ -2,12 +2,19 @@
 
 #![allow(unsafe_code, reason = "`Element` is what array storage relies on")]
 
+mod packed;
 mod small_float;
+mod spelling;
 mod vector;
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::{PoisonError, RwLock};
 
+pub use packed::{Pack, Packed};
 pub use small_float::{SmallFloat, bf16, f8e4m3, f8e5m2, f16};
+pub use spelling::{KernelType, path};
 use trilby_ir::{Constant, Scalar, Type};
 pub use vector::*;
 
@@ -79,10 +86,21 @@ macro_rules! scalars {
                 Type::Scalar(Scalar::$scalar)
             }
         }
+        crate::__pack_as_it_is!([] $host);
     )*};
 }
-scalars! {
-    Bool => Bool, i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64,
+scalars! { Bool => Bool, }
+#[cfg(target_pointer_width = "64")]
+scalars! { usize => U64, isize => I64, }
+
+macro_rules! numbers {
+    ($($host:ty => $scalar:ident,)*) => {$(
+        scalars! { $host => $scalar, }
+        spelling::spelled!($host, Scalar::$scalar);
+    )*};
+}
+numbers! {
+    i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64,
     u64 => U64, f32 => F32, f64 => F64, f16 => F16, bf16 => BF16, f8e4m3 => F8E4M3,
     f8e5m2 => F8E5M2, half::f16 => F16, half::bf16 => BF16,
 }
@@ -126,22 +144,37 @@ macro_rules! element {
             $($(#[doc = $doc])* $field_vis $field: $ty,)*
         }
 
-        // SAFETY: the closure shows that no attribute has changed a field's type, so every field is
-        // an element. `struct_type` checks the layout.
-        unsafe impl $crate::Element for $name {
+        $crate::__impl_element!([] $name, ::core::stringify!($name), { $(::core::stringify!($field), $field: $ty;)* });
+        $crate::__pack_as_it_is!([] $name);
+    )*};
+}
+
+/// Implements `Element` for a struct with these generic parameters, which kernels know as `$name`. Each
+/// of its fields follows what they call that.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __impl_element {
+    ([$($params:tt)*] $own:ty, $name:expr, { $($label:expr, $field:tt: $ty:ty;)* }) => {
+        // SAFETY: the closure shows that these are all of the fields and that they have these types,
+        // which are elements. `struct_type` checks the layout.
+        unsafe impl<$($params)*> $crate::Element for $own
+        where
+            Self: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static,
+            $($ty: $crate::Element,)*
+        {
             fn ty() -> $crate::Type {
-                let _ = |value: $name| -> ($($ty,)*) { ($(value.$field,)*) };
-                static TYPE: ::std::sync::LazyLock<$crate::Type> = ::std::sync::LazyLock::new(|| {
-                    $crate::__private::struct_type::<$name>(::core::stringify!($name), &[$((
-                        ::core::stringify!($field),
-                        <$ty as $crate::Element>::ty(),
-                        ::core::mem::offset_of!($name, $field),
-                    )),*])
-                });
-                ::core::clone::Clone::clone(&*TYPE)
+                let _ = |value: Self| -> ($($ty,)*) {
+                    let Self { $($field: _),* } = value;
+                    ($(value.$field,)*)
+                };
+                $crate::__private::struct_type::<Self>($name, || ::std::vec![$((
+                    $label,
+                    <$ty as $crate::Element>::ty(),
+                    ::core::mem::offset_of!(Self, $field),
+                )),*])
             }
         }
-    )*};
+    };
 }
 
 /// An attribute cannot put another struct in the place of the one that was declared.
@@ -154,12 +187,21 @@ macro_rules! element {
 #[cfg(doctest)]
 struct Replaced;
 
-/// The type of the struct `T`, from each field's name, type and offset.
+/// The type of the struct `T`, from each field's name, type and offset. It is made once.
 ///
 /// # Panics
 ///
 /// If an attribute has changed the layout of `T`.
-pub fn struct_type<T>(name: &str, fields: &[(&str, Type, usize)]) -> Type {
+pub fn struct_type<T: 'static>(
+    name: &str,
+    fields: impl FnOnce() -> Vec<(&'static str, Type, usize)>,
+) -> Type {
+    static MADE: RwLock<BTreeMap<TypeId, Type>> = RwLock::new(BTreeMap::new());
+    if let Some(made) = MADE.read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>())
+    {
+        return made.clone();
+    }
+    let fields = fields();
     let plain = |name| str::trim_start_matches(name, "r#");
     let ty =
         Type::structure(plain(name), fields.iter().map(|(name, ty, _)| (plain(name), ty.clone())));
@@ -169,7 +211,37 @@ pub fn struct_type<T>(name: &str, fields: &[(&str, Type, usize)]) -> Type {
             && ty.members().map(|(_, offset)| offset).eq(offsets),
         "`{name}` must have the layout of plain `#[repr(C)]` to be an element"
     );
-    ty
+    MADE.write()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(TypeId::of::<T>())
+        .or_insert(ty)
+        .clone()
+}
+
+/// The element whose bytes are all zero.
+pub fn zeroed<T: Element>() -> T {
+    // SAFETY: any bits make a valid element.
+    unsafe { std::mem::zeroed() }
+}
+
+/// Whether the host's type `given` is a kernel's type `wanted`. The name of a struct there may go on
+/// after a `_`, with its generic arguments or with what tells it from another module's.
+pub(crate) fn is_same(given: &Type, wanted: &Type) -> bool {
+    match (given, wanted) {
+        _ if given == wanted => true,
+        (Type::Array(given, ours), Type::Array(wanted, theirs)) => {
+            ours == theirs && is_same(given, wanted)
+        }
+        (Type::Struct(given), Type::Struct(wanted)) => {
+            let rest = wanted.name().strip_prefix(&**given.name());
+            let mut pairs = given.fields().iter().zip(wanted.fields());
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+                && given.fields().len() == wanted.fields().len()
+                && pairs
+                    .all(|(ours, theirs)| ours.name == theirs.name && is_same(&ours.ty, &theirs.ty))
+        }
+        _ => false,
+    }
 }
 
 /// Shows `visit` each scalar of `value`, in order.

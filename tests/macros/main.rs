@@ -2,7 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod data;
+mod generics;
+mod host;
 mod hygiene;
+mod sharing;
 
 use trilby::{Accelerator, Array, Array2, Error, f16, float3};
 

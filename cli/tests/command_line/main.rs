@@ -109,6 +109,52 @@ fn check_compiles_every_kernel() {
 }
 
 #[test]
+fn check_warns() {
+    let sandbox = Sandbox::with("#[kernel] fn k(kc: KernelContext, x: f32) { let idle = x; }");
+    let (out, said) = sandbox.exits(0, "check k.kir");
+    assert!(
+        out.starts_with("k: ok") && said.starts_with("warning: `idle` is never used"),
+        "{said}"
+    );
+    sandbox.write(
+        "k.kir",
+        "#[allow(unused)] #[kernel] fn k(kc: KernelContext, x: f32) { let idle = x; }",
+    );
+    assert_eq!(sandbox.exits(0, "check k.kir").1, "");
+}
+
+#[test]
+fn defines_give_a_generic_kernel_its_arguments() {
+    let sandbox = Sandbox::with(
+        "#[kernel] fn k<T, const N: usize = 2>(kc: KernelContext, a: &mut Array<T>) { a.set(kc.x, N as T); }
+         #[kernel] fn other(kc: KernelContext) {}",
+    );
+    assert!(sandbox.prints("check k.kir").starts_with("k: not checked"));
+    sandbox.refuses(1, "run k.kir --kernel k --arg a=zeros:2", "the generic kernel `k` needs `T`");
+    assert!(
+        sandbox.prints("run k.kir --kernel k -D T=u8 -D N=7 --arg a=zeros:2").contains("[7, 7]")
+    );
+}
+
+#[test]
+fn modules_are_read_from_their_files_and_never_replaced() {
+    let sandbox = Sandbox::with(
+        "mod steps;\nuse super::shared::ONE;
+         #[kernel] fn k(kc: KernelContext, a: &mut Array<i32>) { a.set(kc.x, steps::after(a.array_view(), ONE)); }",
+    );
+    sandbox.refuses(1, "check k.kir", "cannot find the file of the module `steps`");
+    let steps = "\u{feff}pub fn after(v: &[i32], at: i32) -> i32 {\r\n    v[at] + 1\r\n}\r\n";
+    sandbox.write("steps.kir", steps);
+    sandbox.write("shared.kir", "pub const ONE: i32 = true;");
+    sandbox.refuses(1, "check k.kir", "shared.kir:1:22");
+    sandbox.write("shared.kir", "pub const ONE: i32 = 1;");
+    sandbox.refuses(1, "run k.kir --arg a=zeros:1", "steps.kir:2:5");
+    sandbox.refuses(1, "dump k.kir -o steps.kir", "steps.kir");
+    sandbox.refuses(1, "run k.kir --arg a=zeros:2 --out a=steps.kir", "steps.kir");
+    assert_eq!(sandbox.read("steps.kir"), steps.as_bytes());
+}
+
+#[test]
 fn it_tells_its_version_and_its_completions() {
     let sandbox = Sandbox::with("");
     assert_eq!(sandbox.prints("--version"), concat!("trilby ", env!("CARGO_PKG_VERSION"), "\n"));

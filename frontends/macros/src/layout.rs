@@ -10,7 +10,9 @@ pub(crate) struct Layout {
     pub(crate) text: String,
     /// Where each token starts in the text, in order.
     tokens: Vec<(Position, Span)>,
-    /// The same for those whose hygiene can matter: words, labels, and strings, which may be formats.
+    /// Each token and each group at any depth, with where it starts and ends, by their starts.
+    trees: Vec<([Position; 2], TokenTree)>,
+    /// Where each token starts whose hygiene can matter: words, labels, and strings, which may be formats.
     pub(crate) names: Vec<(Position, Span)>,
     end: Position,
     /// Whether the next token is the rest of an operator or a label.
@@ -19,8 +21,9 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub(crate) fn of(tokens: TokenStream) -> Layout {
-        let (text, names) = Default::default();
-        let mut layout = Layout { text, tokens: Vec::new(), names, end: (1, 1), is_joined: false };
+        let (text, trees, names) = Default::default();
+        let mut layout =
+            Layout { text, tokens: Vec::new(), trees, names, end: (1, 1), is_joined: false };
         layout.stream(tokens);
         layout
     }
@@ -37,12 +40,29 @@ impl Layout {
         ])
     }
 
+    /// All of the tokens in a stretch of the text.
+    pub(crate) fn trees_at(&self, span: trilby_ir::Span) -> TokenStream {
+        let (mut next, end) = ((span.line, span.column), (span.end_line, span.end_column));
+        let first = self.trees.partition_point(|&([start, _], _)| start < next);
+        let inside = self.trees[first..].iter().take_while(|([start, _], _)| *start < end);
+        let outermost = inside.filter(|&&([start, last], _)| {
+            let is_outermost = start >= next && last <= end;
+            next = if is_outermost { last } else { next };
+            is_outermost
+        });
+        outermost.map(|(_, tree)| tree.clone()).collect()
+    }
+
     fn stream(&mut self, tokens: TokenStream) {
         for token in tokens {
+            let (tree, first) = (self.trees.len(), self.tokens.len());
+            self.trees.push(([self.end; 2], token.clone()));
             match &token {
                 TokenTree::Group(group) => self.group(group),
                 _ => self.token(&token.to_string(), token.span()),
             }
+            self.trees[tree].0 =
+                [self.tokens.get(first).map_or(self.end, |&(start, _)| start), self.end];
             self.is_joined =
                 matches!(token, TokenTree::Punct(mark) if mark.spacing() == Spacing::Joint);
         }

@@ -3,20 +3,22 @@
 //! Each compiles its kernels once, only to find their errors and their signatures. The expansion
 //! holds their text, which is compiled again when the program first launches one.
 
+mod files;
 mod host;
 mod hygiene;
+mod job;
 mod layout;
 
-use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use proc_macro2::TokenStream;
+use quote::quote;
 use syn::parse::{ParseStream, Parser};
-use trilby_frontends::kir::{self, Hygiene, Module};
-use trilby_ir::Diagnostic;
+use trilby_ir::SourceFile;
 
+use files::{File, Files};
 use hygiene::Survey;
+use job::{Job, Source};
 use layout::Layout;
 
 /// Compiles a module that is written in the kernel language.
@@ -25,9 +27,10 @@ use layout::Layout;
 /// that takes its place has, all `pub`:
 ///
 /// - for each kernel, a function that takes its arguments and gives a `Call` to launch;
-/// - each struct, as an array element that is `Copy`, `Debug`, `Default` and `PartialEq`, and
-///   has what else its `#[derive]` names;
-/// - each scalar `const`, and each `type` that stands for data;
+/// - each struct and enum of plain data, which is `Copy`, `Debug` and `PartialEq`, and has what else
+///   its `#[derive]` names;
+/// - each scalar `const`, each `type` that stands for data, and each `mod`;
+/// - each item that is marked `#[host]` or `#[cfg(test)]`, as ordinary Rust with its own visibility;
 /// - `module()`, which gives the compiled `Module`.
 ///
 /// ```
@@ -74,6 +77,18 @@ pub fn expanded_kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStre
     expansion(|| resume.parse(input))
 }
 
+/// The rest of an expansion, once another module of kernels has given its files.
+#[doc(hidden)]
+#[proc_macro]
+pub fn with_files(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let resume = |input: ParseStream| {
+        let (given, path, job): (_, syn::LitStr, Job) =
+            (input.parse()?, input.parse()?, input.parse()?);
+        Ok(job.resume(path.value(), given))
+    };
+    expansion(|| resume.parse(input))
+}
+
 /// Compiles a `.kir` file, and declares here what [`macro@kernels`] declares in its module.
 ///
 /// As for `include_str!`, the path starts at the folder of the Rust file, and the crate is built
@@ -91,28 +106,14 @@ pub fn expanded_kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStre
 /// ```
 #[proc_macro]
 pub fn include_kernels(path: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    expansion(|| included_file(&syn::parse(path)?))
+    expansion(|| included_file(syn::parse(path)?))
 }
 
 fn expansion(expand: impl FnOnce() -> syn::Result<TokenStream>) -> proc_macro::TokenStream {
-    // `compile` switches the whole process to another lexer, and editors expand on many threads.
+    // A job switches the whole process to another lexer, and editors expand on many threads.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     expand().unwrap_or_else(syn::Error::into_compile_error).into()
-}
-
-/// The file, with the errors of the front end and of the passes.
-fn compile(file: &str, text: &str, hygiene: Hygiene) -> Module {
-    // The front end runs on a thread of its own, where the compiler's lexer cannot be called.
-    proc_macro2::fallback::force();
-    let mut module = Module::parse_expanded(file, text, hygiene);
-    proc_macro2::fallback::unforce();
-    if module.errors.is_empty() {
-        let refusal = |kernel| trilby_passes::compile(kernel).err();
-        module.errors = module.kernels.drain(..).filter_map(refusal).collect();
-        module.errors.dedup();
-    }
-    module
 }
 
 fn inline_module(input: ParseStream) -> syn::Result<TokenStream> {
@@ -143,48 +144,19 @@ fn module_items(survey: Option<Survey>, name: &syn::Ident, body: TokenStream) ->
     };
     let marks: Vec<_> =
         positions.into_iter().zip(contexts).filter(|&(_, context)| context != 0).collect();
-    let hygiene = Hygiene(&marks);
-    let module = compile(&file, &layout.text, hygiene);
-    let tokens_at = |span| layout.tokens_at(span).unwrap_or([name.span(); 2]);
-    let errors = module
-        .errors
-        .iter()
-        .map(|error| compile_error(tokens_at(error.span), &describe(error, &layout)));
-    let source = host::Source { file: &file, text: layout.text.to_token_stream(), hygiene };
-    host::items(&module.exports, source, errors.collect(), |span| tokens_at(span)[0])
+    let source = SourceFile { name: file.into(), text: layout.text.into() };
+    let files = Files(vec![File { path: String::new(), source, contexts: marks }]);
+    Job { files, source: Source::Inline(name.clone(), body) }.start()
 }
 
-/// An error's message and notes. On stable Rust a macro can point at only one place.
-fn describe(error: &Diagnostic, layout: &Layout) -> String {
-    let notes = error.labels.iter().filter_map(|(span, label)| {
-        Some(format!("\nnote: line {}: {label}", layout.tokens_at(*span)?[0].start().line))
-    });
-    let help = error.help.iter().map(|help| format!("\nhelp: {help}"));
-    error.message.clone() + &notes.chain(help).collect::<String>()
-}
-
-/// An error that covers the tokens from the first of these to the second.
-fn compile_error([first, last]: [Span; 2], message: &str) -> TokenStream {
-    let [first, last] = [first, last].map(|span| syn::Ident::new("_", span));
-    syn::Error::new_spanned(quote!(#first #last), message).into_compile_error()
-}
-
-fn included_file(path: &syn::LitStr) -> syn::Result<TokenStream> {
+fn included_file(path: syn::LitStr) -> syn::Result<TokenStream> {
     let refusal = |message| syn::Error::new(path.span(), message);
-    let beside = |caller: &Path| caller.with_file_name("").join(path.value());
-    let caller = path.span().local_file();
-    let on_disk = beside(&caller.ok_or_else(|| refusal("this Rust file is not on disk".into()))?);
-    let file = beside(path.span().file().as_ref()).display().to_string();
+    let [on_disk, shown] =
+        job::paths(&path).ok_or_else(|| refusal("this Rust file is not on disk".into()))?;
+    let name = shown.display().to_string();
     let text = std::fs::read_to_string(on_disk)
-        .map_err(|cause| refusal(format!("cannot read `{file}`: {cause}")))?;
-    let hygiene = Hygiene::default();
-    let module = compile(&file, &text, hygiene);
-    let report = |error| {
-        let shown = kir::render(&file, &text, std::slice::from_ref(error));
-        compile_error([path.span(); 2], shown.trim_start_matches("error: ").trim_end())
-    };
-    let source = host::Source { file: &file, text: quote!(::core::include_str!(#path)), hygiene };
-    Ok(host::items(&module.exports, source, module.errors.iter().map(report).collect(), |_| {
-        path.span()
-    }))
+        .map_err(|cause| refusal(format!("cannot read `{name}`: {cause}")))?;
+    let source = SourceFile { name: name.into(), text: text.into() };
+    let files = Files(vec![File { path: String::new(), source, contexts: Vec::new() }]);
+    Ok(Job { files, source: Source::Included(path) }.start())
 }

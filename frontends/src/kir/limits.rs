@@ -2,8 +2,35 @@
 //!
 //! [`trilby_ir::limits`] has the limits on the kernels that it describes.
 
-/// Bytes in one file.
+/// Bytes in a file, with the files of its modules.
 pub const SOURCE_BYTES: usize = 16 << 20;
+
+/// Files in one program.
+pub const FILES: usize = 1000;
+
+/// Imports that each need a later one.
+pub const IMPORT_CHAIN: usize = 100;
+
+/// Instances of generic functions, constants and aliases.
+pub const INSTANCES: usize = 100_000;
+
+/// Expressions inside one another, with those of the items that are checked or expanded for them.
+pub const RECURSION: usize = 8000;
+
+/// Items that are being checked, each for the one before it.
+pub const ITEM_DEPTH: usize = 1000;
+
+/// `impl`s that each need another.
+pub const TRAIT_DEPTH: usize = 100;
+
+/// Rows of patterns that are compared to see whether one `match` is exhaustive.
+pub const PATTERN_STEPS: usize = 5_000_000;
+
+/// Operations that are run to compute one constant.
+pub const CONSTANT_STEPS: usize = 20_000_000;
+
+/// Scalars that one `println!` or message shows.
+pub const SHOWN: usize = 256;
 
 /// Brackets of any kind inside one another.
 pub const BRACKETS: usize = 1000;
@@ -17,11 +44,12 @@ pub const CHAIN: usize = 5000;
 /// Characters in one name or number.
 pub const WORD: usize = 1000;
 
-/// Arrays, structs and tuples inside one another.
+/// Arrays, structs, tuples and generic arguments inside one another.
 pub const TYPE_DEPTH: usize = 32;
 
-/// Parts of a tuple that has a name or is in another, with the parts of the tuples inside it.
-pub const TUPLE_PARTS: usize = 256;
+/// Parts of a type that has a name or is in another: its tuples' parts and generic arguments, at any
+/// depth. Also the IR values that stand for one value.
+pub const TYPE_PARTS: usize = 256;
 
 /// Variables that `let` has declared without a value, and that are still waiting for one.
 pub const UNASSIGNED: usize = 256;

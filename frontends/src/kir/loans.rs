@@ -14,17 +14,21 @@ use trilby_ir::{Diagnostic, Mutability, Name, Span};
 use super::errors::{Errors, error};
 
 /// The `&` or `&mut` of one reference.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Loan {
     /// As far as it was known when the loan was made.
     pub(super) mutability: Mutability,
-    /// A type as it is written has none.
+    /// A frozen type has none.
     node: Option<NodeIndex>,
 }
 
 impl Loan {
     pub(super) fn written(mutability: Mutability) -> Loan {
         Loan { mutability, node: None }
+    }
+
+    pub(super) fn is_read_only(self) -> bool {
+        self.mutability == Mutability::ReadOnly
     }
 }
 
@@ -36,6 +40,8 @@ pub(super) enum Reason {
     Constant,
     Immutable,
     OutsideParallel,
+    /// A type says `&`, at no place that can be named.
+    Typed,
 }
 
 /// Something read-only, and the place that makes it so.
@@ -51,6 +57,10 @@ impl Cause {
     pub(super) fn error(&self, span: Span, action: &str) -> Diagnostic {
         let name = &self.name;
         let (what, label, help) = match self.reason {
+            Reason::Typed => {
+                let help = "take it as `&mut`, as `iter_mut` and `get_mut` do";
+                return error(span, format!("cannot {action} what is behind a `&`"), help);
+            }
             Reason::Declared => {
                 ("read-only", "it is declared here", format!("declare `{name}` with `&mut`"))
             }
@@ -114,14 +124,47 @@ impl Loans {
         Loan { mutability, node: Some(self.graph.add_node(facts)) }
     }
 
-    /// Notes that a view is copied from `from` to `to`.
-    pub(super) fn flow(&mut self, from: Loan, to: Loan, span: Span) {
-        self.link(from, to, Edge { span, restricts: true });
+    /// A loan that allows just what its type says. `cause` explains a `&`.
+    pub(super) fn declared(
+        &mut self,
+        mutability: Mutability,
+        cause: Cause,
+        kept_at: Option<usize>,
+    ) -> Loan {
+        let demands_mutable = mutability == Mutability::Mutable;
+        let read_only = (!demands_mutable).then_some(cause);
+        self.add(mutability, Facts { read_only, demands_mutable, kept_at, owner: None })
     }
 
-    /// Notes that a helper may give back, as `result`, a view of its `argument`.
+    /// `loan`, with a node.
+    fn live(&mut self, loan: Loan) -> Loan {
+        let cause = || Cause { name: "".into(), span: Span::NONE, reason: Reason::Typed };
+        if loan.node.is_some() { loan } else { self.declared(loan.mutability, cause(), None) }
+    }
+
+    /// Notes that a view is copied from `from` to `to`.
+    pub(super) fn flow(&mut self, from: Loan, to: Loan, span: Span) {
+        let (from, to) = (self.live(from), self.live(to));
+        self.link(from, to, Edge { span, restricts: true });
+        // A trait may depend on `&` or `&mut`, and so cannot wait for the facts to spread.
+        if let (Some(from), Some(to)) = (from.node, to.node)
+            && !self.graph[to].demands_mutable
+            && self.graph[to].read_only.is_none()
+        {
+            self.graph[to].read_only = self.graph[from].read_only.clone();
+        }
+    }
+
+    /// Notes that a function may pass on, as `result`, a view of its `argument`.
     pub(super) fn pass_through(&mut self, argument: Loan, result: Loan, span: Span) {
         self.link(argument, result, Edge { span, restricts: false });
+    }
+
+    /// `loan`, which may be a view of any of `sources`.
+    pub(super) fn derived(&mut self, loan: Loan, sources: &[Loan], span: Span) -> Loan {
+        let loan = self.live(loan);
+        sources.iter().for_each(|&source| self.pass_through(source, loan, span));
+        loan
     }
 
     fn link(&mut self, from: Loan, to: Loan, edge: Edge) {
@@ -132,15 +175,21 @@ impl Loans {
 
     /// Notes that the code at `span` needs `loan` to be mutable, in order to `action` it.
     pub(super) fn write(&mut self, loan: Loan, span: Span, action: &'static str) {
+        let loan = self.live(loan);
         self.writes.extend(loan.node.map(|node| (node, span, action)));
     }
 
-    /// What `loan` allows. That is final after [`Loans::solve`].
-    pub(super) fn mutability(&self, loan: Loan) -> Mutability {
-        match loan.node {
+    /// What `loan` allows, with no node. That is final after [`Loans::check_writes`].
+    pub(super) fn frozen(&self, loan: Loan) -> Loan {
+        Loan::written(match loan.node {
             Some(node) if self.graph[node].read_only.is_some() => Mutability::ReadOnly,
             _ => loan.mutability,
-        }
+        })
+    }
+
+    /// Whether its type says `&mut`.
+    pub(super) fn demands_mutable(&self, loan: Loan) -> bool {
+        loan.node.map_or(!loan.is_read_only(), |node| self.graph[node].demands_mutable)
     }
 
     /// A test of whether a loan may end up in one of `results`.
@@ -155,19 +204,18 @@ impl Loans {
         move |loan| loan.node.is_some_and(|node| seen.contains(&node))
     }
 
-    /// Spreads the facts, and reports what breaks them.
-    pub(super) fn solve(&mut self, errors: &mut Errors) {
+    /// Settles which loans are read-only, and reports the stores through them.
+    pub(super) fn check_writes(&mut self, errors: &Errors) {
         self.spread_read_only(errors);
         for &(node, span, action) in &self.writes {
             if let Some(cause) = &self.graph[node].read_only {
                 errors.push(cause.error(span, action));
             }
         }
-        self.check_owners(errors);
     }
 
     /// Earlier causes go first and replace later ones, so that a parameter gets the blame.
-    fn spread_read_only(&mut self, errors: &mut Errors) {
+    fn spread_read_only(&mut self, errors: &Errors) {
         let mut seen = FxHashSet::default();
         for root in self.graph.node_indices() {
             let Some(cause) = self.graph[root].read_only.clone() else { continue };
@@ -188,8 +236,9 @@ impl Loans {
         }
     }
 
-    /// The shortest-lived owners go first, so that each node is visited once.
-    fn check_owners(&self, errors: &mut Errors) {
+    /// Reports the views that outlive their variables. The shortest-lived owners go first, so that
+    /// each node is visited once.
+    pub(super) fn check_owners(&self, errors: &Errors) {
         let owned = |node: NodeIndex| Some((node, self.graph[node].owner.as_ref()?));
         let mut owners: Vec<(NodeIndex, &Owner)> =
             self.graph.node_indices().filter_map(owned).collect();

@@ -1,231 +1,281 @@
-//! Takes the items of a file through the stages, each after those that it uses.
+//! Takes all items of a file through the stages, and collects its kernels.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::EdgeRef;
-use rustc_hash::{FxHashMap, FxHashSet};
+use petgraph::graphmap::DiGraphMap;
+use petgraph::visit::DfsPostOrder;
+use rustc_hash::FxHashMap;
 use trilby_ir::{Diagnostic, Kernel, Name, SourceFile, Span, limits};
 
-use super::check::{self, Globals};
+use super::check::Program;
 use super::errors::{Errors, error, listed};
 use super::export::Export;
+use super::exporter;
 use super::hygiene::Hygiene;
-use super::lower::{self, Helpers, Site};
-use super::syntax;
-use super::syntax::tree::{Function, Item, ItemKind, Namespace};
+use super::resolve::{Def, Meaning, Namespace};
+use super::syntax::tree::{self, Function, Item, ItemKind, ROOT};
+use super::syntax::{self, Crate, Loader, no_files};
 
 /// All that is learnt from a file. The macros need it even when the file has errors.
 #[derive(Debug, Default)]
 pub struct Module {
     /// The kernels, in order. If there are errors, some may be missing.
     pub kernels: Vec<Kernel>,
-    /// What a host program sees of the items, in order.
+    /// The generic kernels that lack arguments, each with the error of using it.
+    pub unbound: Vec<(Name, Diagnostic)>,
+    /// What a host program sees of the items, in order, if that was asked for.
     pub exports: Vec<Export>,
     /// The errors, in order.
     pub errors: Vec<Diagnostic>,
+    /// The warnings, in order.
+    pub warnings: Vec<Diagnostic>,
+    /// The file and those that it refers to, by their numbers in spans.
+    pub files: Arc<[SourceFile]>,
+    /// The names of the modules that it has looked for beside itself.
+    pub siblings: Vec<Name>,
+}
+
+/// What a file is compiled with.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Each overrides a `const` or a `type`, or gives a generic parameter of the kernels.
+    pub defines: &'a [(&'a str, &'a str)],
+    /// For text that `macro_rules!` may have put together.
+    pub hygiene: Hygiene<'a>,
+    /// Gives the files of its modules.
+    pub load: Loader<'a>,
+    /// The only kernel to compile, with the text of each of its generic arguments.
+    pub instance: Option<(&'a str, &'a [String])>,
+    /// Whether to find what a host program sees.
+    pub exports: bool,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Options {
+            defines: &[],
+            hygiene: Hygiene::default(),
+            load: &no_files,
+            instance: None,
+            exports: false,
+        }
+    }
 }
 
 impl Module {
-    /// Takes what [`parse`](super::parse) takes.
-    pub fn parse(file: &str, text: &str, defines: &[(&str, &str)]) -> Module {
-        Module::read(file, text, defines, Hygiene::default())
-    }
-
-    /// For text that `macro_rules!` may have put together.
-    pub fn parse_expanded(file: &str, text: &str, hygiene: Hygiene) -> Module {
-        Module::read(file, text, &[], hygiene)
-    }
-
-    fn read(file: &str, text: &str, defines: &[(&str, &str)], hygiene: Hygiene) -> Module {
+    /// Compiles `text`, which is in `file`.
+    pub fn parse(file: &str, text: &str, options: Options) -> Module {
         // The thread's end also frees the copy of the text that the lexer keeps.
         limits::with_deep_stack(|| {
-            let mut errors = Errors::default();
-            let module = syntax::parse(text, &mut errors)
-                .map(|items| Compiler::new(file, hygiene, &mut errors).compile(items, defines));
-            let mut module = Module { errors: errors.into_sorted(), ..module.unwrap_or_default() };
-            let files: Arc<[_]> = [SourceFile { name: file.into(), text: text.into() }].into();
-            module.kernels.iter_mut().for_each(|kernel| kernel.files = files.clone());
+            let errors = Errors::default();
+            let first = (SourceFile { name: file.into(), text: text.into() }, options.hygiene);
+            let Crate { files, hygiene, siblings, modules } =
+                syntax::read(first, 0, options.load, &errors);
+            let module = modules
+                .map(|modules| compile(modules, &files, &hygiene, options, &errors))
+                .unwrap_or_default();
+            let [errors, warnings] = errors.into_sorted();
+            let mut module = Module { errors, warnings, files: files.into(), siblings, ..module };
+            module.kernels.iter_mut().for_each(|kernel| kernel.files = module.files.clone());
             module
         })
     }
 }
 
-/// An edge leads from an item to one that it uses, and has the span of the use.
-type Uses<'a> = DiGraph<&'a Item, Span>;
-
-struct Compiler<'a> {
-    file: &'a str,
-    errors: &'a mut Errors,
-    globals: Globals<'a>,
-    helpers: Helpers,
-    /// The longest chain of calls that starts at each function.
-    call_depths: FxHashMap<NodeIndex, usize>,
-    /// How errors name each `--define`.
-    defined: FxHashMap<Name, String>,
-    module: Module,
+/// What `--define` has given.
+#[derive(Default)]
+struct Defined {
+    /// How errors name each definition of an item.
+    items: FxHashMap<Name, String>,
+    /// The argument of each generic parameter, by where that is declared.
+    arguments: FxHashMap<Span, Option<tree::Type>>,
 }
 
-impl<'a> Compiler<'a> {
-    fn new(file: &'a str, hygiene: Hygiene<'a>, errors: &'a mut Errors) -> Compiler<'a> {
-        Compiler {
-            file,
-            errors,
-            globals: Globals::new(hygiene),
-            helpers: Helpers::default(),
-            call_depths: FxHashMap::default(),
-            defined: FxHashMap::default(),
-            module: Module::default(),
-        }
+fn compile(
+    mut modules: Vec<tree::Module>,
+    files: &[SourceFile],
+    hygiene: &[Hygiene],
+    options: Options,
+    errors: &Errors,
+) -> Module {
+    let mut defined = Defined::default();
+    for &(name, value) in options.defines {
+        let source = format!("`--define {name}={value}`");
+        errors.blame(&source, || defined.add(&mut modules, name, value, &source, errors));
     }
-
-    fn compile(mut self, mut items: Vec<Item>, defines: &[(&str, &str)]) -> Module {
-        defines.iter().for_each(|&(name, value)| self.define(&mut items, name, value));
-        items.iter().for_each(|item| self.globals.announce(item));
-        let uses = self.uses(&items);
-        let (functions, others): (Vec<_>, Vec<_>) = (self.order(&uses).into_iter())
-            .partition(|&node| matches!(uses[node].kind, ItemKind::Function(_)));
-        others.iter().chain(&functions).for_each(|&node| self.declare(uses[node]));
-        for node in functions {
-            if let ItemKind::Function(function) = &uses[node].kind {
-                self.measure_calls(&uses, node);
-                self.function(uses[node], function);
-            }
-        }
-        self.module.kernels.sort_by_key(|kernel| kernel.function.span);
-        self.module.exports =
-            uses.node_weights().filter_map(|item| self.globals.export(item)).collect();
-        self.module
-    }
-
-    fn define(&mut self, items: &mut [Item], name: &str, value: &str) {
-        let definable =
-            |item: &Item| matches!(item.kind, ItemKind::Constant(..) | ItemKind::Alias(_));
-        let (source, before) = (format!("`--define {name}={value}`"), self.errors.count());
-        match items.iter_mut().find(|item| &*item.name.text == name) {
-            Some(item) if definable(item) || matches!(item.kind, ItemKind::Error) => {
-                syntax::redefine(item, value, self.errors);
-                self.defined.insert(name.into(), source.clone());
-            }
-            _ => {
-                let names =
-                    || items.iter().filter(|item| definable(item)).map(|item| &item.name.text);
-                let help = self.errors.suggest(name, names()).unwrap_or(match names().next() {
-                    Some(_) => format!("it has {}", listed(names())),
-                    None => "only what the file declares can be overridden".into(),
-                });
-                let message = format!("the file has no `const` or `type` called `{name}`");
-                self.errors.add(Span::NONE, message, help);
-            }
-        }
-        self.errors.blame(before, &source);
-    }
-
-    /// The graph of the items, without those whose name is taken.
-    fn uses<'i>(&mut self, items: &'i [Item]) -> Uses<'i> {
-        let mut graph = Uses::new();
-        let mut nodes = FxHashMap::default();
-        for item in items {
-            let (name, Some(namespace)) = (&item.name, namespace(item)) else { continue };
-            // As in Rust, a constant and a function cannot share a name.
-            let key = (namespace == Namespace::Type, &name.text);
-            let first = *nodes.entry(key).or_insert_with(|| graph.add_node(item));
-            if !std::ptr::eq(graph[first], item) {
-                let message = format!("`{}` is defined twice", name.text);
-                let found = error(name.span, message, "rename or remove one");
-                self.errors.push(found.with_label(graph[first].name.span, "first defined here"));
-            }
-        }
-        for user in graph.node_indices() {
-            let in_function = matches!(graph[user].kind, ItemKind::Function(_));
-            for (wanted, name) in &graph[user].uses {
-                // Functions come after all else, and in them a name may be a local's.
-                if in_function == (*wanted == Namespace::Function)
-                    && let Some(&used) = nodes.get(&(*wanted == Namespace::Type, &name.text))
-                    && namespace(graph[used]) == Some(*wanted)
-                    && !matches!(
-                        graph[used].kind,
-                        ItemKind::Function(Function { kernel: Some(_), .. })
-                    )
-                {
-                    graph.add_edge(user, used, name.span);
-                }
-            }
-        }
-        graph
-    }
-
-    /// Every item, after those that it uses. Cycles are reported.
-    fn order(&mut self, uses: &Uses) -> Vec<NodeIndex> {
-        let mut order = Vec::new();
-        for mut group in kosaraju_scc(uses) {
-            group.sort();
-            let members: FxHashSet<_> = group.iter().copied().collect();
-            let inside = uses.edges(group[0]).filter(|edge| members.contains(&edge.target()));
-            if let Some(edge) = inside.min_by_key(|edge| *edge.weight()) {
-                let name = &uses[group[0]].name.text;
-                let (mut message, help) = match uses[group[0]].kind {
-                    ItemKind::Function(_) => {
-                        (format!("`{name}` calls itself"), "there is no recursion; write a loop")
-                    }
-                    _ => (format!("`{name}` is defined by itself"), "break the cycle"),
-                };
-                if group.len() > 1 {
-                    let others = group[1..].iter().map(|&node| &uses[node].name.text);
-                    message += &format!(", through {}", listed(others));
-                }
-                self.errors.add(*edge.weight(), message, help);
-            }
-            order.extend(group);
-        }
-        order
-    }
-
-    fn declare(&mut self, item: &Item) {
-        let (define, before) = (self.defined.get(&item.name.text), self.errors.count());
-        check::declare(item, define.is_some(), &mut self.globals, self.errors);
-        define.into_iter().for_each(|source| self.errors.blame(before, source));
-    }
-
-    fn measure_calls(&mut self, uses: &Uses, node: NodeIndex) {
-        let below = uses.neighbors(node).filter_map(|callee| self.call_depths.get(&callee));
-        let depth = below.max().map_or(0, |depth| depth + 1);
-        if depth == limits::CALL_DEPTH + 1 {
-            let message =
-                format!("helpers call one another deeper than the limit of {}", depth - 1);
-            self.errors.add(uses[node].name.span, message, "write a loop, or merge some helpers");
-        }
-        self.call_depths.insert(node, depth);
-    }
-
-    fn function(&mut self, item: &Item, function: &Function) {
-        let (body, options) = check::function(&item.name, function, &mut self.globals, self.errors);
-        if self.errors.count() > 0 {
-            return;
-        }
-        let site = Site { name: &item.name.text, file: self.file, span: item.name.span };
-        let built = match options {
-            Some(options) => lower::kernel(site, &body, options, &self.helpers)
-                .map(|kernel| self.module.kernels.push(kernel)),
-            None => {
-                let result = body.inference.flatten(&body.result);
-                lower::helper(site, &body, &body.value, &result, &self.helpers)
-                    .map(|helper| _ = self.helpers.insert(item.name.text.clone(), helper))
-            }
+    if let Some((kernel, arguments)) = options.instance {
+        let items = modules.iter().flat_map(|module| &module.items);
+        let params = items
+            .filter(|item| *item.name.text == *kernel && as_kernel(item).is_some())
+            .flat_map(|item| &item.generics.params);
+        let read = |(param, text): (&tree::GenericParam, &String)| {
+            (param.name.span, syntax::generic_argument(text, param.name.span, errors))
         };
-        if let Err(mut found) = built {
-            found.help.get_or_insert_with(|| "restructure this part of the function".into());
-            self.errors.push(found);
+        defined.arguments.extend(params.zip(arguments.iter().cycle()).map(read));
+    }
+    let program = &Program::new(&modules, files, hygiene, errors);
+    let own: Vec<Def> = program.definitions.borrow().own();
+    for &def in
+        own.iter().filter(|&&def| program.scope(def) == ROOT && program.owner(def).is_none())
+    {
+        let source = defined
+            .items
+            .get(&program.item(def).name.text)
+            .filter(|_| is_definable(program.item(def)));
+        program.defined.borrow_mut().extend(source.map(|source| (def, source.clone())));
+    }
+    let mut module = Module::default();
+    for def in in_order(program, &own) {
+        match as_kernel(program.item(def)) {
+            Some(_)
+                if options
+                    .instance
+                    .is_some_and(|(only, _)| *only != *program.item(def).name.text) => {}
+            Some(_) => add_kernel(program, def, &defined, &mut module),
+            None => program.check(def),
+        }
+    }
+    module.kernels.sort_by_key(|kernel| kernel.function.span);
+    check_names(program, &own);
+    if options.exports {
+        module.exports = exporter::exports(program, &own);
+    }
+    module
+}
+
+fn as_kernel(item: &Item) -> Option<&Function> {
+    if let ItemKind::Function(function @ Function { kernel: Some(_), .. }) = &item.kind {
+        Some(function)
+    } else {
+        None
+    }
+}
+
+fn is_definable(item: &Item) -> bool {
+    matches!(item.kind, ItemKind::Constant(..) | ItemKind::Alias(_) | ItemKind::Error)
+}
+
+impl Defined {
+    fn add(
+        &mut self,
+        modules: &mut [tree::Module],
+        name: &str,
+        value: &str,
+        source: &str,
+        errors: &Errors,
+    ) {
+        let items = modules.iter().flat_map(|module| &module.items);
+        let params: Vec<_> = items
+            .filter(|item| as_kernel(item).is_some())
+            .flat_map(|item| &item.generics.params)
+            .map(|it| it.name.clone())
+            .collect();
+        let given = params.iter().filter(|param| &*param.text == name);
+        self.arguments.extend(
+            given.map(|param| (param.span, syntax::generic_argument(value, param.span, errors))),
+        );
+        let items = &mut modules[ROOT].items;
+        if let Some(item) =
+            items.iter_mut().find(|item| &*item.name.text == name && is_definable(item))
+        {
+            syntax::redefine(item, value, errors);
+            self.items.insert(name.into(), source.into());
+        } else if params.iter().all(|param| &*param.text != name) {
+            let names = items
+                .iter()
+                .filter(|item| is_definable(item))
+                .map(|item| &item.name)
+                .chain(&params)
+                .map(|it| &it.text);
+            let help = errors.suggest(name, names.clone()).unwrap_or(match names.clone().next() {
+                Some(_) => format!("it has {}", listed(names)),
+                None => "only what the file declares can be overridden".into(),
+            });
+            errors.add(
+                Span::NONE,
+                format!("the file has no `const`, `type` or generic parameter called `{name}`"),
+                help,
+            );
         }
     }
 }
 
-fn namespace(item: &Item) -> Option<Namespace> {
-    match item.kind {
-        ItemKind::Constant(..) => Some(Namespace::Constant),
-        ItemKind::Alias(_) | ItemKind::Struct(_) => Some(Namespace::Type),
-        ItemKind::Function(_) => Some(Namespace::Function),
-        ItemKind::Error => None,
+/// The items, each after those that it names if it can be. A long chain then needs no deep recursion.
+fn in_order(program: &Program, own: &[Def]) -> Vec<Def> {
+    let mut uses = DiGraphMap::<Def, (), rustc_hash::FxBuildHasher>::default();
+    for &user in own {
+        uses.add_node(user);
+        let scope = program.scope(user);
+        for (name, namespace) in program
+            .item(user)
+            .mentions
+            .iter()
+            .flat_map(|it| [(it, Namespace::Type), (it, Namespace::Value)])
+        {
+            if let Some(Meaning::Item(used)) =
+                program.definitions.borrow().declared_in(scope, namespace, &name.text)
+            {
+                uses.add_edge(user, used, ());
+            }
+        }
+    }
+    let (mut walk, mut order) = (DfsPostOrder::empty(&uses), Vec::new());
+    for &def in own {
+        walk.move_to(def);
+        order.extend(std::iter::from_fn(|| walk.next(&uses)));
+    }
+    order.retain(|def| own.binary_search(def).is_ok());
+    order
+}
+
+fn add_kernel<'a>(program: &'a Program<'a>, def: Def, defined: &'a Defined, module: &mut Module) {
+    let item = program.item(def);
+    if program.owner(def).is_some() {
+        return program.errors.add(
+            item.name.span,
+            "a kernel cannot be a member",
+            "make it a function of its own",
+        );
+    }
+    let argument = |param: &'a tree::GenericParam| {
+        defined
+            .arguments
+            .get(&param.name.span)
+            .map(Option::as_ref)
+            .or(param.default.as_ref().map(Some))
+    };
+    let missing: Vec<_> =
+        item.generics.params.iter().filter(|param| argument(param).is_none()).collect();
+    if let [first, ..] = missing[..] {
+        let names = listed(missing.iter().map(|param| &param.name.text));
+        let example = if first.constant.is_some() { "16" } else { "f32" };
+        let help = format!("give each a value, as in `--define {}={example}`", first.name.text);
+        let found = error(
+            item.name.span,
+            format!("the generic kernel `{}` needs {names}", item.name.text),
+            help,
+        );
+        return module.unbound.push((item.name.text.clone(), found));
+    }
+    let written: Option<Vec<_>> =
+        item.generics.params.iter().map(|param| argument(param).flatten()).collect();
+    let arguments: Option<Rc<[_]>> = written.and_then(|written| program.arguments(def, &written));
+    module.kernels.extend(arguments.and_then(|arguments| program.kernel(&(def, arguments))));
+}
+
+/// Reports kernels of different modules that have one name, by which a launch could not tell them apart.
+fn check_names(program: &Program, own: &[Def]) {
+    let mut seen = FxHashMap::default();
+    for &def in own.iter().filter(|&&def| as_kernel(program.item(def)).is_some()) {
+        let (name, first) =
+            (&program.item(def).name, *seen.entry(&program.item(def).name.text).or_insert(def));
+        if program.scope(first) != program.scope(def) {
+            let found =
+                error(name.span, format!("two kernels are called `{}`", name.text), "rename one");
+            program
+                .errors
+                .push(found.with_label(program.item(first).name.span, "this is the other"));
+        }
     }
 }

@@ -56,6 +56,16 @@ fn report(sources: &Sources, diagnostic: &Diagnostic) -> Report<usize> {
     report.with_notes_iter(help.iter().map(|help| format!("help: {help}")))
 }
 
+/// The text of `files` at `span`.
+pub fn text_at(files: &[SourceFile], span: Span) -> &str {
+    let text = without_mark(&files[usize::from(span.file)].text);
+    let offset = |line: u32, column: u32| {
+        let start: usize = text.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
+        start + text[start..].chars().take(column as usize - 1).map(char::len_utf8).sum::<usize>()
+    };
+    &text[offset(span.line, span.column)..offset(span.end_line, span.end_column)]
+}
+
 /// Where `span` is in the file, if its lines can be shown.
 fn bytes(file: &SimpleFile<&str, &str>, span: Span) -> Option<Range<usize>> {
     let offset = |line: u32, column: u32| {

@@ -1,24 +1,25 @@
-//! Types as the checker sees them, and the inference of the types of literals.
+//! Types as the checker sees them.
 //!
-//! Beside the IR's types there are tuples, `!`, and numbers whose type is still open. Nothing
-//! else is ever unknown, so each expression is checked in one visit.
+//! A type is *frozen* if it has no variables, and its references say only `&` or `&mut`. Frozen
+//! types mean the same in every function, so they are the keys of instances and of layouts.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use petgraph::unionfind::UnionFind;
-use trilby_ir::{Scalar, StructType, Type};
+use trilby_ir::{Name, Scalar, Type};
 
-use super::loans::{Loan, Loans};
+use super::loans::Loan;
+use super::resolve::Def;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Ty {
     Scalar(Scalar),
-    /// The type of a literal without a suffix, by its number in [`Inference`].
-    Number(u32),
+    /// `usize` or `isize`, with the integer that it is in the IR.
+    Size(Scalar),
     Vector(Scalar, u8),
-    Struct(Arc<StructType>),
-    Array(Rc<Ty>, u32),
+    /// A struct or an enum, with its generic arguments.
+    Adt(Def, Name, Rc<[Ty]>),
+    /// With its length.
+    Array(Rc<Ty>, Rc<Ty>),
     /// With the type of its lanes.
     Fragment(Rc<Ty>),
     /// Only stands behind a reference.
@@ -28,6 +29,17 @@ pub(super) enum Ty {
     Reference(Loan, Rc<Ty>),
     Context,
     Tuple(Rc<[Ty]>),
+    /// With the tuple of its parameters, and its result. The number says which closure of the
+    /// current function it is; a frozen type has none.
+    Closure(Option<usize>, Rc<Ty>, Rc<Ty>),
+    /// The argument of a `const` parameter.
+    Constant(i128),
+    /// A variable that stands for some number, by its index in the `Inference`.
+    Number(u32),
+    /// A variable that stands for any type.
+    Unknown(u32),
+    /// A generic parameter, as the host is told of it.
+    Parameter(Name),
     /// Of what never gives a value.
     Never,
     /// Of what has been reported. It fits everywhere, so that no error follows from it.
@@ -40,33 +52,32 @@ impl From<Scalar> for Ty {
     }
 }
 
-impl From<&Type> for Ty {
-    fn from(ty: &Type) -> Ty {
-        let inner = |ty: &Type| Rc::new(Ty::from(ty));
-        match ty {
-            &Type::Scalar(scalar) => Ty::Scalar(scalar),
-            &Type::Vector(lane, count) => Ty::Vector(lane, count),
-            Type::Struct(layout) => Ty::Struct(layout.clone()),
-            Type::Array(element, length) => Ty::Array(inner(element), *length),
-            &Type::Fragment(lane) => Ty::Fragment(Ty::Scalar(lane).into()),
-            Type::Slice(element) => Ty::Slice(inner(element)),
-            Type::View(mutability, target) => {
-                Ty::Reference(Loan::written(*mutability), inner(target))
-            }
-            Type::Buffer(mutability, rank, element) => {
-                Ty::Reference(Loan::written(*mutability), Ty::Buffer(*rank, inner(element)).into())
-            }
-            Type::Context => Ty::Context,
-        }
-    }
-}
-
 impl Ty {
     pub(super) const BOOL: Ty = Ty::Scalar(Scalar::Bool);
     pub(super) const I32: Ty = Ty::Scalar(Scalar::I32);
+    pub(super) const USIZE: Ty = Ty::Size(Scalar::U64);
 
     pub(super) fn unit() -> Ty {
         Ty::Tuple(Rc::new([]))
+    }
+
+    /// The built-in type that `name` alone stands for.
+    pub(super) fn named(name: &str) -> Option<Ty> {
+        Some(match name {
+            "usize" => Ty::USIZE,
+            "isize" => Ty::Size(Scalar::I64),
+            "KernelContext" => Ty::Context,
+            _ => Ty::of_numbers(&Type::from_name(name)?),
+        })
+    }
+
+    /// A scalar or a vector of the IR.
+    pub(super) fn of_numbers(ty: &Type) -> Ty {
+        match *ty {
+            Type::Scalar(scalar) => Ty::Scalar(scalar),
+            Type::Vector(lane, count) => Ty::Vector(lane, count),
+            _ => Ty::Error,
+        }
     }
 
     pub(super) fn is_unit(&self) -> bool {
@@ -78,17 +89,18 @@ impl Ty {
     }
 
     pub(super) fn is_scalar(&self) -> bool {
-        matches!(self, Ty::Scalar(_) | Ty::Number(_))
+        matches!(self, Ty::Scalar(_) | Ty::Size(_) | Ty::Number(_))
     }
 
+    /// Whether it only stands behind a reference.
+    pub(super) fn is_unsized(&self) -> bool {
+        matches!(self, Ty::Slice(_) | Ty::Buffer(..))
+    }
+
+    /// Whether memory can hold it, if it can hold its parts.
     pub(super) fn is_data(&self) -> bool {
-        self.is_scalar()
-            || matches!(self, Ty::Vector(..) | Ty::Struct(_) | Ty::Array(..) | Ty::Fragment(_))
-    }
-
-    /// Whether it is a fragment, or an array of them at any depth.
-    pub(super) fn holds_fragments(&self) -> bool {
-        self.element().map_or(matches!(self, Ty::Fragment(_)), Ty::holds_fragments)
+        !self.is_unsized()
+            && !matches!(self, Ty::Reference(..) | Ty::Context | Ty::Closure(..) | Ty::Never)
     }
 
     /// The scalar that this is, or that its lanes are.
@@ -104,180 +116,76 @@ impl Ty {
         if let Ty::Array(element, _) | Ty::Slice(element) = self { Some(element) } else { None }
     }
 
-    /// With its leading array lengths forgotten.
-    pub(super) fn unsize(&self) -> Ty {
-        self.element().map_or_else(|| self.clone(), |element| Ty::Slice(element.unsize().into()))
+    /// What it refers to, if it is a reference.
+    pub(super) fn target(&self) -> Option<&Ty> {
+        if let Ty::Reference(_, target) = self { Some(target) } else { None }
     }
 
-    /// With each reference replaced by what `map` makes of its loan and its target.
-    pub(super) fn map_references(&self, map: &mut impl FnMut(Loan, &Rc<Ty>) -> Ty) -> Ty {
-        match self {
-            Ty::Reference(loan, target) => map(*loan, target),
-            Ty::Tuple(parts) => {
-                Ty::Tuple(parts.iter().map(|part| part.map_references(map)).collect())
+    /// The types directly inside it.
+    pub(super) fn children(&self) -> impl Iterator<Item = &Ty> {
+        let (list, last): (&[Ty], Option<&Ty>) = match self {
+            Ty::Adt(_, _, parts) | Ty::Tuple(parts) => (parts, None),
+            Ty::Array(a, b) | Ty::Closure(_, a, b) => (std::slice::from_ref(a), Some(b)),
+            Ty::Fragment(only) | Ty::Slice(only) | Ty::Buffer(_, only) | Ty::Reference(_, only) => {
+                (&[], Some(only))
             }
+            _ => (&[], None),
+        };
+        list.iter().chain(last)
+    }
+
+    /// With each of its children replaced by what `map` makes of it.
+    pub(super) fn map(&self, mut map: impl FnMut(&Ty) -> Ty) -> Ty {
+        match self {
+            Ty::Adt(def, name, parts) => {
+                Ty::Adt(*def, name.clone(), parts.iter().map(map).collect())
+            }
+            Ty::Tuple(parts) => Ty::Tuple(parts.iter().map(map).collect()),
+            Ty::Array(element, length) => Ty::Array(map(element).into(), map(length).into()),
+            Ty::Closure(id, inputs, output) => {
+                Ty::Closure(*id, map(inputs).into(), map(output).into())
+            }
+            Ty::Fragment(lane) => Ty::Fragment(map(lane).into()),
+            Ty::Slice(element) => Ty::Slice(map(element).into()),
+            Ty::Buffer(rank, element) => Ty::Buffer(*rank, map(element).into()),
+            Ty::Reference(loan, target) => Ty::Reference(*loan, map(target).into()),
             _ => self.clone(),
         }
     }
 
-    /// As a variable holds it: a view forgets its array lengths.
-    pub(super) fn unsize_views(&self) -> Ty {
-        self.map_references(&mut |loan, target| Ty::Reference(loan, target.unsize().into()))
+    /// Whether `test` holds of it, or of any type inside it.
+    pub(super) fn any(&self, test: &impl Fn(&Ty) -> bool) -> bool {
+        test(self) || self.children().any(|child| child.any(test))
     }
 
-    /// What is left when tuples are taken apart.
-    pub(super) fn leaves(&self) -> Vec<&Ty> {
+    /// With the loan of each reference in it replaced by what `map` makes of that.
+    pub(super) fn map_loans(&self, map: &mut impl FnMut(Loan) -> Loan) -> Ty {
         match self {
-            Ty::Tuple(parts) => parts.iter().flat_map(Ty::leaves).collect(),
-            _ => vec![self],
+            Ty::Reference(loan, target) => Ty::Reference(map(*loan), target.map_loans(map).into()),
+            // A closure does not hold the views in its signature.
+            Ty::Closure(..) => self.clone(),
+            _ => self.map(|child| child.map_loans(map)),
         }
     }
 
-    /// The loan of each reference in it.
-    pub(super) fn loans(&self) -> impl Iterator<Item = Loan> {
-        let loan = |ty: &Ty| if let Ty::Reference(loan, _) = ty { Some(*loan) } else { None };
-        self.leaves().into_iter().filter_map(loan)
-    }
-
-    /// How many parts a tuple has, with those of the tuples in it.
-    pub(super) fn parts(&self) -> usize {
-        let Ty::Tuple(parts) = self else { return 0 };
-        parts.iter().map(|part| 1 + part.parts()).sum()
-    }
-
-    /// How deeply arrays and tuples nest in it.
-    pub(super) fn depth(&self) -> usize {
-        match self {
-            Ty::Array(inner, _) | Ty::Slice(inner) => 1 + inner.depth(),
-            Ty::Reference(_, inner) | Ty::Buffer(_, inner) => inner.depth(),
-            Ty::Tuple(parts) => 1 + parts.iter().map(Ty::depth).max().unwrap_or(0),
-            _ => 0,
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Knowledge {
-    Integer,
-    Float,
-    Exactly(Scalar),
-}
-
-/// What is known of the types in one function.
-#[derive(Default)]
-pub(super) struct Inference {
-    classes: UnionFind<u32>,
-    /// Up to date for the representative of each class.
-    known: Vec<Knowledge>,
-    pub(super) loans: Loans,
-}
-
-impl Inference {
-    /// The type of a new literal.
-    pub(super) fn number(&mut self, is_float: bool) -> Ty {
-        self.known.push(if is_float { Knowledge::Float } else { Knowledge::Integer });
-        Ty::Number(self.classes.new_set())
-    }
-
-    fn knowledge(&self, ty: &Ty) -> Option<Knowledge> {
-        match *ty {
-            Ty::Scalar(scalar) => Some(Knowledge::Exactly(scalar)),
-            Ty::Number(number) => Some(self.known[self.classes.find(number) as usize]),
+    /// The loan of each reference in it, outermost first.
+    pub(super) fn loans(&self) -> Vec<Loan> {
+        let own = match self {
+            Ty::Reference(loan, _) => Some(*loan),
+            Ty::Closure(..) => return Vec::new(),
             _ => None,
-        }
-    }
-
-    /// Whether `ty` is a number that nothing has given a type yet.
-    pub(super) fn is_open(&self, ty: &Ty) -> bool {
-        matches!(self.knowledge(ty), Some(Knowledge::Integer | Knowledge::Float))
-    }
-
-    /// The scalar that `ty` is, or will be if nothing more is learnt.
-    pub(super) fn scalar(&self, ty: &Ty) -> Option<Scalar> {
-        self.knowledge(ty).map(|knowledge| match knowledge {
-            Knowledge::Integer => Scalar::I32,
-            Knowledge::Float => Scalar::F32,
-            Knowledge::Exactly(scalar) => scalar,
-        })
-    }
-
-    /// Makes two types that hold no references equal, if they can be.
-    pub(super) fn unify(&mut self, a: &Ty, b: &Ty) -> bool {
-        match (a, b) {
-            (Ty::Error, _) | (_, Ty::Error) | (Ty::Context, Ty::Context) => true,
-            (Ty::Vector(a, m), Ty::Vector(b, n)) => a == b && m == n,
-            (Ty::Struct(a), Ty::Struct(b)) => Arc::ptr_eq(a, b),
-            (Ty::Array(a, m), Ty::Array(b, n)) => m == n && self.unify(a, b),
-            (Ty::Buffer(m, a), Ty::Buffer(n, b)) => m == n && self.unify(a, b),
-            (Ty::Slice(a), Ty::Slice(b)) | (Ty::Fragment(a), Ty::Fragment(b)) => self.unify(a, b),
-            _ => self.unify_scalars(a, b).is_some(),
-        }
-    }
-
-    fn unify_scalars(&mut self, a: &Ty, b: &Ty) -> Option<()> {
-        let admits = |open, exact| match (open, exact) {
-            (Knowledge::Integer, Knowledge::Exactly(scalar)) => scalar.is_int(),
-            (Knowledge::Float, Knowledge::Exactly(scalar)) => scalar.is_float(),
-            _ => open == exact,
         };
-        let (first, second) = (self.knowledge(a)?, self.knowledge(b)?);
-        let both =
-            if admits(first, second) { second } else { admits(second, first).then_some(first)? };
-        if let (&Ty::Number(a), &Ty::Number(b)) = (a, b) {
-            self.classes.union(a, b);
-        }
-        if let (&Ty::Number(number), _) | (_, &Ty::Number(number)) = (a, b) {
-            self.known[self.classes.find(number) as usize] = both;
-        }
-        Some(())
+        own.into_iter().chain(self.children().flat_map(Ty::loans)).collect()
     }
 
-    /// `ty` in the IR, as far as it is known. Tuples and `!` have no such type.
-    pub(super) fn resolve(&self, ty: &Ty) -> Option<Type> {
-        Some(match ty {
-            Ty::Scalar(_) | Ty::Number(_) => self.scalar(ty)?.into(),
-            &Ty::Vector(lane, count) => Type::Vector(lane, count),
-            Ty::Struct(layout) => Type::Struct(layout.clone()),
-            Ty::Array(element, length) => Type::array(self.resolve(element)?, *length),
-            Ty::Fragment(lane) => Type::Fragment(self.scalar(lane)?),
-            Ty::Slice(element) => Type::slice(self.resolve(element)?),
-            Ty::Buffer(rank, element) => Type::buffer(*rank, self.resolve(element)?),
-            Ty::Reference(loan, target) => {
-                let mutability = self.loans.mutability(*loan);
-                match self.resolve(target)? {
-                    Type::Buffer(_, rank, element) => Type::Buffer(mutability, rank, element),
-                    target => Type::view(mutability, target),
-                }
+    /// As a variable that may be given other views holds it: a view forgets its array's length.
+    pub(super) fn unsize_views(&self) -> Ty {
+        match self {
+            Ty::Reference(loan, target) if let Ty::Array(element, _) = &**target => {
+                Ty::Reference(*loan, Ty::Slice(element.clone()).into())
             }
-            Ty::Context => Type::Context,
-            Ty::Tuple(_) | Ty::Never | Ty::Error => return None,
-        })
-    }
-
-    /// The types of the IR values that stand for one `ty`.
-    pub(super) fn flatten(&self, ty: &Ty) -> Vec<Type> {
-        ty.leaves().into_iter().filter_map(|leaf| self.resolve(leaf)).collect()
-    }
-
-    /// `ty` as an error shows it.
-    pub(super) fn show(&self, ty: &Ty) -> String {
-        match ty {
-            _ if self.knowledge(ty) == Some(Knowledge::Integer) => "{integer}".into(),
-            _ if self.knowledge(ty) == Some(Knowledge::Float) => "{float}".into(),
-            Ty::Array(element, length) => format!("[{}; {length}]", self.show(element)),
-            Ty::Slice(element) => format!("[{}]", self.show(element)),
-            Ty::Buffer(1, element) => format!("Array<{}>", self.show(element)),
-            Ty::Buffer(rank, element) => format!("Array{rank}<{}>", self.show(element)),
-            Ty::Reference(loan, target) => {
-                let mutability = self.loans.mutability(*loan);
-                format!("{mutability}{}", self.show(target))
-            }
-            Ty::Tuple(parts) => {
-                let shown: Vec<_> = parts.iter().map(|part| self.show(part)).collect();
-                format!("({}{})", shown.join(", "), if parts.len() == 1 { "," } else { "" })
-            }
-            Ty::Never => "!".into(),
-            _ => self.resolve(ty).map_or("_".into(), |ty| ty.to_string()),
+            Ty::Tuple(_) => self.map(Ty::unsize_views),
+            _ => self.clone(),
         }
     }
 }

@@ -1,23 +1,38 @@
 //! The checked tree. Names and methods are resolved, and every dereference is written out.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use trilby_ir::builder::Val;
-use trilby_ir::{AtomicOp, BinaryOp, Constant, Lens, Name, Op, Span, Table};
+use trilby_ir::{AtomicOp, BinaryOp, CompareOp, Constant, Lens, Name, Op, Piece, Span, Table};
 
-use super::ty::{Inference, Ty};
+use super::inference::Inference;
+use super::ty::Ty;
 
-/// A function's code, or a constant's.
+/// A function with frozen arguments for all of its generic parameters, by its number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Instance(pub(super) usize);
+
+/// The code of one instance of a function, or of a constant.
 pub(super) struct Body {
-    /// Each parameter's name in the IR, with its type and what it binds.
-    pub(super) params: Vec<(Name, Ty, Binding)>,
-    pub(super) result: Ty,
-    pub(super) value: Expr,
+    pub(super) code: Code,
+    /// Its closures, and the bodies of its loops over iterators.
+    pub(super) closures: Vec<Option<Code>>,
+    /// What each [`Kind::Call`] runs. After an error, some may be missing.
+    pub(super) callees: Vec<Option<Instance>>,
     pub(super) locals: Vec<Local>,
     /// The value of each [`Kind::Literal`].
     pub(super) literals: Vec<Constant>,
     pub(super) inference: Inference,
+}
+
+/// What can be called.
+pub(super) struct Code {
+    pub(super) params: Vec<Pattern>,
+    pub(super) value: Expr,
+    pub(super) result: Ty,
+    /// Whether `return` leaves it; or `continue`, if it is the body of a loop.
+    pub(super) is_left_early: bool,
 }
 
 #[derive(Clone)]
@@ -29,6 +44,7 @@ pub(super) struct Local {
     pub(super) kind: LocalKind,
     /// How many blocks are round it.
     pub(super) depth: usize,
+    pub(super) is_used: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,12 +57,27 @@ pub(super) enum LocalKind {
     Proxy,
 }
 
-/// Which local takes each part of a value.
-pub(super) enum Binding {
-    Local(usize),
-    /// Skips this many IR values.
-    Ignore(usize),
-    Tuple(Vec<Binding>),
+pub(super) struct Pattern {
+    pub(super) kind: PatternKind,
+    /// That of the place which it is matched against.
+    pub(super) ty: Ty,
+    pub(super) span: Span,
+}
+
+pub(super) enum PatternKind {
+    Ignore,
+    /// A local that takes the value, or a reference to it if the flag is set; and what follows `@`.
+    Bind(usize, bool, Option<Box<Pattern>>),
+    /// Integers, or truth values. The ends may lie outside the type.
+    Range(RangeInclusive<i128>),
+    /// How a float must compare with each of these.
+    Compare(Vec<(CompareOp, Expr)>),
+    /// A variant by its number, with patterns for some of its fields. A tuple has variant 0.
+    Variant(usize, Vec<(usize, Pattern)>),
+    /// Of an array or a slice: those before any `..`, what takes the `..`, and those after it.
+    Elements(Vec<Pattern>, Option<Box<Pattern>>, Vec<Pattern>),
+    Deref(Box<Pattern>),
+    Or(Vec<Pattern>),
 }
 
 pub(super) struct Expr {
@@ -68,21 +99,39 @@ pub(super) enum Kind {
     Recipe(Recipe, Vec<Expr>),
     /// A scalar beside a vector stands for every lane.
     Binary(BinaryOp, Box<[Expr; 2]>),
-    Call(Name, Vec<Expr>),
+    /// A cast to the expression's type, unless the number has that already.
+    Convert(Box<Expr>),
+    /// Of one of the body's callees.
+    Call(usize, Vec<Expr>),
+    /// One of the body's closures, the locals that it may use, and whether it copies them.
+    Closure(usize, Vec<usize>, bool),
+    /// Calls the closure in a place.
+    Invoke(PlaceExpr, Vec<Expr>),
     Tuple(Vec<Expr>),
     /// A vector or an array, of its members.
     Construct(Vec<Expr>),
     Splat(Box<Expr>),
-    /// Numbered fields in the order written, and the struct that supplies the rest.
-    Struct(Vec<(u32, Expr)>, Option<Box<Expr>>),
+    /// A variant by its number; numbered fields in the order written; and the struct that supplies
+    /// the rest.
+    Variant(usize, Vec<(usize, Expr)>, Option<Box<Expr>>),
+    /// That of an enum's variant.
+    Discriminant(Box<Expr>),
+    Unspecified,
+    /// `private` or `shared` memory, for what the expression's type refers to.
+    Memory(fn(trilby_ir::Type) -> Op),
+    /// Without a condition it always fails.
+    Assert(Option<Box<Expr>>, Formatted),
+    Print(Formatted),
 
     Read(PlaceExpr),
     Borrow(PlaceExpr),
+    /// `&*view`, which dumps write for a reference to the whole of a view.
+    Reborrow(PlaceExpr),
     Proxy(PlaceExpr),
     /// The outermost length of an array or a slice.
     Length(PlaceExpr),
     /// Evaluates the value first.
-    Assign(Vec<Target>, Box<Expr>),
+    Assign(PlaceExpr, Box<Expr>),
     /// Evaluates the value first.
     Update(BinaryOp, PlaceExpr, Box<Expr>),
     /// Evaluates the place first.
@@ -93,12 +142,21 @@ pub(super) enum Kind {
     /// A view, a start and an end, and whether the end belongs to the range.
     Slice(Box<Expr>, [Option<Box<Expr>>; 2], bool),
 
-    Let(Binding, Option<Box<Expr>>),
+    /// The pattern matches every value.
+    Let(Box<Pattern>, PlaceExpr),
+    /// Makes the variables of locals that have no value yet.
+    Declare(Vec<usize>),
+    /// Whether the pattern matches. If so, its locals, which have been declared, have their values.
+    Is(PlaceExpr, Box<Pattern>),
     /// Gives the value of the last.
     Sequence(Vec<Expr>),
     If(Box<[Expr; 3]>),
-    Match(Box<Expr>, Vec<Arm>),
+    Match(PlaceExpr, Vec<Arm>),
     For(Box<Counted>, Box<Expr>),
+    /// A loop over an iterator: the call that runs it, and whether `break` leaves it.
+    Each(Box<Expr>, bool),
+    /// One of the body's closures, as the last argument of that call. It may leave by any exit.
+    LoopBody(usize),
     Parallel(Vec<Counted>, Box<Expr>),
     /// With the condition of a `while`.
     Loop(Option<Box<Expr>>, Box<Expr>),
@@ -111,11 +169,12 @@ pub(super) enum Kind {
     Error,
 }
 
-/// One part of the left side of an assignment.
-pub(super) enum Target {
-    Place(PlaceExpr),
-    /// Skips this many IR values.
-    Ignore(usize),
+/// A format string, and what it shows.
+pub(super) struct Formatted {
+    pub(super) pieces: Vec<Piece>,
+    pub(super) arguments: Vec<Expr>,
+    /// For each [`Piece::Value`], the number of its argument.
+    pub(super) shown: Vec<usize>,
 }
 
 pub(super) struct PlaceExpr {
@@ -142,22 +201,21 @@ pub(super) enum Root {
 }
 
 pub(super) enum Step {
-    Index(Expr),
-    Field(Name),
-    /// To these of the IR values of a tuple.
-    Part(Range<usize>),
+    /// To an element, of this type.
+    Index(Box<Expr>, Ty),
+    /// To a field of a variant of this type, or to a lane or a tuple's part, by their numbers.
+    Field(Ty, usize, usize),
 }
 
 pub(super) struct Arm {
-    /// The numbers that it takes. The ends may lie outside the type.
-    pub(super) cases: Vec<RangeInclusive<i128>>,
-    pub(super) binding: Binding,
+    pub(super) pattern: Pattern,
+    pub(super) guard: Option<Expr>,
     pub(super) body: Expr,
 }
 
 /// The head of a `for`.
 pub(super) struct Counted {
-    pub(super) counter: Binding,
+    pub(super) counter: Pattern,
     pub(super) bounds: [Expr; 2],
     pub(super) inclusive: bool,
     /// Whether an odd number of `.rev()` come before the step.
@@ -195,7 +253,48 @@ impl Expr {
     }
 }
 
+impl Pattern {
+    pub(super) fn ignore(ty: Ty, span: Span) -> Pattern {
+        Pattern { kind: PatternKind::Ignore, ty, span }
+    }
+
+    /// The patterns directly inside it.
+    pub(super) fn children(&self) -> Vec<&Pattern> {
+        match &self.kind {
+            PatternKind::Bind(_, _, inner) => inner.as_deref().into_iter().collect(),
+            PatternKind::Variant(_, fields) => fields.iter().map(|(_, field)| field).collect(),
+            PatternKind::Elements(before, rest, after) => {
+                before.iter().chain(rest.as_deref()).chain(after).collect()
+            }
+            PatternKind::Deref(inner) => vec![inner],
+            PatternKind::Or(cases) => cases.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether `test` holds of it, or of any pattern inside it.
+    pub(super) fn any(&self, test: &impl Fn(&PatternKind) -> bool) -> bool {
+        test(&self.kind) || self.children().into_iter().any(|child| child.any(test))
+    }
+
+    /// The locals that it binds.
+    pub(super) fn locals(&self) -> Vec<usize> {
+        let (own, children) = match &self.kind {
+            &PatternKind::Bind(local, ..) => (Some(local), self.children()),
+            PatternKind::Or(cases) => (None, cases.iter().take(1).collect()),
+            _ => (None, self.children()),
+        };
+        own.into_iter().chain(children.into_iter().flat_map(Pattern::locals)).collect()
+    }
+}
+
 impl PlaceExpr {
+    /// A nameless variable that holds `value`.
+    pub(super) fn temporary(value: Expr) -> PlaceExpr {
+        let (ty, span) = (value.ty.clone(), value.span);
+        PlaceExpr { root: Root::Temporary(value.into()), steps: Vec::new(), ty, span }
+    }
+
     /// The place one step further.
     pub(super) fn then(mut self, step: Step, ty: Ty, span: Span) -> PlaceExpr {
         self.steps.push(step);
@@ -212,10 +311,9 @@ impl From<PlaceExpr> for Expr {
 
 impl From<Expr> for PlaceExpr {
     fn from(expr: Expr) -> PlaceExpr {
-        let (ty, span) = (expr.ty.clone(), expr.span);
         match expr.kind {
-            Kind::Read(place) => PlaceExpr { span, ..place },
-            _ => PlaceExpr { root: Root::Temporary(expr.into()), steps: Vec::new(), ty, span },
+            Kind::Read(place) => PlaceExpr { span: expr.span, ty: expr.ty, ..place },
+            _ => PlaceExpr::temporary(expr),
         }
     }
 }

@@ -15,9 +15,13 @@ const ITEMS: &str = "
 
 fn value(ty: &str, expr: &str, defines: &[(&str, &str)]) -> Constant {
     let text = format!("{ITEMS} const VALUE: {ty} = {expr};");
-    let module = Module::parse("test.kir", &text, defines);
+    let module = Module::parse(
+        "test.kir",
+        &text,
+        trilby_frontends::kir::Options { defines, exports: true, ..Default::default() },
+    );
     assert_eq!(kir::render("test.kir", &text, &module.errors), "");
-    let Exported::Constant(constant) = module.exports.last().unwrap().kind else { panic!() };
+    let Exported::Constant(constant, _) = module.exports.last().unwrap().kind else { panic!() };
     constant
 }
 

@@ -24,6 +24,16 @@ fn all_errors_of_a_file() {
 }
 
 #[test]
+fn warnings() {
+    for (path, text) in files("tests/warnings") {
+        let module = kir::Module::parse("test.kir", &text, kir::Options::default());
+        assert_eq!(module.errors, []);
+        let shown = kir::render("test.kir", &text, &module.warnings);
+        expect_file![path.with_extension("stderr")].assert_eq(&shown);
+    }
+}
+
+#[test]
 fn syntax() {
     check(
         "fn f() {\n    let x = 1\n    let y = 2;\n}",
@@ -104,10 +114,10 @@ fn defines() {
     let text = "const TILE: u8 = 4;\ntype T = f32;\nconst A: T = 1.0;\nconst B: i32 = 1;";
     let defines = [("TILES", "8"), ("N", "1"), ("TILE", "300"), ("T", "f46"), ("B", "1 +")];
     expect![[r#"
-        error: in `--define TILES=8`: the file has no `const` or `type` called `TILES`
+        error: in `--define TILES=8`: the file has no `const`, `type` or generic parameter called `TILES`
          = help: did you mean `TILE`?
 
-        error: in `--define N=1`: the file has no `const` or `type` called `N`
+        error: in `--define N=1`: the file has no `const`, `type` or generic parameter called `N`
          = help: it has `TILE`, `T`, `A`, `B`
 
         error: in `--define TILE=300`: this literal is out of range for `u8`

@@ -150,7 +150,9 @@ fn types_that_double() {
 fn items_that_use_one_another() {
     let constants = lines(10_000, |n| format!("const C{}: i32 = C{n};", n - 1));
     kernels(&format!("{constants} const C10000: i32 = 1; {}", value("C0")));
-    refused(&format!("{constants} const C10000: i32 = C0;"), "`C0` is defined by itself");
+    refused(&format!("{constants} const C10000: i32 = C0;"), "deeper than the limit of 1000");
+    let cycle = lines(900, |n| format!("const C{}: i32 = C{};", n - 1, n % 900));
+    refused(&cycle, "`C0` is defined by itself");
     let structs = lines(1000, |n| format!("struct S{} {{ inner: S{n} }}", n - 1));
     refused(&format!("{structs} struct S1000 {{ a: u8 }}"), "limit of 32 levels");
     refused("struct S { inner: [T; 2] } type T = S;", "`S` is defined by itself");

@@ -2,14 +2,14 @@
 
 use trilby_frontends::kir;
 
-/// What the hint for `expression` offers.
+/// What the hint for `expression` offers, if that is wrong.
 fn offered(expression: &str) -> Option<String> {
     let text = format!(
         "fn sin2(x: f32) {{}}
          fn tan(x: f32) {{}}
          fn f(kc: KernelContext, x: f32, n: i32, v: &mut [i32], a: &Array<f32>) {{ {expression}; }}"
     );
-    let errors = kir::parse("test.kir", &text, &[]).expect_err(expression);
+    let errors = kir::parse("test.kir", &text, &[]).err()?;
     let offer = errors[0].help.as_ref()?.strip_prefix("did you mean `")?;
     Some(offer.trim_end_matches("`?").into())
 }

@@ -95,6 +95,9 @@ macro_rules! vector {
             }
         }
 
+        crate::__pack_as_it_is!([] $name);
+        super::spelling::spelled!($name, stringify!($name));
+
         impl From<[$lane; $count]> for $name {
             fn from([$($field),*]: [$lane; $count]) -> $name {
                 $name { $($field),* }

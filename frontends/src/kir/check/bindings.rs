@@ -1,95 +1,144 @@
-//! Checks blocks, `let`, and the patterns that declare locals.
+//! Checks blocks and `let`, and declares locals.
 
-use trilby_ir::{Mutability, Name, Span};
+use trilby_ir::Span;
 
 use super::Checker;
 use super::flow::Flow;
-use crate::kir::errors::counted;
+use super::patterns::Binding;
 use crate::kir::limits;
-use crate::kir::syntax::tree::{self, ExprKind, Ident, Pattern, PatternKind, Statement};
+use crate::kir::syntax::tree::{self, ExprKind, Ident, Statement};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Binding, Expr, Kind, Local, LocalKind};
+use crate::kir::typed::{Expr, Kind, Local, LocalKind, Pattern, PatternKind, PlaceExpr};
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     /// Runs `check` one block deeper, and then forgets the locals that it declared.
     pub(super) fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
-        let (outer, first) = (self.visible.len(), self.locals.len());
-        self.depth += 1;
+        let (outer, first) = (self.cursor.visible.len(), self.locals.len());
+        self.cursor.depth += 1;
         let checked = check(self);
-        self.depth -= 1;
-        for local in self.visible.drain(outer..) {
-            self.names.get_mut(&self.locals[local].name).and_then(Vec::pop);
+        self.cursor.depth -= 1;
+        for local in self.cursor.visible.drain(outer..) {
+            self.cursor.names.get_mut(&self.locals[local].name).and_then(Vec::pop);
         }
-        self.flow.forget(first);
+        self.cursor.flow.forget(first);
         checked
     }
 
-    pub(super) fn block(&mut self, block: &tree::Block) -> Expr {
+    pub(super) fn block(&mut self, block: &'a tree::Block) -> Expr {
+        let outer = self.env.scope;
+        self.env.scope = block
+            .scope
+            .map_or(outer, |scope| self.program.definitions.borrow().block(self.env.item, scope));
         let mut parts = self.scoped(|checker| {
-            let mut parts: Vec<_> =
-                block.statements.iter().map(|at| checker.statement(at)).collect();
+            let (mut parts, mut was_reached) = (Vec::new(), checker.cursor.flow.is_reached());
+            let spans =
+                block.statements.iter().map(span_of).chain(block.tail.iter().map(|tail| tail.span));
+            for (index, span) in spans.enumerate() {
+                if std::mem::replace(&mut was_reached, checker.cursor.flow.is_reached())
+                    && !was_reached
+                {
+                    checker.warn_of_unreachable(span);
+                }
+                parts.extend(
+                    block.statements.get(index).map(|statement| checker.statement(statement)),
+                );
+            }
             parts.extend(block.tail.iter().map(|tail| checker.value(tail)));
             parts
         });
+        self.env.scope = outer;
         if block.tail.is_none() {
-            let end = Span::point(block.span.end_line, block.span.end_column.saturating_sub(1));
+            let end = Span {
+                file: block.span.file,
+                ..Span::point(block.span.end_line, block.span.end_column.saturating_sub(1))
+            };
             let ty = match parts.last() {
-                _ if !self.flow.is_reached() => Ty::Never,
-                // What was refused may have been meant never to return, as `panic!()` is.
+                _ if !self.cursor.flow.is_reached() => Ty::Never,
+                // What was refused may have been meant never to return.
                 Some(Expr { kind: Kind::Error, .. }) => Ty::Error,
                 _ => Ty::unit(),
             };
             parts.push(Expr { ty, ..Expr::unit(end) });
         }
         let last = &parts[parts.len() - 1];
-        let ty = self.kept(&last.ty, last.value_span());
+        let ty = self.inference.copy(&last.ty, self.cursor.keeper());
+        self.inference.fits(&last.ty, &ty, last.value_span());
         Expr::new(Kind::Sequence(parts), ty, block.span)
     }
 
-    /// The type of a copy, kept in the current block, of the `ty` that is written at `span`.
-    fn kept(&mut self, ty: &Ty, span: Span) -> Ty {
-        let kept = self.hold(ty, self.depth);
-        self.fits(ty, &kept, span);
-        kept
-    }
-
-    fn statement(&mut self, statement: &Statement) -> Expr {
+    fn statement(&mut self, statement: &'a Statement) -> Expr {
         match statement {
-            Statement::Let(pattern, ty, value) => {
-                self.local_statement(pattern, ty.as_ref(), value.as_ref())
+            Statement::Let(local) => self.local_statement(local),
+            Statement::Dropped(expr) => {
+                let value = self.value(expr);
+                self.warn_of_unused_value(&value);
+                value
             }
-            Statement::Dropped(expr) => self.value(expr),
             Statement::Braced(expr) => self.value_of(expr, &Ty::unit()),
         }
     }
 
-    fn local_statement(
-        &mut self,
-        pattern: &Pattern,
-        written: Option<&tree::Type>,
-        value: Option<&tree::Expr>,
-    ) -> Expr {
-        let written = written.map(|written| {
-            let text = if let PatternKind::Name(name, _) = &pattern.kind { name } else { "(..)" };
-            let (ty, name) =
-                (self.value_type(written), Ident { text: text.into(), span: pattern.span });
-            self.declared(&ty, &name, None)
+    fn local_statement(&mut self, local: &'a tree::Let) -> Expr {
+        let (pattern, first) = (&local.pattern, self.locals.len());
+        let written = local.ty.as_ref().map(|written| {
+            let text = if let tree::PatternKind::Name(it, _) = &pattern.kind {
+                &it.name.text
+            } else {
+                "(..)"
+            };
+            let ty = self.stored_type(written);
+            self.declared(&ty, &Ident { text: text.into(), span: pattern.span }, None)
         });
-        let value = value.map(|value| self.initializer(pattern, value));
-        if let (Some(value), Some(written)) = (&value, &written) {
-            self.expect(value, written);
-        }
-        let ty = written
-            .as_ref()
-            .or(value.as_ref().map(|value| &value.ty))
-            .unwrap_or(&Ty::Never)
-            .clone();
-        let first = self.locals.len();
-        let binding = self.bind_from(first, pattern, &ty, written.is_some(), value.as_ref());
-        if value.is_none() {
+        let Some(value) = &local.value else {
+            let ty = written.unwrap_or_else(|| self.unknown_or_unit());
+            let locals = self
+                .irrefutable(
+                    pattern,
+                    &Expr { ty, ..Expr::error(pattern.span) }.into(),
+                    Binding::new(first),
+                )
+                .locals();
             self.defer(first, pattern.span);
+            return Expr::new(Kind::Declare(locals), Ty::unit(), pattern.span);
+        };
+        self.note_optional_pattern(pattern, value);
+        let place = match &written {
+            Some(ty) if !is_proxy(pattern, value) => {
+                let value = self.value_of(value, ty);
+                PlaceExpr { ty: ty.clone(), ..value.into() }
+            }
+            _ => self.initializer(pattern, value).into(),
+        };
+        let binding = Binding { is_written: written.is_some(), ..Binding::new(self.locals.len()) };
+        let Some(otherwise) = &local.otherwise else {
+            let checked = self.irrefutable(pattern, &place, binding);
+            if let (Some(ty), true) = (&written, is_proxy(pattern, value)) {
+                self.expect(&Expr { ty: place.ty.clone(), ..Expr::error(value.span) }, ty);
+            }
+            if let crate::kir::typed::Root::Temporary(value) = &place.root {
+                self.make_proxies(&checked, value);
+            }
+            return Expr::new(Kind::Let(checked.into(), place), Ty::unit(), pattern.span);
+        };
+        let entry = self.cursor.flow.clone();
+        let otherwise = self.value(otherwise);
+        if std::mem::replace(&mut self.cursor.flow, entry).is_reached() && !otherwise.ty.is_error()
+        {
+            self.fail(
+                otherwise.span,
+                "the `else` of a `let` must not come back",
+                "end it with `return`, `break` or `continue`",
+            );
         }
-        Expr::new(Kind::Let(binding, value.map(Box::new)), Ty::unit(), pattern.span)
+        let (pattern, span) = (
+            self.pattern(pattern, &place, Binding { first: self.locals.len(), ..binding }),
+            pattern.span,
+        );
+        let declare = Expr::new(Kind::Declare(pattern.locals()), Ty::unit(), span);
+        let test = Expr::new(Kind::Is(place, pattern.into()), Ty::BOOL, span);
+        let branch =
+            Expr::new(Kind::If([test, Expr::unit(span), otherwise].into()), Ty::unit(), span);
+        Expr::new(Kind::Sequence(vec![declare, branch]), Ty::unit(), span)
     }
 
     /// Notes that the locals from `first` on have no value yet.
@@ -97,9 +146,9 @@ impl Checker<'_> {
         let immutable =
             self.locals[first..].iter_mut().filter(|local| local.kind == LocalKind::Immutable);
         immutable.for_each(|local| local.kind = LocalKind::Deferred);
-        if self.flow.declare(first..self.locals.len()) > limits::UNASSIGNED {
+        if self.cursor.flow.declare(first..self.locals.len()) > limits::UNASSIGNED {
             // What follows is then checked as if nothing reached it.
-            self.flow = Flow::UNREACHABLE;
+            self.cursor.flow = Flow::UNREACHABLE;
             let message = format!(
                 "more than the limit of {} variables have no value yet",
                 limits::UNASSIGNED
@@ -109,126 +158,79 @@ impl Checker<'_> {
     }
 
     /// The value of a `let`. Where a name binds a call of `float_view`, that makes a proxy.
-    fn initializer(&mut self, pattern: &Pattern, value: &tree::Expr) -> Expr {
+    fn initializer(&mut self, pattern: &tree::Pattern, value: &'a tree::Expr) -> Expr {
         match (&pattern.kind, &value.kind) {
-            (PatternKind::Tuple(patterns), ExprKind::Tuple(parts))
-                if patterns.len() == parts.len() =>
-            {
-                let parts = patterns
-                    .iter()
-                    .zip(parts)
-                    .map(|(pattern, part)| self.initializer(pattern, part));
-                let parts = parts.collect();
+            _ if !is_proxy(pattern, value) => self.expr(value),
+            (tree::PatternKind::Tuple(_, patterns), ExprKind::Tuple(parts)) => {
+                let part = |(pattern, part)| {
+                    let part = self.initializer(pattern, part);
+                    self.copied(part)
+                };
+                let parts = patterns.iter().zip(parts).map(part).collect();
                 self.tuple(parts, value.span)
             }
-            (PatternKind::Name(..), ExprKind::Method(call)) if &*call.name.text == "float_view" => {
-                let mut copy = self.method(call, value.span);
-                if let Kind::Sequence(parts) = &mut copy.kind
-                    && let Some(vector) = parts.pop()
-                {
-                    copy.kind = Kind::Proxy(vector.into());
-                }
-                copy
-            }
-            _ => self.value(value),
+            (_, ExprKind::Method(call)) => self.proxy(call, value.span),
+            _ => self.expr(value),
         }
     }
 
-    /// Declares the counter of a loop, or the name in an arm.
-    pub(super) fn bind(&mut self, pattern: &Pattern, ty: &Ty) -> Binding {
-        self.bind_from(self.locals.len(), pattern, ty, false, None)
-    }
-
-    /// Declares the names in `pattern`, which must differ from those of the locals from `first` on.
-    /// `is_written` if source text gives `ty`.
-    pub(super) fn bind_from(
-        &mut self,
-        first: usize,
-        pattern: &Pattern,
-        ty: &Ty,
-        is_written: bool,
-        value: Option<&Expr>,
-    ) -> Binding {
-        let span = pattern.span;
-        match &pattern.kind {
-            PatternKind::Ignore => Binding::Ignore(ty.leaves().len()),
-            PatternKind::Name(name, mutability) => {
-                let name = Ident { text: name.clone(), span };
-                if self.own_local(&self.names, &name).is_some_and(|local| local >= first) {
-                    self.fail(span, format!("`{}` is bound twice", name.text), "rename one");
-                }
-                let (ty, kind) = self.local_type(&name, *mutability, ty, is_written, value);
-                Binding::Local(self.declare(name.text, span, ty, kind))
+    /// Has the locals of `pattern` that take a proxy in `value` hold its view.
+    fn make_proxies(&mut self, pattern: &Pattern, value: &Expr) {
+        match (&pattern.kind, &value.kind) {
+            (&PatternKind::Bind(local, ..), Kind::Proxy(place)) => {
+                let ty = Ty::Reference(self.loan_of(place), place.ty.clone().into());
+                (self.locals[local].ty, self.locals[local].kind) = (ty, LocalKind::Proxy);
             }
-            PatternKind::Tuple(patterns) => {
-                let types = self.tuple_parts(ty, patterns.len(), span);
-                let part = |index| match value.map(|value| &value.kind) {
-                    Some(Kind::Tuple(parts)) => parts.get(index),
-                    _ => None,
-                };
-                let bind = |(index, (pattern, ty))| {
-                    self.bind_from(first, pattern, ty, is_written, part(index))
-                };
-                Binding::Tuple(patterns.iter().zip(&types).enumerate().map(bind).collect())
+            (PatternKind::Variant(_, fields), Kind::Tuple(parts)) => {
+                fields.iter().for_each(|(index, field)| self.make_proxies(field, &parts[*index]));
             }
-            PatternKind::Error(names) => {
-                self.is_tainted = true;
-                names.iter().for_each(|name| {
-                    _ = self.declare(name.clone(), span, Ty::Error, LocalKind::Mutable)
-                });
-                Binding::Ignore(0)
-            }
+            _ => {}
         }
     }
 
-    /// The types of the `count` parts into which the pattern at `span` takes a `ty`.
-    pub(super) fn tuple_parts(&mut self, ty: &Ty, count: usize, span: Span) -> Vec<Ty> {
-        match ty {
-            Ty::Tuple(parts) if parts.len() == count => parts.to_vec(),
-            Ty::Never | Ty::Error => vec![ty.clone(); count],
-            _ => {
-                let message =
-                    format!("`{}` is not a tuple of {}", self.show(ty), counted(count, "part"));
-                vec![self.fail(span, message, "give both sides the same shape").ty; count]
-            }
-        }
+    pub(super) fn declare(&mut self, name: &Ident, ty: Ty, kind: LocalKind) -> usize {
+        let (depth, is_used) = (self.cursor.depth, false);
+        self.locals.push(Local {
+            name: name.text.clone(),
+            span: name.span,
+            ty,
+            kind,
+            depth,
+            is_used,
+        });
+        self.reveal(self.locals.len() - 1);
+        self.locals.len() - 1
     }
 
-    fn local_type(
-        &mut self,
-        name: &Ident,
-        mutability: Mutability,
-        ty: &Ty,
-        is_written: bool,
-        value: Option<&Expr>,
-    ) -> (Ty, LocalKind) {
-        if let Some(Expr { kind: Kind::Proxy(place), .. }) = value {
-            return (Ty::Reference(self.loan_of(place), place.ty.clone().into()), LocalKind::Proxy);
-        }
-        let (kind, shape) = match mutability {
-            Mutability::Mutable => (LocalKind::Mutable, ty.unsize_views()),
-            Mutability::ReadOnly => (LocalKind::Immutable, ty.clone()),
-        };
-        if !self.check_parts(ty, name.span) {
-            return (Ty::Error, kind);
-        }
-        let held = if is_written {
-            self.declared(&shape, name, Some(self.depth))
-        } else {
-            self.hold(&shape, self.depth)
-        };
-        self.fits(ty, &held, name.span);
-        (held, kind)
-    }
-
-    fn declare(&mut self, name: Name, span: Span, ty: Ty, kind: LocalKind) -> usize {
-        let index = self.locals.len();
-        self.names
+    /// Lets the name of a local mean it, until the current block ends.
+    pub(super) fn reveal(&mut self, index: usize) {
+        let Local { name, span, .. } = &self.locals[index];
+        self.cursor
+            .names
             .entry(name.clone())
             .or_default()
-            .push((index, self.globals.hygiene.context(span)));
-        self.visible.push(index);
-        self.locals.push(Local { name, span, ty, kind, depth: self.depth });
-        index
+            .push((index, self.program.context(*span)));
+        self.cursor.visible.push(index);
+    }
+}
+
+fn span_of(statement: &Statement) -> Span {
+    match statement {
+        Statement::Let(local) => local.pattern.span,
+        Statement::Dropped(expr) | Statement::Braced(expr) => expr.span,
+    }
+}
+
+/// Whether a name in `pattern` takes a call of `float_view` in `value`.
+fn is_proxy(pattern: &tree::Pattern, value: &tree::Expr) -> bool {
+    match (&pattern.kind, &value.kind) {
+        (tree::PatternKind::Tuple(None, patterns), ExprKind::Tuple(parts)) => {
+            patterns.len() == parts.len()
+                && patterns.iter().zip(parts).any(|(pattern, part)| is_proxy(pattern, part))
+        }
+        (tree::PatternKind::Name(binder, None), ExprKind::Method(call)) => {
+            !binder.is_borrowed && &*call.name.text == "float_view"
+        }
+        _ => false,
     }
 }

@@ -1,18 +1,18 @@
-//! Checks calls of helpers, of vector types, and of the free functions that dumps use.
+//! Checks calls. Which instance a call runs is found at the end, when all types are known.
 
-use trilby_ir::print::FUNCTIONS;
-use trilby_ir::{Check, Mutability, Op, Scalar, Span, Type};
+use std::mem::take;
+use std::rc::Rc;
 
-use super::Checker;
-use super::hints;
-use super::items::Signature;
-use super::names::without_crate;
-use super::types::FRAGMENT;
+use trilby_ir::{Check, Span};
+
+use super::names::Named;
+use super::traits::{Bound, Verdict};
+use super::{Checker, Key};
 use crate::kir::errors::{counted, error};
-use crate::kir::loans::{Facts, Owner};
-use crate::kir::syntax::tree::{self, ExprKind, Ident};
+use crate::kir::resolve::{Def, Namespace};
+use crate::kir::syntax::tree::{self, ExprKind, Ident, ItemKind};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Expr, Kind};
+use crate::kir::typed::{Expr, Instance, Kind};
 
 /// A call of a function or a method, with its arguments checked on their own.
 pub(super) struct Call<'c> {
@@ -22,7 +22,16 @@ pub(super) struct Call<'c> {
     pub(super) span: Span,
 }
 
-impl Checker<'_> {
+/// The function that a call names. That may be a member of a trait.
+pub(super) struct Callee {
+    pub(super) def: Def,
+    arguments: Rc<[Ty]>,
+    /// The types of its parameters and of its result, with the caller's loans.
+    signature: Vec<Ty>,
+    span: Span,
+}
+
+impl<'a> Checker<'a> {
     /// Whether `call` has `count` arguments, which a hint shows as `shape`.
     pub(super) fn takes(&mut self, call: &Call, count: usize, shape: &str) -> bool {
         let (name, given) = (&call.name.text, call.arguments.len());
@@ -44,7 +53,7 @@ impl Checker<'_> {
     }
 
     /// The one type in the `::<..>` of a call without arguments.
-    pub(super) fn generic<'c>(&mut self, call: &mut Call<'c>) -> Option<&'c tree::Type> {
+    pub(super) fn generic(&mut self, call: &mut Call<'a>) -> Option<&'a tree::Type> {
         let generics = std::mem::take(&mut call.generics);
         if generics.len() != 1 {
             let help = format!("write `{}::<[f32; 256]>()`, for example", call.name.text);
@@ -68,263 +77,260 @@ impl Checker<'_> {
 
     pub(super) fn call(
         &mut self,
-        path: &tree::Path,
-        mut written: &[tree::Expr],
+        function: &'a tree::Expr,
+        mut written: &'a [tree::Expr],
         span: Span,
     ) -> Expr {
-        let (owner, name) = match without_crate(path) {
-            [name] => (None, name),
-            // `std::cmp::min` then gets the hint for a bare `min`.
-            [module, name] if &*module.text == "cmp" => (None, name),
-            [owner, name] if !self.is_foreign(owner) => (Some(owner), name),
-            _ => return self.foreign_path(path, span),
+        let ExprKind::Path(path) = &function.kind else {
+            let (closure, arguments) = (self.expr(function), self.values(written));
+            return self.invoke(closure, arguments, span);
         };
-        let mut origin = None;
-        if let [tree::Expr { kind: ExprKind::Text(text), .. }, rest @ ..] = written
-            && matches!(&*name.text, "check_index" | "check_range")
-            && self.helper(name).is_none()
+        let (named, name) = (self.named(path, true), &path.last().name);
+        if let (
+            Named::BuiltIn(None, _),
+            [tree::Expr { kind: ExprKind::Text(origin), .. }, rest @ ..],
+        ) = (&named, written)
+            && let Some(kind @ ("index" | "range")) = name.text.strip_prefix("check_")
         {
-            (origin, written) = (Some(text.clone()), rest);
+            written = rest;
+            let check = if kind == "index" { Check::Index } else { Check::Range }(origin.clone());
+            let call = &mut Call {
+                name,
+                generics: &path.last().arguments,
+                arguments: self.values(written),
+                span,
+            };
+            let result = self.check(check, call);
+            return self.complete(call, result);
         }
-        let call =
-            &mut Call { name, generics: &path.generics, arguments: self.values(written), span };
-        let result = match (owner, origin) {
-            (Some(owner), _) if &*owner.text == FRAGMENT => self.fragment_function(call),
-            (Some(owner), _) => self.associated(owner, call),
-            (None, Some(origin)) if &*name.text == "check_index" => {
-                self.check(Check::Index(origin), call)
+        if let Named::Function(def, _) = named {
+            self.note_optional_arguments(def, written, 0);
+        }
+        let arguments = self.values(written);
+        self.apply(named, name, arguments, span)
+    }
+
+    /// Calls what `name` stands for.
+    pub(super) fn apply(
+        &mut self,
+        named: Named<'a>,
+        name: &'a Ident,
+        arguments: Vec<Expr>,
+        span: Span,
+    ) -> Expr {
+        let call = &mut Call { name, generics: &[], arguments, span };
+        let result = match named {
+            Named::Value(closure) => Some(self.invoke(closure, take(&mut call.arguments), span)),
+            Named::Function(def, generics) => Some(self.call_function(def, &generics, call)),
+            Named::Variant(ty, index) => self.construct(ty, index, call),
+            Named::BuiltIn(owner, segment) => {
+                call.generics = segment.arguments;
+                match owner {
+                    Some(owner) => self.built_in_function(owner, segment, call),
+                    None => self.intrinsic(call),
+                }
             }
-            (None, Some(origin)) => self.check(Check::Range(origin), call),
-            (None, None) => self.free(call),
         };
         self.complete(call, result)
     }
 
-    /// The function that `name` calls. A kernel does not hide what the language defines.
-    fn helper(&self, name: &Ident) -> Option<&Option<Signature>> {
-        let is_taken = || FUNCTIONS.contains(&&*name.text) || Type::from_name(&name.text).is_some();
-        let found = self.globals.functions.get(&name.text);
-        found.filter(|found| !(found.as_ref().is_some_and(|found| found.is_kernel) && is_taken()))
+    /// Calls the member `name` of one of the library's traits. Its own generic arguments are `given`,
+    /// and then inferred.
+    pub(super) fn call_member(
+        &mut self,
+        bound: Bound,
+        name: &str,
+        given: &[Ty],
+        arguments: Vec<Expr>,
+        span: Span,
+    ) -> Expr {
+        let member =
+            self.program.member(bound.of, Namespace::Value, name).expect("the trait has it");
+        let inferred = self.fresh(member);
+        let generics = [&bound.arguments, given, &inferred[given.len()..]].concat();
+        let name = &self.program.item(member).name;
+        self.call_function(member, &generics, &mut Call { name, generics: &[], arguments, span })
     }
 
-    fn free(&mut self, call: &mut Call) -> Option<Expr> {
-        let (name, span) = (call.name, call.span);
-        if self.helper(name).is_some() {
-            return self.call_helper(call);
-        }
-        match (&*name.text, self.find_type(&name.text)) {
-            (_, Some(ty @ Ty::Vector(lane, count))) => {
-                let count = usize::from(count);
-                self.takes(call, count, &Type::LANES[..count].join(", ")).then_some(())?;
-                call.arguments.iter().for_each(|argument| self.expect(argument, &lane.into()));
-                Some(Expr::new(Kind::Construct(std::mem::take(&mut call.arguments)), ty, span))
-            }
-            ("check_divisor", _) => self.check(Check::Divisor, call),
-            ("check_step", _) => self.check(Check::Step, call),
-            ("check_clamp", _) => self.check(Check::Clamp, call),
-            ("check_index" | "check_range", _) => {
-                let help = format!("write `{}(\"name\", ..)`", name.text);
-                Some(self.fail(span, "this check takes the name of the array first", help))
-            }
-            ("private", _) => {
-                let owner = Owner { name: "private".into(), span, depth: self.depth };
-                let (held, ty) = self.memory(call, Some(owner))?;
-
-                Some(Expr::new(Kind::Op(Op::Private(held), Vec::new()), ty, span))
-            }
-            ("work_item", _) => {
-                let item = self.arguments(call, ["x", "y", "z"])?;
-                item.iter().for_each(|position| self.expect(position, &Ty::I32));
-                Some(Expr::new(Kind::Op(Op::WorkItem, item.into()), Ty::unit(), span))
-            }
-            ("unspecified", _) => self.unspecified(call),
-            (_, Some(Ty::Error)) => Some(self.tainted(span)),
-            (text, None) if hints::is_variant(text) => Some(self.refuse_variant(name)),
-            (text, found) => {
-                let vectors = Type::vectors().map(|vector| vector.to_string());
-                let names =
-                    self.globals.functions.keys().map(|name| name.to_string()).chain(vectors);
-                let is_method =
-                    |ty: Scalar| self.method_names(&ty.into()).iter().any(|name| name == text);
-                let help = match found {
-                    Some(Ty::Struct(_)) => {
-                        format!("a struct is made by `{text} {{ field: value }}`")
-                    }
-                    Some(Ty::Scalar(_)) => format!("convert with `as {text}`"),
-                    _ if is_method(Scalar::F32) || is_method(Scalar::I32) => {
-                        format!("it is a method: `x.{text}(..)`")
-                    }
-                    _ if let Some(hint) = hints::for_function(text) => hint.into(),
-                    _ => self.errors.correct(text, names).unwrap_or("declare it with `fn`".into()),
-                };
-                let is_refused =
-                    self.find_local(name).is_some_and(|local| self.locals[local].ty.is_error());
-                (!is_refused)
-                    .then(|| self.fail(name.span, format!("cannot find function `{text}`"), help))
-            }
-        }
-    }
-
-    fn call_helper(&mut self, call: &mut Call) -> Option<Expr> {
-        let (name, span) = (&call.name.text, call.span);
-        if self.result.is_none() {
-            let help = "write the computation out, or do it in the kernel";
-            return Some(self.fail(span, format!("a constant cannot call `{name}`"), help));
-        }
-        let Some(signature) = &self.globals.functions[name] else {
-            return Some(self.tainted(span));
+    pub(super) fn function_item(&self, def: Def) -> &'a tree::Function {
+        let ItemKind::Function(function) = &self.program.item(def).kind else {
+            unreachable!("this is a function")
         };
-        if signature.is_kernel {
-            let found = error(
-                span,
-                format!("the kernel `{name}` cannot be called"),
-                "move its body to a helper",
+        function
+    }
+
+    pub(super) fn call_function(&mut self, def: Def, generics: &[Ty], call: &mut Call<'a>) -> Expr {
+        let (function, span) = (self.function_item(def), call.span);
+        if !self.may_call(def, span) {
+            return Expr::error(span);
+        }
+        let generics: Rc<[Ty]> = generics.iter().map(|ty| self.named_by_variable(ty)).collect();
+        let mut signature =
+            self.on_behalf(span, |checker| checker.within(def, &generics, Self::signature));
+        let result = signature[function.params.len()].clone();
+        if call.arguments.len() != function.params.len() {
+            return self.refuse_arity(def, call, result);
+        }
+        let given = take(&mut call.arguments).into_iter().zip(&signature);
+        let arguments: Vec<_> = given.map(|(argument, ty)| self.coerce(argument, ty)).collect();
+        self.on_behalf(span, |checker| {
+            match checker.program.owner(def) {
+                Some(of) if checker.program.is_trait(of) => {
+                    checker.require(Bound::new(of, &generics[..checker.arity(of)]), span);
+                }
+                Some(owner) => checker.require_bounds(owner, &generics, span),
+                None => {}
+            }
+            checker.require_bounds(def, &generics, span);
+        });
+        self.solve();
+        arguments.iter().for_each(|argument| self.check_if_ready(&argument.ty));
+        if function.is_opaque {
+            let key = self.dispatch(def, &generics, span);
+            let Some(instance) = key.and_then(|key| self.program.instance(&key, span)) else {
+                return self.tainted(span);
+            };
+            let found = self.declared(
+                &self.program.function(instance).signature[function.params.len()],
+                call.name,
+                None,
             );
-            self.errors.push(found.with_label(signature.name.span, "it is declared here"));
+            self.inference.unify(&result, &found);
+            signature[function.params.len()] = found;
+        }
+        let result = self.inference.shallow(&signature[function.params.len()]);
+        if !self.is_within_limits(&result, span) {
+            return Expr::error(span);
+        }
+        self.callees.push(Some(Callee { def, arguments: generics, signature, span }));
+        let kind = Kind::Call(self.callees.len() - 1, arguments);
+        if let Ty::Never = result {
+            self.diverge(kind, span)
+        } else {
+            Expr::new(kind, result, span)
+        }
+    }
+
+    fn may_call(&mut self, def: Def, span: Span) -> bool {
+        let (function, name) = (self.function_item(def), &self.program.item(def).name);
+        let found = if function.kernel.is_some() {
+            error(
+                span,
+                format!("the kernel `{}` cannot be called", name.text),
+                "move its body to a helper",
+            )
+        } else if self.is_constant && !function.is_const && !self.program.is_supplied(def) {
+            error(span, format!("a constant cannot call `{}`", name.text), "make it a `const fn`")
+        } else {
+            return true;
+        };
+        self.errors.push(found.with_label(name.span, "it is declared here"));
+        false
+    }
+
+    fn refuse_arity(&mut self, def: Def, call: &mut Call<'a>, result: Ty) -> Expr {
+        let function = self.function_item(def);
+        // The receiver of a method stands before its name.
+        let skipped =
+            usize::from(call.arguments.first().is_some_and(|first| first.span < call.name.span));
+        call.arguments.drain(..skipped);
+        let names: Vec<_> = (0..function.params.len())
+            .skip(skipped)
+            .map(|at| function.parameter_name(at).text)
+            .collect();
+        self.takes(call, names.len(), &names.join(", "));
+        Expr::new(Kind::Error, result, call.span)
+    }
+
+    /// The types of the parameters of the current item, and then that of its result.
+    pub(super) fn signature(&mut self) -> Vec<Ty> {
+        let (function, name) =
+            (self.function_item(self.env.item), &self.program.item(self.env.item).name);
+        let mut all = Vec::new();
+        for (position, (_, written)) in function.params.iter().enumerate() {
+            let ty = self.value_type(written);
+            all.push(self.declared(&ty, &function.parameter_name(position), None));
+        }
+        let result =
+            function.result.as_ref().map_or(Ty::unit(), |written| self.value_type(written));
+        all.push(self.declared(&result, name, None));
+        all
+    }
+
+    /// The item that a use of `def` at `span` comes to: for a trait's member, that of an `impl`.
+    pub(super) fn dispatch(&mut self, def: Def, arguments: &Rc<[Ty]>, span: Span) -> Option<Key> {
+        let settled = |checker: &mut Self, all: &[Ty]| {
+            all.iter().map(|ty| checker.settled(ty, span)).collect::<Option<Rc<[Ty]>>>()
+        };
+        let (program, arguments) = (self.program, settled(self, arguments)?);
+        let Some(of) = program.owner(def).filter(|&owner| program.is_trait(owner)) else {
+            return Some((def, arguments));
+        };
+        let (outer, own) = arguments.split_at(self.arity(of));
+        let (item, bound) = (program.item(def), Bound::new(of, outer));
+        let selected = self.on_behalf(span, |checker| match checker.built_in_bound(&bound, span) {
+            Some(Verdict::Holds(())) => Some(None),
+            Some(_) => None,
+            None if let Verdict::Holds(selected) = checker.select(&bound, span) => {
+                Some(Some(selected))
+            }
+            None => None,
+        });
+        let Some(selected) = selected else {
+            self.require(bound, span);
             return None;
-        }
-        let result = self.declared(&signature.result, &signature.name, None);
-        if call.arguments.len() != signature.params.len() {
-            let names: Vec<_> = signature.params.iter().map(|(name, _)| &*name.text).collect();
-            self.takes(call, names.len(), &names.join(", "));
-            return Some(Expr::new(Kind::Error, result, span));
-        }
-        for (index, (argument, (param, ty))) in
-            call.arguments.iter().zip(&signature.params).enumerate()
-        {
-            let ty = self.declared(ty, param, None);
-            self.expect(argument, &ty);
-            for lent in ty.loans().filter(|_| signature.lends.get(index) == Some(&true)) {
-                result
-                    .loans()
-                    .for_each(|given| self.inference.loans.pass_through(lent, given, span));
-            }
-        }
-        Some(Expr::new(Kind::Call(name.clone(), std::mem::take(&mut call.arguments)), result, span))
-    }
-
-    /// `Type::name(..)`.
-    fn associated(&mut self, owner: &Ident, call: &mut Call) -> Option<Expr> {
-        let (ty, span) = (self.named_type(owner, &[], owner.span), call.span);
-        match (&ty, &*call.name.text) {
-            (Ty::Error, _) => None,
-            (&Ty::Vector(lane, _), "splat") => {
-                let [value] = self.arguments(call, ["value"])?;
-                self.expect(&value, &lane.into());
-                Some(Expr::new(Kind::Splat(value.into()), ty, span))
-            }
-            (&Ty::Scalar(float), "from_bits") if float.is_float() => {
-                let [bits] = self.arguments(call, ["bits"])?;
-                self.expect(&bits, &float.unsigned().into());
-                Some(Expr::new(Kind::Op(Op::Bitcast(float), vec![bits]), ty, span))
-            }
-            (&Ty::Scalar(to), "from") => self.widen(to, call),
-            (Ty::Scalar(_) | Ty::Vector(..), name)
-                if !call.arguments.is_empty()
-                    && self.method_names(&ty).iter().any(|known| known == name) =>
-            {
-                let receiver = call.arguments.remove(0);
-                self.expect(&receiver, &ty);
-                self.arithmetic(Expr { ty, ..receiver }, call)
-            }
-            (_, name) => {
-                let help = match ty {
-                    Ty::Scalar(_) => "convert with `as`; a float also has `from_bits`".into(),
-                    Ty::Vector(..) => {
-                        format!("make one with `{0}(..)` or `{0}::splat(x)`", owner.text)
-                    }
-                    _ => "write a helper function".into(),
-                };
-                Some(self.fail(
-                    call.name.span,
-                    format!("`{}` has no function `{name}`", owner.text),
-                    help,
-                ))
-            }
-        }
-    }
-
-    /// `T::from(x)`, which is `x as T` where that loses nothing.
-    fn widen(&mut self, to: Scalar, call: &mut Call) -> Option<Expr> {
-        let [value] = self.arguments(call, ["value"])?;
-        match self.inference.scalar(&value.ty) {
-            Some(from) if is_lossless(from, to) => {
-                // Only this type has been judged, so it cannot stay open.
-                self.inference.unify(&value.ty, &from.into());
-                Some(Expr::new(Kind::Op(Op::Cast(to), vec![value]), to.into(), call.span))
-            }
-            _ if value.ty.is_error() => None,
-            _ => {
-                let message = format!("`{to}::from` does not take `{}`", self.show(&value.ty));
-                let help = self.conversion(&value.ty, &to.into());
-                Some(self.fail(call.span, message, help))
-            }
-        }
-    }
-
-    /// The type that `private` or `shared` holds, and that of the view which it gives.
-    pub(super) fn memory(&mut self, call: &mut Call, owner: Option<Owner>) -> Option<(Type, Ty)> {
-        let written = self.generic(call)?;
-        let ty = match owner {
-            Some(_) => self.data_type(written, "memory"),
-            None => self.plain_type(written, "memory"),
         };
-        let loan =
-            self.inference.loans.add(Mutability::Mutable, Facts { owner, ..Facts::default() });
-        Some((self.inference.resolve(&ty)?, Ty::Reference(loan, ty.into())))
-    }
-
-    fn unspecified(&mut self, call: &mut Call) -> Option<Expr> {
-        let written = self.generic(call)?;
-        let ty = self.value_type(written);
-        if matches!(ty, Ty::Tuple(_)) || (matches!(ty, Ty::Context) && !self.has_context) {
-            let message = format!("`{}` cannot be unspecified", self.show(&ty));
-            return Some(self.fail(written.span, message, "give it a value"));
+        match selected.and_then(|(it, outer)| {
+            Some((program.member(it, Namespace::Value, &item.name.text)?, outer))
+        }) {
+            // An `impl` that does not fit its trait is reported there.
+            Some((member, _)) if self.arity(member) != own.len() => None,
+            Some((member, outer)) => {
+                Some((member, [&*settled(self, &outer)?, own].concat().into()))
+            }
+            None => Some((def, arguments)),
         }
-        let op = Op::Unspecified(self.inference.resolve(&ty)?);
-        Some(Expr::new(Kind::Op(op, Vec::new()), self.declared(&ty, call.name, None), call.span))
     }
 
-    fn check(&mut self, check: Check, call: &mut Call) -> Option<Expr> {
-        let (operands, ty) = match check {
-            Check::Index(_) => {
-                let [index, length] = self.arguments(call, ["index", "length"])?;
-                self.expect(&length, &Ty::I32);
-                (vec![self.as_integer(index, "an index"), length], Ty::I32)
+    /// Finds the instance that each call runs, and follows the views that pass through it.
+    pub(super) fn resolve_callees(&mut self) -> Vec<Option<Instance>> {
+        let callees = take(&mut self.callees);
+        let mut resolve = |callee: Option<Callee>| {
+            let Callee { def, arguments, signature, span } =
+                callee.filter(|it| !self.obligations.failed.contains(&it.span))?;
+            let key = self.dispatch(def, &arguments, span);
+            let instance = key.and_then(|key| self.program.instance(&key, span));
+            self.is_tainted |= instance.is_none();
+            let function = self.program.function(instance?);
+            let signature: Vec<_> = signature.iter().map(|ty| self.inference.deep(ty)).collect();
+            if !self.agrees(&signature, &function.signature, def, span) {
+                return None;
             }
-            Check::Range(_) => {
-                let [start, end, length] = self.arguments(call, ["start", "end", "length"])?;
-                self.expect(&length, &Ty::I32);
-                (
-                    vec![
-                        self.as_integer(start, "a bound"),
-                        self.as_integer(end, "a bound"),
-                        length,
-                    ],
-                    Ty::unit(),
-                )
-            }
-            Check::Clamp => {
-                let [low, high] = self.arguments(call, ["low", "high"])?;
-                self.scalar_pair("check_clamp", &low, &high, Scalar::is_arithmetic);
-                (vec![low, high], Ty::unit())
-            }
-            _ => {
-                let [value] = self.arguments(call, ["value"])?;
-                let value = self.as_integer(value, "what is checked");
-                let ty = value.ty.clone();
-                (vec![value], ty)
-            }
+            let loans: Vec<_> = signature.iter().flat_map(Ty::loans).collect();
+            function.flows.iter().for_each(|&(from, to)| {
+                self.inference.loans.pass_through(loans[from], loans[to], span)
+            });
+            instance
         };
-        Some(Expr::new(Kind::Op(Op::Check(check), operands), ty, call.span))
+        callees.into_iter().map(&mut resolve).collect()
     }
-}
 
-/// Whether `to` has every value of `from`.
-fn is_lossless(from: Scalar, to: Scalar) -> bool {
-    match (from.is_float(), to.is_float()) {
-        (false, false) => to.range().0 <= from.range().0 && from.range().1 <= to.range().1,
-        (true, false) => false,
-        _ => from == to || (from != Scalar::Bool && from.size() < to.size()),
+    /// Reports a method of an `impl` whose signature is not the one that its trait has promised.
+    fn agrees(&mut self, promised: &[Ty], found: &[Ty], def: Def, span: Span) -> bool {
+        let (promised, found) = (Ty::Tuple(promised.into()), Ty::Tuple(found.into()));
+        let agrees = self.probe(|checker| checker.inference.fits(&promised, &found, span));
+        if !agrees {
+            let name = &self.program.item(def).name.text;
+            let message = format!(
+                "the `impl` of `{name}` that this calls does not have its trait's signature"
+            );
+            let help = format!(
+                "its parameters and its result must be `{}`, not `{}`",
+                self.show(&promised),
+                self.show(&found)
+            );
+            self.fail(span, message, help);
+        }
+        agrees
     }
 }

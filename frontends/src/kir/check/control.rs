@@ -7,8 +7,9 @@ use trilby_ir::Span;
 use super::Checker;
 use super::flow::Flow;
 use super::names::clash;
+use super::patterns::Binding;
 use crate::kir::loans::{Cause, Reason};
-use crate::kir::syntax::tree::{self, Ident};
+use crate::kir::syntax::tree::{self, ExprKind, Ident, Operator};
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Expr, Kind, Local};
 
@@ -18,7 +19,7 @@ pub(super) struct Join {
     ty: Ty,
     flow: Flow,
     /// The depth of the block that gets the value.
-    depth: usize,
+    depth: Option<usize>,
 }
 
 /// A loop or a labelled block that the cursor is in.
@@ -26,7 +27,9 @@ pub(super) struct Exit {
     label: Option<Ident>,
     kind: ExitKind,
     entry: Flow,
-    join: Join,
+    pub(super) join: Join,
+    pub(super) is_broken: bool,
+    pub(super) is_continued: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,91 +42,155 @@ pub(super) enum ExitKind {
     Parallel,
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     pub(super) fn join(&self) -> Join {
-        Join { ty: Ty::Never, flow: Flow::UNREACHABLE, depth: self.depth }
+        Join { ty: Ty::Never, flow: Flow::UNREACHABLE, depth: self.cursor.keeper() }
     }
 
-    /// Ends the current path at `join`, with `value`.
-    pub(super) fn arrive(&mut self, join: &mut Join, value: &Expr) {
+    /// Ends the current path at `join`, with `value`, which it gives back.
+    pub(super) fn arrive(&mut self, join: &mut Join, value: Expr) -> Expr {
+        let value = self.dereferenced(value, &join.ty);
         if let Ty::Never = join.ty {
-            join.ty = self.hold(&value.ty.unsize_views(), join.depth);
+            join.ty = self.inference.copy(&value.ty, join.depth);
         }
-        if !self.fits(&value.ty, &join.ty, value.value_span()) {
+        if !self.inference.fits(&value.ty, &join.ty, value.value_span()) {
             self.mismatch(value.value_span(), &value.ty, &replace(&mut join.ty, Ty::Error));
         }
-        join.flow.join(replace(&mut self.flow, Flow::UNREACHABLE));
+        // Views of arrays of different lengths meet as a slice.
+        if value.ty != Ty::Never
+            && self.inference.frozen(&value.ty) != self.inference.frozen(&join.ty)
+        {
+            join.ty = self.inference.deep(&join.ty).unsize_views();
+        }
+        join.flow.join(replace(&mut self.cursor.flow, Flow::UNREACHABLE));
+        value
     }
 
     /// Goes on from `join`, and gives the type of its value.
     pub(super) fn depart(&mut self, join: Join) -> Ty {
-        self.flow = join.flow;
+        self.cursor.flow = join.flow;
         join.ty
     }
 
     pub(super) fn branch(
         &mut self,
-        condition: &tree::Expr,
-        then: &tree::Block,
-        otherwise: Option<&tree::Expr>,
+        condition: &'a tree::Expr,
+        then: &'a tree::Block,
+        otherwise: Option<&'a tree::Expr>,
         span: Span,
     ) -> Expr {
-        let condition = self.value_of(condition, &Ty::BOOL);
-        let (entry, mut join) = (self.flow.clone(), self.join());
-        let mut then = self.block(then);
-        if otherwise.is_none() && !self.fits(&then.ty, &Ty::unit(), span) {
+        let (outer, mut join) = (self.locals.len(), self.join());
+        let mut declared = Vec::new();
+        let (condition, mut entry, then) = self.scoped(|checker| {
+            let (condition, failed) = checker.condition(condition, &mut declared);
+            let is_dead = checker.decided(&condition) == Some(false);
+            (condition, failed, (!is_dead).then(|| checker.block(then)))
+        });
+        entry.forget(outer);
+        let mut then = match (then, self.decided(&condition)) {
+            (Some(then), None) => then,
+            (Some(only), _) => return only,
+            (None, _) => return otherwise.map_or(Expr::unit(span), |arm| self.value(arm)),
+        };
+        if otherwise.is_none() && !self.inference.fits(&then.ty, &Ty::unit(), span) {
             let help = "add an `else`, or drop the value with a `;`";
             then = self.fail(then.value_span(), "an `if` without `else` cannot give a value", help);
         }
-        self.arrive(&mut join, &then);
-        self.flow = entry;
+        let then = self.arrive(&mut join, then);
+        self.cursor.flow = entry;
         let otherwise = otherwise.map_or(Expr::unit(span), |arm| self.value(arm));
-        self.arrive(&mut join, &otherwise);
-        Expr::new(Kind::If([condition, then, otherwise].into()), self.depart(join), span)
+        let otherwise = self.arrive(&mut join, otherwise);
+        let branch =
+            Expr::new(Kind::If([condition, then, otherwise].into()), self.depart(join), span);
+        with_locals(declared, branch)
     }
 
-    /// Runs `check` where `break` can leave. Gives also the paths that did.
+    /// The condition of an `if`, a `while` or a guard, and the paths on which it fails. Those on which it
+    /// holds go on. The locals of its `let`s are added to `declared`.
+    pub(super) fn condition(
+        &mut self,
+        condition: &'a tree::Expr,
+        declared: &mut Vec<usize>,
+    ) -> (Expr, Flow) {
+        let span = condition.span;
+        let checked = match &condition.kind {
+            ExprKind::Binary(Operator::And, operands) if has_let(condition) => {
+                let nested = self.nested(span, |checker| {
+                    operands.each_ref().map(|it| checker.condition(it, declared))
+                });
+                let Some([(left, mut failed), (right, later)]) = nested else {
+                    return (Expr::error(span), Flow::UNREACHABLE);
+                };
+                failed.join(later);
+                return (
+                    Expr::new(
+                        Kind::If([left, right, Expr::constant(false, span)].into()),
+                        Ty::BOOL,
+                        span,
+                    ),
+                    failed,
+                );
+            }
+            ExprKind::Let(pattern, value) => {
+                self.note_optional_pattern(pattern, value);
+                let place = self.expr(value).into();
+                let pattern = self.pattern(pattern, &place, Binding::new(self.locals.len()));
+                declared.extend(pattern.locals());
+                Expr::new(Kind::Is(place, pattern.into()), Ty::BOOL, span)
+            }
+            _ => self.value_of(condition, &Ty::BOOL),
+        };
+        (checked, self.cursor.flow.clone())
+    }
+
+    /// Runs `check` where `break` can leave. Gives also what did.
     pub(super) fn leavable<T>(
         &mut self,
         label: Option<&Ident>,
         kind: ExitKind,
         check: impl FnOnce(&mut Self) -> T,
-    ) -> (T, Join) {
-        self.exits.push(Exit {
+    ) -> (T, Exit) {
+        self.cursor.exits.push(Exit {
             label: label.cloned(),
             kind,
-            entry: self.flow.clone(),
+            entry: self.cursor.flow.clone(),
             join: self.join(),
+            is_broken: false,
+            is_continued: false,
         });
         let checked = check(self);
-        (checked, self.exits.pop().expect("the exit was pushed").join)
+        (checked, self.cursor.exits.pop().expect("the exit was pushed"))
     }
 
-    pub(super) fn labelled(&mut self, label: &Ident, block: &tree::Block) -> Expr {
-        let (body, mut join) =
+    pub(super) fn labelled(&mut self, label: &Ident, block: &'a tree::Block) -> Expr {
+        let (body, Exit { mut join, .. }) =
             self.leavable(Some(label), ExitKind::Block, |checker| checker.block(block));
-        self.arrive(&mut join, &body);
+        let body = self.arrive(&mut join, body);
         Expr::new(Kind::Labelled(body.into()), self.depart(join), block.span)
     }
 
     /// The exit that `label` names; without one, the innermost loop.
     fn find_exit(&mut self, label: Option<&Ident>, keyword: &str, span: Span) -> Option<usize> {
         let Some(label) = label else {
-            let found = self.exits.iter().rposition(|exit| exit.kind != ExitKind::Block);
+            let found = self.cursor.exits.iter().rposition(|exit| exit.kind != ExitKind::Block);
             if found.is_none() {
-                self.fail(
-                    span,
-                    format!("`{keyword}` is outside any loop"),
-                    "`return` leaves a function",
-                );
+                let help = match self.cursor.is_in_closure {
+                    true => "a closure cannot leave the loop round it; `return` leaves the closure",
+                    false => "`return` leaves a function",
+                };
+                self.fail(span, format!("`{keyword}` is outside any loop"), help);
             }
             return found;
         };
         let labels = || {
-            self.exits.iter().enumerate().filter_map(|(at, exit)| Some((at, exit.label.as_ref()?)))
+            self.cursor
+                .exits
+                .iter()
+                .enumerate()
+                .filter_map(|(at, exit)| Some((at, exit.label.as_ref()?)))
         };
         let rivals = || labels().filter(|(_, rival)| rival.text == label.text);
-        let context = |label: &Ident| self.globals.hygiene.context(label.span);
+        let context = |label: &Ident| self.program.context(label.span);
         let innermost_of = |wanted| rivals().rfind(|(_, rival)| context(rival) == wanted);
         // As for a variable, the label of another macro will do if only one can be meant.
         let sole = || {
@@ -145,7 +212,7 @@ impl Checker<'_> {
 
     /// Whether a `#[parallel]` loop is among the exits from number `first` on.
     fn leaves_parallel_loop(&self, first: usize) -> bool {
-        self.exits[first..].iter().any(|exit| exit.kind == ExitKind::Parallel)
+        self.cursor.exits[first..].iter().any(|exit| exit.kind == ExitKind::Parallel)
     }
 
     fn refuse_parallel_exit(&mut self, keyword: &str, span: Span) -> Expr {
@@ -153,20 +220,20 @@ impl Checker<'_> {
         self.fail(span, format!("`{keyword}` cannot leave a `#[parallel]` loop"), help)
     }
 
-    fn diverge(&mut self, kind: Kind, span: Span) -> Expr {
-        self.flow = Flow::UNREACHABLE;
+    pub(super) fn diverge(&mut self, kind: Kind, span: Span) -> Expr {
+        self.cursor.flow = Flow::UNREACHABLE;
         Expr::new(kind, Ty::Never, span)
     }
 
     pub(super) fn leave(
         &mut self,
         label: Option<&Ident>,
-        value: Option<&tree::Expr>,
+        value: Option<&'a tree::Expr>,
         span: Span,
     ) -> Expr {
         let checked = value.map_or(Expr::unit(span), |value| self.value(value));
         let Some(target) = self.find_exit(label, "break", span) else { return Expr::error(span) };
-        match self.exits[target].kind {
+        match self.cursor.exits[target].kind {
             _ if self.leaves_parallel_loop(target) => {
                 return self.refuse_parallel_exit("break", span);
             }
@@ -177,9 +244,9 @@ impl Checker<'_> {
             _ => {}
         }
         let spare = self.join();
-        let mut join = replace(&mut self.exits[target].join, spare);
-        self.arrive(&mut join, &checked);
-        self.exits[target].join = join;
+        let mut join = replace(&mut self.cursor.exits[target].join, spare);
+        let checked = self.arrive(&mut join, checked);
+        (self.cursor.exits[target].join, self.cursor.exits[target].is_broken) = (join, true);
         self.diverge(Kind::Break(target, checked.into()), span)
     }
 
@@ -187,19 +254,20 @@ impl Checker<'_> {
         let Some(target) = self.find_exit(label, "continue", span) else {
             return Expr::error(span);
         };
-        if self.exits[target].kind == ExitKind::Block {
+        if self.cursor.exits[target].kind == ExitKind::Block {
             return self.fail(span, "`continue` needs a loop, not a block", "use `break`");
         }
         if self.leaves_parallel_loop(target + 1) {
             return self.refuse_parallel_exit("continue", span);
         }
         self.start_again(target);
+        self.cursor.exits[target].is_continued = true;
         self.diverge(Kind::Continue(target), span)
     }
 
     /// Goes back to the start of a loop, whose next iteration would make its assignments again.
     pub(super) fn start_again(&mut self, exit: usize) {
-        for index in self.flow.assigned_since(&self.exits[exit].entry) {
+        for index in self.cursor.flow.assigned_since(&self.cursor.exits[exit].entry) {
             let Some(assignment) = self.assignments.remove(&index) else { continue };
             let Local { name, span, .. } = &self.locals[index];
             let cause = Cause { name: name.clone(), span: *span, reason: Reason::Immutable };
@@ -209,25 +277,69 @@ impl Checker<'_> {
 
     /// Goes on after a loop that may have had no iteration, or been left at `join`.
     pub(super) fn skip(&mut self, entry: Flow, join: Join) {
-        self.flow = entry;
-        self.flow.join(join.flow);
+        self.cursor.flow = entry;
+        self.cursor.flow.join(join.flow);
     }
 
-    pub(super) fn give_back(&mut self, value: Option<&tree::Expr>, span: Span) -> Expr {
+    pub(super) fn give_back(&mut self, value: Option<&'a tree::Expr>, span: Span) -> Expr {
+        if let Some(value) =
+            value.filter(|_| self.cursor.result.as_ref().is_some_and(|it| self.is_option(it)))
+        {
+            self.note_optional(value);
+        }
         let value = value.map_or(Expr::unit(span), |value| self.value(value));
-        match (self.result.clone(), self.parallel.nest) {
-            (None, _) => {
-                self.fail(span, "`return` is outside any function", "write the value alone")
-            }
-            _ if self.leaves_parallel_loop(0) => self.refuse_parallel_exit("return", span),
+        self.return_with(value, "return", span)
+    }
+
+    /// Leaves the function or the closure with `value`, as `keyword` does.
+    pub(super) fn return_with(&mut self, value: Expr, keyword: &str, span: Span) -> Expr {
+        match (
+            self.cursor.result.clone(),
+            self.parallel.nest.filter(|_| !self.cursor.is_in_closure),
+        ) {
+            (None, _) => self.fail(
+                span,
+                format!("`{keyword}` is outside any function"),
+                "write the value alone",
+            ),
+            _ if self.leaves_parallel_loop(0) => self.refuse_parallel_exit(keyword, span),
             (_, Some(_)) => {
                 let help = "to run nothing, give the loops an empty range";
-                self.fail(span, "`return` cannot come before the `#[parallel]` loops", help)
+                self.fail(
+                    span,
+                    format!("`{keyword}` cannot come before the `#[parallel]` loops"),
+                    help,
+                )
             }
             (Some(result), None) => {
-                self.expect(&value, &result);
+                let value = self.coerce(value, &result);
+                self.cursor.has_returned = true;
                 self.diverge(Kind::Return(value.into()), span)
             }
         }
     }
+}
+
+/// `expr`, after the variables of the `locals` that its conditions bind.
+pub(super) fn with_locals(locals: Vec<usize>, expr: Expr) -> Expr {
+    if locals.is_empty() {
+        return expr;
+    }
+    let (ty, span) = (expr.ty.clone(), expr.span);
+    Expr::new(
+        Kind::Sequence(vec![Expr::new(Kind::Declare(locals), Ty::unit(), span), expr]),
+        ty,
+        span,
+    )
+}
+
+/// Whether a `let` is among the operands of a run of `&&`.
+fn has_let(mut condition: &tree::Expr) -> bool {
+    while let ExprKind::Binary(Operator::And, operands) = &condition.kind {
+        if let ExprKind::Let(..) = operands[1].kind {
+            return true;
+        }
+        condition = &operands[0];
+    }
+    matches!(condition.kind, ExprKind::Let(..))
 }

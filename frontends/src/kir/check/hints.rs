@@ -1,65 +1,67 @@
 //! What to write in place of a name that Rust or a shading language has, and this language lacks.
 
-pub(super) const NO_ENUMS: &str = "there are no enums; use a tuple with a `bool`";
-const SWAP: &str = "assign a tuple, as in `(a, b) = (b, a)`";
-
-pub(super) fn is_variant(name: &str) -> bool {
-    matches!(name, "Some" | "None" | "Ok" | "Err")
-}
-
-/// Whether it is a trait of Rust's prelude whose functions are called by a path, or `Self`.
-pub(super) fn is_trait(name: &str) -> bool {
-    matches!(name, "Self" | "Default" | "Clone" | "From" | "Into" | "Ord" | "Iterator")
-}
+const NO_HEAP: &str = "there is no heap; use a buffer, or an array `[T; N]`";
 
 pub(super) fn for_type(name: &str) -> Option<&'static str> {
     Some(match name {
-        "usize" | "isize" => "use `i32`: lengths have that type, and any integer is an index",
         "i128" | "u128" => "the widest integers are `i64` and `u64`",
         "char" | "str" | "String" => "there is no text; use bytes, such as `b'a'`",
-        "Vec" | "Box" => "nothing is allocated; use a buffer, or an array `[T; N]`",
-        "Option" | "Result" => NO_ENUMS,
+        "Vec" | "Box" | "Rc" | "Arc" | "VecDeque" | "HashMap" | "HashSet" | "BTreeMap" => NO_HEAP,
         "half" | "float" | "double" => "the floats are `f16`, `f32` and `f64`",
         "int" | "uint" | "long" => "integers are named by their bits, as `i32` and `u64` are",
         _ => return None,
     })
 }
 
-pub(super) fn for_function(name: &str) -> Option<&'static str> {
+/// For a method that a type lacks. `has_elements` if that is an array or a view.
+pub(super) fn for_method(name: &str, has_elements: bool) -> Option<&'static str> {
     Some(match name {
-        "swap" => SWAP,
-        "drop" => "nothing needs dropping; remove the call",
-        "size_of" => "write the size as a `const`",
-        "default" => "write the value out",
+        "collect" => "there is no heap; fill an array in a loop, or with `std::array::from_fn`",
+        "to_vec" | "push" | "pop" | "concat" if has_elements => NO_HEAP,
+        "get_unchecked" | "get_unchecked_mut" => "index it; a check that cannot fail is removed",
+        "zip" | "enumerate" | "sum" | "fold" | "rev" | "map" if has_elements => {
+            "call `.iter()` first"
+        }
         _ => return None,
     })
 }
 
-/// For a path that leads to none of the language's constants and functions.
-pub(super) fn for_path(segments: &[&str]) -> String {
-    let name = segments.last().copied().unwrap_or_default();
-    match segments {
-        ["super" | "crate", ..] => {
-            "a kernel sees nothing outside its own file or module; declare it there, or pass an argument".into()
+/// For one of the library's traits that a type lacks. `is_own` if users have declared that type.
+pub(super) fn for_trait(name: &str, is_own: bool) -> Option<String> {
+    let hint = match name {
+        "PartialEq" | "PartialOrd" | "Ord" | "Default" if is_own => {
+            return Some(format!("write `#[derive({name})]` before the type"));
         }
-        ["self", _] => format!("write `{name}` alone"),
-        ["consts", _] => format!("write `std::f32::consts::{name}`, or the same with `f64`"),
-        _ => for_function(name)
-            .unwrap_or("paths are such as `i32::MAX`, `std::f32::consts::PI` and `float4::splat(x)`")
-            .into(),
-    }
+        "Ord" => "floats have no total order; use `total_cmp`, as in `max_by(f32::total_cmp)`",
+        "Fn" | "FnMut" | "FnOnce" => "pass a closure or a function",
+        "IntoIterator" | "Iterator" if !is_own => {
+            "go over a range, an array or a view; a buffer has `.array_view()`"
+        }
+        "Integer" | "Count" | "Length" => "an integer is needed here",
+        "Lanewise" | "Operand" | "Lanes" | "Number" | "Float" | "Scalar" => {
+            "numbers of one type are needed here; convert with `as`"
+        }
+        "From" | "Into" if !is_own => "convert a number with `as`, or write an `impl From`",
+        _ => return None,
+    };
+    Some(hint.into())
 }
 
-/// For a method that an array or a view lacks.
-pub(super) fn for_slice_method(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "iter" | "iter_mut" | "into_iter" | "chunks" | "windows" | "fill" | "map" => {
-            "there are no iterators; write `for i in 0..v.len()`, and index with `i`"
-        }
-        "swap" => "assign a tuple, as in `(v[i], v[j]) = (v[j], v[i])`",
-        "is_empty" => "write `v.len() == 0`",
-        "get_mut" | "get_unchecked" | "get_unchecked_mut" | "first" | "last" => "index it: `v[i]`",
-        "split_at" | "split_at_mut" => "take two sub-ranges: `&v[..i]` and `&v[i..]`",
-        _ => return None,
-    })
+/// Whether a call of this method shows that its receiver is an `Option`.
+pub(super) fn is_method_of_option(name: &str) -> bool {
+    let families = ["unwrap", "is_some", "is_none", "map_or", "ok_or"];
+    families.iter().any(|family| name.starts_with(family))
+        || matches!(
+            name,
+            "copied"
+                | "cloned"
+                | "expect"
+                | "map"
+                | "and"
+                | "and_then"
+                | "or"
+                | "or_else"
+                | "filter"
+                | "zip"
+        )
 }

@@ -1,109 +1,132 @@
-//! Checks `match`, and that its arms cover every value.
+//! Checks `match`, and the two forms that are one: `?` and `expect`.
 
-use std::ops::RangeInclusive;
-
-use trilby_ir::{Constant, Mutability, Scalar, Span};
+use trilby_ir::{Piece, Span};
 
 use super::Checker;
-use crate::kir::syntax::tree::{self, ExprKind, Number, Pattern, PatternKind};
+use super::control::with_locals;
+use super::patterns::Binding;
+use super::traits::Bound;
+use crate::kir::resolve::Def;
+use crate::kir::syntax::tree;
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Arm, Binding, Expr, Kind};
+use crate::kir::typed::{Arm, Expr, Formatted, Kind, LocalKind, Pattern, PatternKind, PlaceExpr};
 
-const EVERYTHING: RangeInclusive<i128> = i128::MIN..=i128::MAX;
-
-impl Checker<'_> {
-    pub(super) fn choice(&mut self, value: &tree::Expr, arms: &[tree::Arm], span: Span) -> Expr {
-        let mut value = self.operand(value);
-        if !value.ty.is_error() && self.inference.scalar(&value.ty).is_none_or(Scalar::is_float) {
-            let message = format!("cannot match on `{}`", self.show(&value.ty));
-            value =
-                self.fail(value.span, message, "`match` takes an integer or a `bool`; use `if`");
-        }
-        let (entry, mut join, mut checked) = (self.flow.clone(), self.join(), Vec::new());
-        for arm in arms {
-            self.flow = entry.clone();
-            let arm = self.scoped(|checker| checker.arm(arm, &value.ty));
-            self.arrive(&mut join, &arm.body);
-            checked.push(arm);
-        }
-        let cases = checked.iter().flat_map(|arm| arm.cases.iter().cloned()).collect();
-        self.matches.push((value.ty.clone(), span, cases));
-        Expr::new(Kind::Match(value.into(), checked), self.depart(join), span)
-    }
-
-    fn arm(&mut self, arm: &tree::Arm, ty: &Ty) -> Arm {
-        let (cases, binding) = match &arm.cases[..] {
-            [tree::Expr { kind: ExprKind::Path(path), span }]
-                if let [name] = &path.segments[..]
-                    && !self.globals.constants.contains_key(&name.text)
-                    // A misspelt constant would quietly take every value.
-                    && !name.text.starts_with(char::is_uppercase) =>
-            {
-                let kind = PatternKind::Name(name.text.clone(), Mutability::ReadOnly);
-                (vec![EVERYTHING], self.bind(&Pattern { kind, span: *span }, ty))
-            }
-            cases => {
-                let case = |case| self.case(case, ty).unwrap_or(EVERYTHING);
-                (cases.iter().map(case).collect(), Binding::Ignore(1))
-            }
-        };
-        Arm { cases, binding, body: self.value(&arm.body) }
-    }
-
-    fn case(&mut self, case: &tree::Expr, ty: &Ty) -> Option<RangeInclusive<i128>> {
-        let range = match &case.kind {
-            ExprKind::Hole => return Some(EVERYTHING),
-            ExprKind::Range(range) => range,
-            _ => return self.bound(case, ty).map(|only| only..=only),
-        };
-        let low = range.start.as_ref().map_or(Some(i128::MIN), |start| self.bound(start, ty));
-        let high = range.end.as_ref().map_or(Some(i128::MAX), |end| self.bound(end, ty));
-        let numbers = low?..=high?.saturating_sub(i128::from(!range.inclusive));
-        if numbers.is_empty() {
-            self.fail(case.span, "this range is empty", "write the lower bound first");
-            return None;
-        }
-        Some(numbers)
-    }
-
-    /// The value of a literal or a constant in a pattern.
-    fn bound(&mut self, bound: &tree::Expr, ty: &Ty) -> Option<i128> {
-        let checked = match &bound.kind {
-            ExprKind::Path(path) if let [name] = &path.segments[..] => self.constant(name),
-            _ => self.expr(bound),
-        };
-        if ty.is_error() {
-            return None;
-        }
-        self.expect(&checked, ty);
-        match (&bound.kind, checked.kind) {
-            (&ExprKind::Number(Number::Int(value), _), _) => Some(value),
-            (_, Kind::Constant(constant)) => Some(constant.as_int()),
-            (_, Kind::Literal(_) | Kind::Read(_) | Kind::Error) => None,
-            _ => {
-                self.fail(bound.span, "this is not a pattern", "write a literal or a constant");
-                None
-            }
-        }
-    }
-
-    pub(super) fn check_coverage(
+impl<'a> Checker<'a> {
+    pub(super) fn choice(
         &mut self,
-        ty: &Ty,
+        value: &'a tree::Expr,
+        arms: &'a [tree::Arm],
         span: Span,
-        mut cases: Vec<RangeInclusive<i128>>,
-    ) {
-        let Some(ty) = self.inference.scalar(ty) else { return };
-        cases.sort_by_key(|case| *case.start());
-        let (mut next, last) = ty.range();
-        for case in cases {
-            if *case.start() <= next {
-                next = next.max(case.end().saturating_add(1));
+    ) -> Expr {
+        arms.iter().for_each(|arm| self.note_optional_pattern(&arm.pattern, value));
+        let place = PlaceExpr::from(self.expr(value));
+        let (mut entry, mut join) = (self.cursor.flow.clone(), self.join());
+        let (mut checked, mut declared, first) = (Vec::new(), Vec::new(), self.locals.len());
+        for arm in arms {
+            self.cursor.flow = entry.clone();
+            let Arm { pattern, guard, body } = self.scoped(|checker| {
+                let pattern =
+                    checker.pattern(&arm.pattern, &place, Binding::new(checker.locals.len()));
+                let guard = arm.guard.as_ref().map(|guard| {
+                    let (guard, failed) = checker.condition(guard, &mut declared);
+                    entry.join(failed);
+                    entry.forget(first);
+                    guard
+                });
+                Arm { pattern, guard, body: checker.value(&arm.body) }
+            });
+            checked.push(Arm { pattern, guard, body: self.arrive(&mut join, body) });
+        }
+        self.must_cover(&checked, span);
+        with_locals(declared, Expr::new(Kind::Match(place, checked), self.depart(join), span))
+    }
+
+    /// `value?`, which is a `match` whose other arm returns.
+    pub(super) fn question_mark(&mut self, value: &'a tree::Expr, span: Span) -> Expr {
+        self.note_optional(value);
+        let value = self.value(value);
+        let Some((ty, def, is_option)) = self.fallible(&value, "?", span) else {
+            return Expr::error(span);
+        };
+        let (program, name) = (self.program, self.program.item(def).name.text.clone());
+        let returned = Ty::Adt(def, name.clone(), self.fresh(def));
+        if !self.cursor.result.clone().is_none_or(|result| self.inference.unify(&returned, &result))
+        {
+            let message = format!("this `?` needs a function that returns `{name}`");
+            return self.fail(span, message, "use `let .. else`, `if let` or `unwrap_or`");
+        }
+        // `None` comes before `Some`, and `Ok` before `Err`.
+        let (success, failure) = (usize::from(is_option), usize::from(!is_option));
+        let (pattern, body) = self.payload(&ty, success, span);
+        let kept = Arm { pattern, guard: None, body };
+        let (pattern, fields) = match &returned {
+            Ty::Adt(_, _, arguments) if !is_option => {
+                let (pattern, error) = self.payload(&ty, failure, span);
+                let bound = Bound::new(
+                    program.known("convert::From"),
+                    [arguments[1].clone(), error.ty.clone()],
+                );
+                (pattern, vec![(0, self.call_member(bound, "from", &[], vec![error], span))])
+            }
+            _ => (Pattern::ignore(ty, span), Vec::new()),
+        };
+        let entry = self.cursor.flow.clone();
+        let body = self.return_with(
+            Expr::new(Kind::Variant(failure, fields, None), returned, span),
+            "?",
+            span,
+        );
+        self.cursor.flow = entry;
+        let ty = kept.body.ty.clone();
+        Expr::new(
+            Kind::Match(value.into(), vec![kept, Arm { pattern, guard: None, body }]),
+            ty,
+            span,
+        )
+    }
+
+    /// `value.expect("text")`.
+    pub(super) fn expectation(&mut self, value: Expr, text: &str, span: Span) -> Expr {
+        let value = Expr::from(self.followed(value));
+        let Some((ty, _, is_option)) = self.fallible(&value, "expect", span) else {
+            return Expr::error(span);
+        };
+        let (pattern, body) = self.payload(&ty, is_option.into(), span);
+        let message = Formatted {
+            pieces: vec![Piece::Text(text.into())],
+            arguments: Vec::new(),
+            shown: Vec::new(),
+        };
+        let (result, fault) =
+            (body.ty.clone(), Expr::new(Kind::Assert(None, message), Ty::Never, span));
+        let arms = [(pattern, body), (Pattern::ignore(ty, span), fault)]
+            .map(|(pattern, body)| Arm { pattern, guard: None, body });
+        Expr::new(Kind::Match(value.into(), arms.into()), result, span)
+    }
+
+    /// The type of the `Option` or the `Result` that `operation` takes, and whether it is the first.
+    fn fallible(&mut self, value: &Expr, operation: &str, span: Span) -> Option<(Ty, Def, bool)> {
+        match self.known(&value.ty, span) {
+            ty @ Ty::Adt(def, ..)
+                if self.is_option(&ty) || self.program.is_known(def, "Result") =>
+            {
+                return Some((ty.clone(), def, self.is_option(&ty)));
+            }
+            Ty::Error => {}
+            ty => {
+                let message = format!("cannot apply `{operation}` to `{}`", self.show(&ty));
+                self.fail(span, message, "it takes an `Option` or a `Result`");
             }
         }
-        if next <= last {
-            let message = format!("this `match` has no arm for {}", Constant::int(ty, next));
-            self.fail(span, message, "add an arm `_ => ..` for all other values");
-        }
+        None
+    }
+
+    /// A pattern for a variant of `ty` that has one field, and the value of that field.
+    fn payload(&mut self, ty: &Ty, variant: usize, span: Span) -> (Pattern, Expr) {
+        let field = self.field_type(ty, variant, 0, span);
+        let (inner, local) = self.hidden_local(&field, LocalKind::Immutable);
+        let pattern =
+            Pattern { kind: PatternKind::Variant(variant, vec![(0, inner)]), ty: ty.clone(), span };
+        (pattern, self.variable(local, span).into())
     }
 }

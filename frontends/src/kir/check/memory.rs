@@ -4,12 +4,14 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use trilby_ir::subgroup::Exchange;
-use trilby_ir::{AtomicOp, Lens, Op, Type};
+use trilby_ir::{AtomicOp, Lens, Mutability, Op, Span, Type};
 
 use super::Checker;
 use super::calls::Call;
 use super::places::on_context;
 use super::subgroups;
+use crate::kir::inference::Class;
+use crate::kir::loans::Loan;
 use crate::kir::ty::Ty;
 use crate::kir::typed::{Expr, Kind, PlaceExpr, Root};
 
@@ -45,9 +47,19 @@ pub(super) fn is_atomic(call: &Call) -> bool {
     AtomicOp::from_name(&call.name.text).is_some()
 }
 
+/// Whether the buffer, array or slice `ty` has the method `name` from the checker.
+pub(super) fn is_method(ty: &Ty, name: &str) -> bool {
+    let lensed = LENSED.get(name);
+    AtomicOp::from_name(name).is_some()
+        || match ty {
+            Ty::Buffer(..) => lensed.is_some() || EXTENTS.contains(&name),
+            _ => lensed.is_some_and(|&(verb, lens)| verb != Verb::View && lens == Lens::Elements),
+        }
+}
+
 /// The methods of the context, a fragment, a buffer, an array or a slice, the commonest first.
 /// The accessors that only dumps use are left out.
-pub(super) fn method_names(ty: &Type) -> Vec<String> {
+fn method_names(ty: &Type) -> Vec<String> {
     let mut names: Vec<String> = match ty {
         Type::Context => {
             let exchanges = Exchange::ALL.iter().map(|exchange| exchange.name());
@@ -85,11 +97,29 @@ fn buffer(place: PlaceExpr) -> Expr {
     *buffer
 }
 
-impl Checker<'_> {
-    pub(super) fn memory_method(&mut self, place: PlaceExpr, call: &mut Call) -> Option<Expr> {
+impl<'a> Checker<'a> {
+    /// What `ty` is in the IR, if it is one value there. Its open numbers count with their usual types.
+    pub(super) fn ir_type(&self, ty: &Ty) -> Option<Type> {
+        let ty = match self.inference.frozen(ty) {
+            buffer @ Ty::Buffer(..) => {
+                Ty::Reference(Loan::written(Mutability::ReadOnly), buffer.into())
+            }
+            ty => ty,
+        };
+        let layout = self.program.layout(&ty, Span::NONE)?;
+        layout.memory.clone().or_else(|| layout.leaves.first()?.clone())
+    }
+
+    pub(super) fn memory_methods(&self, ty: &Ty) -> Vec<String> {
+        let has_any =
+            ty.element().is_some() || matches!(ty, Ty::Context | Ty::Fragment(_) | Ty::Buffer(..));
+        has_any.then(|| self.ir_type(ty)).flatten().map_or(Vec::new(), |ty| method_names(&ty))
+    }
+
+    pub(super) fn memory_method(&mut self, place: PlaceExpr, call: &mut Call<'a>) -> Option<Expr> {
         let (name, span) = (&*call.name.text, call.span);
         if let Some(op) = AtomicOp::from_name(name)
-            .filter(|_| !matches!(place.ty, Ty::Context | Ty::Tuple(_) | Ty::Struct(_)))
+            .filter(|_| !matches!(place.ty, Ty::Context | Ty::Tuple(_) | Ty::Adt(..)))
         {
             return self.atomic(op, place, call);
         }
@@ -102,8 +132,9 @@ impl Checker<'_> {
                 .arguments(call, [])
                 .map(|[]| on_context(place.into(), Op::Barrier, Ty::unit(), span)),
             (Ty::Context, ..) if name == "shared" => {
-                let (held, ty) = self.memory(call, None)?;
-                Some(on_context(place.into(), Op::Shared(held), ty, span))
+                let ty = self.memory(call, None)?;
+                let memory = Expr::new(Kind::Memory(Op::Shared), ty.clone(), span);
+                Some(Expr::new(Kind::Sequence(vec![place.into(), memory]), ty, span))
             }
             (Ty::Buffer(rank, _), _, Some(from_end)) if from_end < rank.into() => {
                 self.length(Op::Length(Lens::Elements, rank - 1 - from_end as u8), place, call)
@@ -112,7 +143,7 @@ impl Checker<'_> {
                 self.through_lens(verb, lens, rank, place, call)
             }
             (Ty::Array(..) | Ty::Slice(_), Some((Verb::Length, Lens::Elements)), _) => {
-                self.arguments(call, []).map(|[]| Expr::new(Kind::Length(place), Ty::I32, span))
+                self.arguments(call, []).map(|[]| self.as_length(Kind::Length(place), span))
             }
             (Ty::Array(..) | Ty::Slice(_), Some((verb, Lens::Elements)), _)
                 if verb != Verb::View =>
@@ -125,9 +156,15 @@ impl Checker<'_> {
         }
     }
 
-    fn length(&mut self, op: Op, place: PlaceExpr, call: &mut Call) -> Option<Expr> {
+    fn length(&mut self, op: Op, place: PlaceExpr, call: &mut Call<'a>) -> Option<Expr> {
         let [] = self.arguments(call, [])?;
-        Some(Expr::new(Kind::Op(op, vec![buffer(place)]), Ty::I32, call.span))
+        Some(self.as_length(Kind::Op(op, vec![buffer(place)]), call.span))
+    }
+
+    /// The `i32` that `kind` gives, as a `usize` if its use asks for one.
+    fn as_length(&mut self, kind: Kind, span: Span) -> Expr {
+        let ty = self.inference.variable(Class::Length);
+        Expr::new(Kind::Convert(Expr::new(kind, Ty::I32, span).into()), ty, span)
     }
 
     fn through_lens(
@@ -136,7 +173,7 @@ impl Checker<'_> {
         lens: Lens,
         rank: u8,
         place: PlaceExpr,
-        call: &mut Call,
+        call: &mut Call<'a>,
     ) -> Option<Expr> {
         let seen = self.seen_through(lens, &place, call)?;
         match verb {
@@ -165,7 +202,11 @@ impl Checker<'_> {
 
     /// What `lens` shows of a buffer.
     fn seen_through(&mut self, lens: Lens, buffer: &PlaceExpr, call: &Call) -> Option<Ty> {
-        let seen = lens.target(&self.inference.resolve(&buffer.ty)?);
+        if let (Lens::Elements | Lens::Flat, Ty::Buffer(rank, element)) = (lens, &buffer.ty) {
+            let axes = if lens == Lens::Flat { 1 } else { *rank };
+            return Some((0..axes).fold((**element).clone(), |row, _| Ty::Slice(row.into())));
+        }
+        let seen = lens.target(&self.ir_type(&buffer.ty)?);
         if seen.is_none() {
             let help = match lens {
                 Lens::Vector(lane, _) => {
@@ -176,7 +217,7 @@ impl Checker<'_> {
             let message = format!("`{}` has no method `{}`", self.show(&buffer.ty), call.name.text);
             self.fail(call.name.span, message, help);
         }
-        seen.as_ref().map(Ty::from)
+        Some(Ty::Slice(Ty::of_numbers(seen?.element()?).into()))
     }
 
     /// Takes `indices` arguments into `place`, and leaves one for each of `values`.
@@ -185,7 +226,7 @@ impl Checker<'_> {
         mut place: PlaceExpr,
         indices: usize,
         values: &[&str],
-        call: &mut Call,
+        call: &mut Call<'a>,
     ) -> Option<PlaceExpr> {
         let axes = if indices == 1 { &["i"][..] } else { &["z", "y", "x"][3 - indices.min(3)..] };
         self.takes(call, indices + values.len(), &[axes, values].concat().join(", "))
@@ -201,7 +242,7 @@ impl Checker<'_> {
         verb: Verb,
         place: PlaceExpr,
         indices: usize,
-        call: &mut Call,
+        call: &mut Call<'a>,
     ) -> Option<Expr> {
         let place =
             self.indexed(place, indices, if verb == Verb::Set { &["value"] } else { &[] }, call)?;
@@ -214,16 +255,16 @@ impl Checker<'_> {
             let ty = read.ty.clone();
             return Some(Expr::new(Kind::Sequence(vec![read]), ty, call.span));
         };
-        let place = PlaceExpr::from(read);
-        self.store_to(&place);
+        let place = self.store_to(read.into());
         self.expect(&value, &place.ty);
         Some(Expr::new(Kind::Set(place, value.into()), Ty::unit(), call.span))
     }
 
-    fn atomic(&mut self, op: AtomicOp, mut place: PlaceExpr, call: &mut Call) -> Option<Expr> {
+    fn atomic(&mut self, op: AtomicOp, mut place: PlaceExpr, call: &mut Call<'a>) -> Option<Expr> {
         if let Ty::Buffer(..) = place.ty {
             place.ty = self.seen_through(Lens::Elements, &place, call)?;
         }
+        place.ty = self.inference.deep(&place.ty);
         let rank = std::iter::successors(place.ty.element(), |ty| ty.element()).count();
         let ty = std::iter::successors(Some(&place.ty), |ty| ty.element()).last()?.clone();
         let help = match self.inference.scalar(&ty) {
@@ -233,8 +274,8 @@ impl Checker<'_> {
             Some(scalar) if op.takes(scalar) => {
                 let values = if op.arity() == 2 { &["expected", "new"][..] } else { &["value"] };
                 let place = self.indexed(place, rank, values, call)?;
-                self.inference.unify(&ty, &scalar.into());
-                self.store_to(&place);
+                self.inference.settle(&ty);
+                let place = self.store_to(place);
                 call.arguments.iter().for_each(|value| self.expect(value, &ty));
                 let values = std::mem::take(&mut call.arguments);
                 return Some(Expr::new(Kind::Atomic(op, place, values), ty, call.span));

@@ -1,97 +1,250 @@
-//! Checks method calls: the dispatch, and the methods of numbers and vectors.
+//! Checks method calls. As in Rust, the receiver is dereferenced until a type has the method, and is
+//! borrowed if that asks for it.
 
-use trilby_ir::{BinaryOp, Op, Scalar, Span, Type, UnaryOp};
+use trilby_ir::{Mutability, Span};
 
-use super::Checker;
 use super::calls::Call;
-use super::{hints, memory};
+use super::generics::Omitted;
+use super::members::{Among, Member};
+use super::program::{Head, Program};
+use super::{Checker, hints, memory};
 use crate::kir::errors::listed;
-use crate::kir::syntax::tree::{self, ExprKind};
+use crate::kir::loans::Loan;
+use crate::kir::resolve::Def;
+use crate::kir::syntax::tree::{self, ExprKind, Ident, ItemKind, TypeKind};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Expr, Kind, Recipe};
+use crate::kir::typed::{Expr, Kind, PlaceExpr};
 
-/// Integers always wrap, so these are the operators.
-const WRAPPING: [(&str, BinaryOp); 3] = [
-    ("wrapping_add", BinaryOp::Add),
-    ("wrapping_sub", BinaryOp::Sub),
-    ("wrapping_mul", BinaryOp::Mul),
-];
+/// How a method takes `self`: by value, or by a reference.
+fn receiver_of(program: &Program, def: Def) -> Option<Option<Mutability>> {
+    let ItemKind::Function(function) = &program.item(def).kind else { return None };
+    function.is_method.then(|| match function.params[0].1.kind {
+        TypeKind::Reference(mutability, _) => Some(mutability),
+        _ => None,
+    })
+}
 
-impl Checker<'_> {
-    pub(super) fn method(&mut self, method: &tree::Method, span: Span) -> Expr {
-        if let (ExprKind::Range(range), "contains") = (&method.receiver.kind, &*method.name.text) {
+/// A method, and how its receiver is made.
+struct Pick {
+    member: Member,
+    dereferences: usize,
+    borrow: Option<Mutability>,
+}
+
+/// Where a method is looked for.
+#[derive(Clone, Copy)]
+enum Search {
+    Bounds,
+    Impls(Among),
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn method(&mut self, method: &'a tree::Method, span: Span) -> Expr {
+        let name = &method.name;
+        if let (ExprKind::Range(range), "contains") = (&method.receiver.kind, &*name.text)
+            && range.start.is_some()
+            && range.end.is_some()
+        {
             return self.contains(range, method, span);
         }
+        if hints::is_method_of_option(&name.text) {
+            self.note_optional(&method.receiver);
+        }
         let receiver = self.expr(&method.receiver);
-        let arguments = self.values(&method.arguments);
-        let call = &mut Call { name: &method.name, generics: &method.generics, arguments, span };
+        let steps = self.dereferences(&receiver.ty, receiver.span);
+        if let ("expect", [tree::Expr { kind: ExprKind::Text(text), .. }]) =
+            (&*name.text, &method.arguments[..])
+        {
+            return self.expectation(receiver, text, span);
+        }
+        let call = &mut Call { name, generics: &method.generics, arguments: Vec::new(), span };
+        let base = steps.iter().find(|ty| ty.target().is_none()).unwrap_or(&Ty::Error);
+        let mut pick = self.pick(&steps, name, Search::Bounds);
+        if pick.is_none() && !self.is_built_in_method(base, &name.text) {
+            pick = self.pick(&steps, name, Search::Impls(Among::All));
+        }
+        pick.as_ref()
+            .inspect(|pick| self.note_optional_arguments(pick.member.0, &method.arguments, 1));
+        call.arguments = self.values(&method.arguments);
+        if pick.is_none() && self.asks_for_option(base, call) {
+            pick = self.pick(&steps, name, Search::Impls(Among::All));
+        }
+        let result = match pick {
+            _ if base.is_error() => None,
+            Some(pick) => Some(self.call_method(receiver, pick, call)),
+            None => self.built_in_method(receiver, call),
+        };
+        self.complete(call, result)
+    }
+
+    /// `ty`, and each type behind its references. The elements of an array come last.
+    fn dereferences(&mut self, ty: &Ty, span: Span) -> Vec<Ty> {
+        let mut steps = vec![self.known(ty, span)];
+        loop {
+            steps.push(match &steps[steps.len() - 1] {
+                Ty::Reference(_, target) => self.known(target, span),
+                Ty::Array(element, _) => Ty::Slice(element.clone()),
+                _ => return steps,
+            });
+        }
+    }
+
+    fn is_built_in_method(&self, ty: &Ty, name: &str) -> bool {
+        match ty {
+            Ty::Error => true,
+            Ty::Vector(..)
+                if name
+                    .strip_prefix("with_")
+                    .is_some_and(|lane| trilby_ir::Type::LANES.contains(&lane)) =>
+            {
+                true
+            }
+            Ty::Buffer(..) | Ty::Array(..) | Ty::Slice(_) => memory::is_method(ty, name),
+            _ => self.built_in_methods(ty).iter().any(|known| known == name),
+        }
+    }
+
+    /// Whether `call` is Rust's `get`, and not the accessor: its use or its index shows that.
+    fn asks_for_option(&mut self, base: &Ty, call: &Call) -> bool {
+        let (Some(_), "get", [index]) = (base.element(), &*call.name.text, &call.arguments[..])
+        else {
+            return false;
+        };
+        self.optional.contains(&call.span)
+            || matches!(self.learnt(&index.ty), Ty::Size(_) | Ty::Adt(..))
+    }
+
+    /// Notes that the value of `expr` is used as an `Option`.
+    pub(super) fn note_optional(&mut self, expr: &tree::Expr) {
+        let mut pending = vec![expr];
+        while let Some(expr) = pending.pop() {
+            match &expr.kind {
+                ExprKind::Method(_) => _ = self.optional.insert(expr.span),
+                ExprKind::Block(_, block) => pending.extend(block.tail.as_deref()),
+                ExprKind::If(_, then, otherwise) => {
+                    pending.extend(then.tail.as_deref().into_iter().chain(otherwise.as_deref()))
+                }
+                ExprKind::Match(_, arms) => pending.extend(arms.iter().map(|arm| &arm.body)),
+                _ => {}
+            }
+        }
+    }
+
+    /// The same for the arguments of `def` whose types say `Option`. They start at number `first`.
+    pub(super) fn note_optional_arguments(
+        &mut self,
+        def: Def,
+        arguments: &[tree::Expr],
+        first: usize,
+    ) {
+        for ((_, ty), argument) in self.function_item(def).params.iter().skip(first).zip(arguments)
+        {
+            if matches!(&ty.kind, TypeKind::Path(path) if &*path.last().name.text == "Option") {
+                self.note_optional(argument);
+            }
+        }
+    }
+
+    fn pick(&mut self, steps: &[Ty], name: &Ident, search: Search) -> Option<Pick> {
+        let program = self.program;
+        if let Search::Impls(Among::All) = search {
+            // Most calls are of users' own methods on their own types, which need no library.
+            let own = steps
+                .iter()
+                .find(|ty| ty.target().is_none())
+                .filter(|ty| matches!(ty, Ty::Adt(..)));
+            let is_own = |ty: &Ty| {
+                program
+                    .inherent(Head::of(ty), &name.text)
+                    .iter()
+                    .any(|&it| !program.is_in_library(it))
+            };
+            if let Some(pick) = own
+                .is_some_and(is_own)
+                .then(|| self.pick(steps, name, Search::Impls(Among::Users)))
+                .flatten()
+            {
+                return Some(pick);
+            }
+        }
+        let by_value = |def| receiver_of(program, def) == Some(None);
+        let by_reference = |def| matches!(receiver_of(program, def), Some(Some(_)));
+        let find = |checker: &mut Self, own: &Ty, accepts: &dyn Fn(Def) -> bool| match search {
+            Search::Bounds => checker.assumed_member(own, &name.text, accepts),
+            Search::Impls(among) => checker.find_member(own, name, among, accepts),
+        };
+        for (dereferences, ty) in steps.iter().enumerate() {
+            let pick = |member, borrow| Some(Pick { member, dereferences, borrow });
+            if let Some(member) =
+                ty.target().and_then(|_| find(self, &steps[dereferences + 1], &by_reference))
+            {
+                return pick(member, None);
+            }
+            if let Some(member) = (!ty.is_unsized()).then(|| find(self, ty, &by_value)).flatten() {
+                return pick(member, None);
+            }
+            if let Some(member) = find(self, ty, &by_reference) {
+                let borrow = receiver_of(program, member.0)?;
+                return pick(member, borrow);
+            }
+            for mutability in [Mutability::ReadOnly, Mutability::Mutable] {
+                if let Some(member) = find(
+                    self,
+                    &Ty::Reference(Loan::written(mutability), ty.clone().into()),
+                    &by_value,
+                ) {
+                    return pick(member, Some(mutability));
+                }
+            }
+        }
+        None
+    }
+
+    fn call_method(&mut self, mut receiver: Expr, pick: Pick, call: &mut Call<'a>) -> Expr {
+        let Pick { member: (def, outer), dereferences, borrow } = pick;
+        for _ in 0..dereferences.min(self.peeled(&receiver.ty).0) {
+            receiver = self.target_of(receiver).into();
+        }
+        if self.program.is_in_library(def) {
+            self.prefer_usize(&receiver.ty);
+        }
+        let span = receiver.span;
+        call.arguments.insert(
+            0,
+            match borrow {
+                Some(mutability) => self.borrow_place(mutability, receiver.into(), span),
+                None => receiver,
+            },
+        );
+        let written = std::mem::take(&mut call.generics);
+        let generics = self.instantiate(def, &outer, call.name, written, Omitted::Inferred);
+        self.call_function(def, &generics, call)
+    }
+
+    fn built_in_method(&mut self, receiver: Expr, call: &mut Call<'a>) -> Option<Expr> {
         let place = self.followed(receiver);
-        let result = match place.ty {
-            Ty::Error => None,
+        match place.ty {
             Ty::Fragment(_) => self.fragment_method(place.into(), call),
             _ if memory::is_atomic(call) || place.ty.lane().is_none() => {
                 self.memory_method(place, call)
             }
             _ => self.arithmetic(place.into(), call),
-        };
-        self.complete(call, result)
-    }
-
-    /// `(start..end).contains(&x)`.
-    fn contains(&mut self, range: &tree::Range, method: &tree::Method, span: Span) -> Expr {
-        let (Some(start), Some(end), [x], []) =
-            (&range.start, &range.end, &method.arguments[..], &method.generics[..])
-        else {
-            let help = "write `(a..b).contains(&x)`, or compare with `<` and `>=`";
-            return self.fail(span, "`contains` takes two bounds and one number", help);
-        };
-        // A borrow would move the variable to memory for nothing.
-        let x = if let ExprKind::Borrow(_, x) = &x.kind { x } else { x };
-        let operands = [&**start, end, x].map(|operand| self.operand(operand));
-        self.scalar_pair("contains", &operands[0], &operands[1], Scalar::is_arithmetic);
-        self.expect(&operands[2], &operands[0].ty);
-        let recipe: Recipe = match range.inclusive {
-            true => |x| x[2].ge(x[0]) & x[2].le(x[1]),
-            false => |x| x[2].ge(x[0]) & x[2].lt(x[1]),
-        };
-        Expr::new(Kind::Recipe(recipe, operands.into()), Ty::BOOL, span)
-    }
-
-    /// The methods of `ty`, which is not a reference.
-    pub(super) fn method_names(&self, ty: &Ty) -> Vec<String> {
-        let Some(lane) = ty.lane().and_then(|lane| self.inference.scalar(&lane)) else {
-            return self.inference.resolve(ty).map_or(Vec::new(), |ty| memory::method_names(&ty));
-        };
-        let is_vector = !ty.is_scalar();
-        let groups: [(bool, &[&str]); 9] = [
-            (is_vector, &["dot"]),
-            (matches!(ty, Ty::Vector(_, 3)), &["cross"]),
-            (matches!(ty, Ty::Vector(_, 3..)), &["xyz"]),
-            (is_vector && lane.is_real(), &["length", "float_view"]),
-            (lane.is_arithmetic(), &["clamp"]),
-            (lane.is_real(), &["mul_add", "mul_add_ftz"]),
-            (lane.is_float() && !is_vector, &["to_bits"]),
-            (lane.is_int(), &WRAPPING.map(|(name, _)| name)),
-            (lane == Scalar::Bool, &["select"]),
-        ];
-        let unary = UnaryOp::ALL.iter().filter(|op| op.in_source() && op.result(lane).is_some());
-        let binary = BinaryOp::ALL.iter().filter(|op| op.takes(lane));
-        let names = (unary.map(|op| op.name()).chain(binary.map(|op| op.name()))).chain(
-            groups
-                .iter()
-                .filter(|(applies, _)| *applies)
-                .flat_map(|(_, names)| names.iter().copied()),
-        );
-        names.filter(|name| name.starts_with(char::is_alphabetic)).map(String::from).collect()
+        }
     }
 
     pub(super) fn unknown_method(&mut self, ty: &Ty, call: &Call) -> Option<Expr> {
-        let (name, names) = (&call.name.text, self.method_names(ty));
-        let is_field = self.inference.resolve(ty).is_some_and(|ty| ty.member_named(name).is_some());
+        let (name, mut names, program) = (&call.name.text, self.built_in_methods(ty), self.program);
+        let is_method = |def| receiver_of(program, def).is_some();
+        for ty in self.dereferences(ty, call.span) {
+            names.extend(self.member_names(&ty, &is_method));
+        }
+        let is_function = !program.inherent(Head::of(ty), name).iter().all(|&def| is_method(def));
         let help = match self.errors.correct(name, &names) {
-            _ if is_field => "it is a field; remove the `()`".into(),
-            _ if &**name == "clone" => "every value is copied; remove the call".into(),
-            _ if let Some(hint) = ty.element().and(hints::for_slice_method(name)) => hint.into(),
+            _ if self.field_names(ty).contains(name) => "it is a field; remove the `()`".into(),
+            _ if is_function => {
+                format!("it takes no `self`; call it as `{}::{name}(..)`", self.show(ty))
+            }
+            _ if let Some(hint) = hints::for_method(name, ty.element().is_some()) => hint.into(),
             _ if memory::is_atomic(call) => {
                 format!("call it on a buffer or a view: `v.{name}(i, ..)`")
             }
@@ -99,115 +252,26 @@ impl Checker<'_> {
             None if name.ends_with("_view") && ty.element().is_some() => {
                 "only a buffer has this; call it on the buffer".into()
             }
-            None if names.is_empty() => "write a helper function".into(),
+            None if matches!(ty, Ty::Buffer(..)) && name.starts_with("iter") => {
+                "call it on a view, made with `.array_view()`".into()
+            }
+            None if matches!(ty, &Ty::Adt(def, ..) if !program.is_in_library(def)) => {
+                format!("declare it in an `impl {}`", self.show(ty))
+            }
             None => format!("it has {}", listed(&names)),
         };
         self.fail(call.name.span, format!("`{}` has no method `{name}`", self.show(ty)), help);
         None
     }
 
-    /// A method of a scalar or a vector.
-    pub(super) fn arithmetic(&mut self, receiver: Expr, call: &mut Call) -> Option<Expr> {
-        let (name, span) = (&*call.name.text, call.span);
-        // How to call a method is no help to one whose type lacks it.
-        let unary = UnaryOp::from_name(name).map(|_| 0);
-        let arity = unary.or(BinaryOp::from_name(name).map(|_| 1));
-        if arity.is_some_and(|arity| arity != call.arguments.len())
-            && !self.method_names(&receiver.ty).iter().any(|known| known == name)
+    /// The value of a `let` that binds a name to a call of `float_view`, which makes a proxy.
+    pub(super) fn proxy(&mut self, call: &'a tree::Method, span: Span) -> Expr {
+        let mut copy = self.method(call, span);
+        if let Kind::Sequence(parts) = &mut copy.kind
+            && let Some(vector) = parts.pop()
         {
-            return self.unknown_method(&receiver.ty, call);
+            copy.kind = Kind::Proxy(PlaceExpr::from(vector));
         }
-        if let Some(op) = UnaryOp::from_name(name).filter(|op| op.in_source()) {
-            return self.arguments(call, []).map(|[]| self.apply_unary(op, receiver, span));
-        }
-        let wrapping = WRAPPING.iter().find(|(known, _)| *known == name);
-        if let Some((name, _)) = wrapping {
-            self.demand(name, &receiver.ty, span, Scalar::is_int).then_some(())?;
-        }
-        if let Some(op) = BinaryOp::from_name(name).or(wrapping.map(|&(_, op)| op)) {
-            let [other] = self.arguments(call, ["other"])?;
-            return Some(self.apply_binary(op, receiver, other, span));
-        }
-        match (name, self.inference.scalar(&receiver.ty)) {
-            ("mul_add", _) => {
-                self.demand("mul_add", &receiver.ty, span, Scalar::is_real).then_some(())?;
-                self.ternary(receiver, call, ["factor", "addend"], |x| x[0].mul_add(x[1], x[2]))
-            }
-            ("mul_add_ftz", _) => {
-                self.demand("mul_add_ftz", &receiver.ty, span, Scalar::is_real).then_some(())?;
-                self.ternary(receiver, call, ["factor", "addend"], |x| x[0].mul_add_ftz(x[1], x[2]))
-            }
-            ("clamp", _) => {
-                self.demand("clamp", &receiver.ty, span, Scalar::is_arithmetic).then_some(())?;
-                self.ternary(receiver, call, ["low", "high"], |x| x[0].clamp(x[1], x[2]))
-            }
-            ("to_bits", Some(float)) if float.is_float() => {
-                let [] = self.arguments(call, [])?;
-                // The result's type depends on it, so it cannot stay open.
-                self.inference.unify(&receiver.ty, &float.into());
-                let bits = float.unsigned();
-                Some(Expr::new(Kind::Op(Op::Bitcast(bits), vec![receiver]), bits.into(), span))
-            }
-            ("select", Some(Scalar::Bool)) => {
-                let [a, b] = self.arguments(call, ["a", "b"])?;
-                self.scalar_pair("select", &a, &b, |_| true);
-                let ty = a.ty.clone();
-                Some(Expr::new(Kind::Op(Op::Select, vec![receiver, a, b]), ty, span))
-            }
-            _ => self.vector_method(receiver, call),
-        }
-    }
-
-    fn ternary(
-        &mut self,
-        receiver: Expr,
-        call: &mut Call,
-        names: [&str; 2],
-        recipe: Recipe,
-    ) -> Option<Expr> {
-        let others = self.arguments(call, names)?;
-        let ty = self.lanewise(&receiver.ty, &others);
-        Some(Expr::new(
-            Kind::Recipe(recipe, [receiver].into_iter().chain(others).collect()),
-            ty,
-            call.span,
-        ))
-    }
-
-    fn vector_method(&mut self, receiver: Expr, call: &mut Call) -> Option<Expr> {
-        let (whole, span) = (receiver.ty.clone(), call.span);
-        let Ty::Vector(lane, count) = whole else { return self.unknown_method(&whole, call) };
-        let replaced = call.name.text.strip_prefix("with_");
-        if let Some(index) = replaced.and_then(|name| Type::Vector(lane, count).member_named(name))
-        {
-            let [value] = self.arguments(call, ["value"])?;
-            self.expect(&value, &lane.into());
-            return Some(Expr::new(
-                Kind::Op(Op::Insert(index), vec![receiver, value]),
-                whole,
-                span,
-            ));
-        }
-        let (recipe, takes_other, ty): (Recipe, _, _) = match &*call.name.text {
-            "float_view" if lane.is_float() => {
-                // A copy, unless a `let` makes a proxy of the place in it.
-                let copy = Expr::new(Kind::Sequence(vec![receiver]), whole, span);
-                return self.arguments(call, []).map(|[]| copy);
-            }
-            "xyz" if count >= 3 => (|x| x[0].xyz(), false, Ty::Vector(lane, 3)),
-            "length" if lane.is_float() => (|x| x[0].length(), false, lane.into()),
-            "dot" => (|x| x[0].dot(x[1]), true, lane.into()),
-            "cross" if count == 3 => (|x| x[0].cross(x[1]), true, whole.clone()),
-            name @ ("xyz" | "cross") => {
-                let message = format!("`{}` has no method `{name}`", self.show(&whole));
-                return Some(self.fail(call.name.span, message, "it works on three lanes"));
-            }
-            _ => return self.unknown_method(&whole, call),
-        };
-        self.takes(call, takes_other.into(), if takes_other { "other" } else { "" })
-            .then_some(())?;
-        call.arguments.iter().for_each(|other| self.expect(other, &whole));
-        let operands = [receiver].into_iter().chain(call.arguments.drain(..)).collect();
-        Some(Expr::new(Kind::Recipe(recipe, operands), ty, span))
+        copy
     }
 }

@@ -1,75 +1,138 @@
 //! The type checker. It visits each expression once, and goes on after an error.
+//!
+//! A generic function is checked once for each list of arguments that it is used with, so its body
+//! only ever meets real types. A call is typed by the callee's signature alone.
 
+mod aggregates;
 mod bindings;
 mod calls;
+mod cases;
+mod closures;
+mod coercions;
 mod control;
+mod coverage;
 mod expressions;
 mod flow;
+mod generics;
 mod hints;
+mod impls;
+mod intrinsics;
 mod items;
+mod literals;
 mod loops;
+mod markers;
 mod matches;
+mod members;
 mod memory;
 mod methods;
 mod names;
+mod numeric;
 mod operators;
 mod parallel;
+mod paths;
+mod patterns;
 mod places;
+mod program;
+mod stores;
 mod subgroups;
+mod traits;
 mod types;
+mod warnings;
 
 use std::mem::take;
-use std::ops::RangeInclusive;
 
-use rustc_hash::FxHashMap;
-use trilby_ir::{Constant, Mutability, Name, Scalar, Span};
+use rustc_hash::{FxHashMap, FxHashSet};
+use trilby_ir::{Name, Scalar, Span};
 
-pub(super) use items::{Globals, declare, function};
+pub(super) use program::{Key, Program, Value};
 
 use self::flow::Flow;
+use self::generics::Env;
 use super::errors::Errors;
 use super::hygiene::Context;
-use super::loans::{Cause, Facts, Reason};
-use super::syntax::tree::{Ident, Number};
-use super::ty::{Inference, Ty};
-use super::typed::{Binding, Body, Expr, Local};
+use super::inference::{Class, Inference};
+use super::limits;
+use super::syntax::tree::Number;
+use super::ty::Ty;
+use super::typed::{Body, Code, Expr, Local, Pattern};
 
-/// Checks one function or constant.
+/// Checks one instance of a function or of a constant, or one type.
 struct Checker<'a> {
-    globals: &'a Globals<'a>,
-    errors: &'a mut Errors,
+    program: &'a Program<'a>,
+    errors: &'a Errors,
     /// How many errors there were at the start.
     earlier_errors: usize,
     /// Whether it has used an item that has an error.
     is_tainted: bool,
+    /// Whose text is being read. That is another item's while a signature or a field is.
+    env: Env,
     inference: Inference,
-    /// What `return` takes. A constant has nothing.
-    result: Option<Ty>,
+    /// Whether it computes a constant.
+    is_constant: bool,
     /// Whether the function has a `KernelContext`.
     has_context: bool,
 
     locals: Vec<Local>,
-    names: Names,
-    /// The locals in scope, in order.
-    visible: Vec<usize>,
-    /// The names of the variables round a constant expression, which it cannot use.
-    surrounding: Option<&'a Names>,
-    /// How many blocks are round the cursor.
-    depth: usize,
-    flow: Flow,
+    cursor: Cursor,
+    /// The variables round a constant expression, which it cannot use.
+    surrounding: FxHashSet<Name>,
     /// The latest assignment to each local that was declared without its value.
     assignments: FxHashMap<usize, Span>,
-    exits: Vec<control::Exit>,
     parallel: parallel::Parallel,
+    /// The calls of `get` whose use shows that they are to give an `Option`.
+    optional: FxHashSet<Span>,
 
+    // What has to wait until more is known of the types.
+    obligations: traits::Obligations,
+    closures: closures::Closures<'a>,
+    callees: Vec<Option<calls::Callee>>,
     literals: Vec<(Number, Ty, Span)>,
     demands: Vec<Demand>,
-    /// For each `match`, its type and the numbers that its arms take.
-    matches: Vec<(Ty, Span, Vec<RangeInclusive<i128>>)>,
+    coverage: Vec<coverage::Question>,
+    /// The types that must be inferred, each with what it belongs to.
+    unknowns: Vec<(Ty, Span)>,
+    /// Variables, each with what it is if nothing else is learnt.
+    fallbacks: Vec<(Ty, Ty)>,
+    /// The types that must have a layout.
+    stored: Vec<(Ty, Span)>,
 }
 
-/// For each name, the locals that have it, innermost last, and the context of each.
-type Names = FxHashMap<Name, Vec<(usize, Context)>>;
+/// What is in force at one point of a function or of a closure.
+struct Cursor {
+    /// For each name, the locals that have it, innermost last, and the context of each.
+    names: FxHashMap<Name, Vec<(usize, Context)>>,
+    /// The locals in scope, in order.
+    visible: Vec<usize>,
+    /// How many blocks are round it.
+    depth: usize,
+    flow: Flow,
+    exits: Vec<control::Exit>,
+    /// What `return` takes. A constant has nothing.
+    result: Option<Ty>,
+    has_returned: bool,
+    is_in_closure: bool,
+}
+
+impl Cursor {
+    /// The depth of the block that keeps a view which is copied here. A closure may be called from any.
+    fn keeper(&self) -> Option<usize> {
+        (!self.is_in_closure).then_some(self.depth)
+    }
+
+    fn at(depth: usize) -> Cursor {
+        let (names, visible, exits, result, has_returned, is_in_closure) = Default::default();
+        Cursor {
+            names,
+            visible,
+            depth,
+            flow: Flow::START,
+            exits,
+            result,
+            has_returned,
+            is_in_closure,
+        }
+    }
+}
 
 /// That an operation takes a number whose type is still open.
 struct Demand {
@@ -80,27 +143,31 @@ struct Demand {
 }
 
 impl<'a> Checker<'a> {
-    fn new(globals: &'a Globals<'a>, errors: &'a mut Errors) -> Checker<'a> {
+    fn new(program: &'a Program<'a>, env: Env) -> Checker<'a> {
         Checker {
-            globals,
-            earlier_errors: errors.count(),
-            errors,
+            program,
+            errors: program.errors,
+            earlier_errors: program.errors.count(),
             is_tainted: false,
+            env,
             inference: Inference::default(),
-            result: None,
+            is_constant: false,
             has_context: false,
             locals: Vec::new(),
-            names: FxHashMap::default(),
-            visible: Vec::new(),
-            surrounding: None,
-            depth: 1,
-            flow: Flow::START,
+            cursor: Cursor::at(1),
+            surrounding: FxHashSet::default(),
             assignments: FxHashMap::default(),
-            exits: Vec::new(),
             parallel: parallel::Parallel::default(),
+            optional: FxHashSet::default(),
+            obligations: traits::Obligations::default(),
+            closures: closures::Closures::default(),
+            callees: Vec::new(),
             literals: Vec::new(),
             demands: Vec::new(),
-            matches: Vec::new(),
+            coverage: Vec::new(),
+            unknowns: Vec::new(),
+            fallbacks: Vec::new(),
+            stored: Vec::new(),
         }
     }
 
@@ -120,117 +187,132 @@ impl<'a> Checker<'a> {
         !self.is_tainted && self.errors.count() == self.earlier_errors
     }
 
+    fn is_in_library(&self) -> bool {
+        self.program.is_in_library(self.env.item)
+    }
+
     fn show(&self, ty: &Ty) -> String {
         self.inference.show(ty)
     }
 
-    /// Whether a value of type `from`, written at `span`, can be copied to a `to`.
-    fn fits(&mut self, from: &Ty, to: &Ty, span: Span) -> bool {
-        match (from, to) {
-            (Ty::Never, _) => true,
-            (Ty::Tuple(from), Ty::Tuple(to)) => {
-                from.len() == to.len()
-                    && from.iter().zip(&**to).all(|(from, to)| self.fits(from, to, span))
-            }
-            (Ty::Reference(from, a), Ty::Reference(to, b)) => {
-                let fits = self.inference.unify(&a.unsize(), &b.unsize());
-                fits.then(|| self.inference.loans.flow(*from, *to, span)).is_some()
-            }
-            _ => self.inference.unify(from, to),
+    /// Runs `check` one level deeper, unless that would pass the limit.
+    fn nested<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let depth = self.program.nesting.get();
+        if depth == limits::RECURSION {
+            let message =
+                format!("with the items that it uses, this nests deeper than the limit of {depth}");
+            self.fail(span, message, "name some of its parts with `let`, `const` or `type`");
+            return None;
         }
+        self.program.nesting.set(depth + 1);
+        let checked = check(self);
+        self.program.nesting.set(depth);
+        Some(checked)
     }
 
-    /// Reports `value` unless it can be copied to a `wanted`.
-    fn expect(&mut self, value: &Expr, wanted: &Ty) {
-        if !self.fits(&value.ty, wanted, value.value_span()) {
-            self.mismatch(value.value_span(), &value.ty, wanted);
+    /// A type that the code at `span` leaves to be inferred.
+    fn unknown(&mut self, span: Span) -> Ty {
+        let ty = self.inference.variable(Class::Any);
+        self.unknowns.extend((!self.inference.is_probing()).then(|| (ty.clone(), span)));
+        ty
+    }
+
+    /// A type to be inferred, which is `()` if it is never given a value.
+    fn unknown_or_unit(&mut self) -> Ty {
+        let ty = self.inference.variable(Class::Any);
+        self.fallbacks.push((ty.clone(), Ty::unit()));
+        ty
+    }
+
+    /// The outermost part of `ty`, as far as it can be known without a guess.
+    fn learnt(&mut self, ty: &Ty) -> Ty {
+        while let Ty::Unknown(_) = self.inference.shallow(ty)
+            && (self.solve() || self.check_ready_closure())
+        {}
+        self.inference.shallow(ty)
+    }
+
+    /// The outermost part of `ty`, without which the code at `span` cannot be checked.
+    fn known(&mut self, ty: &Ty, span: Span) -> Ty {
+        while let Ty::Unknown(_) = self.learnt(ty) {
+            if !self.guess() {
+                self.refuse_unknown(ty, span);
+            }
         }
+        self.inference.shallow(ty)
     }
 
-    fn mismatch(&mut self, span: Span, found: &Ty, wanted: &Ty) {
-        let help = self.conversion(found, wanted);
-        let (wanted, found) = (self.show(wanted), self.show(found));
-        self.fail(span, format!("mismatched types: expected `{wanted}`, found `{found}`"), help);
-    }
-
-    /// How to make a `wanted` of a `found`.
-    fn conversion(&self, found: &Ty, wanted: &Ty) -> String {
-        let (from, to) = (self.inference.scalar(found), self.inference.scalar(wanted));
-        match (found, wanted, from.zip(to)) {
-            (.., Some((_, Scalar::Bool))) => "compare it, as in `x != 0`".into(),
-            (.., Some((from, to))) if self.inference.is_open(found) && from.is_int() => {
-                format!("write a float literal, such as `1.0`, or convert with `as {to}`")
+    /// All of `ty`, frozen, without which the code at `span` cannot be checked.
+    fn settled(&mut self, ty: &Ty, span: Span) -> Option<Ty> {
+        self.solve();
+        while let Some(open) = self.inference.variables(ty).pop() {
+            let open = self.known(&open, span);
+            if self.inference.is_open(&open) {
+                self.inference.settle(&open);
             }
-            (.., Some((Scalar::Bool, to))) if to.is_float() => {
-                format!("convert it with `as i32 as {to}`")
-            }
-            (.., Some((_, to))) => format!("convert it with `as {to}`"),
-            (Ty::Reference(_, from), Ty::Reference(_, to), _)
-                if matches!((&**from, &**to), (Ty::Buffer(..), Ty::Slice(_))) =>
-            {
-                "make a view of the buffer, as with `.array_view()`".into()
-            }
-            (Ty::Reference(..), ..) if wanted.is_data() => "read it with `*` or an index".into(),
-            (_, Ty::Reference(loan, _), _) if found.is_data() => {
-                format!("borrow it with `{}`", loan.mutability.to_string().trim())
-            }
-            (_, Ty::Vector(..), _) if found.is_scalar() => {
-                format!("fill every lane with `{}::splat`", self.show(wanted))
-            }
-            (Ty::Fragment(_), Ty::Fragment(_), _) => {
-                "factors are `Fragment<f16>`, sums are `Fragment<f32>`, and neither converts".into()
-            }
-            _ if wanted.is_unit() => "no value is wanted here; drop it with a `;`".into(),
-            _ if found.is_unit() => "this gives no value; is there a `;` too many?".into(),
-            _ => format!("a value of type `{}` is needed here", self.show(wanted)),
         }
+        let frozen = self.inference.frozen(ty);
+        self.is_tainted |= frozen.any(&Ty::is_error);
+        (!frozen.any(&Ty::is_error)).then_some(frozen)
     }
 
-    /// `ty` for a variable that lives at `depth`. What its views allow is inferred.
-    fn hold(&mut self, ty: &Ty, depth: usize) -> Ty {
-        ty.map_references(&mut |loan, target| {
-            let facts = Facts { kept_at: Some(depth), ..Facts::default() };
-            Ty::Reference(self.inference.loans.add(loan.mutability, facts), target.clone())
-        })
+    fn refuse_unknown(&mut self, ty: &Ty, span: Span) {
+        if self.is_sound() {
+            let help = "write it, as in `let x: f32 = ..` or `sum::<f32>()`";
+            self.fail(span, "a type here cannot be inferred", help);
+        }
+        self.inference.unify(ty, &Ty::Error);
     }
 
-    /// `ty` for something called `name` whose views allow just what the type says. If it has a
-    /// `depth`, it keeps them there.
-    fn declared(&mut self, ty: &Ty, name: &Ident, depth: Option<usize>) -> Ty {
-        ty.map_references(&mut |loan, target| {
-            let demands_mutable = loan.mutability == Mutability::Mutable;
-            let cause =
-                || Cause { name: name.text.clone(), span: name.span, reason: Reason::Declared };
-            let read_only = (!demands_mutable).then(cause);
-            let facts = Facts { read_only, demands_mutable, kept_at: depth, owner: None };
-            Ty::Reference(self.inference.loans.add(loan.mutability, facts), target.clone())
-        })
+    /// Infers all that can be, and gives what is left its usual type.
+    fn conclude(&mut self) {
+        loop {
+            while self.solve() || self.check_ready_closure() {}
+            if self.check_any_closure() {
+                continue;
+            }
+            if self.fallbacks.is_empty() && !self.guess() {
+                break;
+            }
+            for (variable, usual) in take(&mut self.fallbacks) {
+                self.inference
+                    .class(&variable)
+                    .inspect(|_| _ = self.inference.unify(&variable, &usual));
+            }
+        }
+        for (ty, span) in take(&mut self.unknowns) {
+            if let Ty::Unknown(_) = self.inference.shallow(&ty) {
+                self.refuse_unknown(&ty, span);
+            }
+        }
+        self.refuse_ambiguous();
     }
 
-    /// Makes the checks that had to wait for inference.
-    fn finish(&mut self, params: Vec<(Name, Ty, Binding)>, value: Expr) -> Body {
-        // After an error, a number may have missed the type that it would have been given.
-        let inferred = self.is_sound();
+    /// Makes the checks that had to wait for inference. There is no body after an error.
+    fn finish(mut self, params: Vec<Pattern>, value: Expr) -> Option<Body> {
+        self.conclude();
+        let literals = self.literal_values();
         for Demand { ty, span, operation, takes } in take(&mut self.demands) {
             if self.inference.scalar(&ty).is_some_and(|scalar| !takes(scalar)) {
                 self.refuse_operand(operation, &ty, span);
             }
         }
-        let mut literals = Vec::new();
-        for (number, ty, span) in take(&mut self.literals) {
-            let scalar = self.inference.scalar(&ty).unwrap_or(Scalar::I32);
-            let constant = expressions::constant(&number, scalar);
-            if constant.is_none() && (inferred || !self.inference.is_open(&ty)) {
-                self.refuse_literal(scalar, span);
-            }
-            literals.push(constant.unwrap_or(Constant::zero(scalar)));
+        self.check_coverage();
+        self.inference.loans.check_writes(self.errors);
+        self.check_stored();
+        let callees = self.resolve_callees();
+        self.inference.loans.check_owners(self.errors);
+        self.is_sound().then_some(())?;
+        self.warn_of_unused_locals();
+        let result = self.cursor.result.unwrap_or_else(|| value.ty.clone());
+        let code = Code { params, value, result, is_left_early: self.cursor.has_returned };
+        let (closures, locals, inference) = (self.closures.checked, self.locals, self.inference);
+        Some(Body { code, closures, callees, locals, literals, inference })
+    }
+
+    fn check_stored(&mut self) {
+        for (ty, span) in take(&mut self.stored) {
+            self.is_tainted |= self.program.layout(&self.inference.frozen(&ty), span).is_none();
         }
-        for (ty, span, cases) in take(&mut self.matches) {
-            self.check_coverage(&ty, span, cases);
-        }
-        self.inference.loans.solve(self.errors);
-        let result = self.result.take().unwrap_or_else(|| value.ty.clone());
-        let (locals, inference) = (take(&mut self.locals), take(&mut self.inference));
-        Body { params, result, value, locals, literals, inference }
     }
 }

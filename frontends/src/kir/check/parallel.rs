@@ -49,8 +49,8 @@ fn parallel_loops(block: &tree::Block) -> impl Iterator<Item = (&tree::For, Span
     })
 }
 
-impl Checker<'_> {
-    pub(super) fn parallel_loop(&mut self, looped: &tree::For, span: Span) -> Expr {
+impl<'a> Checker<'a> {
+    pub(super) fn parallel_loop(&mut self, looped: &'a tree::For, span: Span) -> Expr {
         self.scoped(|checker| {
             let first = checker.locals.len();
             let head = checker.counted(looped);
@@ -63,21 +63,21 @@ impl Checker<'_> {
     /// work-items has several loops, and their counters are the locals from `counters` on.
     fn nest(
         &mut self,
-        looped: &tree::For,
+        looped: &'a tree::For,
         span: Span,
         head: Counted,
         counters: Option<usize>,
     ) -> Expr {
-        let (entry, mut heads) = (self.flow.clone(), vec![head]);
+        let (entry, mut heads) = (self.cursor.flow.clone(), vec![head]);
         let body = self.nest_body(looped, &mut heads, counters);
-        self.flow = entry;
+        self.cursor.flow = entry;
         Expr::new(Kind::Parallel(heads, body.into()), Ty::unit(), span)
     }
 
     /// Adds the `heads` of the loops in `looped` that belong to its nest. Gives the innermost body.
     fn nest_body(
         &mut self,
-        looped: &tree::For,
+        looped: &'a tree::For,
         heads: &mut Vec<Counted>,
         counters: Option<usize>,
     ) -> Expr {

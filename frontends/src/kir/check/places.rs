@@ -1,14 +1,15 @@
-//! Checks places: fields, elements, borrowing and assignment.
+//! Checks places, which are fields, elements and what references refer to, and the borrowing of them.
 
 use trilby_ir::subgroup::LANES;
-use trilby_ir::{Access, Axis, BinaryOp, Builtin, Lens, Mutability, Name, Op, Span, Type};
+use trilby_ir::{Axis, Builtin, Lens, Mutability, Name, Op, Span};
 
 use super::Checker;
+use super::traits::Bound;
 use crate::kir::errors::listed;
 use crate::kir::loans::{Cause, Facts, Loan, Owner, Reason};
 use crate::kir::syntax::tree::{self, ExprKind, Ident};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Expr, Kind, LocalKind, PlaceExpr, Root, Step, Target};
+use crate::kir::typed::{Expr, Kind, PlaceExpr, Root, Step};
 
 /// The fields of the context that have no axis.
 const SUBGROUP_FIELDS: [&str; 3] = ["lane", "subgroup", "subgroup_size"];
@@ -19,74 +20,74 @@ pub(super) fn on_context(context: Expr, op: Op, ty: Ty, span: Span) -> Expr {
     Expr::new(Kind::Sequence(vec![context, op]), ty, span)
 }
 
-impl Checker<'_> {
-    /// What `expr` refers to if it is a reference, or else the place that it is.
-    pub(super) fn followed(&self, expr: Expr) -> PlaceExpr {
-        let Ty::Reference(_, target) = &expr.ty else { return expr.into() };
-        let (ty, span) = ((**target).clone(), expr.span);
-        PlaceExpr { root: Root::Target(expr.into(), Lens::Elements), steps: Vec::new(), ty, span }
+impl<'a> Checker<'a> {
+    /// What the reference `view` refers to.
+    pub(super) fn target_of(&self, view: Expr) -> PlaceExpr {
+        let view = Expr { ty: self.inference.shallow(&view.ty), ..view };
+        let (ty, span) =
+            (view.ty.target().map_or(Ty::Error, |ty| self.inference.shallow(ty)), view.span);
+        PlaceExpr { root: Root::Target(view.into(), Lens::Elements), steps: Vec::new(), ty, span }
     }
 
-    pub(super) fn deref(&mut self, view: &tree::Expr, span: Span) -> Expr {
+    /// What is behind all references of `expr`, or else the place that it is.
+    pub(super) fn followed(&mut self, mut expr: Expr) -> PlaceExpr {
+        loop {
+            expr.ty = self.known(&expr.ty, expr.span);
+            if expr.ty.target().is_none() {
+                return expr.into();
+            }
+            expr = self.target_of(expr).into();
+        }
+    }
+
+    pub(super) fn deref(&mut self, view: &'a tree::Expr, span: Span) -> Expr {
         let view = self.value(view);
-        match view.ty {
-            Ty::Error => view,
-            Ty::Reference(..) => PlaceExpr { span, ..self.followed(view) }.into(),
-            _ => self.fail(
+        match self.known(&view.ty, view.span) {
+            Ty::Error => Expr::error(span),
+            Ty::Reference(..) => PlaceExpr { span, ..self.target_of(view) }.into(),
+            ty => self.fail(
                 span,
-                format!("`{}` is not a reference", self.show(&view.ty)),
+                format!("`{}` is not a reference", self.show(&ty)),
                 "remove the `*`",
             ),
         }
     }
 
-    pub(super) fn field(&mut self, base: &tree::Expr, name: &Ident, span: Span) -> Expr {
+    pub(super) fn field(&mut self, base: &'a tree::Expr, name: &Ident, span: Span) -> Expr {
         let base = self.expr(base);
-        if let Ty::Context = base.ty {
-            return self.context_field(base, name, span);
-        }
         let place = self.followed(base);
-        match (&place.ty, name.text.parse::<usize>()) {
-            (Ty::Error, _) => Expr::error(span),
-            (Ty::Tuple(parts), Ok(index)) if index < parts.len() => {
-                let start: usize = parts[..index].iter().map(|part| part.leaves().len()).sum();
-                let ty = parts[index].clone();
-                place.then(Step::Part(start..start + ty.leaves().len()), ty, span).into()
-            }
-            (Ty::Struct(_) | Ty::Vector(..), _) => {
-                match self.inference.resolve(&place.ty).and_then(|whole| self.member(&whole, name))
-                {
-                    Some((_, ty)) => place.then(Step::Field(name.text.clone()), ty, span).into(),
-                    None => Expr::error(span),
-                }
-            }
-            (ty, _) => {
-                let help = match ty {
-                    Ty::Tuple(_) => "the parts of a tuple are numbered from 0".into(),
-                    _ if self.method_names(ty).contains(&name.text.to_string()) => {
-                        format!("it is a method: `{}()`", name.text)
-                    }
-                    _ => "only structs, vectors and tuples have fields".into(),
-                };
-                self.fail(
-                    name.span,
-                    format!("`{}` has no field `{}`", self.show(ty), name.text),
-                    help,
-                )
-            }
-        }
+        let whole = place.ty.clone();
+        let number = match &whole {
+            Ty::Error => return Expr::error(span),
+            Ty::Context => return self.context_field(place.into(), name, span),
+            Ty::Tuple(parts) => name.text.parse().ok().filter(|&number| number < parts.len()),
+            &Ty::Adt(def, ..) if !self.program.adt(def).is_enum => self
+                .variant_of(&whole, 0)
+                .fields
+                .iter()
+                .position(|field| field.name.text == name.text),
+            _ => self.field_names(&whole).iter().position(|lane| *lane == name.text),
+        };
+        let Some(number) = number else { return self.unknown_field(&whole, name) };
+        let ty = self.field_type(&whole, 0, number, span);
+        place.then(Step::Field(whole, 0, number), ty, span).into()
     }
 
-    /// The number and the type of a field or a lane.
-    pub(super) fn member(&mut self, whole: &Type, name: &Ident) -> Option<(u32, Ty)> {
-        if let Some(index) = whole.member_named(&name.text) {
-            return Some((index, Ty::from(&whole.member(index)?.0)));
-        }
-        let names = || (0..whole.member_count()).filter_map(|index| whole.member_name(index));
-        let help = self.errors.suggest(&name.text, names());
-        let help = help.unwrap_or_else(|| format!("it has {}", listed(names())));
-        self.fail(name.span, format!("`{whole}` has no field `{}`", name.text), help);
-        None
+    fn unknown_field(&mut self, ty: &Ty, name: &Ident) -> Expr {
+        let (shown, names) = (self.show(ty), self.field_names(ty));
+        let methods = [self.built_in_methods(ty), self.member_names(ty, &|_| true)].concat();
+        let help = match ty {
+            Ty::Tuple(_) => "the parts of a tuple are numbered from 0".into(),
+            _ if methods.contains(&name.text.to_string()) => {
+                format!("it is a method: `{}()`", name.text)
+            }
+            &Ty::Adt(def, ..) if self.program.adt(def).is_enum => {
+                "reach the fields of a variant with `match` or `if let`".into()
+            }
+            Ty::Adt(..) | Ty::Vector(..) => return self.refuse_field(&shown, &names, name),
+            _ => "only structs, vectors and tuples have fields".into(),
+        };
+        self.fail(name.span, format!("`{shown}` has no field `{}`", name.text), help)
     }
 
     fn context_field(&mut self, context: Expr, name: &Ident, span: Span) -> Expr {
@@ -117,38 +118,107 @@ impl Checker<'_> {
         self.fail(name.span, format!("`KernelContext` has no field `{}`", name.text), help)
     }
 
-    pub(super) fn index(&mut self, [base, index]: &[tree::Expr; 2], span: Span) -> Expr {
+    pub(super) fn index(&mut self, [base, index]: &'a [tree::Expr; 2], span: Span) -> Expr {
         let base = self.expr(base);
         let place = self.followed(base);
-        if let ExprKind::Range(range) = &index.kind {
+        if let (ExprKind::Range(range), false) = (&index.kind, matches!(place.ty, Ty::Adt(..))) {
             return self.slice(place, range, span);
         }
         let index = self.value(index);
-        self.element(place, index, span).into()
+        let is_number = !matches!(self.learnt(&index.ty), Ty::Adt(..));
+        let is_overloaded = !(place.ty.element().is_some() && is_number || place.ty.is_error())
+            && {
+                let bound = self.index_bound(Mutability::ReadOnly, &place, &index);
+                self.may_hold(&bound)
+            };
+        match is_overloaded {
+            true => self.overloaded_element(Mutability::ReadOnly, place, index, span).into(),
+            false => self.element(place, index, span).into(),
+        }
+    }
+
+    fn index_bound(&self, mutability: Mutability, place: &PlaceExpr, index: &Expr) -> Bound {
+        let of = if mutability == Mutability::Mutable { "ops::IndexMut" } else { "ops::Index" };
+        let ty = place
+            .ty
+            .element()
+            .map_or(place.ty.clone(), |element| Ty::Slice(element.clone().into()));
+        Bound::new(self.program.known(of), [ty, index.ty.clone()])
+    }
+
+    /// `place[index]`, through `Index` or `IndexMut`.
+    fn overloaded_element(
+        &mut self,
+        mutability: Mutability,
+        place: PlaceExpr,
+        index: Expr,
+        span: Span,
+    ) -> PlaceExpr {
+        let (bound, base) = (self.index_bound(mutability, &place, &index), place.span);
+        let name = if mutability == Mutability::Mutable { "index_mut" } else { "index" };
+        let arguments = vec![self.borrow_place(mutability, place, base), index];
+        let view = self.call_member(bound, name, &[], arguments, span);
+        // The brackets are told from a call of `index` by their having no place of their own.
+        let view = Expr {
+            ty: view.ty.clone(),
+            span,
+            kind: Kind::Sequence(vec![Expr { span: Span::NONE, ..view }]),
+        };
+        view.ty.target().inspect(|target| _ = self.known(target, span));
+        self.target_of(view)
+    }
+
+    /// `place`, to be changed. Where it is reached through `Index`, that takes `IndexMut`.
+    pub(super) fn changeable(&mut self, place: PlaceExpr) -> PlaceExpr {
+        let PlaceExpr { root: Root::Target(mut view, lens), steps, ty, span } = place else {
+            return place;
+        };
+        if let Kind::Sequence(parts) = &mut view.kind
+            && let [Expr { kind: Kind::Call(callee, arguments), span: Span::NONE, .. }] =
+                &mut parts[..]
+            && self.callees[*callee]
+                .as_ref()
+                .is_some_and(|it| self.program.is_known(it.def, "index"))
+            && let [Expr { kind: Kind::Borrow(_), .. }, _] = &arguments[..]
+            && let (Some(index), Some(Expr { kind: Kind::Borrow(base), .. })) =
+                (arguments.pop(), arguments.pop())
+        {
+            self.callees[*callee] = None;
+            return PlaceExpr {
+                steps,
+                ty,
+                span,
+                ..self.overloaded_element(Mutability::Mutable, base, index, view.span)
+            };
+        }
+        PlaceExpr { root: Root::Target(view, lens), steps, ty, span }
     }
 
     pub(super) fn element(&mut self, place: PlaceExpr, index: Expr, span: Span) -> PlaceExpr {
         let index = self.as_integer(index, "an index");
         match self.element_type(&place) {
-            Some(ty) => place.then(Step::Index(index), ty, span),
+            Some(ty) => place.then(Step::Index(index.into(), ty.clone()), ty, span),
             None => Expr::error(span).into(),
         }
     }
 
     fn element_type(&mut self, place: &PlaceExpr) -> Option<Ty> {
         let help = match &place.ty {
-            Ty::Array(element, _) | Ty::Slice(element) => return Some((**element).clone()),
+            Ty::Array(element, _) | Ty::Slice(element) => {
+                return Some(self.inference.shallow(element));
+            }
             Ty::Error => return None,
             Ty::Buffer(..) => "index a view, made with `.array_view()`, or call `get` and `set`",
             Ty::Vector(..) => "its lanes are fields, such as `.x`",
             Ty::Tuple(_) => "its parts are fields, such as `.0`",
+            Ty::Adt(..) => "write an `impl Index` for it, with an index of this type",
             _ => "only arrays and views have elements",
         };
         self.fail(place.span, format!("`{}` cannot be indexed", self.show(&place.ty)), help);
         None
     }
 
-    fn slice(&mut self, place: PlaceExpr, range: &tree::Range, span: Span) -> Expr {
+    fn slice(&mut self, place: PlaceExpr, range: &'a tree::Range, span: Span) -> Expr {
         let bounds = [&range.start, &range.end]
             .map(|bound| bound.as_ref().map(|bound| Box::new(self.integer(bound, "a bound"))));
         if self.element_type(&place).is_none() {
@@ -156,55 +226,72 @@ impl Checker<'_> {
         }
         let view = self.view_of(place);
         let ty = view.ty.unsize_views();
-        self.followed(Expr::new(Kind::Slice(view.into(), bounds, range.inclusive), ty, span)).into()
+        self.target_of(Expr::new(Kind::Slice(view.into(), bounds, range.inclusive), ty, span))
+            .into()
     }
 
     /// A view of `place` that allows whatever the place does.
     fn view_of(&mut self, place: PlaceExpr) -> Expr {
-        // Only a variable or a table that is borrowed whole keeps its lengths in the IR.
-        let target = if place.steps.is_empty() { place.ty.clone() } else { place.ty.unsize() };
-        let (ty, span) = (Ty::Reference(self.loan_of(&place), target.into()), place.span);
+        let (ty, span) = (Ty::Reference(self.loan_of(&place), place.ty.clone().into()), place.span);
         Expr::new(Kind::Borrow(place), ty, span)
     }
 
     pub(super) fn borrow(
         &mut self,
         mutability: Mutability,
-        written: &tree::Expr,
+        written: &'a tree::Expr,
         span: Span,
     ) -> Expr {
-        let operand = self.expr(written);
-        let place = self.followed(operand);
-        match place.ty {
-            Ty::Error => return Expr::error(span),
-            Ty::Tuple(_) | Ty::Context | Ty::Never => {
-                let message = format!("there are no references to `{}`", self.show(&place.ty));
-                return self.fail(span, message, "remove the `&`, and pass it by value");
+        let place = PlaceExpr::from(self.expr(written));
+        let is_whole = matches!(written.kind, ExprKind::Deref(_))
+            && (place.ty.element().is_some()
+                || place.ty.lane().is_some()
+                || self.is_plain_struct(&place.ty));
+        match self.borrow_place(mutability, place, span) {
+            // A dump writes a reference to the whole of a view so, and must keep it.
+            Expr { kind: Kind::Borrow(place), ty, span }
+                if is_whole && !self.program.is_supplied(self.env.item) =>
+            {
+                Expr::new(Kind::Reborrow(place), ty, span)
             }
-            _ => {}
+            view => view,
         }
+    }
 
-        let (name, is_reborrow) =
-            (self.root_name(&place), matches!(written.kind, ExprKind::Deref(_)));
+    fn is_plain_struct(&self, ty: &Ty) -> bool {
+        matches!(ty, Ty::Adt(_, _, arguments) if arguments.is_empty())
+            && self.program.layout(ty, Span::NONE).is_some_and(|layout| !layout.is_split)
+    }
+
+    pub(super) fn borrow_place(
+        &mut self,
+        mutability: Mutability,
+        place: PlaceExpr,
+        span: Span,
+    ) -> Expr {
+        let place = if mutability == Mutability::Mutable { self.changeable(place) } else { place };
+        let (name, is_view) = (self.root_name(&place), place.ty.target().is_some());
         let mut view = match place {
+            PlaceExpr { ty: Ty::Error | Ty::Never, .. } => return place.into(),
             // A buffer is always behind a reference, which serves again.
             PlaceExpr { root: Root::Target(buffer, _), ty: Ty::Buffer(..), .. } => *buffer,
-            // A dump writes a reference to the whole of a view so, and must keep it.
-            PlaceExpr { root: Root::Target(view, _), .. } if is_reborrow => {
-                let ty = view.ty.unsize_views();
-                Expr::new(Kind::Op(Op::Reference(Access::default()), vec![*view]), ty, span)
+            // What `&mut view` allows is that view's affair, so its variable need not be `mut`.
+            PlaceExpr { root: Root::Local(_), .. } if is_view && place.steps.is_empty() => {
+                let ty = Ty::Reference(Loan::written(mutability), place.ty.clone().into());
+                Expr::new(Kind::Borrow(place), ty, span)
             }
             _ => self.view_of(PlaceExpr { span, ..place }),
         };
+        if !self.is_within_limits(&view.ty, span) {
+            return Expr::error(span);
+        }
         if let Ty::Reference(loan, _) = &mut view.ty {
             // A mistake here is not reported again at each store through the view.
-            let demands_mutable = mutability == Mutability::Mutable;
-            let read_only =
-                (!demands_mutable).then_some(Cause { name, span, reason: Reason::Borrowed });
-            let own = self
-                .inference
-                .loans
-                .add(mutability, Facts { read_only, demands_mutable, ..Facts::default() });
+            let own = self.inference.loans.declared(
+                mutability,
+                Cause { name, span, reason: Reason::Borrowed },
+                None,
+            );
             self.inference.loans.flow(std::mem::replace(loan, own), own, span);
         }
         view
@@ -220,11 +307,15 @@ impl Checker<'_> {
 
     fn source_name(&self, view: &Expr) -> Name {
         match &view.kind {
-            Kind::Read(inner) | Kind::Borrow(inner) => self.root_name(inner),
+            Kind::Read(inner) | Kind::Borrow(inner) | Kind::Reborrow(inner) => {
+                self.root_name(inner)
+            }
             Kind::Slice(inner, ..) => self.source_name(inner),
-            Kind::Op(Op::View(_) | Op::Reference(_), operands) => self.source_name(&operands[0]),
+            Kind::Op(Op::View(_), operands) => self.source_name(&operands[0]),
             Kind::Table(table) => table.name.clone(),
-            Kind::Call(helper, _) => format!("{helper}(..)").into(),
+            &Kind::Call(callee, _) if let Some(callee) = &self.callees[callee] => {
+                format!("{}(..)", self.program.item(callee.def).name.text).into()
+            }
             _ => "(temporary)".into(),
         }
     }
@@ -232,13 +323,11 @@ impl Checker<'_> {
     /// The loan through which `place` is reached, which is new if it is in a variable.
     pub(super) fn loan_of(&mut self, place: &PlaceExpr) -> Loan {
         let (read_only, span, depth) = match &place.root {
-            Root::Target(view, _) => {
-                return view.ty.loans().next().unwrap_or(Loan::written(Mutability::Mutable));
-            }
+            Root::Target(view, _) => return self.loan_through(view),
             &Root::Local(local) => {
                 (self.immutability(local), self.locals[local].span, self.locals[local].depth)
             }
-            Root::Temporary(value) => (None, value.span, self.depth),
+            Root::Temporary(value) => (None, value.span, self.cursor.depth),
         };
         let owner = Some(Owner { name: self.root_name(place), span, depth });
         self.inference
@@ -246,115 +335,17 @@ impl Checker<'_> {
             .add(Mutability::Mutable, Facts { read_only, owner, ..Facts::default() })
     }
 
-    /// Why a local cannot be changed here.
-    fn immutability(&self, index: usize) -> Option<Cause> {
-        let local = &self.locals[index];
-        let reason = match local.kind {
-            LocalKind::Mutable | LocalKind::Deferred if index < self.parallel.outside => {
-                Reason::OutsideParallel
+    /// The loan of `view`. A `&mut` that is itself behind a `&` allows no more than that does.
+    fn loan_through(&self, view: &Expr) -> Loan {
+        let Ty::Reference(own, _) = view.ty else { return Loan::written(Mutability::Mutable) };
+        let is_read_only = |loan| self.inference.loans.frozen(loan).is_read_only();
+        match &view.kind {
+            Kind::Read(PlaceExpr { root: Root::Target(outer, _), steps, .. })
+                if steps.is_empty() && !is_read_only(own) =>
+            {
+                Some(self.loan_through(outer)).filter(|&outer| is_read_only(outer)).unwrap_or(own)
             }
-            LocalKind::Mutable => return None,
-            LocalKind::Deferred if !self.flow.may_have(index) => return None,
-            _ => Reason::Immutable,
-        };
-        Some(Cause { name: local.name.clone(), span: local.span, reason })
-    }
-
-    /// Notes that `place` is stored to.
-    pub(super) fn store_to(&mut self, place: &PlaceExpr) {
-        match &place.root {
-            _ if place.ty.is_error() => {}
-            Root::Temporary(_) => {
-                self.fail(
-                    place.span,
-                    "this cannot be assigned to",
-                    "assign to a `let mut`, an element or a field",
-                );
-            }
-            // The builder judges whether a whole variable is only reduced in a `#[parallel]` loop.
-            &Root::Local(local)
-                if self.locals[local].kind == LocalKind::Mutable
-                    && place.steps.iter().all(|step| matches!(step, Step::Part(_))) => {}
-            &Root::Local(local) => {
-                let found =
-                    self.immutability(local).map(|cause| cause.error(place.span, "assign to"));
-                found.into_iter().for_each(|found| self.errors.push(found));
-            }
-            Root::Target(..) => {
-                let loan = self.loan_of(place);
-                self.inference.loans.write(loan, place.span, "store to");
-            }
+            _ => own,
         }
-    }
-
-    pub(super) fn assign(&mut self, [left, right]: &[tree::Expr; 2], span: Span) -> Expr {
-        let (value, mut targets) = (self.value(right), Vec::new());
-        self.targets(left, &value.ty, value.value_span(), &mut targets);
-        Expr::new(Kind::Assign(targets, value.into()), Ty::unit(), span)
-    }
-
-    /// Adds the places in `left`, which are assigned the `ty` that is written at `from`.
-    fn targets(&mut self, left: &tree::Expr, ty: &Ty, from: Span, targets: &mut Vec<Target>) {
-        match &left.kind {
-            ExprKind::Hole => targets.push(Target::Ignore(ty.leaves().len())),
-            ExprKind::Tuple(parts) => {
-                for (part, ty) in parts.iter().zip(self.tuple_parts(ty, parts.len(), left.span)) {
-                    self.targets(part, &ty, from, targets);
-                }
-            }
-            _ => {
-                let place = self.whole_local(left, ty).unwrap_or_else(|| self.target(left));
-                if !self.fits(ty, &place.ty, from) {
-                    self.mismatch(from, ty, &place.ty);
-                }
-                targets.push(Target::Place(place));
-            }
-        }
-    }
-
-    fn target(&mut self, left: &tree::Expr) -> PlaceExpr {
-        let place = PlaceExpr::from(self.expr(left));
-        if let Ty::Slice(_) | Ty::Buffer(..) = place.ty {
-            let message = format!("`{}` cannot be assigned whole", self.show(&place.ty));
-            return self.fail(place.span, message, "assign its elements in a loop").into();
-        }
-        self.store_to(&place);
-        place
-    }
-
-    /// The variable that `left` names, which need not have had a value before this `ty`.
-    fn whole_local(&mut self, left: &tree::Expr, ty: &Ty) -> Option<PlaceExpr> {
-        let ExprKind::Path(tree::Path { segments, .. }) = &left.kind else { return None };
-        let [name] = &segments[..] else { return None };
-        let index = self.find_local(name).filter(|&at| self.locals[at].kind != LocalKind::Proxy)?;
-        if matches!(self.locals[index].ty, Ty::Never) && self.check_parts(ty, left.span) {
-            self.locals[index].ty = self.hold(&ty.unsize_views(), self.locals[index].depth);
-        }
-        let place = self.variable(index, left.span);
-        self.store_to(&place);
-        if self.locals[index].kind == LocalKind::Deferred && self.immutability(index).is_none() {
-            self.assignments.insert(index, left.span);
-        }
-        self.flow.assign(index);
-        Some(place)
-    }
-
-    pub(super) fn update(
-        &mut self,
-        op: BinaryOp,
-        [left, right]: &[tree::Expr; 2],
-        span: Span,
-    ) -> Expr {
-        let (value, place) = (self.operand(right), PlaceExpr::from(self.expr(left)));
-        if let Ty::Reference(..) = place.ty {
-            let message = format!("cannot apply `{op}=` to `{}`", self.show(&place.ty));
-            return self.fail(span, message, "reach the number with `*` or an index");
-        }
-        self.store_to(&place);
-        let ty = self.binary_type(op, &place.ty, &value, span);
-        if !self.inference.unify(&ty, &place.ty) {
-            self.mismatch(value.span, &ty, &place.ty);
-        }
-        Expr::new(Kind::Update(op, place, value.into()), Ty::unit(), span)
     }
 }

@@ -20,19 +20,19 @@ fn fragment(lane: Scalar) -> Ty {
     Ty::Fragment(Ty::from(lane).into())
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     /// `kc.subgroup_sum(x)` and its like.
     pub(super) fn exchange(
         &mut self,
         context: Expr,
         exchange: Exchange,
-        call: &mut Call,
+        call: &mut Call<'a>,
     ) -> Option<Expr> {
         let names = if exchange.names_a_lane() { &["value", "lane"][..] } else { &["value"] };
         self.takes(call, names.len(), &names.join(", ")).then_some(())?;
         let (operands, span) = (std::mem::take(&mut call.arguments), call.span);
         operands[1..].iter().for_each(|lane| self.expect(lane, &Ty::I32));
-        let ty = match &operands[0].ty {
+        let ty = match &self.known(&operands[0].ty, span) {
             _ if exchange == Exchange::Ballot => {
                 self.expect(&operands[0], &Ty::BOOL);
                 Scalar::U32.into()
@@ -51,9 +51,9 @@ impl Checker<'_> {
     }
 
     /// `Fragment<T>`.
-    pub(super) fn fragment_type(&mut self, generics: &[tree::Type], span: Span) -> Ty {
+    pub(super) fn fragment_type(&mut self, generics: &'a [tree::Type], span: Span) -> Ty {
         let lane = if let [lane] = generics { self.any_type(lane) } else { Ty::unit() };
-        match lane {
+        match self.known(&lane, span) {
             Ty::Error => Ty::Error,
             Ty::Scalar(lane) if is_lane(lane) => fragment(lane),
             _ => {
@@ -64,12 +64,12 @@ impl Checker<'_> {
     }
 
     /// `Fragment::load(..)`, `Fragment::<f16>::splat(x)` and their like.
-    pub(super) fn fragment_function(&mut self, call: &mut Call) -> Option<Expr> {
+    pub(super) fn fragment_function(&mut self, owner: &Ty, call: &mut Call<'a>) -> Option<Expr> {
         let (name, span) = (&*call.name.text, call.span);
         let generics = std::mem::take(&mut call.generics);
         let wanted = (!generics.is_empty()).then(|| self.fragment_type(generics, span));
         let made = match name {
-            _ if self.result.is_none() => {
+            _ if self.is_constant => {
                 self.fail(span, "a constant cannot make a fragment", "make it in the kernel")
             }
             "splat" => {
@@ -92,11 +92,11 @@ impl Checker<'_> {
                 self.fail(call.name.span, format!("`Fragment` has no function `{name}`"), help)
             }
         };
-        wanted.inspect(|wanted| self.expect(&made, wanted));
+        wanted.iter().chain([owner]).for_each(|wanted| self.expect(&made, wanted));
         Some(made)
     }
 
-    pub(super) fn fragment_method(&mut self, receiver: Expr, call: &mut Call) -> Option<Expr> {
+    pub(super) fn fragment_method(&mut self, receiver: Expr, call: &mut Call<'a>) -> Option<Expr> {
         let (name, span) = (&*call.name.text, call.span);
         let (factor, sum) = (fragment(Scalar::F16), fragment(Scalar::F32));
         match name {
@@ -114,7 +114,7 @@ impl Checker<'_> {
                     let message = "only a `Fragment<f32>` can be stored, and only as `f32`";
                     return Some(self.fail(span, message, help));
                 }
-                self.store_to(&corner.place);
+                let corner = Corner { place: self.store_to(corner.place), ..corner };
                 let store = Kind::StoreFragment(receiver.into(), corner.into());
                 Some(Expr::new(store, Ty::unit(), span))
             }
@@ -123,7 +123,7 @@ impl Checker<'_> {
     }
 
     /// Where the arguments of `call` say that a fragment lies, and the type of its lanes.
-    fn corner(&mut self, call: &mut Call, transposed: bool) -> Option<(Corner, Scalar)> {
+    fn corner(&mut self, call: &mut Call<'a>, transposed: bool) -> Option<(Corner, Scalar)> {
         if call.arguments.iter().any(|argument| argument.ty.is_error()) {
             return None;
         }
@@ -137,10 +137,10 @@ impl Checker<'_> {
 
         let layout = Layout { strided: stride.is_some(), transposed };
         let indices: Vec<_> = (place.steps.iter().rev())
-            .map_while(|step| if let Step::Index(index) = step { Some(index) } else { None })
+            .map_while(|step| if let Step::Index(index, _) = step { Some(&**index) } else { None })
             .collect();
         indices.iter().copied().chain(&stride).for_each(|number| self.expect(number, &Ty::I32));
-        let row = self.inference.resolve(&place.ty).and_then(|element| Layout::row(&element));
+        let row = self.ir_type(&place.ty).and_then(|element| Layout::row(&element));
         let Some((lane, _)) = row.filter(|_| indices.len() >= layout.axes()) else {
             self.refuse_corner(&place);
             return None;
@@ -149,7 +149,7 @@ impl Checker<'_> {
     }
 
     /// The first corner and any stride, from a view and two numbers.
-    fn corner_in_view(&mut self, call: &mut Call) -> Option<(PlaceExpr, Option<Expr>)> {
+    fn corner_in_view(&mut self, call: &mut Call<'a>) -> Option<(PlaceExpr, Option<Expr>)> {
         let [view, first, second] = self.arguments(call, ["view", "y or start", "x or stride"])?;
         let view = self.followed(view);
         let row = self.element(view, first, call.span);

@@ -1,195 +1,319 @@
-//! Resolves types as they are written, and holds all types to the limits.
+//! Resolves types as they are written.
+
+use std::rc::Rc;
 
 use trilby_ir::{Scalar, Span, Type};
 
+use super::generics::Omitted;
+use super::names::Use;
+use super::paths::Prefix;
+use super::traits::Bound;
 use super::{Checker, hints};
+use crate::kir::layout::Layout;
 use crate::kir::limits;
 use crate::kir::loans::Loan;
-use crate::kir::syntax::tree::{self, Ident, TypeKind};
+use crate::kir::resolve::{BUILT_IN, Def, Meaning, Namespace};
+use crate::kir::syntax::tree::{self, ExprKind, Ident, ItemKind, Path, TypeKind};
 use crate::kir::ty::Ty;
 
-/// The names of the buffers, by rank.
-const BUFFERS: [&str; 3] = ["Array", "Array2", "Array3"];
-const CONTEXT: &str = "KernelContext";
-pub(super) const FRAGMENT: &str = "Fragment";
-
-pub(super) fn is_built_in(name: &str) -> bool {
-    [CONTEXT, FRAGMENT].contains(&name)
-        || BUFFERS.contains(&name)
-        || Type::from_name(name).is_some()
-}
-
-impl Checker<'_> {
-    fn fail_type(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Ty {
+impl<'a> Checker<'a> {
+    pub(super) fn fail_type(
+        &mut self,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Ty {
         self.fail(span, message, help).ty
     }
 
     /// A type that a value can have.
-    pub(super) fn value_type(&mut self, written: &tree::Type) -> Ty {
+    pub(super) fn value_type(&mut self, written: &'a tree::Type) -> Ty {
         let ty = self.any_type(written);
-        if let Ty::Slice(_) | Ty::Buffer(..) = ty {
+        if self.inference.shallow(&ty).is_unsized() {
             let shown = self.show(&ty);
             let help = format!("write `&{shown}` to read it, or `&mut {shown}` to write it");
             return self.fail_type(written.span, format!("`{shown}` needs a reference"), help);
         }
-        self.check_parts(&ty, written.span);
         ty
     }
 
-    /// A type that `holder` can hold in memory.
-    pub(super) fn data_type(&mut self, written: &tree::Type, holder: &str) -> Ty {
+    /// The same, for a variable of the current function.
+    pub(super) fn stored_type(&mut self, written: &'a tree::Type) -> Ty {
+        let ty = self.value_type(written);
+        self.must_store(&ty, written.span)
+    }
+
+    /// `ty`, which must have a layout. It is an error if that is already known to be lacking.
+    pub(super) fn must_store(&mut self, ty: &Ty, span: Span) -> Ty {
+        if !self.is_within_limits(ty, span) {
+            return Ty::Error;
+        }
+        if !self.inference.variables(ty).is_empty() {
+            self.stored.push((ty.clone(), span));
+        } else if self.program.layout(&self.inference.frozen(ty), span).is_none() {
+            return self.tainted(span).ty;
+        }
+        ty.clone()
+    }
+
+    /// A type that is written outside any body, frozen.
+    pub(super) fn frozen_type(mut self, written: &'a tree::Type) -> Option<Ty> {
         let ty = self.any_type(written);
-        self.as_data(ty, holder, written.span)
+        self.finish_type(&ty, written.span)
     }
 
-    /// The same, for memory that is not the work-item's own.
-    pub(super) fn plain_type(&mut self, written: &tree::Type, holder: &str) -> Ty {
-        let ty = self.data_type(written, holder);
-        if !ty.holds_fragments() {
-            return ty;
-        }
-        let help = "only variables and their arrays can; `store` writes one out as numbers";
-        self.fail_type(written.span, format!("{holder} cannot hold a fragment"), help)
+    /// The same, for the argument of `param`.
+    pub(super) fn frozen_argument(
+        mut self,
+        param: &tree::GenericParam,
+        written: &'a tree::Type,
+    ) -> Option<Ty> {
+        let ty = self.argument(param, written);
+        self.finish_type(&ty, written.span)
     }
 
-    pub(super) fn as_data(&mut self, ty: Ty, holder: &str, span: Span) -> Ty {
-        if ty.is_data() || ty.is_error() {
-            return ty;
-        }
-        let message = format!("{holder} cannot hold `{}`", self.show(&ty));
-        self.fail_type(span, message, "it can hold scalars, vectors, structs and `[T; N]`")
+    fn finish_type(&mut self, ty: &Ty, span: Span) -> Option<Ty> {
+        self.conclude();
+        self.is_within_limits(ty, span);
+        self.is_sound().then(|| self.inference.frozen(ty))
+    }
+
+    /// The frozen type of a field, and its layout.
+    pub(super) fn field_layout(mut self, written: &'a tree::Type) -> Option<(Ty, Rc<Layout>)> {
+        let ty = self.value_type(written);
+        let ty = self.finish_type(&ty, written.span)?;
+        self.program.layout(&ty, written.span).map(|layout| (ty, layout))
     }
 
     /// Any type, which may be one that only stands behind a reference.
-    pub(super) fn any_type(&mut self, written: &tree::Type) -> Ty {
+    pub(super) fn any_type(&mut self, written: &'a tree::Type) -> Ty {
+        let ty =
+            self.nested(written.span, |checker| checker.read_type(written)).unwrap_or(Ty::Error);
+        // What holds an error is one, so that nothing follows from it.
+        let is_error = ty.is_error() || ty.children().any(Ty::is_error);
+        if is_error { self.tainted(written.span).ty } else { ty }
+    }
+
+    fn read_type(&mut self, written: &'a tree::Type) -> Ty {
         let span = written.span;
-        let ty = match &written.kind {
-            TypeKind::Named(name, generics) => self.named_type(name, generics, span),
+        match &written.kind {
+            TypeKind::Path(path) => self.path_type(path),
             TypeKind::Array(element, length) => {
-                let element = self.data_type(element, "an array");
-                let length = self.size(length, "an array's length");
-                length.map_or(Ty::Error, |length| self.array_of(element, length, span))
+                Ty::Array(self.any_type(element).into(), self.array_length(length).into())
             }
-            TypeKind::Slice(element) => match self.any_type(element) {
-                row @ Ty::Slice(_) => self.shallow(Ty::Slice(row.into()), span),
-                element => match self.as_data(element, "a view", span) {
-                    Ty::Error => Ty::Error,
-                    element => self.shallow(Ty::Slice(element.into()), span),
-                },
-            },
-            TypeKind::Reference(mutability, target) => match self.any_type(target) {
-                Ty::Error => Ty::Error,
-                target @ (Ty::Reference(..) | Ty::Tuple(_) | Ty::Context) => {
-                    let message = format!("there are no references to `{}`", self.show(&target));
-                    self.fail_type(span, message, "remove the `&`, and pass it by value")
-                }
-                target => Ty::Reference(Loan::written(*mutability), target.unsize().into()),
-            },
+            TypeKind::Slice(element) => Ty::Slice(self.any_type(element).into()),
+            TypeKind::Reference(mutability, target) => {
+                Ty::Reference(Loan::written(*mutability), self.any_type(target).into())
+            }
             TypeKind::Tuple(parts) => {
-                let parts = parts.iter().map(|part| self.value_type(part)).collect();
-                self.tuple_of(parts, span)
+                Ty::Tuple(parts.iter().map(|part| self.value_type(part)).collect())
             }
+            TypeKind::Constant(_) => {
+                self.fail_type(span, "expected a type, found a value", "write a type")
+            }
+            TypeKind::Inferred => self.unknown(span),
+            TypeKind::Never => Ty::Never,
             TypeKind::Error => Ty::Error,
+        }
+    }
+
+    /// The argument of the `const` parameter that `name` is, if it is one.
+    fn constant_parameter(&self, name: Option<&Ident>) -> Option<Ty> {
+        let (param, argument) = self.parameter(&name?.text)?;
+        param.constant.is_some().then_some(argument)
+    }
+
+    pub(super) fn array_length(&mut self, length: &'a tree::Expr) -> Ty {
+        if let ExprKind::Hole = length.kind {
+            return self.unknown(length.span);
+        }
+        self.constant_parameter(length.as_name()).unwrap_or_else(|| {
+            self.size(length, "an array's length")
+                .map_or(Ty::Error, |size| Ty::Constant(size.into()))
+        })
+    }
+
+    /// What is written for a `const` parameter.
+    pub(super) fn constant_argument(&mut self, written: &'a tree::Type) -> Ty {
+        let value = match &written.kind {
+            _ if let Some(argument) = self.constant_parameter(written.as_name()) => {
+                return argument;
+            }
+            TypeKind::Inferred => return self.unknown(written.span),
+            TypeKind::Constant(value) => self.generic_number(value),
+            TypeKind::Path(path) => self.named_number(path),
+            TypeKind::Error => None,
+            _ => {
+                return self.fail_type(
+                    written.span,
+                    "expected a constant, found a type",
+                    "write a number",
+                );
+            }
         };
-        self.is_tainted |= ty.is_error();
-        ty
+        value.map_or(Ty::Error, Ty::Constant)
     }
 
-    /// The type that `name` alone stands for.
-    pub(super) fn find_type(&self, name: &str) -> Option<Ty> {
-        let context = || (name == CONTEXT).then_some(Ty::Context);
-        let built_in = Type::from_name(name).map(|ty| Ty::from(&ty)).or_else(context);
-        built_in.or_else(|| self.globals.types.get(name).cloned())
+    pub(super) fn path_type(&mut self, path: &'a Path) -> Ty {
+        let name = &path.last().name;
+        match self.prefix(path, path.segments.len()) {
+            Some(Prefix::Type(ty)) => ty,
+            Some(Prefix::Scope(Meaning::Item(_)) | Prefix::Trait(..)) => {
+                let help =
+                    format!("take an `impl {}`, or a generic parameter with this bound", name.text);
+                self.fail_type(name.span, format!("`{}` is a trait, not a type", name.text), help)
+            }
+            Some(_) => {
+                self.fail_type(name.span, format!("`{}` is not a type", name.text), "write a type")
+            }
+            None => Ty::Error,
+        }
     }
 
-    pub(super) fn named_type(&mut self, name: &Ident, generics: &[tree::Type], span: Span) -> Ty {
-        let rank = BUFFERS.iter().position(|buffer| **buffer == *name.text);
-        match (rank, self.find_type(&name.text), generics) {
-            _ if &*name.text == FRAGMENT => self.fragment_type(generics, span),
-            (Some(rank), _, [element]) => self.buffer(rank as u8 + 1, element),
+    /// The type that `meaning` is, with the arguments in `segment`.
+    pub(super) fn meant_type(
+        &mut self,
+        meaning: &Meaning,
+        segment: Use<'a>,
+        omitted: Omitted,
+    ) -> Option<Ty> {
+        let (name, written) = (segment.name, segment.arguments);
+        let def = match meaning {
+            Meaning::BuiltIn(built_in) => {
+                return Some(self.built_in_type(built_in, segment, omitted));
+            }
+            &Meaning::Item(def) if !self.program.is_trait(def) => def,
+            _ => return None,
+        };
+        let (item, arguments) =
+            (self.program.item(def), self.instantiate(def, &[], name, written, omitted));
+        Some(match &item.kind {
+            ItemKind::Adt(_) => Ty::Adt(def, item.name.text.clone(), arguments),
+            ItemKind::Alias(_) if arguments.is_empty() => {
+                self.program.alias(def, name.span).unwrap_or(Ty::Error)
+            }
+            ItemKind::Alias(Some(aliased)) => {
+                let (key, program) = (
+                    (def, arguments.iter().map(|it| self.inference.frozen(it)).collect()),
+                    self.program,
+                );
+                let expand =
+                    || Some(self.within(def, &arguments, |checker| checker.any_type(aliased)));
+                let ty = program.enter(&key, name.span, expand);
+                ty.filter(|ty| self.is_within_limits(ty, name.span)).unwrap_or(Ty::Error)
+            }
+            _ => Ty::Error,
+        })
+    }
+
+    fn built_in_type(&mut self, built_in: &str, segment: Use<'a>, omitted: Omitted) -> Ty {
+        let Use { name, arguments } = segment;
+        let span = name.span;
+        match (Ty::named(built_in), BUILT_IN[..3].iter().position(|it| *it == built_in), arguments)
+        {
+            (Some(ty), _, []) => ty,
             (Some(_), ..) => {
+                self.fail_type(span, format!("`{}` is not generic", name.text), "remove the `<..>`")
+            }
+            (_, Some(rank), [element]) => Ty::Buffer(rank as u8 + 1, self.any_type(element).into()),
+            (_, Some(_), _) => {
                 let help = format!("write `{}<f32>`, for example", name.text);
                 self.fail_type(span, "a buffer takes the type of its elements", help)
             }
-            (_, Some(Ty::Error), _) => self.tainted(span).ty,
-            (_, Some(ty), []) => ty,
-            (_, Some(_), _) => {
-                self.fail_type(span, format!("`{}` is not generic", name.text), "remove the `<..>`")
-            }
-            (_, None, _) => self.unknown_type(name),
+            (_, _, []) if omitted == Omitted::Inferred => Ty::Fragment(self.unknown(span).into()),
+            _ => self.fragment_type(arguments, span),
         }
     }
 
-    fn unknown_type(&mut self, name: &Ident) -> Ty {
+    /// `owner::name`, where the segment before `name` is `before`.
+    pub(super) fn member_type(&mut self, owner: &Ty, before: Option<&Ident>, name: &Ident) -> Ty {
+        let program = self.program;
+        let has = |of: Def| program.member(of, Namespace::Type, &name.text).is_some();
+        let mut bound = None;
+        if let Some(before) = before {
+            // An `impl`'s own types need no search, so they can also be read while one is under way.
+            let own = program
+                .owner(self.env.item)
+                .filter(|&def| &*before.text == "Self" && !program.is_trait(def));
+            if let Some(member) =
+                own.and_then(|def| program.member(def, Namespace::Type, &name.text))
+                && let ItemKind::Alias(Some(written)) = &program.item(member).kind
+            {
+                let arguments = self.env.arguments[..own.map_or(0, |def| self.arity(def))].into();
+                return self.within(member, &arguments, |checker| checker.any_type(written));
+            }
+            let own = (&*before.text == "Self").then(|| self.own_trait()).flatten();
+            bound = own.and_then(|own| self.supertrait(own, &has)).or_else(|| {
+                self.assumption(&has, &mut |_, written| {
+                    (written.as_name()?.text == before.text).then(|| owner.clone())
+                })
+            });
+        }
+        match bound.or_else(|| self.trait_with_type(owner, name)) {
+            Some(bound) => self.project(bound, &name.text, name.span),
+            None if owner.is_error() => Ty::Error,
+            None => {
+                let message = format!("`{}` has no type `{}`", self.show(owner), name.text);
+                self.fail_type(name.span, message, "give it a bound whose trait declares one")
+            }
+        }
+    }
+
+    fn trait_with_type(&mut self, owner: &Ty, name: &Ident) -> Option<Bound> {
+        self.program.definitions.borrow_mut().library();
+        let members = self.program.declared(&name.text);
+        members.into_iter().find_map(|member| {
+            let of = self
+                .program
+                .owner(member)
+                .filter(|_| matches!(self.program.item(member).kind, ItemKind::Alias(_)))?;
+            let bound = Bound::new(of, self.fresh(of));
+            (self.inference.unify(&bound.arguments[0], owner) && self.may_hold(&bound))
+                .then_some(bound)
+        })
+    }
+
+    pub(super) fn refuse_type_name(&mut self, name: &Ident) {
         let text = &name.text;
         if let Some(help) = hints::for_type(text) {
-            self.errors.unsupported(name.span, &format!("type `{text}`"), help);
-            return Ty::Error;
+            return self.errors.unsupported(name.span, &format!("type `{text}`"), help);
         }
-        let help = self.nearest_type(text).unwrap_or("declare it with `struct` or `type`".into());
-        self.fail_type(name.span, format!("cannot find type `{text}`"), help)
+        let help = self.importable(Namespace::Type, text).or_else(|| self.nearest_type(text));
+        let help = help.unwrap_or(
+            "declare it with `struct`, `enum` or `type`, or import it with `use`".into(),
+        );
+        self.fail(name.span, format!("cannot find type `{text}`"), help);
     }
 
     /// A hint that names the type of which `name` is a misspelling.
     pub(super) fn nearest_type(&self, name: &str) -> Option<String> {
-        let fixed = Scalar::ALL.iter().map(|scalar| scalar.name()).chain(BUFFERS);
-        let names = (fixed.chain([CONTEXT, FRAGMENT]).map(String::from))
+        let is_type = |def| {
+            !matches!(self.program.item(def).kind, ItemKind::Function(_) | ItemKind::Constant(..))
+        };
+        let fixed =
+            Scalar::ALL.iter().map(|scalar| scalar.name()).chain(BUILT_IN).map(String::from);
+        let names = fixed
             .chain(Type::vectors().map(|vector| vector.to_string()))
-            .chain(self.globals.types.keys().map(|name| name.to_string()));
+            .chain(self.items_in_scope(is_type));
         self.errors.correct(name, names)
     }
 
-    fn buffer(&mut self, rank: u8, written: &tree::Type) -> Ty {
-        let element = self.any_type(written);
-        let help = match element {
-            Ty::Error => return Ty::Error,
-            Ty::Scalar(Scalar::Bool) => "use `u8`, or the `bit_view` of an integer buffer",
-            Ty::Scalar(_) | Ty::Vector(..) | Ty::Struct(_) => {
-                return Ty::Buffer(rank, element.into());
-            }
-            Ty::Array(..) => "use a buffer with one more axis, or put the array in a struct",
-            _ => "its elements are numbers, vectors or structs",
+    /// Reports a type that is too large to be copied by name.
+    pub(super) fn is_within_limits(&mut self, ty: &Ty, span: Span) -> bool {
+        // A flat tuple takes no more room than its text.
+        let most = limits::TYPE_PARTS.max(if let Ty::Tuple(parts) = ty { parts.len() } else { 0 });
+        let (message, help) = match self.inference.measure(ty, most) {
+            Some((_, depth)) if depth <= limits::TYPE_DEPTH => return true,
+            Some(_) => (
+                format!("this type nests deeper than the limit of {}", limits::TYPE_DEPTH),
+                "flatten it",
+            ),
+            None => (
+                format!("this type has more than the limit of {} parts", limits::TYPE_PARTS),
+                "use an array or a struct",
+            ),
         };
-        self.fail_type(
-            written.span,
-            format!("a buffer cannot hold `{}`", self.show(&element)),
-            help,
-        )
-    }
-
-    /// `[element; length]`, where `element` is data.
-    pub(super) fn array_of(&mut self, element: Ty, length: u32, span: Span) -> Ty {
-        if element.is_error() {
-            return Ty::Error;
-        }
-        self.shallow(Ty::Array(element.into(), length), span)
-    }
-
-    pub(super) fn tuple_of(&mut self, parts: Vec<Ty>, span: Span) -> Ty {
-        if let Some(part) = parts.iter().find(|part| matches!(part, Ty::Never | Ty::Error)) {
-            return part.clone();
-        }
-        let is_flat = parts.iter().all(|part| part.parts() == 0);
-        let ty = Ty::Tuple(parts.into());
-        if is_flat || self.check_parts(&ty, span) { self.shallow(ty, span) } else { Ty::Error }
-    }
-
-    /// Reports a tuple that is too large to be copied by name.
-    pub(super) fn check_parts(&mut self, ty: &Ty, span: Span) -> bool {
-        let fits = ty.parts() <= limits::TUPLE_PARTS;
-        if !fits {
-            let message =
-                format!("this tuple has more than the limit of {} parts", limits::TUPLE_PARTS);
-            self.fail(span, message, "use an array or a struct");
-        }
-        fits
-    }
-
-    fn shallow(&mut self, ty: Ty, span: Span) -> Ty {
-        if ty.depth() <= limits::TYPE_DEPTH {
-            return ty;
-        }
-        let message = format!("this type nests deeper than the limit of {}", limits::TYPE_DEPTH);
-        self.fail_type(span, message, "flatten it")
+        self.fail(span, message, help);
+        false
     }
 }

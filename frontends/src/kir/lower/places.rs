@@ -1,88 +1,275 @@
 //! Lowers variables, and the reading, assigning and borrowing of places.
 
+use std::rc::Rc;
+
 use trilby_ir::builder::{Place, Val};
-use trilby_ir::{BinaryOp, Scalar, Span, Type};
+use trilby_ir::{BinaryOp, Lens, Op, Scalar, Span, Type};
 
-use super::{Diverged, Lowered, Lowering, binary};
-use crate::kir::typed::{self, Binding, Corner, Expr, LocalKind, Root, Step, Target};
+use super::{Diverged, Lowered, Lowering, Part, binary, parts_of};
+use crate::kir::errors::is_written;
+use crate::kir::layout::Layout;
+use crate::kir::ty::Ty;
+use crate::kir::typed::{self, Corner, Expr, LocalKind, Root, Step};
 
-/// One IR value's worth of a place.
+/// An array behind a view is copied by a loop if it is longer than this.
+const UNROLLED_COPY: u32 = 16;
+
+/// One leaf of a place.
 #[derive(Clone)]
 pub(super) enum Slot<'b> {
-    Place(Place<'b>),
-    /// A view that is never reassigned. Out of a variable, it keeps the lengths of its arrays.
-    Fixed(Val<'b>),
+    /// A variable, or a field of one.
+    Variable(Place<'b>),
+    /// What a view or an index leads to.
+    Memory(Place<'b>),
+    /// A value that is never reassigned. A view here keeps the lengths of its arrays.
+    Fixed(Part<'b>),
+}
+
+impl<'b> Slot<'b> {
+    pub(super) fn value(value: Val<'b>) -> Slot<'b> {
+        Slot::Fixed(Part::Val(value))
+    }
+
+    /// A field or a lane of a place in memory.
+    fn member(&self, index: usize) -> Slot<'b> {
+        let member = |place: &Place<'b>| {
+            let ty = place.ty().unwrap_or(Type::I32);
+            place.field(ty.member_name(index as u32).unwrap_or_default())
+        };
+        match self {
+            Slot::Variable(place) => Slot::Variable(member(place)),
+            Slot::Memory(place) => Slot::Memory(member(place)),
+            Slot::Fixed(_) => unreachable!("a value has been given a variable"),
+        }
+    }
+
+    /// The leaves of a place in memory.
+    pub(super) fn split(self, layout: &Layout) -> Vec<Slot<'b>> {
+        if !layout.is_split {
+            return vec![self];
+        }
+        layout.members.iter().enumerate().flat_map(|(at, it)| self.member(at).split(it)).collect()
+    }
 }
 
 impl<'b> Lowering<'_, 'b> {
-    /// Declares the locals of `binding`. They take their values from `values` while those last.
-    pub(super) fn bind(&self, binding: &Binding, values: &mut impl Iterator<Item = Val<'b>>) {
-        let index = match binding {
-            Binding::Local(index) => *index,
-            Binding::Ignore(count) => return values.take(*count).for_each(drop),
-            Binding::Tuple(parts) => return parts.iter().for_each(|part| self.bind(part, values)),
-        };
-        let local = &self.body.locals[index];
-        let slot = |ty: Type| match values.next() {
-            Some(view) if !ty.is_data() && local.kind != LocalKind::Mutable => {
-                Slot::Fixed(view.named(&local.name))
-            }
-            value => {
-                let variable = self.at(local.span).declare(Some(&local.name), ty);
-                value.into_iter().for_each(|value| variable.set(value));
-                Slot::Place(variable)
-            }
-        };
-        let slots = self.body.inference.flatten(&local.ty).into_iter().map(slot).collect();
-        self.locals.borrow_mut().insert(index, slots);
+    /// Gives a local its slots, and perhaps its value.
+    pub(super) fn define(&self, index: usize, parts: Option<Vec<Part<'b>>>) -> Lowered<()> {
+        let local = &self.frame.body.locals[index];
+        let (span, is_mutable) = (local.span, local.kind == LocalKind::Mutable);
+        // The names of the library's variables would hide the user's in dumps.
+        let name = (is_written(span) || is_mutable).then_some(&*local.name);
+        let (mut parts, mut slots) = (parts.into_iter().flatten(), Vec::new());
+        for leaf in &self.layout(&local.ty, span)?.leaves {
+            slots.push(match (parts.next(), leaf) {
+                (Some(part), _) if !needs_variable(&part, is_mutable, name.is_some()) => {
+                    if let (Part::Val(view), Some(name)) = (&part, name) {
+                        view.named(name);
+                    }
+                    Slot::Fixed(part)
+                }
+                (part, Some(ty)) => {
+                    let variable = self.at(span).declare(name, ty.clone());
+                    self.materialised(part.into_iter().collect(), span)?
+                        .into_iter()
+                        .for_each(|it| variable.set(it));
+                    Slot::Variable(variable)
+                }
+                (_, None) => return Err(self.refuse_choice(span)),
+            });
+        }
+        self.frame.locals.borrow_mut().insert(index, slots);
+        Ok(())
     }
 
-    fn slots(&self, place: &typed::PlaceExpr) -> Lowered<Vec<Slot<'b>>> {
-        let mut slots = match &place.root {
-            Root::Local(index) => self.locals.borrow()[index].clone(),
-            Root::Target(view, lens) => vec![Slot::Place(self.value(view)?.through(*lens))],
-            Root::Temporary(value) => {
-                let hold = |part: Val<'b>| {
-                    if !part.ty().is_data() {
-                        return Slot::Fixed(part);
-                    }
-                    let variable = self.at(value.span).declare(None, part.ty());
-                    variable.set(part);
-                    Slot::Place(variable)
-                };
-                self.values(value)?.into_iter().map(hold).collect()
+    /// The IR values for `parts`.
+    pub(super) fn materialised(&self, parts: Vec<Part<'b>>, span: Span) -> Lowered<Vec<Val<'b>>> {
+        parts.iter().map(|part| self.materialise(part, span)).collect()
+    }
+
+    fn materialise(&self, part: &Part<'b>, span: Span) -> Lowered<Val<'b>> {
+        match part {
+            Part::Val(value) => Ok(*value),
+            Part::Lent(slot) => match &**slot {
+                Slot::Variable(place) if holds_data(place) => Ok(place.view()),
+                slot => self.leaf(slot, span),
+            },
+            Part::Closure(_) => Err(self.refuse_choice(span)),
+        }
+    }
+
+    /// The IR value that `slot` holds.
+    pub(super) fn leaf(&self, slot: &Slot<'b>, span: Span) -> Lowered<Val<'b>> {
+        match slot {
+            Slot::Variable(place) | Slot::Memory(place) => Ok(place.get()),
+            Slot::Fixed(part) => self.materialise(part, span),
+        }
+    }
+
+    /// The place of a slot that holds data. A value is put in a variable first.
+    pub(super) fn place(&self, slot: &Slot<'b>) -> Place<'b> {
+        match slot {
+            Slot::Variable(place) | Slot::Memory(place) => place.clone(),
+            Slot::Fixed(Part::Val(value)) => {
+                let variable = self.builder.declare(None, value.ty());
+                variable.set(*value);
+                variable
             }
+            Slot::Fixed(_) => unreachable!("only data has members"),
+        }
+    }
+
+    pub(super) fn slots(&self, place: &typed::PlaceExpr) -> Lowered<Vec<Slot<'b>>> {
+        let span = place.span;
+        let mut slots = match &place.root {
+            Root::Local(index) => self.frame.locals.borrow().get(index).cloned().ok_or(Diverged)?,
+            Root::Target(view, lens) => match self.frame.body.inference.shallow(&view.ty) {
+                Ty::Reference(_, target) => self.target(self.parts(view)?, &target, *lens, span)?,
+                _ => return Err(Diverged),
+            },
+            Root::Temporary(value) => self.parts(value)?.into_iter().map(Slot::Fixed).collect(),
         };
         for step in &place.steps {
-            match (step, &mut slots[..]) {
-                (Step::Part(range), _) => slots = slots[range.clone()].to_vec(),
-                (Step::Index(index), [Slot::Place(place)]) => *place = place.at(self.value(index)?),
-                (Step::Field(name), [Slot::Place(place)]) => *place = place.field(name),
-                _ => unreachable!("only data has members"),
-            }
+            self.at(span);
+            slots = match step {
+                Step::Index(index, ty) => self.element(&slots[0], self.value(index)?, ty, span)?,
+                Step::Field(ty, variant, field) => {
+                    self.field(&slots, ty, *variant, *field, span)?
+                }
+            };
         }
-        self.at(place.span);
+        self.at(span);
         Ok(slots)
     }
 
-    /// A place that holds data.
-    pub(super) fn single(&self, place: &typed::PlaceExpr) -> Lowered<Place<'b>> {
-        match self.slots(place)?.pop() {
-            Some(Slot::Place(place)) => Ok(place),
-            _ => Err(Diverged),
-        }
-    }
-
-    pub(super) fn read(&self, place: &typed::PlaceExpr) -> Lowered<Vec<Val<'b>>> {
-        let read = |slot| match slot {
-            Slot::Place(place) => place.get(),
-            Slot::Fixed(view) => view,
+    /// The `ty` that a reference with these `parts` refers to.
+    pub(super) fn target(
+        &self,
+        parts: Vec<Part<'b>>,
+        ty: &Ty,
+        lens: Lens,
+        span: Span,
+    ) -> Lowered<Vec<Slot<'b>>> {
+        let is_sequence = self.frame.body.inference.shallow(ty).is_unsized();
+        let layout = (!is_sequence).then(|| self.layout(ty, span)).transpose()?;
+        let is_viewed = |at: usize| {
+            layout.as_ref().is_none_or(|it| it.leaves[at].as_ref().is_some_and(Type::is_data))
         };
-        Ok(self.slots(place)?.into_iter().map(read).collect())
+        let slot = |(at, part)| match part {
+            Part::Lent(slot) => Rc::unwrap_or_clone(slot),
+            Part::Val(view) if is_viewed(at) => Slot::Memory(view.through(lens)),
+            part => Slot::Fixed(part),
+        };
+        Ok(parts.into_iter().enumerate().map(slot).collect())
     }
 
-    pub(super) fn borrow(&self, place: &typed::PlaceExpr) -> Lowered<Val<'b>> {
-        Ok(self.single(place)?.view())
+    /// An element, of type `ty`.
+    pub(super) fn element(
+        &self,
+        sequence: &Slot<'b>,
+        index: Val<'b>,
+        ty: &Ty,
+        span: Span,
+    ) -> Lowered<Vec<Slot<'b>>> {
+        Ok(Slot::Memory(self.place(sequence).at(index)).split(&*self.layout(ty, span)?))
+    }
+
+    /// A field of one variant of a `ty`, or a lane.
+    pub(super) fn field(
+        &self,
+        slots: &[Slot<'b>],
+        ty: &Ty,
+        variant: usize,
+        field: usize,
+        span: Span,
+    ) -> Lowered<Vec<Slot<'b>>> {
+        let layout = self.layout(ty, span)?;
+        let member = layout.variants.get(variant).map_or(field, |it| it.fields[field].1);
+        if layout.is_split {
+            return Ok(slots[layout.leaves_of(member)].into());
+        }
+        let slot = match &slots[0] {
+            value @ Slot::Fixed(_) => Slot::Variable(self.place(value)).member(member),
+            slot => slot.member(member),
+        };
+        Ok(layout.members.get(member).map_or(vec![slot.clone()], |it| slot.split(it)))
+    }
+
+    /// A place that has one leaf, and holds data.
+    pub(super) fn single(&self, place: &typed::PlaceExpr) -> Lowered<Place<'b>> {
+        self.slots(place)?.first().map(|slot| self.place(slot)).ok_or(Diverged)
+    }
+
+    pub(super) fn read(&self, slots: &[Slot<'b>], ty: &Ty, span: Span) -> Lowered<Vec<Part<'b>>> {
+        let read = |(at, slot): (usize, &Slot<'b>)| {
+            Ok(match slot {
+                Slot::Memory(place) if matches!(place.ty(), Some(Type::Slice(_))) => {
+                    let leaf = self.layout(ty, span)?.leaves[at].clone().ok_or(Diverged)?;
+                    Part::Val(self.load(place, &leaf))
+                }
+                Slot::Variable(place) | Slot::Memory(place) => Part::Val(place.get()),
+                Slot::Fixed(Part::Closure(closure)) => self.copy_closure(closure),
+                Slot::Fixed(part) => part.clone(),
+            })
+        };
+        slots.iter().enumerate().map(read).collect()
+    }
+
+    /// The `ty` in `place`. A view has forgotten the length of an array, and is read by elements.
+    pub(super) fn load(&self, place: &Place<'b>, ty: &Type) -> Val<'b> {
+        let (Some(Type::Slice(_)), &Type::Array(ref element, length)) = (place.ty(), ty) else {
+            return place.get();
+        };
+        if length <= UNROLLED_COPY {
+            let elements = (0..length as i32).map(|index| self.load(&place.at(index), element));
+            return self.builder.construct(ty.clone(), &elements.collect::<Vec<_>>());
+        }
+        let (builder, copy) = (self.builder, self.builder.declare(None, ty.clone()));
+        builder.for_(builder.range(0, length as i32), |at, _| {
+            copy.at(at).set(self.load(&place.at(at), element))
+        });
+        copy.get()
+    }
+
+    fn put(&self, place: &Place<'b>, value: Val<'b>) {
+        let (builder, Some(Type::Slice(_)), Type::Array(_, length)) =
+            (self.builder, place.ty(), value.ty())
+        else {
+            return place.set(value);
+        };
+        if length <= UNROLLED_COPY {
+            return (0..length).for_each(|at| {
+                self.put(&place.at(at as i32), builder.op(Op::Extract(at), &[value]))
+            });
+        }
+        let copy = self.place(&Slot::value(value));
+        builder.for_(builder.range(0, length as i32), |at, _| {
+            self.put(&place.at(at), copy.at(at).get())
+        });
+    }
+
+    /// The reference to `place` that `expr` gives.
+    pub(super) fn borrowed(&self, expr: &Expr, place: &typed::PlaceExpr) -> Lowered<Vec<Part<'b>>> {
+        let is_changed = matches!((&expr.ty, &place.root), (Ty::Reference(loan, _), Root::Temporary(_)) if !loan.is_read_only());
+        // The views in a nameless value may then be replaced too.
+        let slot = |slot| match slot {
+            Slot::Fixed(Part::Val(value)) if is_changed && value.ty() != Type::Context => {
+                Slot::Variable(self.place(&slot))
+            }
+            _ => slot,
+        };
+        Ok(self.borrow(self.slots(place)?.into_iter().map(slot).collect()))
+    }
+
+    pub(super) fn borrow(&self, slots: Vec<Slot<'b>>) -> Vec<Part<'b>> {
+        let borrow = |slot| match slot {
+            Slot::Memory(place) => Part::Val(place.view()),
+            Slot::Fixed(Part::Val(value)) if value.ty().is_data() => {
+                Part::Lent(Slot::Variable(self.place(&slot)).into())
+            }
+            _ => Part::Lent(slot.into()),
+        };
+        slots.into_iter().map(borrow).collect()
     }
 
     pub(super) fn proxy(&self, place: &typed::PlaceExpr, span: Span) -> Lowered<Val<'b>> {
@@ -102,9 +289,10 @@ impl<'b> Lowering<'_, 'b> {
     }
 
     pub(super) fn length(&self, place: &typed::PlaceExpr, span: Span) -> Lowered<Val<'b>> {
-        let lowered = self.single(place)?;
+        let slot = self.slots(place)?.pop().ok_or(Diverged)?;
+        let lowered = self.place(&slot);
         self.at(span);
-        let is_whole_view = matches!(place.root, Root::Target(..)) && place.steps.is_empty();
+        let is_whole_view = matches!(slot, Slot::Memory(_)) && place.steps.is_empty();
         Ok(match lowered.ty() {
             // Making a view of a variable would keep it in memory.
             Some(Type::Array(_, length)) if !is_whole_view => self.builder.value(length as i32),
@@ -131,20 +319,50 @@ impl<'b> Lowering<'_, 'b> {
         Ok(view.slice(start.unwrap_or(builder.value(0)), end))
     }
 
-    pub(super) fn assign(&self, targets: &[Target], value: &Expr) -> Lowered<()> {
-        let mut values = self.values(value)?.into_iter();
-        for target in targets {
-            let place = match target {
-                Target::Place(place) => place,
-                Target::Ignore(count) => {
-                    values.by_ref().take(*count).for_each(drop);
-                    continue;
-                }
+    pub(super) fn assign(&self, place: &typed::PlaceExpr, value: &Expr) -> Lowered<()> {
+        let parts = self.parts(value)?;
+        self.overwrite(place, &self.slots(place)?, parts, place.span)
+    }
+
+    pub(super) fn set(&self, place: &typed::PlaceExpr, value: &Expr, span: Span) -> Lowered<()> {
+        self.overwrite(place, &self.slots(place)?, self.parts(value)?, span)
+    }
+
+    fn overwrite(
+        &self,
+        place: &typed::PlaceExpr,
+        slots: &[Slot<'b>],
+        mut parts: Vec<Part<'b>>,
+        span: Span,
+    ) -> Lowered<()> {
+        self.at(span);
+        let is_variable = matches!(place.root, Root::Local(_)) && place.steps.is_empty();
+        if !is_variable && slots.len() > 1 {
+            parts = parts_of(
+                self.cleaned(&*self.layout(&place.ty, span)?, self.materialised(parts, span)?),
+            );
+        }
+        self.write(slots, parts, span)
+    }
+
+    pub(super) fn write(
+        &self,
+        slots: &[Slot<'b>],
+        parts: Vec<Part<'b>>,
+        span: Span,
+    ) -> Lowered<()> {
+        let is_new = |(slot, part): &(&Slot<'b>, Part<'b>)| !matches!((slot, part), (Slot::Fixed(Part::Closure(old)), Part::Closure(new)) if Rc::ptr_eq(old, new));
+        let (slots, parts): (Vec<_>, Vec<_>) = slots.iter().zip(parts).filter(is_new).unzip();
+        for (slot, value) in slots.into_iter().zip(self.materialised(parts, span)?) {
+            let (Slot::Variable(place) | Slot::Memory(place)) = slot else {
+                let help = "keep it in a `let mut`, and borrow that where it is changed";
+                return Err(self.fail(
+                    span,
+                    "this view cannot be replaced through a reference",
+                    help,
+                ));
             };
-            for (slot, value) in self.slots(place)?.into_iter().zip(&mut values) {
-                let Slot::Place(place) = slot else { unreachable!("the local is not `mut`") };
-                place.set(value);
-            }
+            self.put(place, value);
         }
         Ok(())
     }
@@ -160,6 +378,20 @@ impl<'b> Lowering<'_, 'b> {
         self.at(span);
         place.set(binary(op, place.get(), right));
         Ok(())
+    }
+}
+
+fn holds_data(variable: &Place) -> bool {
+    variable.ty().is_some_and(|ty| ty.is_data())
+}
+
+/// Whether a local keeps `part` in a variable, and not as it is.
+fn needs_variable(part: &Part, is_mutable: bool, is_named: bool) -> bool {
+    match part {
+        Part::Val(value) if value.ty().as_scalar().is_some() => is_named,
+        Part::Val(value) => is_mutable || value.ty().is_data(),
+        Part::Lent(slot) => is_mutable && matches!(&**slot, Slot::Variable(it) if holds_data(it)),
+        Part::Closure(_) => false,
     }
 }
 

@@ -3,18 +3,56 @@
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use trilby_ir::Span;
+use trilby_ir::{Scalar, Span};
 
+use super::Reader;
 use super::tree::KernelAttribute;
-use super::{Reader, locate};
-use crate::kir::errors::Errors;
 
-const IGNORED: &[&str] =
-    &["allow", "deny", "doc", "expect", "inline", "must_use", "rustfmt", "warn"];
+const IGNORED: &[&str] = &[
+    "allow",
+    "clippy",
+    "cold",
+    "default",
+    "deny",
+    "doc",
+    "expect",
+    "inline",
+    "must_use",
+    "non_exhaustive",
+    "path",
+    "rustfmt",
+    "warn",
+];
 
 /// Reports each attribute that is unknown or out of its place.
-pub(super) fn check(file: &syn::File, errors: &mut Errors) {
-    Attributes { errors }.visit_file(file);
+pub(super) fn check(file: &syn::File, reader: &Reader) {
+    if file.attrs.iter().any(allows_warnings) {
+        reader.errors.allow(reader.span(file.span()));
+    }
+    Attributes { reader, host: std::ptr::null() }.visit_file(file);
+}
+
+/// The attributes of an item that the language has.
+pub(super) fn of_item(item: &syn::Item) -> &[syn::Attribute] {
+    macro_rules! of {
+        ($($kind:ident)*) => { match item { $(syn::Item::$kind(it) => &it.attrs,)* _ => &[] } };
+    }
+    of!(Const Enum Fn Impl Mod Static Struct Trait Type Use)
+}
+
+/// Whether they are those of a unit test, which kernels do not see.
+pub(super) fn is_for_tests(attributes: &[syn::Attribute]) -> bool {
+    let is_test = |it: &syn::Attribute| it.parse_args::<syn::Ident>().is_ok_and(|it| it == "test");
+    attributes
+        .iter()
+        .any(|it| it.path().is_ident("test") || it.path().is_ident("cfg") && is_test(it))
+}
+
+/// The type in `#[repr(u8)]` and its like.
+pub(super) fn integer_repr(attribute: &syn::Attribute) -> Option<Scalar> {
+    let name =
+        attribute.parse_args::<syn::Ident>().ok().filter(|_| attribute.path().is_ident("repr"))?;
+    Scalar::from_name(&name.to_string().replace("size", "64")).filter(|ty| ty.is_int())
 }
 
 /// The attribute called `name`.
@@ -22,29 +60,40 @@ pub(super) fn find<'a>(attributes: &'a [syn::Attribute], name: &str) -> Option<&
     attributes.iter().map(|attribute| &attribute.meta).find(|meta| meta.path().is_ident(name))
 }
 
-/// The text of the doc comments among `attributes`.
-pub(super) fn docs(attributes: &[syn::Attribute]) -> String {
-    let line = |attribute: &syn::Attribute| match &attribute.meta.require_name_value().ok()?.value {
+/// The text of each `#[name = "text"]`.
+pub(super) fn texts(attributes: &[syn::Attribute], name: &str) -> impl Iterator<Item = String> {
+    let text = |attribute: &syn::Attribute| match &attribute.meta.require_name_value().ok()?.value {
         syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) => Some(text.value()),
         _ => None,
     };
-    let comments = attributes.iter().filter(|attribute| attribute.path().is_ident("doc"));
-    comments.filter_map(line).collect::<Vec<_>>().join("\n")
+    attributes.iter().filter(move |attribute| attribute.path().is_ident(name)).filter_map(text)
 }
 
-/// The paths in the `#[derive]`s among `attributes`. They are for the host's copy of a struct.
-pub(super) fn derives(attributes: &[syn::Attribute]) -> Vec<(String, Span)> {
-    let lists = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
-    let paths = lists.filter_map(|list| derived(list).ok()).flatten();
-    paths.map(|path| (path.span().source_text().unwrap_or_default(), locate(path.span()))).collect()
+/// The text of the doc comments among `attributes`.
+pub(super) fn docs(attributes: &[syn::Attribute]) -> String {
+    texts(attributes, "doc").collect::<Vec<_>>().join("\n")
+}
+
+/// Whether it is an `#[allow]` of a lint that the compiler's own warnings stand for.
+fn allows_warnings(attribute: &syn::Attribute) -> bool {
+    let is_ours = |lint: &syn::Path| {
+        let name = lint.get_ident().map(ToString::to_string).unwrap_or_default();
+        ["unused", "unreachable_code", "unreachable_patterns", "invalid_nan", "warnings"]
+            .iter()
+            .any(|it| name.starts_with(it))
+    };
+    attribute.path().is_ident("allow")
+        && derived(attribute).is_ok_and(|lints| lints.iter().any(is_ours))
 }
 
 fn derived(attribute: &syn::Attribute) -> syn::Result<Punctuated<syn::Path, syn::Token![,]>> {
     attribute.parse_args_with(Punctuated::parse_terminated)
 }
 
-struct Attributes<'e> {
-    errors: &'e mut Errors,
+struct Attributes<'r> {
+    reader: &'r Reader<'r>,
+    /// The `#[host]` of the latest item, if it may have one.
+    host: *const syn::Meta,
 }
 
 impl Attributes<'_> {
@@ -59,10 +108,32 @@ impl Attributes<'_> {
 impl<'a> Visit<'a> for Attributes<'_> {
     /// An item that the language lacks gets one error, whatever its attributes are.
     fn visit_item(&mut self, item: &'a syn::Item) {
-        use syn::Item::{Const, Fn, Struct, Type};
-        if matches!(item, Const(_) | Fn(_) | Struct(_) | Type(_)) {
-            visit::visit_item(self, item);
+        use syn::Item::{ExternCrate, ForeignMod, Macro, Union};
+        let is_refused = matches!(item, ExternCrate(_) | ForeignMod(_) | Macro(_) | Union(_));
+        if is_refused || is_for_tests(of_item(item)) {
+            return;
         }
+        let is_kernel = find(of_item(item), "kernel").is_some();
+        let may_be_rust = !is_kernel && !matches!(item, syn::Item::Mod(_) | syn::Item::Use(_));
+        self.host = find(of_item(item), "host")
+            .filter(|_| may_be_rust)
+            .map_or(std::ptr::null(), std::ptr::from_ref);
+        if of_item(item).iter().any(allows_warnings) {
+            self.reader.errors.allow(self.reader.span(item.span()));
+        }
+        visit::visit_item(self, item);
+    }
+
+    fn visit_impl_item_fn(&mut self, function: &'a syn::ImplItemFn) {
+        if !is_for_tests(&function.attrs) {
+            visit::visit_impl_item_fn(self, function);
+        }
+    }
+
+    fn visit_item_enum(&mut self, item: &'a syn::ItemEnum) {
+        let others = item.attrs.iter().filter(|attribute| integer_repr(attribute).is_none());
+        others.for_each(|attribute| self.visit_attribute(attribute));
+        item.variants.iter().for_each(|variant| self.visit_variant(variant));
     }
 
     fn visit_item_fn(&mut self, function: &'a syn::ItemFn) {
@@ -80,18 +151,29 @@ impl<'a> Visit<'a> for Attributes<'_> {
 
     fn visit_attribute(&mut self, attribute: &'a syn::Attribute) {
         let Some(first) = attribute.path().segments.first() else { return };
-        let name = first.ident.to_string();
+        let (name, errors) = (first.ident.to_string(), self.reader.errors);
         let (message, help) = match &*name {
             _ if IGNORED.contains(&&*name) => return,
+            "host" if std::ptr::eq(&attribute.meta, self.host) => return,
+            "host" => (
+                "`#[host]` cannot stand here".into(),
+                "put it on a helper, a type, a constant, a trait or a whole `impl`".into(),
+            ),
             "derive" if derived(attribute).is_ok() => return,
             "derive" => (
                 "`#[derive]` takes a list of names".into(),
                 "write `#[derive(Eq, Hash)]`, for example".into(),
             ),
             "repr" if attribute.parse_args::<syn::Ident>().is_ok_and(|repr| repr == "C") => return,
-            "repr" => {
-                ("the kernel language has no layout but `#[repr(C)]`".into(), "remove this".into())
-            }
+            "repr" => (
+                "the kernel language has no layout but `#[repr(C)]`, and an integer for an enum"
+                    .into(),
+                "remove this".into(),
+            ),
+            "cfg" => (
+                "the kernel language has no `#[cfg]` but `#[cfg(test)]` on an item".into(),
+                "test a `const`, which `--define` can override".into(),
+            ),
             "kernel" => ("`#[kernel]` is out of place".into(), "write it once, before `fn`".into()),
             "parallel" => (
                 "`#[parallel]` is out of place".into(),
@@ -99,14 +181,21 @@ impl<'a> Visit<'a> for Attributes<'_> {
             ),
             _ => (
                 format!("the kernel language has no attribute `{name}`"),
-                self.errors.suggest(&name, ["kernel", "parallel"]).unwrap_or("remove it".into()),
+                errors.suggest(&name, ["kernel", "parallel"]).unwrap_or("remove it".into()),
             ),
         };
-        self.errors.add(locate(attribute.span()), message, help);
+        errors.add(self.reader.span(attribute.span()), message, help);
     }
 }
 
 impl Reader<'_> {
+    /// The paths in the `#[derive]`s among `attributes`.
+    pub(super) fn derives(&self, attributes: &[syn::Attribute]) -> Vec<(String, Span)> {
+        let lists = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
+        let spans = lists.filter_map(|list| derived(list).ok()).flatten().map(|path| path.span());
+        spans.map(|span| (span.source_text().unwrap_or_default(), self.span(span))).collect()
+    }
+
     /// The options in `#[kernel(..)]`.
     pub(super) fn kernel_attribute(&mut self, meta: &syn::Meta) -> KernelAttribute {
         let mut options = KernelAttribute::default();

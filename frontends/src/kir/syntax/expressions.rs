@@ -1,12 +1,11 @@
 //! Reads expressions and statements. A span is made from those of the parts, which takes no walk.
 
 use syn::spanned::Spanned;
-use trilby_ir::{BinaryOp, CompareOp, Scalar, Span, UnaryOp};
+use trilby_ir::{BinaryOp, CompareOp, Mutability, Scalar, Span, UnaryOp};
 
 use super::items::mutability;
 use super::tree::{
-    Block, Expr, ExprKind, For, Ident, Method, Namespace, Number, Operator, Path, Pattern,
-    PatternKind, Range, Statement, Type, TypeKind,
+    Block, Closure, Expr, ExprKind, For, Ident, Let, Method, Number, Operator, Range, Statement,
 };
 use super::{Reader, attributes};
 
@@ -21,10 +20,8 @@ impl Reader<'_> {
             syn::Expr::Paren(inner) => {
                 (self.expr(&inner.expr).kind, self.span(inner.paren_token.span.join()))
             }
-            syn::Expr::Path(syn::ExprPath { qself: None, path, .. }) => {
-                let (path, span) = self.path(path, Namespace::Constant);
-                (ExprKind::Path(path), span)
-            }
+            syn::Expr::Path(path) => return self.path_expr(path),
+            syn::Expr::Closure(closure) if closure.asyncness.is_none() => self.closure(closure),
             syn::Expr::Infer(hole) => (ExprKind::Hole, self.span(hole.underscore_token.span)),
             syn::Expr::Unary(unary) => self.unary(unary),
             syn::Expr::Binary(binary) => self.binary(binary),
@@ -60,7 +57,7 @@ impl Reader<'_> {
             syn::Expr::Cast(cast) => {
                 let (value, ty) = (self.boxed(&cast.expr), self.ty(&cast.ty));
                 let span = value.span.to(ty.span);
-                (ExprKind::Cast(value, ty), span)
+                (ExprKind::Cast(value, ty.into()), span)
             }
             syn::Expr::Reference(borrow) => {
                 let place = self.boxed(&borrow.expr);
@@ -75,6 +72,16 @@ impl Reader<'_> {
             syn::Expr::Index(index) => {
                 let (pair, span) = self.pair(&index.expr, &index.index);
                 (ExprKind::Index(pair), span.to(self.span(index.bracket_token.span.join())))
+            }
+            syn::Expr::Let(test) => {
+                let (pattern, value) = (self.pattern(&test.pat), self.boxed(&test.expr));
+                let span = self.span(test.let_token.span).to(value.span);
+                (ExprKind::Let(pattern.into(), value), span)
+            }
+            syn::Expr::Try(test) => {
+                let value = self.boxed(&test.expr);
+                let span = value.span.to(self.span(test.question_token.span));
+                (ExprKind::Try(value), span)
             }
             syn::Expr::Tuple(tuple) => {
                 (ExprKind::Tuple(self.list(&tuple.elems)), self.span(tuple.paren_token.span.join()))
@@ -97,8 +104,12 @@ impl Reader<'_> {
             syn::Expr::Block(block) => {
                 let body = self.block(&block.block);
                 let span = body.span;
-                (ExprKind::Block(self.label(&block.label), body), span)
+                (ExprKind::Block(self.label(&block.label), body.into()), span)
             }
+            syn::Expr::Const(block) => (
+                ExprKind::Block(None, self.block(&block.block).into()),
+                self.span(block.const_token.span),
+            ),
             syn::Expr::If(branch) => self.branch(branch),
             syn::Expr::Match(choice) => {
                 let value = self.boxed(&choice.expr);
@@ -109,13 +120,13 @@ impl Reader<'_> {
                 )
             }
             syn::Expr::ForLoop(looped) => self.for_loop(looped),
-            syn::Expr::While(looped) if !matches!(*looped.cond, syn::Expr::Let(_)) => {
+            syn::Expr::While(looped) => {
                 let (condition, body) = (self.boxed(&looped.cond), self.block(&looped.body));
                 let span = self.span(looped.while_token.span).to(condition.span);
-                (ExprKind::Loop(self.label(&looped.label), Some(condition), body), span)
+                (ExprKind::Loop(self.label(&looped.label), Some(condition), body.into()), span)
             }
             syn::Expr::Loop(looped) => (
-                ExprKind::Loop(self.label(&looped.label), None, self.block(&looped.body)),
+                ExprKind::Loop(self.label(&looped.label), None, self.block(&looped.body).into()),
                 self.span(looped.loop_token.span),
             ),
             syn::Expr::Break(exit) => {
@@ -138,40 +149,32 @@ impl Reader<'_> {
     fn branch(&mut self, branch: &syn::ExprIf) -> Read {
         let condition = self.boxed(&branch.cond);
         let span = self.span(branch.if_token.span).to(condition.span);
-        if let syn::Expr::Let(_) = *branch.cond {
-            return (ExprKind::Error, span);
-        }
         let then = self.block(&branch.then_branch);
         let otherwise = branch.else_branch.as_ref().map(|(_, arm)| self.boxed(arm));
-        (ExprKind::If(condition, then, otherwise), span)
+        (ExprKind::If(condition, then.into(), otherwise), span)
     }
 
     fn for_loop(&mut self, looped: &syn::ExprForLoop) -> Read {
         let read = For {
             label: self.label(&looped.label),
             parallel: attributes::find(&looped.attrs, "parallel").is_some(),
-            counter: self.pattern(&looped.pat),
-            range: self.expr(&looped.expr),
+            pattern: self.pattern(&looped.pat),
+            source: self.expr(&looped.expr),
             body: self.block(&looped.body),
         };
-        let span = self.span(looped.for_token.span).to(read.range.span);
+        let span = self.span(looped.for_token.span).to(read.source.span);
         (ExprKind::For(read.into()), span)
     }
 
     fn refuse_expr(&mut self, expr: &syn::Expr) -> Span {
         const BLOCK: &str = "use a plain block";
         let (node, construct, help): (&dyn Spanned, _, _) = match expr {
-            syn::Expr::Closure(_) => (expr, "closures", "write a helper function"),
+            syn::Expr::Closure(_) => (expr, "`async` closures", "remove `async`"),
             syn::Expr::Async(block) => (&block.async_token, "`async` blocks", BLOCK),
-            syn::Expr::Const(block) => (&block.const_token, "`const` blocks", BLOCK),
             syn::Expr::TryBlock(block) => (&block.try_token, "`try` blocks", BLOCK),
             syn::Expr::Unsafe(block) => (&block.unsafe_token, "`unsafe` blocks", BLOCK),
             syn::Expr::Await(wait) => (&wait.await_token, "`.await`", "remove it"),
-            syn::Expr::Try(test) => (&test.question_token, "`?` operator", "use `if` and `return`"),
-            syn::Expr::Let(_) => (expr, "`if let`", "use `match`, or compare with `==`"),
-            syn::Expr::While(looped) => (&looped.cond, "`while let`", "test a `bool`"),
             syn::Expr::RawAddr(_) => (expr, "raw pointers", "borrow with `&` or `&mut`"),
-            syn::Expr::Path(_) => (expr, "qualified paths", "write `T::name`"),
             _ => (expr, "expressions of this form", "remove it"),
         };
         self.refuse(node, construct, help)
@@ -182,15 +185,11 @@ impl Reader<'_> {
         let span = self.span(literal.span());
         let span = minus.map_or(span, |minus| minus.to(span));
         let signed = |digits| format!("{}{digits}", if minus.is_some() { "-" } else { "" });
-        let suffix = Scalar::from_name(literal.suffix()).filter(|&ty| ty != Scalar::Bool);
-        let number = |number| ExprKind::Number(number, suffix);
+        let suffix = Some(literal.suffix()).filter(|suffix| !suffix.is_empty());
+        let is_float = suffix.and_then(Scalar::from_name).is_some_and(Scalar::is_float);
+        let number = |number| ExprKind::Number(number, suffix.map(Into::into));
         let kind = match literal {
-            _ if suffix.is_none() && !literal.suffix().is_empty() => {
-                let message = format!("there is no number type `{}`", literal.suffix());
-                self.errors.add(span, message, "use a suffix such as `u32` or `f64`, or none");
-                ExprKind::Error
-            }
-            syn::Lit::Int(int) if suffix.is_some_and(Scalar::is_float) => {
+            syn::Lit::Int(int) if is_float => {
                 number(Number::Float(signed(int.base10_digits()).into()))
             }
             // What is too large for this is too large for every type.
@@ -199,12 +198,19 @@ impl Reader<'_> {
             }
             syn::Lit::Float(float) => number(Number::Float(signed(float.base10_digits()).into())),
             syn::Lit::Byte(byte) => {
-                ExprKind::Number(Number::Int(byte.value().into()), Some(Scalar::U8))
+                ExprKind::Number(Number::Int(byte.value().into()), Some("u8".into()))
+            }
+            syn::Lit::ByteStr(bytes) => {
+                let number =
+                    |byte: u8| ExprKind::Number(Number::Int(byte.into()), Some("u8".into()));
+                let bytes = bytes.value().into_iter().map(|byte| Expr { kind: number(byte), span });
+                let array = Expr { kind: ExprKind::Array(bytes.collect()), span };
+                ExprKind::Borrow(Mutability::ReadOnly, array.into())
             }
             syn::Lit::Bool(truth) => ExprKind::Bool(truth.value),
             syn::Lit::Str(text) => ExprKind::Text(text.value().into()),
             _ => {
-                self.refuse(literal, "characters or strings", "use bytes, such as `b'a'`");
+                self.refuse(literal, "characters", "use bytes, such as `b'a'`");
                 ExprKind::Error
             }
         };
@@ -267,23 +273,38 @@ impl Reader<'_> {
         (kind, span)
     }
 
+    pub(super) fn path_expr(&mut self, path: &syn::ExprPath) -> Expr {
+        let path = self.path(path.qself.as_ref(), &path.path);
+        Expr { span: path.span, kind: ExprKind::Path(path) }
+    }
+
     fn call(&mut self, call: &syn::ExprCall) -> Read {
-        let syn::Expr::Path(syn::ExprPath { qself: None, path, .. }) = &*call.func else {
-            let help = "call a helper by its name; an operator or a `;` may be missing here";
-            return (ExprKind::Error, self.refuse(&call.func, "calls of values", help));
+        let callee = self.boxed(&call.func);
+        let span = callee.span.to(self.span(call.paren_token.span.join()));
+        (ExprKind::Call(callee, self.list(&call.args)), span)
+    }
+
+    fn closure(&mut self, closure: &syn::ExprClosure) -> Read {
+        let earlier = self.mentions.len();
+        let read = Closure {
+            is_move: closure.capture.is_some(),
+            params: closure.inputs.iter().map(|param| self.typed_pattern(param)).collect(),
+            result: self.result(&closure.output),
+            body: self.expr(&closure.body),
+            mentions: self.mentions[earlier..].into(),
         };
-        let (path, span) = self.path(path, Namespace::Function);
-        // The name may be an alias of a vector type.
-        self.uses.push((Namespace::Type, path.segments[0].clone()));
-        let span = span.to(self.span(call.paren_token.span.join()));
-        (ExprKind::Call(path, self.list(&call.args)), span)
+        let span = self.span(closure.inputs_begin.span).to(self.span(closure.inputs_end.span));
+        (ExprKind::Closure(read.into()), span)
     }
 
     fn method(&mut self, call: &syn::ExprMethodCall) -> Read {
         let method = Method {
             receiver: self.expr(&call.receiver),
             name: self.ident(&call.method),
-            generics: call.turbofish.as_ref().map_or(Vec::new(), |list| self.generics(list)),
+            generics: call
+                .turbofish
+                .as_ref()
+                .map_or(Vec::new(), |list| self.generic_arguments(list).0),
             arguments: self.list(&call.args),
         };
         let span = method.receiver.span.to(self.span(call.paren_token.span.join()));
@@ -291,52 +312,21 @@ impl Reader<'_> {
     }
 
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Read {
-        let Some(name) = literal.path.get_ident() else {
-            let help = "write the struct's name alone";
-            return (ExprKind::Error, self.refuse(&literal.path, "paths to types", help));
-        };
-        let name = self.ident(name);
-        self.uses.push((Namespace::Type, name.clone()));
-        let span = name.span.to(self.span(literal.brace_token.span.join()));
+        let path = self.path(literal.qself.as_ref(), &literal.path);
+        let span = path.span.to(self.span(literal.brace_token.span.join()));
         let field = |field: &syn::FieldValue| (self.member(&field.member), self.expr(&field.expr));
         let fields = literal.fields.iter().map(field).collect();
-        (ExprKind::Struct(name, fields, literal.rest.as_ref().map(|rest| self.boxed(rest))), span)
+        (
+            ExprKind::Struct(
+                path.into(),
+                fields,
+                literal.rest.as_ref().map(|rest| self.boxed(rest)),
+            ),
+            span,
+        )
     }
 
-    /// A path, which stands for an item in `namespace` if it is one name.
-    pub(super) fn path(&mut self, path: &syn::Path, namespace: Namespace) -> (Path, Span) {
-        let mut read = Path { segments: Vec::new(), generics: Vec::new() };
-        let mut end = Span::NONE;
-        for segment in &path.segments {
-            read.segments.push(self.ident(&segment.ident));
-            end = self.span(segment.ident.span());
-            match &segment.arguments {
-                syn::PathArguments::None => {}
-                syn::PathArguments::AngleBracketed(list) => {
-                    read.generics.extend(self.generics(list));
-                    end = self.span(list.gt_token.span);
-                }
-                other => _ = self.refuse(other, "function types", "call the helper by its name"),
-            }
-        }
-        let first = read.segments[0].clone();
-        let span = first.span.to(end);
-        self.uses.push((if read.segments.len() == 1 { namespace } else { Namespace::Type }, first));
-        (read, span)
-    }
-
-    fn generics(&mut self, list: &syn::AngleBracketedGenericArguments) -> Vec<Type> {
-        let read = |argument: &syn::GenericArgument| match argument {
-            syn::GenericArgument::Type(ty) => self.ty(ty),
-            _ => {
-                let span = self.refuse(argument, "generic arguments but types", "write a type");
-                Type { kind: TypeKind::Error, span }
-            }
-        };
-        list.args.iter().map(read).collect()
-    }
-
-    fn member(&self, member: &syn::Member) -> Ident {
+    pub(super) fn member(&self, member: &syn::Member) -> Ident {
         match member {
             syn::Member::Named(name) => self.ident(name),
             syn::Member::Unnamed(part) => {
@@ -355,42 +345,42 @@ impl Reader<'_> {
     }
 
     pub(super) fn block(&mut self, block: &syn::Block) -> Block {
-        let mut statements: Vec<_> = block.stmts.iter().map(|at| self.statement(at)).collect();
+        let items = block.stmts.iter().filter_map(|statement| match statement {
+            syn::Stmt::Item(item) => Some(item),
+            _ => None,
+        });
+        let items: Vec<_> = items.collect();
+        let (outer, has_items) = (self.module, !items.is_empty() && self.fixed.is_none());
+        let scope = has_items.then(|| self.add_module(None));
+        if let Some(scope) = scope {
+            self.fill_module(scope, items);
+            self.module = scope;
+        }
+        let mut statements: Vec<_> =
+            block.stmts.iter().filter_map(|at| self.statement(at)).collect();
+        self.module = outer;
         let tail = match statements.pop_if(|last| matches!(last, Statement::Braced(_))) {
             Some(Statement::Braced(tail)) => Some(tail.into()),
             _ => None,
         };
-        Block { statements, tail, span: self.span(block.brace_token.span.join()) }
+        Block { scope, statements, tail, span: self.span(block.brace_token.span.join()) }
     }
 
-    fn statement(&mut self, statement: &syn::Stmt) -> Statement {
-        match statement {
-            syn::Stmt::Local(local) => self.local(local),
+    fn statement(&mut self, statement: &syn::Stmt) -> Option<Statement> {
+        Some(match statement {
+            syn::Stmt::Local(local) => {
+                let ((pattern, ty), init) = (self.typed_pattern(&local.pat), local.init.as_ref());
+                let value = init.map(|init| self.expr(&init.expr));
+                let otherwise = init.and_then(|init| Some(self.expr(&init.diverge.as_ref()?.1)));
+                Statement::Let(Let { pattern, ty, value, otherwise }.into())
+            }
             syn::Stmt::Expr(expr, Some(_)) => Statement::Dropped(self.expr(expr)),
             syn::Stmt::Expr(expr, None) => Statement::Braced(self.expr(expr)),
-            syn::Stmt::Macro(call) => Statement::Dropped(self.invocation(&call.mac)),
-            syn::Stmt::Item(item) => {
-                let help = "move it to the top level of the file";
-                let span = self.refuse(item, "items inside functions", help);
-                let names = match item {
-                    syn::Item::Const(item) => vec![self.ident(&item.ident).text],
-                    syn::Item::Fn(item) => vec![self.ident(&item.sig.ident).text],
-                    _ => Vec::new(),
-                };
-                let value = Expr { kind: ExprKind::Error, span };
-                Statement::Let(Pattern { kind: PatternKind::Error(names), span }, None, Some(value))
+            syn::Stmt::Macro(call) if call.semi_token.is_none() => {
+                Statement::Braced(self.invocation(&call.mac))
             }
-        }
-    }
-
-    fn local(&mut self, local: &syn::Local) -> Statement {
-        let (pattern, ty) = match &local.pat {
-            syn::Pat::Type(typed) => (self.pattern(&typed.pat), Some(self.ty(&typed.ty))),
-            pattern => (self.pattern(pattern), None),
-        };
-        if let Some((keyword, _)) = local.init.as_ref().and_then(|init| init.diverge.as_ref()) {
-            self.refuse(keyword, "`let else`", "use `if`");
-        }
-        Statement::Let(pattern, ty, local.init.as_ref().map(|init| self.expr(&init.expr)))
+            syn::Stmt::Macro(call) => Statement::Dropped(self.invocation(&call.mac)),
+            syn::Stmt::Item(_) => return None,
+        })
     }
 }

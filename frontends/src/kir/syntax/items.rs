@@ -1,118 +1,308 @@
-//! Reads items and types.
+//! Reads items.
+
+use std::mem::{replace, take};
 
 use syn::spanned::Spanned;
-use trilby_ir::Mutability;
+use trilby_ir::{Mutability, Span};
 
-use super::tree::{Field, Function, Item, ItemKind, Namespace, Type, TypeKind};
-use super::{Reader, attributes};
+use super::files::Request;
+use super::tree::{
+    Adt, Binder, Field, Function, Generics, Ident, Impl, Item, ItemKind, Pattern, PatternKind,
+    Style, Type, TypeKind, Variant,
+};
+use super::{ImplTrait, Reader, attributes};
 
 pub(super) fn mutability<T>(keyword: &Option<T>) -> Mutability {
     if keyword.is_some() { Mutability::Mutable } else { Mutability::ReadOnly }
 }
 
+const PUBLIC: bool = true;
+
+fn is_public(visibility: &syn::Visibility) -> bool {
+    !matches!(visibility, syn::Visibility::Inherited)
+}
+
 impl Reader<'_> {
     /// The items that `item` declares.
     pub(super) fn item(&mut self, item: &syn::Item) -> Vec<Item> {
-        let (name, attributes, kind) = match item {
-            syn::Item::Fn(item) => (&item.sig.ident, &item.attrs, self.function(item)),
-            syn::Item::Struct(item) => (&item.ident, &item.attrs, self.structure(item)),
-            syn::Item::Const(item) => {
-                let is_plain = self.is_plain(&item.generics);
-                let read = || ItemKind::Constant(self.ty(&item.ty), self.expr(&item.expr));
-                (&item.ident, &item.attrs, is_plain.then(read))
-            }
-            syn::Item::Type(item) => {
-                let is_plain = self.is_plain(&item.generics);
-                (&item.ident, &item.attrs, is_plain.then(|| ItemKind::Alias(self.ty(&item.ty))))
-            }
-            _ => {
-                let names = self.refuse_item(item).into_iter();
-                return names.map(|name| self.named(name, &[], None)).collect();
-            }
+        let attributes = attributes::of_item(item);
+        let mut items = match attributes::is_for_tests(attributes) {
+            true => vec![Item::plain(Ident { text: "_".into(), span: Span::NONE }, ItemKind::Test)],
+            false => self.read_item(item),
         };
-        vec![self.named(name, attributes, kind)]
+        let is_on_host = |first: &&mut Item| {
+            attributes::find(attributes, "host").is_some() || matches!(first.kind, ItemKind::Test)
+        };
+        if let Some(first) = items.first_mut().filter(is_on_host) {
+            first.on_host = Some(self.span(item.span()));
+        }
+        items
     }
 
-    /// The item that has just been read, or refused.
+    fn read_item(&mut self, item: &syn::Item) -> Vec<Item> {
+        let (name, visibility, generics, kind) = match item {
+            syn::Item::Fn(it) => {
+                let read = self.function(&it.sig, Some(&it.block), &it.attrs, is_public(&it.vis));
+                return vec![read];
+            }
+            syn::Item::Use(it) => return self.imports(&it.tree, &[], is_public(&it.vis)),
+            syn::Item::Impl(it) => return vec![self.implementation(it, false)],
+            syn::Item::Struct(it) => {
+                let variants = vec![self.variant(&it.ident, &it.fields)];
+                let adt = Adt { is_enum: false, repr: None, variants };
+                (&it.ident, &it.vis, Some(&it.generics), ItemKind::Adt(adt))
+            }
+            syn::Item::Enum(it) => (&it.ident, &it.vis, Some(&it.generics), self.enumeration(it)),
+            syn::Item::Const(it) => {
+                (&it.ident, &it.vis, None, self.constant(&it.ty, Some(&it.expr)))
+            }
+            syn::Item::Static(it) if matches!(it.mutability, syn::StaticMutability::None) => {
+                (&it.ident, &it.vis, None, self.constant(&it.ty, Some(&it.expr)))
+            }
+            syn::Item::Type(it) => {
+                (&it.ident, &it.vis, Some(&it.generics), ItemKind::Alias(Some(self.ty(&it.ty))))
+            }
+            syn::Item::Trait(it) => {
+                let items = it.items.iter().filter_map(|item| self.trait_item(item)).collect();
+                (&it.ident, &it.vis, Some(&it.generics), ItemKind::Trait(items))
+            }
+            syn::Item::Mod(it) => (&it.ident, &it.vis, None, self.module(it)),
+            _ => {
+                let name = self.refuse_item(item).map(|name| self.ident(name));
+                return name.map(|name| Item::plain(name, ItemKind::Error)).into_iter().collect();
+            }
+        };
+        let mut generics = generics.map(|it| self.generics(it)).unwrap_or_default();
+        if let syn::Item::Trait(it) = item {
+            let own = Ident { text: "Self".into(), span: self.span(name.span()) };
+            generics.bounds.push((own.into(), self.bounds(&it.supertraits)));
+        }
+        let read =
+            self.named(name, attributes::of_item(item), is_public(visibility), generics, kind);
+        let derived = self.derived(item, &read);
+        [read].into_iter().chain(derived).collect()
+    }
+
+    /// The item that has just been read.
     fn named(
         &mut self,
         name: &syn::Ident,
         attributes: &[syn::Attribute],
-        kind: Option<ItemKind>,
+        is_public: bool,
+        generics: Generics,
+        kind: ItemKind,
     ) -> Item {
-        Item {
-            name: self.ident(name),
-            kind: kind.unwrap_or(ItemKind::Error),
-            docs: attributes::docs(attributes),
-            derives: attributes::derives(attributes),
-            uses: std::mem::take(&mut self.uses),
-        }
+        let (docs, derives) = (attributes::docs(attributes), self.derives(attributes));
+        let (name, mentions) = (self.ident(name), take(&mut self.mentions));
+        Item { name, is_public, generics, kind, docs, derives, mentions, on_host: None }
     }
 
-    /// Reports an item outside the language, and gives the names that it declares.
-    fn refuse_item<'i>(&mut self, item: &'i syn::Item) -> Vec<&'i syn::Ident> {
-        const HELPERS: &str = "write helper functions";
-        const ONE_FILE: &str = "put all items in one file, and write paths such as \
-                                `std::f32::consts::PI` in full";
-        let (keyword, names, construct, help): (&dyn Spanned, _, _, _) = match item {
-            syn::Item::Enum(item) => {
-                (&item.enum_token, vec![&item.ident], "enums", "use integer constants")
-            }
+    /// Reports an item outside the language, and gives the name that it declares.
+    fn refuse_item<'i>(&mut self, item: &'i syn::Item) -> Option<&'i syn::Ident> {
+        let (keyword, name, construct, help): (&dyn Spanned, _, _, _) = match item {
             syn::Item::Static(item) => {
-                (&item.static_token, vec![&item.ident], "`static` items", "use `const`")
+                (&item.static_token, Some(&item.ident), "`static mut`", "keep it in a buffer")
             }
             syn::Item::Union(item) => {
-                (&item.union_token, vec![&item.ident], "unions", "use `to_bits` and `from_bits`")
+                (&item.union_token, Some(&item.ident), "unions", "use an enum, or `to_bits`")
             }
-            syn::Item::Trait(item) => (&item.trait_token, vec![&item.ident], "traits", HELPERS),
-            syn::Item::Impl(item) => (&item.impl_token, vec![], "`impl` blocks", HELPERS),
-            syn::Item::Macro(item) => (&item.mac.path, vec![], "macros as items", HELPERS),
-            syn::Item::Mod(item) => (&item.mod_token, vec![&item.ident], "modules", ONE_FILE),
-            syn::Item::Use(item) => {
-                (&item.use_token, imported(&item.tree), "`use` declarations", ONE_FILE)
+            syn::Item::Macro(item) => {
+                (&item.mac.path, None, "macros as items", "write a generic function or `impl`")
             }
             syn::Item::ExternCrate(_) | syn::Item::ForeignMod(_) => {
-                (item, vec![], "`extern` items", ONE_FILE)
+                (item, None, "`extern` items", "share kernel code with `mod` and `use`")
             }
-            _ => (item, vec![], "items of this form", "use `fn`, `struct`, `const` or `type`"),
+            _ => (item, None, "items of this form", "write it as stable Rust does"),
         };
         self.refuse(keyword, construct, help);
-        names
+        name
     }
 
-    /// Reports generics. Lifetimes are let through, and mean nothing.
-    fn is_plain(&mut self, generics: &syn::Generics) -> bool {
-        let plain = generics.lifetimes().count() == generics.params.len();
-        if !plain {
-            let help = "declare a `type` or a `const`, which `--define` can override";
-            self.refuse(generics, "generics", help);
-        } else if let Some(clause) = &generics.where_clause {
-            self.refuse(clause, "`where` clauses", "remove it");
-        }
-        plain
+    fn constant(&mut self, ty: &syn::Type, value: Option<&syn::Expr>) -> ItemKind {
+        ItemKind::Constant(self.ty(ty), value.map(|value| self.expr(value)))
     }
 
-    fn structure(&mut self, item: &syn::ItemStruct) -> Option<ItemKind> {
-        if !self.is_plain(&item.generics) {
-            return None;
-        }
-        if !matches!(&item.fields, syn::Fields::Named(fields) if !fields.named.is_empty()) {
-            let help = "name each field: `struct Pair { a: f32, b: f32 }`";
-            self.refuse(&item.ident, "tuple structs or empty structs", help);
-            return None;
-        }
-        let field = |field: &syn::Field| {
-            if let Some((_, value)) = &field.default {
-                self.refuse(value, "default values for fields", "give it where the struct is made");
+    fn module(&mut self, item: &syn::ItemMod) -> ItemKind {
+        let name = self.ident(&item.ident);
+        let module = self.add_module(Some(name.text.clone()));
+        match &item.content {
+            Some((_, items)) => self.fill_module(module, items),
+            None => {
+                let path = attributes::texts(&item.attrs, "path").next();
+                self.requests.push(Request::Child(module, name, path));
             }
-            let docs = attributes::docs(&field.attrs);
-            Some(Field { name: self.ident(field.ident.as_ref()?), ty: self.ty(&field.ty), docs })
-        };
-        Some(ItemKind::Struct(item.fields.iter().filter_map(field).collect()))
+        }
+        ItemKind::Module(module)
     }
 
-    fn function(&mut self, item: &syn::ItemFn) -> Option<ItemKind> {
-        let signature = &item.sig;
+    /// One item for each leaf of `tree`, which follows `prefix`.
+    fn imports(&mut self, tree: &syn::UseTree, prefix: &[Ident], is_public: bool) -> Vec<Item> {
+        let extended = |reader: &Self, name: &syn::Ident| {
+            let is_own = name == "self" && !prefix.is_empty();
+            prefix.iter().cloned().chain((!is_own).then(|| reader.ident(name))).collect::<Vec<_>>()
+        };
+        let (path, name) = match tree {
+            syn::UseTree::Path(it) => {
+                return self.imports(&it.tree, &extended(self, &it.ident), is_public);
+            }
+            syn::UseTree::Group(it) => {
+                return it
+                    .items
+                    .iter()
+                    .flat_map(|it| self.imports(it, prefix, is_public))
+                    .collect();
+            }
+            syn::UseTree::Glob(it) => {
+                self.note_path(prefix);
+                let name = Ident { text: "*".into(), span: self.span(it.star_token.span) };
+                return vec![Item {
+                    is_public,
+                    ..Item::plain(name, ItemKind::Glob(prefix.into()))
+                }];
+            }
+            syn::UseTree::Name(it) => (extended(self, &it.ident), None),
+            syn::UseTree::Rename(it) => (extended(self, &it.ident), Some(self.ident(&it.rename))),
+        };
+        self.note_path(&path);
+        let name = name.unwrap_or_else(|| path[path.len() - 1].clone());
+        vec![Item { is_public, ..Item::plain(name, ItemKind::Use(path)) }]
+    }
+
+    fn enumeration(&mut self, item: &syn::ItemEnum) -> ItemKind {
+        let variant = |it: &syn::Variant| Variant {
+            discriminant: it.discriminant.as_ref().map(|(_, value)| self.expr(value)),
+            is_default: attributes::find(&it.attrs, "default").is_some(),
+            docs: attributes::docs(&it.attrs),
+            ..self.variant(&it.ident, &it.fields)
+        };
+        let variants = item.variants.iter().map(variant).collect();
+        let repr = item.attrs.iter().find_map(attributes::integer_repr);
+        ItemKind::Adt(Adt { is_enum: true, repr, variants })
+    }
+
+    fn variant(&mut self, name: &syn::Ident, fields: &syn::Fields) -> Variant {
+        let style = match fields {
+            syn::Fields::Named(_) => Style::Named,
+            syn::Fields::Unnamed(_) => Style::Numbered,
+            syn::Fields::Unit => Style::Unit,
+        };
+        let field = |(number, field): (usize, &syn::Field)| {
+            if let Some((_, value)) = &field.default {
+                self.refuse(value, "default values for fields", "implement `Default`");
+            }
+            let ty = self.ty(&field.ty);
+            let numbered = || Ident { text: number.to_string().into(), span: ty.span };
+            let name = field.ident.as_ref().map_or_else(numbered, |name| self.ident(name));
+            Field { name, ty, docs: attributes::docs(&field.attrs) }
+        };
+        let fields = fields.iter().enumerate().map(field).collect();
+        Variant {
+            name: self.ident(name),
+            style,
+            fields,
+            discriminant: None,
+            is_default: false,
+            docs: String::new(),
+        }
+    }
+
+    pub(super) fn implementation(&mut self, item: &syn::ItemImpl, is_derived: bool) -> Item {
+        let (generics, target) = (self.generics(&item.generics), self.ty(&item.self_ty));
+        let of_trait = item.trait_.as_ref().map(|(path, _)| self.path(None, path));
+        let name = Ident { text: "impl".into(), span: self.span(item.impl_token.span) };
+        let items = item.items.iter().filter_map(|item| self.impl_item(item)).collect();
+        let kind = ItemKind::Impl(Impl { of_trait, target, items, is_derived });
+        self.mentions.clear();
+        Item { generics, ..Item::plain(name, kind) }
+    }
+
+    fn impl_item(&mut self, item: &syn::ImplItem) -> Option<Item> {
+        match item {
+            syn::ImplItem::Fn(it) if attributes::is_for_tests(&it.attrs) => None,
+            syn::ImplItem::Fn(it) => {
+                Some(self.function(&it.sig, Some(&it.block), &it.attrs, PUBLIC))
+            }
+            syn::ImplItem::Const(it) => {
+                let kind = self.constant(&it.ty, Some(&it.expr));
+                self.member_item(&it.ident, &it.attrs, &it.generics, kind)
+            }
+            syn::ImplItem::Type(it) => {
+                let kind = ItemKind::Alias(Some(self.ty(&it.ty)));
+                self.member_item(&it.ident, &it.attrs, &it.generics, kind)
+            }
+            _ => self.refuse_member(item),
+        }
+    }
+
+    fn trait_item(&mut self, item: &syn::TraitItem) -> Option<Item> {
+        match item {
+            syn::TraitItem::Fn(it) => {
+                Some(self.function(&it.sig, it.default.as_ref(), &it.attrs, PUBLIC))
+            }
+            syn::TraitItem::Const(it) => {
+                let kind = self.constant(&it.ty, it.default.as_ref().map(|(_, value)| value));
+                self.member_item(&it.ident, &it.attrs, &it.generics, kind)
+            }
+            syn::TraitItem::Type(it) => {
+                self.member_item(&it.ident, &it.attrs, &it.generics, ItemKind::Alias(None))
+            }
+            _ => self.refuse_member(item),
+        }
+    }
+
+    /// An associated constant or type.
+    fn member_item(
+        &mut self,
+        name: &syn::Ident,
+        attributes: &[syn::Attribute],
+        generics: &syn::Generics,
+        mut kind: ItemKind,
+    ) -> Option<Item> {
+        if generics.lifetimes().count() < generics.params.len() {
+            self.refuse(generics, "generic associated types", "make the trait generic");
+            kind = ItemKind::Error;
+        }
+        Some(self.named(name, attributes, PUBLIC, Generics::default(), kind))
+    }
+
+    fn refuse_member(&mut self, item: &dyn Spanned) -> Option<Item> {
+        self.refuse(item, "members of this form", "write a `fn`, a `const` or a `type`");
+        None
+    }
+
+    fn function(
+        &mut self,
+        signature: &syn::Signature,
+        body: Option<&syn::Block>,
+        attributes: &[syn::Attribute],
+        is_public: bool,
+    ) -> Item {
+        self.refuse_qualifiers(signature);
+        self.impl_trait = ImplTrait::Parameter(self.generics(&signature.generics));
+        let param = |input: &syn::FnArg| match input {
+            syn::FnArg::Typed(param) => (self.pattern(&param.pat), self.ty(&param.ty)),
+            syn::FnArg::Receiver(receiver) => self.receiver(receiver),
+        };
+        let params = signature.inputs.iter().map(param).collect();
+        let generics = match replace(&mut self.impl_trait, ImplTrait::Result(false)) {
+            ImplTrait::Parameter(generics) => generics,
+            _ => Generics::default(),
+        };
+        let result = self.result(&signature.output);
+        let opaque = replace(&mut self.impl_trait, ImplTrait::Refused);
+        let function = Function {
+            kernel: attributes::find(attributes, "kernel").map(|meta| self.kernel_attribute(meta)),
+            is_const: signature.constness.is_some(),
+            is_method: signature.receiver().is_some(),
+            params,
+            result,
+            is_opaque: matches!(opaque, ImplTrait::Result(true)),
+            body: body.map(|body| self.block(body)),
+        };
+        self.named(&signature.ident, attributes, is_public, generics, ItemKind::Function(function))
+    }
+
+    fn refuse_qualifiers(&mut self, signature: &syn::Signature) {
         if let Some(keyword) = &signature.asyncness {
             self.refuse(keyword, "`async` functions", "remove `async`");
         }
@@ -125,80 +315,22 @@ impl Reader<'_> {
         if let Some(dots) = &signature.variadic {
             self.refuse(dots, "variadic functions", "pass an array or a view");
         }
-        if !self.is_plain(&signature.generics) {
-            return None;
-        }
-        let mut params = Vec::new();
-        for input in &signature.inputs {
-            let syn::FnArg::Typed(param) = input else {
-                self.refuse(input, "`self`", "take an ordinary parameter");
-                return None;
-            };
-            params.push((self.pattern(&param.pat), self.ty(&param.ty)));
-        }
-        let result = match &signature.output {
-            syn::ReturnType::Default => None,
-            syn::ReturnType::Type(_, ty) => Some(self.ty(ty)),
-        };
-        let kernel =
-            attributes::find(&item.attrs, "kernel").map(|meta| self.kernel_attribute(meta));
-        Some(ItemKind::Function(Function { kernel, params, result, body: self.block(&item.block) }))
     }
 
-    pub(super) fn ty(&mut self, ty: &syn::Type) -> Type {
-        let (kind, span) = match ty {
-            syn::Type::Paren(inner) => return self.ty(&inner.elem),
-            syn::Type::Array(array) => (
-                TypeKind::Array(self.ty(&array.elem).into(), self.expr(&array.len).into()),
-                self.span(array.bracket_token.span.join()),
-            ),
-            syn::Type::Slice(slice) => (
-                TypeKind::Slice(self.ty(&slice.elem).into()),
-                self.span(slice.bracket_token.span.join()),
-            ),
-            syn::Type::Reference(reference) => {
-                let target = self.ty(&reference.elem);
-                let span = self.span(reference.and_token.span).to(target.span);
-                (TypeKind::Reference(mutability(&reference.mutability), target.into()), span)
+    /// `&mut self` and its like, as an ordinary parameter.
+    fn receiver(&mut self, receiver: &syn::Receiver) -> (Pattern, Type) {
+        let span = self.span(receiver.self_token.span);
+        let own = Type::from(Ident { text: "Self".into(), span });
+        let ty = match &receiver.kind {
+            syn::ReceiverKind::Reference(_, _, keyword) => {
+                Type { kind: TypeKind::Reference(mutability(keyword), own.into()), span }
             }
-            syn::Type::Tuple(tuple) => (
-                TypeKind::Tuple(tuple.elems.iter().map(|part| self.ty(part)).collect()),
-                self.span(tuple.paren_token.span.join()),
-            ),
-            syn::Type::Path(syn::TypePath { qself: None, path, .. })
-                if path.segments.len() == 1 =>
-            {
-                let (mut path, span) = self.path(path, Namespace::Type);
-                (TypeKind::Named(path.segments.remove(0), path.generics), span)
-            }
-            _ => (TypeKind::Error, self.refuse_type(ty)),
+            syn::ReceiverKind::Typed(_, ty) => self.ty(ty),
+            _ => own,
         };
-        Type { kind, span }
-    }
-
-    fn refuse_type(&mut self, ty: &syn::Type) -> trilby_ir::Span {
-        const WRITE: &str = "write the type in full";
-        let (construct, help) = match ty {
-            syn::Type::Path(_) => {
-                ("paths to types", "name a type of the language or of this file, without a path")
-            }
-            syn::Type::Ptr(_) => ("raw pointers", "use a view: `&[T]` or `&mut [T]`"),
-            syn::Type::FnPtr(_) => ("function pointers", "call the helper by its name"),
-            syn::Type::ImplTrait(_) | syn::Type::TraitObject(_) => ("traits", WRITE),
-            syn::Type::Infer(_) => ("`_` in types", WRITE),
-            syn::Type::Never(_) => ("`!` type", "leave the result out"),
-            _ => ("types of this form", WRITE),
-        };
-        self.refuse(ty, construct, help)
-    }
-}
-
-fn imported(tree: &syn::UseTree) -> Vec<&syn::Ident> {
-    match tree {
-        syn::UseTree::Path(path) => imported(&path.tree),
-        syn::UseTree::Name(name) => vec![&name.ident],
-        syn::UseTree::Rename(rename) => vec![&rename.rename],
-        syn::UseTree::Group(group) => group.items.iter().flat_map(imported).collect(),
-        _ => Vec::new(),
+        let (name, mutability) =
+            (Ident { text: "self".into(), span }, mutability(&receiver.mutability));
+        let kind = PatternKind::Name(Binder { name, mutability, is_borrowed: false }, None);
+        (Pattern { kind, span }, ty)
     }
 }

@@ -1,15 +1,30 @@
-//! Reads `assert!`, its kin, and `println!`.
+//! Reads the macros: `assert!`, `panic!` and their kin, `println!` and `matches!`.
 
+use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use trilby_ir::print::is_identifier;
 use trilby_ir::{CompareOp, Diagnostic, Piece, Span};
 
-use super::tree::{Expr, ExprKind, Ident, Operator, Path};
+use super::tree::{Arm, Expr, ExprKind, Formatted, Ident, Operator, Pattern, PatternKind};
 use super::{Reader, syntax_error};
-use crate::kir::errors::{counted, error};
+use crate::kir::errors::{counted, error, listed};
 
-const MACROS: [&str; 4] = ["assert", "assert_eq", "assert_ne", "println"];
+const MACROS: [&str; 13] = [
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "debug_assert",
+    "debug_assert_eq",
+    "debug_assert_ne",
+    "matches",
+    "panic",
+    "println",
+    "todo",
+    "unimplemented",
+    "unreachable",
+    "compile_error",
+];
 
 impl Reader<'_> {
     pub(super) fn invocation(&mut self, call: &syn::Macro) -> Expr {
@@ -24,33 +39,131 @@ impl Reader<'_> {
     fn expand(&mut self, call: &syn::Macro, span: Span) -> Result<ExprKind, Diagnostic> {
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         if !MACROS.contains(&&*name) {
-            let all = "the macros are `assert!`, `assert_eq!`, `assert_ne!` and `println!`";
-            let help = self.errors.correct(&name, MACROS).unwrap_or(all.into());
+            let help = match self.errors.correct(&name, MACROS) {
+                _ if name == "vec" => "there is no heap; use an array, or a buffer".into(),
+                nearest => nearest.unwrap_or(format!("the macros are {}", listed(&MACROS[..12]))),
+            };
             return Err(error(span, format!("the kernel language has no macro `{name}!`"), help));
+        }
+        if name == "matches" {
+            return self.matches(call, span);
         }
         let written = call
             .parse_body_with(Punctuated::<syn::Expr, syn::Token![,]>::parse_terminated)
             .map_err(|found| syntax_error(self.span(found.span()), &found))?;
-        let mut arguments = written.iter().map(|argument| self.expr(argument));
-        if name == "println" {
-            let (pieces, values) = format(arguments.collect())?;
-            return Ok(ExprKind::Print(pieces, values));
+        let written: Vec<_> = written.iter().collect();
+        let usual = match &*name {
+            "println" => return self.formatted(&written).map(ExprKind::Print),
+            "compile_error" => {
+                let text = |piece| if let Piece::Text(text) = piece { text } else { "".into() };
+                let message: String =
+                    self.formatted(&written)?.pieces.into_iter().map(text).collect();
+                return Ok(ExprKind::Refusal(message.into()));
+            }
+            "panic" => "explicit panic",
+            "unreachable" => "entered unreachable code",
+            "todo" | "unimplemented" => "not implemented",
+            _ => return self.assertion(&name, &written, span),
+        };
+        Ok(ExprKind::Assert(None, self.message(&written, usual)?))
+    }
+
+    fn assertion(
+        &mut self,
+        name: &str,
+        written: &[&syn::Expr],
+        span: Span,
+    ) -> Result<ExprKind, Diagnostic> {
+        let op = match name.rsplit('_').next() {
+            Some("eq") => Some(CompareOp::Eq),
+            Some("ne") => Some(CompareOp::Ne),
+            _ => None,
+        };
+        let (condition, text, rest) = match (op, written) {
+            (None, [condition, rest @ ..]) => (self.expr(condition), source_text(condition), rest),
+            (Some(op), [left, right, rest @ ..]) => {
+                let operands = [self.expr(left), self.expr(right)].into();
+                let kind = ExprKind::Binary(Operator::Compare(op), operands);
+                let text = format!("{} {op} {}", source_text(left), source_text(right));
+                (Expr { kind, span }, text, rest)
+            }
+            _ => {
+                let help = "write `assert!(condition)` or `assert_eq!(a, b)`";
+                return Err(error(span, format!("`{name}!` lacks an operand"), help));
+            }
+        };
+        Ok(ExprKind::Assert(Some(condition.into()), self.message(rest, &text)?))
+    }
+
+    fn matches(&mut self, call: &syn::Macro, span: Span) -> Result<ExprKind, Diagnostic> {
+        let parse = |input: ParseStream| {
+            let (value, _): (syn::Expr, syn::Token![,]) = (input.parse()?, input.parse()?);
+            let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+            let keyword: Option<syn::Token![if]> = input.parse()?;
+            let guard: Option<syn::Expr> = keyword.map(|_| input.parse()).transpose()?;
+            input.parse::<Option<syn::Token![,]>>().map(|_| (value, pattern, guard))
+        };
+        let parsed = call.parse_body_with(parse);
+        let (value, pattern, guard) =
+            parsed.map_err(|found| syntax_error(self.span(found.span()), &found))?;
+        let arm = |pattern, guard, truth| Arm {
+            pattern,
+            guard,
+            body: Expr { kind: ExprKind::Bool(truth), span },
+        };
+        let arms = vec![
+            arm(self.pattern(&pattern), guard.map(|guard| self.expr(&guard)), true),
+            arm(Pattern { kind: PatternKind::Ignore, span: Span::NONE }, None, false),
+        ];
+        Ok(ExprKind::Match(self.expr(&value).into(), arms))
+    }
+
+    fn message(&mut self, written: &[&syn::Expr], usual: &str) -> Result<Formatted, Diagnostic> {
+        if written.is_empty() { Ok(Formatted::plain(usual)) } else { self.formatted(written) }
+    }
+
+    /// A format string, and the arguments after it.
+    fn formatted(&mut self, written: &[&syn::Expr]) -> Result<Formatted, Diagnostic> {
+        let Some((first, rest)) = written.split_first() else { return Ok(Formatted::default()) };
+        let Expr { kind, span } = self.expr(first);
+        let ExprKind::Text(text) = kind else {
+            return Err(error(span, "expected a format string", "put `\"{}\", ` before this"));
+        };
+        let (mut read, mut labels, mut next) = (Formatted::default(), Vec::new(), 0..);
+        for argument in rest {
+            let (label, value) = match self.expr(argument) {
+                Expr { kind: ExprKind::Assign(None, sides), .. } => {
+                    let [label, value] = *sides;
+                    (label.as_name().map(|label| label.text.clone()), value)
+                }
+                value => (None, value),
+            };
+            labels.push(label);
+            read.arguments.push(value);
         }
-        let mut operand = || {
-            let help = "write `assert!(condition)` or `assert_eq!(a, b)`";
-            arguments.next().ok_or_else(|| error(span, format!("`{name}!` lacks an operand"), help))
-        };
-        let (condition, text) = if name == "assert" {
-            (operand()?, source_text(&written[0]))
-        } else {
-            let op = if name == "assert_eq" { CompareOp::Eq } else { CompareOp::Ne };
-            let kind = ExprKind::Binary(Operator::Compare(op), [operand()?, operand()?].into());
-            let text = format!("{} {op} {}", source_text(&written[0]), source_text(&written[1]));
-            (Expr { kind, span }, text)
-        };
-        let rest: Vec<Expr> = arguments.collect();
-        let message = if rest.is_empty() { text } else { message(rest, span)? };
-        Ok(ExprKind::Assert(condition.into(), message.into()))
+        let mut wanted = std::collections::BTreeSet::new();
+        for (piece, name) in split(&text, span)? {
+            if let Piece::Value(_) = piece {
+                let numbered = if name.is_empty() { next.next() } else { name.parse().ok() };
+                let given =
+                    numbered.or_else(|| labels.iter().position(|it| it.as_deref() == Some(name)));
+                wanted.extend(given);
+                read.shown.push(given.unwrap_or(read.arguments.len()));
+                if given.is_none() {
+                    let variable = Ident { text: name.into(), span };
+                    self.mentions.push(variable.clone());
+                    read.arguments.push(Expr { kind: ExprKind::Path(variable.into()), span });
+                }
+            }
+            read.pieces.push(piece);
+        }
+        if !wanted.iter().copied().eq(0..rest.len()) {
+            let taken = wanted.last().filter(|&&last| last >= rest.len());
+            let taken = counted(taken.map_or(wanted.len(), |last| last.saturating_add(1)), "value");
+            let message = format!("this format takes {taken}, not {}", rest.len());
+            return Err(error(span, message, "give one value for each `{}`"));
+        }
+        Ok(read)
     }
 }
 
@@ -60,50 +173,7 @@ fn source_text(expr: &syn::Expr) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn message(arguments: Vec<Expr>, span: Span) -> Result<String, Diagnostic> {
-    let text = |piece| match piece {
-        Piece::Text(text) => Ok(text),
-        Piece::Value(_) => Err(error(
-            span,
-            "the message of an assertion cannot show values",
-            "use plain text, and show values with `println!`",
-        )),
-    };
-    format(arguments)?.0.into_iter().map(text).collect()
-}
-
-/// The pieces of a format string, which is the first argument, and the value for each slot.
-fn format(arguments: Vec<Expr>) -> Result<(Vec<Piece>, Vec<Expr>), Diagnostic> {
-    let mut arguments = arguments.into_iter();
-    let Some(Expr { kind, span }) = arguments.next() else { return Ok(Default::default()) };
-    let ExprKind::Text(text) = kind else {
-        return Err(error(span, "expected a format string", "put `\"{}\", ` before this"));
-    };
-    let (given, mut slots) = (arguments.len(), 0);
-    let (mut pieces, mut values) = (Vec::new(), Vec::new());
-    for (piece, name) in split(&text, span)? {
-        match piece {
-            Piece::Value(_) if name.is_empty() => {
-                slots += 1;
-                values.extend(arguments.next());
-            }
-            Piece::Value(_) => {
-                let segments = vec![Ident { text: name.into(), span }];
-                let kind = ExprKind::Path(Path { segments, generics: Vec::new() });
-                values.push(Expr { kind, span });
-            }
-            Piece::Text(_) => {}
-        }
-        pieces.push(piece);
-    }
-    if slots != given {
-        let message = format!("this format takes {}, not {given}", counted(slots, "value"));
-        return Err(error(span, message, "give one value for each `{}`"));
-    }
-    Ok((pieces, values))
-}
-
-/// The pieces of `format`, each with the name that is written inside it.
+/// The pieces of `format`, each with the name or the number that is written inside it.
 fn split(mut format: &str, span: Span) -> Result<Vec<(Piece, &str)>, Diagnostic> {
     let (mut pieces, mut text) = (Vec::new(), String::new());
     while let Some(brace) = format.find(['{', '}']) {
@@ -120,16 +190,15 @@ fn split(mut format: &str, span: Span) -> Result<Vec<(Piece, &str)>, Diagnostic>
             return Err(error(span, "a brace in this format has no partner", help));
         };
         let (name, options) = slot.split_once(':').unwrap_or((slot, ""));
-        let decimals = options.parse().ok().filter(|_| {
-            options.strip_prefix('.').is_some_and(|digits| digits.parse::<u8>().is_ok())
-        });
-        if (decimals.is_none() && !options.is_empty()) || !(name.is_empty() || is_identifier(name))
-        {
+        let is_named = is_identifier(name) || name == "self" || name.parse::<usize>().is_ok();
+        let Some(options) = options.parse().ok().filter(|_| is_named || name.is_empty()) else {
             let message = format!("the kernel language has no format `{{{slot}}}`");
-            return Err(error(span, message, "the formats are `{}`, `{name}` and `{:.3}`"));
-        }
+            let help =
+                "formats are such as `{}`, `{name}`, `{:?}` and `{:8.3}`, with literal sizes";
+            return Err(error(span, message, help));
+        };
         pieces.push((Piece::Text(std::mem::take(&mut text)), ""));
-        pieces.push((Piece::Value(decimals.unwrap_or_default()), name));
+        pieces.push((Piece::Value(options), name));
         format = rest;
     }
     pieces.push((Piece::Text(text + format), ""));

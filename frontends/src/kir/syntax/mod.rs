@@ -1,63 +1,60 @@
 //! From text to the syntax tree. syn parses all of Rust; what the language lacks is reported here.
 
 mod attributes;
+mod derives;
 mod expressions;
+mod files;
 mod items;
 mod macros;
 mod patterns;
 mod tokens;
 pub(super) mod tree;
+mod types;
 
 use syn::ext::IdentExt;
 use syn::parse::Parse;
 use syn::spanned::Spanned;
 use trilby_ir::{Diagnostic, Span};
 
+pub(super) use derives::for_tuples;
+pub use files::Loader;
+pub(super) use files::{Crate, no_files, read};
+
 use super::errors::{Errors, error};
-use tree::{Ident, Item, ItemKind, Namespace};
+use tree::{Generics, Ident, Item, ItemKind, Module, Type};
 
 /// `text` without the byte order mark that some editors save.
 pub(super) fn without_mark(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
-/// The items of a file. There are none if it is not Rust.
-pub(super) fn parse(text: &str, errors: &mut Errors) -> Option<Vec<Item>> {
-    let file: syn::File = parse_as(without_mark(text)).map_err(|error| errors.push(error)).ok()?;
-    attributes::check(&file, errors);
-    let mut reader = Reader { errors, uses: Vec::new(), fixed: None };
-    Some(file.items.iter().flat_map(|item| reader.item(item)).collect())
-}
-
 /// Gives a `const` or a `type` the definition in `text`, which is all located at the item's name.
-pub(super) fn redefine(item: &mut Item, text: &str, errors: &mut Errors) {
-    let span = item.name.span;
-    let mut reader = Reader { errors, uses: Vec::new(), fixed: Some(span) };
+pub(super) fn redefine(item: &mut Item, text: &str, errors: &Errors) {
+    let mut reader = Reader::fixed_at(item.name.span, errors);
     let read = match &mut item.kind {
         ItemKind::Constant(_, value) => {
-            // The type stays, and still needs what it used.
-            reader.uses.extend(item.uses.drain(..).filter(|(_, name)| name.span < value.span));
-            parse_as(text).map(|new| *value = reader.expr(&new))
+            reader.parse(text).map(|new| *value = Some(reader.expr(&new)))
         }
-        ItemKind::Alias(ty) => parse_as(text).map(|new| *ty = reader.ty(&new)),
+        ItemKind::Alias(ty) => reader.parse(text).map(|new| *ty = Some(reader.ty(&new))),
         _ => Ok(()),
     };
-    item.uses = reader.uses;
-    if let Err(mut found) = read {
-        (item.kind, found.span) = (ItemKind::Error, span);
+    item.mentions.append(&mut reader.mentions);
+    if let Err(found) = read {
+        item.kind = ItemKind::Error;
         errors.push(found);
     }
 }
 
-fn parse_as<T: Parse>(text: &str) -> Result<T, Diagnostic> {
-    let tokens = tokens::lex(text)?;
-    let last = tokens.clone().into_iter().last().map(|token| locate(token.span()));
-    syn::parse2(tokens).map_err(|found| {
-        // An error at the end of the text has no token to point at.
-        let at_end = found.span().byte_range().is_empty();
-        let end = last.map_or(Span::NONE, |last| Span::point(last.end_line, last.end_column));
-        syntax_error(if at_end { end } else { locate(found.span()) }, &found)
-    })
+/// The type or the constant that `text` gives for the generic parameter at `span`.
+pub(super) fn generic_argument(text: &str, span: Span, errors: &Errors) -> Option<Type> {
+    let mut reader = Reader::fixed_at(span, errors);
+    match reader.parse(text) {
+        Ok(ty) => Some(reader.ty(&ty)),
+        Err(_) => {
+            let value = reader.parse(text).map_err(|found| errors.push(found)).ok()?;
+            Some(reader.constant_argument(&value))
+        }
+    }
 }
 
 fn syntax_error(span: Span, found: &syn::Error) -> Diagnostic {
@@ -70,6 +67,7 @@ fn syntax_error(span: Span, found: &syn::Error) -> Diagnostic {
     error(span, message, help)
 }
 
+/// The place of `span`, as if it were in the first file.
 fn locate(span: proc_macro2::Span) -> Span {
     let (start, end) = (span.start(), span.end());
     Span {
@@ -78,22 +76,67 @@ fn locate(span: proc_macro2::Span) -> Span {
         column: start.column as u32 + 1,
         end_line: end.line as u32,
         end_column: end.column as u32 + 1,
-        inlined_at: None,
+        ..Span::NONE
     }
 }
 
 /// Turns syn's tree into ours.
 struct Reader<'e> {
-    errors: &'e mut Errors,
-    /// The names that the current item has used.
-    uses: Vec<(Namespace, Ident)>,
-    /// The span of everything, if the text is not part of the file.
+    errors: &'e Errors,
+    /// The number of the file.
+    file: u16,
+    /// The span of everything, if the text is not part of a file.
     fixed: Option<Span>,
+    modules: Vec<Module>,
+    /// The module that is being read.
+    module: usize,
+    /// The files that have been asked for.
+    requests: Vec<files::Request>,
+    /// The first name of each path so far in the current item.
+    mentions: Vec<Ident>,
+    /// What `impl Trait` means at the cursor.
+    impl_trait: ImplTrait,
 }
 
-impl Reader<'_> {
+enum ImplTrait {
+    Refused,
+    /// One more of these generic parameters.
+    Parameter(Generics),
+    /// The type that the body gives. The flag is set once that has been met.
+    Result(bool),
+}
+
+impl<'e> Reader<'e> {
+    fn new(errors: &'e Errors) -> Reader<'e> {
+        let (file, fixed, modules, module, requests, mentions) = Default::default();
+        let impl_trait = ImplTrait::Refused;
+        Reader { errors, file, fixed, modules, module, requests, mentions, impl_trait }
+    }
+
+    fn fixed_at(span: Span, errors: &'e Errors) -> Reader<'e> {
+        Reader { fixed: Some(span), ..Reader::new(errors) }
+    }
+
+    fn parse<T: Parse>(&self, text: &str) -> Result<T, Diagnostic> {
+        let tokens = tokens::lex(text).map_err(|mut found| {
+            found.span = self.place(found.span);
+            found
+        })?;
+        let last = tokens.clone().into_iter().last().map(|token| locate(token.span()));
+        syn::parse2(tokens).map_err(|found| {
+            // An error at the end of the text has no token to point at.
+            let at_end = found.span().byte_range().is_empty();
+            let end = last.map_or(Span::NONE, |last| Span::point(last.end_line, last.end_column));
+            syntax_error(self.place(if at_end { end } else { locate(found.span()) }), &found)
+        })
+    }
+
+    fn place(&self, span: Span) -> Span {
+        self.fixed.unwrap_or(Span { file: self.file, ..span })
+    }
+
     fn span(&self, span: proc_macro2::Span) -> Span {
-        self.fixed.unwrap_or_else(|| locate(span))
+        self.place(locate(span))
     }
 
     fn ident(&self, ident: &syn::Ident) -> Ident {

@@ -1,104 +1,84 @@
-//! Reads the patterns that bind names, and those of `match`.
+//! Reads patterns.
 
-use syn::visit::{self, Visit};
-use trilby_ir::{Name, Span};
+use syn::spanned::Spanned;
 
 use super::Reader;
 use super::items::mutability;
-use super::tree::{Arm, Expr, ExprKind, Namespace, Path, Pattern, PatternKind};
+use super::tree::{Arm, Binder, Expr, Pattern, PatternKind};
 
 impl Reader<'_> {
     pub(super) fn pattern(&mut self, pattern: &syn::Pat) -> Pattern {
+        let value = |value: Expr| Pattern { span: value.span, kind: PatternKind::Value(value) };
         let (kind, span) = match pattern {
             syn::Pat::Paren(inner) => return self.pattern(&inner.pat),
+            syn::Pat::Lit(literal) => return value(self.literal(&literal.lit, None)),
+            syn::Pat::Path(path) => return value(self.path_expr(path)),
+            syn::Pat::Range(range) => return value(self.range(range)),
             syn::Pat::Wild(wild) => (PatternKind::Ignore, self.span(wild.underscore_token.span)),
-            syn::Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => {
-                let ident = self.ident(&name.ident);
-                (PatternKind::Name(ident.text, mutability(&name.mutability)), ident.span)
+            syn::Pat::Rest(rest) => (PatternKind::Rest, self.span(rest.dot2_token.span())),
+            syn::Pat::Ident(it) => {
+                let (name, mutability) = (self.ident(&it.ident), mutability(&it.mutability));
+                let inner = it.subpat.as_ref().map(|(_, inner)| self.pattern(inner).into());
+                let (span, is_borrowed) = (name.span, it.by_ref.is_some());
+                (PatternKind::Name(Binder { name, mutability, is_borrowed }, inner), span)
             }
-            syn::Pat::Tuple(tuple)
-                if !tuple.elems.iter().any(|part| matches!(part, syn::Pat::Rest(_))) =>
-            {
-                let parts = tuple.elems.iter().map(|part| self.pattern(part)).collect();
-                (PatternKind::Tuple(parts), self.span(tuple.paren_token.span.join()))
+            syn::Pat::Tuple(it) => (
+                PatternKind::Tuple(None, self.patterns(&it.elems)),
+                self.span(it.paren_token.span.join()),
+            ),
+            syn::Pat::TupleStruct(it) => {
+                let path = self.path(it.qself.as_ref(), &it.path);
+                let span = path.span.to(self.span(it.paren_token.span.join()));
+                (PatternKind::Tuple(Some(path), self.patterns(&it.elems)), span)
+            }
+            syn::Pat::Struct(it) => {
+                let path = self.path(it.qself.as_ref(), &it.path);
+                let span = path.span.to(self.span(it.brace_token.span.join()));
+                let field = |it: &syn::FieldPat| (self.member(&it.member), self.pattern(&it.pat));
+                let fields = it.fields.iter().map(field).collect();
+                (PatternKind::Struct(path, fields, it.rest.is_some()), span)
+            }
+            syn::Pat::Slice(it) => (
+                PatternKind::Slice(self.patterns(&it.elems)),
+                self.span(it.bracket_token.span.join()),
+            ),
+            syn::Pat::Reference(it) => {
+                let inner = self.pattern(&it.pat);
+                let span = self.span(it.and_token.span).to(inner.span);
+                (PatternKind::Reference(inner.into()), span)
+            }
+            syn::Pat::Or(it) => {
+                let cases = self.patterns(&it.cases);
+                let span = cases[0].span.to(cases[cases.len() - 1].span);
+                (PatternKind::Or(cases), span)
             }
             _ => {
-                let help = "bind a name, `_`, or a tuple of these";
-                (PatternKind::Error(names(pattern)), self.refuse_pattern(pattern, help))
+                let help = "bind a name, and test it with a guard or an `if`";
+                (PatternKind::Error, self.refuse(pattern, "patterns of this form", help))
             }
         };
         Pattern { kind, span }
     }
 
+    fn patterns<'p>(&mut self, list: impl IntoIterator<Item = &'p syn::Pat>) -> Vec<Pattern> {
+        list.into_iter().map(|pattern| self.pattern(pattern)).collect()
+    }
+
+    /// A pattern, with the type after it.
+    pub(super) fn typed_pattern(&mut self, pattern: &syn::Pat) -> (Pattern, Option<super::Type>) {
+        match pattern {
+            syn::Pat::Type(typed) => (self.pattern(&typed.pat), Some(self.ty(&typed.ty))),
+            _ => (self.pattern(pattern), None),
+        }
+    }
+
     pub(super) fn arm(&mut self, arm: &syn::Arm) -> Arm {
-        let (mut cases, errors) = (Vec::new(), self.errors.count());
-        self.cases(&arm.pat, &mut cases);
-        let mut body = self.expr(&arm.body);
-        // It would use names that the refused pattern binds.
-        if self.errors.count() > errors && !names(&arm.pat).is_empty() {
-            body.kind = ExprKind::Error;
-        }
-        Arm { cases, body }
-    }
-
-    fn cases(&mut self, pattern: &syn::Pat, cases: &mut Vec<Expr>) {
-        let case = match pattern {
-            syn::Pat::Or(or) => return or.cases.iter().for_each(|case| self.cases(case, cases)),
-            syn::Pat::Paren(inner) => return self.cases(&inner.pat, cases),
-            syn::Pat::Lit(literal) => self.literal(&literal.lit, None),
-            syn::Pat::Path(path) => self.expr(&syn::Expr::Path(path.clone())),
-            syn::Pat::Range(range) => self.range(range),
-            syn::Pat::Wild(wild) => {
-                Expr { kind: ExprKind::Hole, span: self.span(wild.underscore_token.span) }
+        let (pattern, guard) = match &arm.pat {
+            syn::Pat::Guard(guarded) => {
+                (self.pattern(&guarded.pat), Some(self.expr(&guarded.guard)))
             }
-            syn::Pat::Ident(syn::PatIdent {
-                ident,
-                by_ref: None,
-                mutability: None,
-                subpat: None,
-                ..
-            }) => {
-                let ident = self.ident(ident);
-                self.uses.push((Namespace::Constant, ident.clone()));
-                let span = ident.span;
-                let path = Path { segments: vec![ident], generics: Vec::new() };
-                Expr { kind: ExprKind::Path(path), span }
-            }
-            _ => {
-                let help =
-                    "match on literals, constants, ranges and `_`, and test the rest with `if`";
-                Expr { kind: ExprKind::Error, span: self.refuse_pattern(pattern, help) }
-            }
+            pattern => (self.pattern(pattern), None),
         };
-        cases.push(case);
+        Arm { pattern, guard, body: self.expr(&arm.body) }
     }
-
-    fn refuse_pattern(&mut self, pattern: &syn::Pat, help: &str) -> Span {
-        let construct = match pattern {
-            syn::Pat::Guard(_) => "match guards",
-            syn::Pat::Ident(name) if name.subpat.is_some() => "`@` patterns",
-            syn::Pat::Ident(name) if name.by_ref.is_some() => "`ref` patterns",
-            syn::Pat::Reference(_) => "`&` patterns",
-            syn::Pat::Slice(_) => "array patterns",
-            syn::Pat::Struct(_) => "struct patterns",
-            syn::Pat::TupleStruct(_) => "enum patterns",
-            syn::Pat::Tuple(_) => "tuple patterns with `..` or in `match`",
-            _ => "such pattern in this place",
-        };
-        self.refuse(pattern, construct, help)
-    }
-}
-
-/// The names that `pattern` binds.
-fn names(pattern: &syn::Pat) -> Vec<Name> {
-    struct Names(Vec<Name>);
-    impl Visit<'_> for Names {
-        fn visit_pat_ident(&mut self, name: &syn::PatIdent) {
-            self.0.push(name.ident.to_string().into());
-            visit::visit_pat_ident(self, name);
-        }
-    }
-    let mut names = Names(Vec::new());
-    names.visit_pat(pattern);
-    names.0
 }

@@ -1,0 +1,8 @@
+mod plain {}
+
+#[trilby::kernels]
+mod needy {
+    use super::plain::helper;
+}
+
+fn main() {}

@@ -1,0 +1,128 @@
+//! The part of `std` that kernels have. It is written in the kernel language, and read at its first use.
+//!
+//! Its text has these liberties:
+//!
+//! - An `if` on a constant leaves out the branch that cannot run, so that need not have types that fit.
+//! - Members whose names start with `_` are its own, and so are a few [functions](super::check).
+//! - The checker decides the traits in `marker`, which have no `impl`s.
+
+use std::sync::LazyLock;
+
+use trilby_ir::{SourceFile, Type};
+
+use super::errors::{Errors, LIBRARY};
+use super::hygiene::Hygiene;
+use super::syntax::{self, tree::Module};
+
+/// The modules that users may import from.
+pub(super) const PUBLIC: [&str; 13] = [
+    "array", "clone", "cmp", "convert", "default", "fmt", "iter", "marker", "mem", "ops", "option",
+    "result", "slice",
+];
+
+/// The names that need no `use`.
+pub(super) const PRELUDE: [&str; 31] = [
+    "Clone",
+    "Copy",
+    "Default",
+    "DoubleEndedIterator",
+    "Drop",
+    "Eq",
+    "Err",
+    "ExactSizeIterator",
+    "Fn",
+    "FnMut",
+    "FnOnce",
+    "From",
+    "Into",
+    "IntoIterator",
+    "Iterator",
+    "None",
+    "Ok",
+    "Option",
+    "Ord",
+    "PartialEq",
+    "PartialOrd",
+    "Result",
+    "Send",
+    "Sized",
+    "Some",
+    "Sync",
+    "TryFrom",
+    "TryInto",
+    "align_of",
+    "drop",
+    "size_of",
+];
+
+/// Each binary operator, with its trait and that trait's method.
+pub(super) const OPERATORS: [(&str, &str, &str); 10] = [
+    ("+", "Add", "add"),
+    ("-", "Sub", "sub"),
+    ("*", "Mul", "mul"),
+    ("/", "Div", "div"),
+    ("%", "Rem", "rem"),
+    ("&", "BitAnd", "bitand"),
+    ("|", "BitOr", "bitor"),
+    ("^", "BitXor", "bitxor"),
+    ("<<", "Shl", "shl"),
+    (">>", "Shr", "shr"),
+];
+
+macro_rules! texts {
+    ($($name:literal)*) => { [$(($name, include_str!(concat!($name, ".kir")))),*] };
+}
+
+const MODULES: [(&str, &str); 15] = texts! {
+    "adaptors" "array" "cmp" "convert" "default" "iter" "marker" "mem" "numbers" "ops" "option" "prelude"
+    "ranges" "result" "slice"
+};
+
+pub(super) fn modules() -> &'static [Module] {
+    static READ: LazyLock<Vec<Module>> = LazyLock::new(|| {
+        let errors = Errors::default();
+        let file = SourceFile { name: "std".into(), text: text().into() };
+        let read = syntax::read((file, Hygiene::default()), LIBRARY, &syntax::no_files, &errors);
+        let [found, _] = errors.into_sorted();
+        read.modules
+            .filter(|_| found.is_empty())
+            .unwrap_or_else(|| panic!("the library is wrong: {found:?}"))
+    });
+    &READ
+}
+
+fn text() -> String {
+    let generated = |name| match name {
+        "ops" => OPERATORS.map(operator).concat(),
+        "cmp" => syntax::for_tuples() + &[2, 3, 4, 8].map(vector_equality).concat(),
+        _ => String::new(),
+    };
+    let module = |(name, text)| format!("pub mod {name} {{\n{text}{}}}\n", generated(name));
+    MODULES.map(module).concat() + include_str!("aliases.kir")
+}
+
+/// The traits of one operator, and their `impl`s for numbers and vectors.
+fn operator((symbol, of, name): (&str, &str, &str)) -> String {
+    let output =
+        if matches!(symbol, "<<" | ">>") { "<L as Lanewise<L>>" } else { "<L as Lanewise<R>>" };
+    format!(
+        "pub trait {of}<R = Self> {{ type Output; fn {name}(self, right: R) -> Self::Output; }}
+        pub trait {of}Assign<R = Self> {{ fn {name}_assign(&mut self, right: R); }}
+        impl<L: Operand, R: Operand> {of}<R> for L {{
+            type Output = {output}::Output;
+            fn {name}(self, right: R) -> Self::Output {{ self {symbol} right }}
+        }}
+        impl<L: Lanes, R: Operand> {of}Assign<R> for L {{
+            fn {name}_assign(&mut self, right: R) {{ *self {symbol}= right; }}
+        }}\n"
+    )
+}
+
+fn vector_equality(count: usize) -> String {
+    let lanes: Vec<_> =
+        Type::LANES[..count].iter().map(|lane| format!("(self.{lane} == other.{lane})")).collect();
+    format!(
+        "impl<V: Vector<{count}>> PartialEq for V {{ fn eq(&self, other: &V) -> bool {{ {} }} }}\n",
+        lanes.join(" & ")
+    )
+}

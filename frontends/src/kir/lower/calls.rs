@@ -1,0 +1,154 @@
+//! Lowers calls. A closure is known when compiling, so a call of one is a copy of its body.
+//!
+//! The body of a `for` over an iterator is a closure too, which the iterator calls from its own loop.
+//! Since that call is expanded, `break` and `return` in the body are ordinary exits.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use trilby_ir::{Span, limits};
+
+use super::control::Exit;
+use super::places::Slot;
+use super::{Callable, Diverged, Frame, Lowered, Lowering, Part, parts_of};
+use crate::kir::typed::{Code, Expr, LocalKind, PlaceExpr};
+
+pub(super) struct Closure<'b> {
+    /// Which of the body's closures it is.
+    index: usize,
+    frame: Frame<'b>,
+    /// The mutable locals of which it has its own copy.
+    owned: Vec<usize>,
+    is_loop_body: bool,
+}
+
+impl<'b> Lowering<'_, 'b> {
+    pub(super) fn call(
+        &self,
+        callee: usize,
+        arguments: &[Expr],
+        span: Span,
+    ) -> Lowered<Vec<Part<'b>>> {
+        let callable = self.frame.body.callees[callee].and_then(|it| self.instances.callable(it));
+        match callable
+            .ok_or_else(|| self.fail(span, "this function has an error", "correct that"))?
+        {
+            Callable::Helper(helper) => {
+                Ok(parts_of(self.builder.call(&helper, &self.operands(arguments, span)?)))
+            }
+            Callable::Inline(body) => {
+                let frame = Frame::new(body.clone(), self.shown(span));
+                self.enter(frame, &body.code, self.all(arguments)?, span)?.run(&body.code, span)
+            }
+        }
+    }
+
+    pub(super) fn closure(&self, index: usize, captures: &[usize], is_move: bool) -> Part<'b> {
+        let (outer, body) = (self.frame.locals.borrow(), &self.frame.body);
+        let frame = Frame::new(body.clone(), self.frame.site);
+        let captured =
+            captures.iter().filter_map(|&local| Some((local, outer.get(&local)?.clone())));
+        frame.locals.borrow_mut().extend(captured);
+        let is_owned = |local: &usize| {
+            is_move && body.locals[*local].kind == LocalKind::Mutable && outer.contains_key(local)
+        };
+        let owned = captures.iter().copied().filter(is_owned).collect();
+        self.copy_closure(&Rc::new(Closure { index, frame, owned, is_loop_body: false }))
+    }
+
+    /// A copy of a `move` closure has its own variables.
+    pub(super) fn copy_closure(&self, closure: &Rc<Closure<'b>>) -> Part<'b> {
+        if closure.owned.is_empty() {
+            return Part::Closure(closure.clone());
+        }
+        let mut locals = closure.frame.locals.borrow().clone();
+        for local in &closure.owned {
+            let name = &closure.frame.body.locals[*local].name;
+            locals.get_mut(local).into_iter().flatten().for_each(|slot| match slot {
+                Slot::Variable(place) => *place = self.builder.var(name, place.get()),
+                Slot::Fixed(Part::Closure(inner)) => *slot = Slot::Fixed(self.copy_closure(inner)),
+                _ => {}
+            });
+        }
+        let frame = Frame { locals: Rc::new(RefCell::new(locals)), ..closure.frame.clone() };
+        Part::Closure(Closure { frame, owned: closure.owned.clone(), ..**closure }.into())
+    }
+
+    pub(super) fn loop_body(&self, index: usize) -> Part<'b> {
+        let frame = self.frame.clone();
+        Part::Closure(Closure { index, frame, owned: Vec::new(), is_loop_body: true }.into())
+    }
+
+    pub(super) fn invoke(
+        &self,
+        closure: &PlaceExpr,
+        arguments: &[Expr],
+        span: Span,
+    ) -> Lowered<Vec<Part<'b>>> {
+        let Some(Slot::Fixed(Part::Closure(closure))) = self.slots(closure)?.pop() else {
+            return Err(self.refuse_choice(span));
+        };
+        let code = closure.frame.body.closures[closure.index].as_ref().ok_or(Diverged)?;
+        let mut frame = closure.frame.clone();
+        if !closure.is_loop_body {
+            frame.locals = Rc::new((*closure.frame.locals).clone());
+        }
+        let inner = self.enter(frame, code, self.all(arguments)?, span)?;
+        if !closure.is_loop_body {
+            return inner.run(code, span);
+        }
+        if !code.is_left_early {
+            return inner.parts(&code.value);
+        }
+        self.builder.block(|label| {
+            if let Some(own) = inner.frame.exits.borrow_mut().last_mut() {
+                own.next = Some(label);
+            }
+            inner.give(&code.value, &[]);
+        });
+        Ok(Vec::new())
+    }
+
+    pub(super) fn refuse_choice(&self, span: Span) -> Diverged {
+        let help = "make it before the branch or the loop, and put the choice inside it";
+        self.fail(span, "a closure cannot be chosen or replaced at run time", help)
+    }
+
+    /// Starts an expansion of `code` in `frame`.
+    fn enter(
+        &self,
+        frame: Frame<'b>,
+        code: &Code,
+        arguments: Vec<Part<'b>>,
+        span: Span,
+    ) -> Lowered<Self> {
+        let count = self.shared.expansions.replace(self.shared.expansions.get() + 1);
+        if count == limits::OPERATIONS {
+            let message = format!("the function expands more than the limit of {count} calls");
+            return Err(self.fail(
+                span,
+                message,
+                "every call becomes a copy; a loop needs only one",
+            ));
+        }
+        let (inner, mut arguments) = (Lowering { frame, ..*self }, arguments.into_iter());
+        for param in &code.params {
+            let count = inner.layout(&param.ty, span)?.leaves.len();
+            inner.bind(param, arguments.by_ref().take(count).map(Slot::Fixed).collect())?;
+        }
+        Ok(inner)
+    }
+
+    fn run(mut self, code: &Code, span: Span) -> Lowered<Vec<Part<'b>>> {
+        if !code.is_left_early {
+            return self.parts(&code.value);
+        }
+        let results = self.variables_for(&code.result, span)?;
+        self.builder.block(|label| {
+            self.frame.returns =
+                Some(Exit { end: Some(label), next: None, results: results.clone() });
+            self.give(&code.value, &results);
+        });
+        self.rejoin(&code.result, &results, span)
+    }
+}
