@@ -1,0 +1,72 @@
+//! The list of cases.
+
+#![allow(unreachable_pub, reason = "each case is also the root of a kernel's source")]
+
+use crate::Case;
+
+macro_rules! cases {
+    ($($name:ident,)*) => {
+        $(mod $name;)*
+
+        pub(crate) const CASES: &[Case] = &[$(Case {
+            name: stringify!($name),
+            text: include_str!(concat!("cases/", stringify!($name), ".rs")),
+            run: $name::run,
+        }),*];
+    };
+}
+
+cases! {
+    adaptors,
+    arrays,
+    assertions,
+    associated_items,
+    attention,
+    bit_operators,
+    borrowing_structs,
+    chunks,
+    closure_arguments,
+    closure_captures,
+    conditional_lets,
+    const_fn,
+    const_generics,
+    conversions,
+    default_methods,
+    defaults,
+    derived_order,
+    extremes,
+    generic_functions,
+    generic_structs,
+    generic_traits,
+    impl_trait,
+    imports,
+    indexing,
+    integer_methods,
+    labels,
+    layer_norm,
+    local_items,
+    methods,
+    modules,
+    nested_iterators,
+    operators,
+    option_methods,
+    option_slots,
+    own_iterators,
+    payloads,
+    plain_enums,
+    question_mark,
+    range_patterns,
+    ranges,
+    reference_patterns,
+    results,
+    searches,
+    sizes,
+    slice_patterns,
+    slice_reads,
+    slice_writes,
+    sorting,
+    state_machine,
+    std_paths,
+    tuple_structs,
+    written_order,
+}
