@@ -5,6 +5,7 @@
 use std::error::Error;
 use std::path::Path;
 
+use trilby::Array3;
 use trilby::npy::Destination;
 
 pub(crate) type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -29,6 +30,19 @@ impl Picture {
         });
         Ok(staged?.commit()?)
     }
+}
+
+/// Saves rows of pixels, each of them a red, a green and a blue byte.
+pub(crate) fn save_rgb_png(image: &Array3<u8>, file: &Destination) -> Outcome {
+    let (height, width, bytes) = (image.shape()[0], image.shape()[1], image.read()?);
+    let staged = file.stage(|file| {
+        let mut encoder = png::Encoder::new(file, width as u32, height as u32);
+        encoder.set_color(png::ColorType::Rgb);
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(&bytes)?;
+        Ok(writer.finish()?)
+    });
+    Ok(staged?.commit()?)
 }
 
 /// A GIF that loops, at 20 frames a second. Its first frame gives the size and the palette.

@@ -10,12 +10,16 @@ mod pictures;
 mod short;
 #[path = "../support/mod.rs"]
 mod support;
+mod tracer;
 
 fn main() -> std::process::ExitCode {
-    support::run(
-        [life::trials(), nbody::trials(), network::trials(), patterns::trials(), short::trials()]
-            .into_iter()
-            .flatten()
-            .collect(),
-    )
+    let groups = [
+        life::trials,
+        nbody::trials,
+        network::trials,
+        patterns::trials,
+        short::trials,
+        tracer::trials,
+    ];
+    support::run(groups.iter().flat_map(|trials| trials()).collect())
 }

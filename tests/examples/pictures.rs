@@ -1,4 +1,4 @@
-//! Reads back what the examples draw, as positions in their palettes.
+//! Reads back what the examples draw: positions in a palette, or red, green and blue bytes.
 
 use std::fs::File;
 use std::io::BufReader;
