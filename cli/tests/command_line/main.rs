@@ -130,10 +130,8 @@ fn defines_give_a_generic_kernel_its_arguments() {
          #[kernel] fn other(kc: KernelContext) {}",
     );
     assert!(sandbox.prints("check k.kir").starts_with("k: not checked"));
-    sandbox.refuses(1, "run k.kir --kernel k --arg a=zeros:2", "the generic kernel `k` needs `T`");
-    assert!(
-        sandbox.prints("run k.kir --kernel k -D T=u8 -D N=7 --arg a=zeros:2").contains("[7, 7]")
-    );
+    sandbox.refuses(1, "run k.kir --kernel k a=zeros:2", "the generic kernel `k` needs `T`");
+    assert!(sandbox.prints("run k.kir --kernel k -D T=u8 -D N=7 a=zeros:2").contains("[7, 7]"));
 }
 
 #[test]
@@ -148,9 +146,9 @@ fn modules_are_read_from_their_files_and_never_replaced() {
     sandbox.write("shared.kir", "pub const ONE: i32 = true;");
     sandbox.refuses(1, "check k.kir", "shared.kir:1:22");
     sandbox.write("shared.kir", "pub const ONE: i32 = 1;");
-    sandbox.refuses(1, "run k.kir --arg a=zeros:1", "steps.kir:2:5");
+    sandbox.refuses(1, "run k.kir a=zeros:1", "steps.kir:2:5");
     sandbox.refuses(1, "dump k.kir -o steps.kir", "steps.kir");
-    sandbox.refuses(1, "run k.kir --arg a=zeros:2 --out a=steps.kir", "steps.kir");
+    sandbox.refuses(1, "run k.kir a=zeros:2 --out a=steps.kir", "steps.kir");
     assert_eq!(sandbox.read("steps.kir"), steps.as_bytes());
 }
 
