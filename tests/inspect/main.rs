@@ -1,5 +1,6 @@
 //! The explanation, the page and the dumps that a program can ask for.
 
+mod abstractions;
 mod browser;
 mod files;
 mod indices;
@@ -246,6 +247,8 @@ fn main() -> ExitCode {
         mappings::sums_of_columns_are_left_alone,
         mappings::a_long_first_launch_has_its_own_code,
         indices::long_indices_cost_nothing_on_the_cpu,
+        abstractions::abstractions_cost_nothing_on_the_cpu,
+        abstractions::abstractions_cost_nothing_on_a_gpu,
         indices::long_indices_cost_nothing_on_a_gpu,
         listings::instructions_know_their_source_and_their_loops,
         listings::only_reports_are_fault_paths,

@@ -1,7 +1,7 @@
 //! How each type is held in the IR, which has no tuples, enums or closures.
 //!
 //! A value is a list of IR values, its *leaves*. A number, a vector, an array, and a struct of such
-//! data have one. A tuple, an enum with fields, and a struct that holds views are *split*: they have
+//! data have one. A tuple, an enum with fields, a struct of the library, and one that holds views are *split*: they have
 //! the leaves of their members. So is a reference to one, with a reference to each leaf.
 //!
 //! ```text
@@ -83,11 +83,11 @@ impl Layout {
     }
 
     /// A struct or an enum of `members`, whose first is an enum's tag. It is split if it must be, or
-    /// if it is a tuple, which has a variant with no name. `structure` gives it a type in memory.
+    /// if it `is_passing`: seldom kept in memory. `structure` gives it a type there.
     pub(super) fn aggregate(
         members: Vec<Rc<Layout>>,
         variants: Vec<Variant>,
-        is_enum: bool,
+        [is_enum, is_passing]: [bool; 2],
         structure: impl FnOnce(Vec<(Name, Type)>) -> Type,
     ) -> Layout {
         let plain = |member: &Rc<Layout>| member.memory.clone().filter(Type::is_plain);
@@ -102,8 +102,7 @@ impl Layout {
             true => types.remove(0),
             false => structure((0..).map(name).zip(types).collect()),
         });
-        let is_split =
-            !is_tag_alone && (is_enum || memory.is_none() || variants[0].name.is_empty());
+        let is_split = !is_tag_alone && (is_enum || memory.is_none() || is_passing);
         let leaves = match is_split {
             true => members.iter().flat_map(|member| member.leaves.iter().cloned()).collect(),
             false => vec![memory.clone()],

@@ -10,13 +10,16 @@
 //! let x = v[i];                            let x = if v_origin < 1 { a.get(i) } else { b.get(i) };
 //! ```
 //!
+//! A view of one number that nothing can change also takes that number through branches and loops, so
+//! that keeping a reference to the best element so far is as good as keeping its value.
+//!
 //! A proxy is a view of one vector, and goes the same way. The bounds of a row or a sub-range are
 //! checked here, while they are known; `checks` then guards the accessors like any others.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
     Access, BinaryOp, Check, CompareOp, Cursor, Diagnostic, Function, InstData, Lens, MemoryAccess,
-    Op, Scalar, Step, Type, Value, Values,
+    Mutability, Op, Scalar, Step, Type, Value, Values,
 };
 
 use super::expand::{Expansion, expand};
@@ -47,6 +50,8 @@ struct View {
     /// Each place takes as many as it needs from the end.
     indices: Values,
     window: Option<Window>,
+    /// What it shows, if that has been loaded.
+    value: Option<Value>,
 }
 
 #[derive(Clone, Copy)]
@@ -72,10 +77,10 @@ impl Expansion for Views {
                 + shape.index_count()
                 + 2 * usize::from(shape.windowed)
         };
-        function
-            .ty(value)
-            .is_reference()
-            .then(|| vec![Type::I32; self.shapes.get(&value).map_or(0, count)])
+        function.ty(value).is_reference().then(|| {
+            let integers = std::iter::repeat_n(Type::I32, self.shapes.get(&value).map_or(0, count));
+            integers.chain(self.fixed_number(function, value)).collect()
+        })
     }
 
     fn parts(&mut self, cursor: &mut Cursor, value: Value, to: Value) -> Values {
@@ -99,18 +104,29 @@ impl Expansion for Views {
                 self.length(cursor, &view, Lens::Elements, 0),
             ]);
         }
+        if self.fixed_number(cursor, to).is_some() {
+            let load = |views: &mut Self, cursor: &mut Cursor| {
+                views.dispatch(cursor, &view, |_, cursor, place| {
+                    let own = &view.indices[view.indices.len() - place.access.index_count()..];
+                    cursor.emit(Op::Load(place.access.clone()), &[&[place.origin], own].concat())
+                })[0]
+            };
+            parts.push(view.value.unwrap_or_else(|| load(self, cursor)));
+        }
         parts
     }
 
     fn define(&mut self, cursor: &mut Cursor, value: Value, parts: &[Value]) {
         let shape = self.shapes.get(&value).cloned().unwrap_or_default();
         let (selector, rest) = parts.split_at((shape.places.len() > 1).into());
-        let (indices, window) = rest.split_at(shape.index_count());
-        let window = shape.windowed.then(|| Window { start: window[0], length: window[1] });
+        let (indices, rest) = rest.split_at(shape.index_count());
+        let window = shape.windowed.then(|| Window { start: rest[0], length: rest[1] });
+        let (selector, shown) =
+            (selector.first().copied(), rest.first().copied().filter(|_| !shape.windowed));
         self.bind(
             cursor,
             value,
-            View { shape, selector: selector.first().copied(), indices: indices.into(), window },
+            View { shape, selector, indices: indices.into(), window, value: shown },
         );
     }
 
@@ -126,6 +142,9 @@ impl Expansion for Views {
         };
         let (view, operands) = (self.view(cursor, base), &inst.operands[1..]);
         let made = match &inst.op {
+            Op::Load(access) if let (Some(value), true) = (view.value, access.path.is_empty()) => {
+                return Some([value][..].into());
+            }
             Op::Load(_)
             | Op::Store(_)
             | Op::Atomic(..)
@@ -157,6 +176,22 @@ impl Views {
             return View { shape: Shape::whole(value), ..View::default() };
         }
         self.views.get(&value).cloned().unwrap_or_default()
+    }
+
+    /// The type of the number or the vector that `view` shows, if no store can reach that.
+    fn fixed_number(&self, function: &Function, view: Value) -> Option<Type> {
+        let (Type::View(_, shown), places) = (function.ty(view), &self.shapes.get(&view)?.places)
+        else {
+            return None;
+        };
+        let is_fixed = |place: &Referent| {
+            matches!(
+                function.ty(place.origin),
+                Type::Buffer(Mutability::ReadOnly, ..) | Type::View(Mutability::ReadOnly, _)
+            )
+        };
+        (shown.lane().is_some() && !places.is_empty() && places.iter().all(is_fixed))
+            .then(|| (**shown).clone())
     }
 
     /// Records that `value` is `view`, and names the parts after it.
@@ -260,7 +295,13 @@ impl Views {
         });
         let selector = view.selector.and_then(|_| values.pop());
         let window = view.window.filter(|_| shape.windowed);
-        View { shape, selector, indices: [view.indices, values].concat().into(), window }
+        View {
+            shape,
+            selector,
+            indices: [view.indices, values].concat().into(),
+            window,
+            value: None,
+        }
     }
 
     fn slice(&mut self, cursor: &mut Cursor, view: View, bounds: &[Value]) -> View {

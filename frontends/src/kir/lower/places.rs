@@ -57,12 +57,14 @@ impl<'b> Lowering<'_, 'b> {
     pub(super) fn define(&self, index: usize, parts: Option<Vec<Part<'b>>>) -> Lowered<()> {
         let local = &self.frame.body.locals[index];
         let (span, is_mutable) = (local.span, local.kind == LocalKind::Mutable);
-        // The names of the library's variables would hide the user's in dumps.
-        let name = (is_written(span) || is_mutable).then_some(&*local.name);
+        let (layout, is_variable) = (self.layout(&local.ty, span)?, is_written(span) || is_mutable);
+        // Most names of the library's variables would only hide the user's in dumps.
+        let is_telling = is_mutable && layout.leaves.len() == 1 && &*local.name != "self";
+        let name = (is_written(span) || is_telling).then_some(&*local.name);
         let (mut parts, mut slots) = (parts.into_iter().flatten(), Vec::new());
-        for leaf in &self.layout(&local.ty, span)?.leaves {
+        for leaf in &layout.leaves {
             slots.push(match (parts.next(), leaf) {
-                (Some(part), _) if !needs_variable(&part, is_mutable, name.is_some()) => {
+                (Some(part), _) if !needs_variable(&part, is_mutable, is_variable) => {
                     if let (Part::Val(view), Some(name)) = (&part, name) {
                         view.named(name);
                     }
@@ -385,7 +387,8 @@ fn holds_data(variable: &Place) -> bool {
     variable.ty().is_some_and(|ty| ty.is_data())
 }
 
-/// Whether a local keeps `part` in a variable, and not as it is.
+/// Whether a local keeps `part` in a variable, and not as it is. A scalar is kept so if it `is_named`
+/// in dumps, or may change.
 fn needs_variable(part: &Part, is_mutable: bool, is_named: bool) -> bool {
     match part {
         Part::Val(value) if value.ty().as_scalar().is_some() => is_named,

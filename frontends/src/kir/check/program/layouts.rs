@@ -98,7 +98,9 @@ impl<'a> Program<'a> {
                 let only =
                     Variant { name: "".into(), style: Style::Numbered, discriminant: 0, fields };
                 let members = parts.iter().map(inner).collect::<Option<_>>()?;
-                Layout::aggregate(members, vec![only], false, |fields| self.structure(ty, fields))
+                Layout::aggregate(members, vec![only], [false, true], |fields| {
+                    self.structure(ty, fields)
+                })
             }
             Ty::Adt(def, _, arguments) => {
                 let key = (*def, arguments.clone());
@@ -165,8 +167,12 @@ impl<'a> Program<'a> {
         is_sound.then_some(())?;
         self.is_within(ty, name.span, members.len() as u64, limits::FIELDS as u64, "fields")
             .then_some(())?;
-        let layout =
-            Layout::aggregate(members, variants, adt.is_enum, |fields| self.structure(ty, fields));
+        let layout = Layout::aggregate(
+            members,
+            variants,
+            [adt.is_enum, self.is_in_library(key.0)],
+            |fields| self.structure(ty, fields),
+        );
         let bytes = layout.memory.as_ref().map_or(0, Type::size);
         self.is_within(ty, name.span, bytes, ir_limits::PRIVATE_BYTES, "bytes").then_some(layout)
     }
