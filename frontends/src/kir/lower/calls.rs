@@ -19,7 +19,13 @@ pub(super) struct Closure<'b> {
     frame: Frame<'b>,
     /// The mutable locals of which it has its own copy.
     owned: Vec<usize>,
+    /// The closure that this is a copy of, if it is one.
+    original: Option<Rc<Closure<'b>>>,
     is_loop_body: bool,
+}
+
+fn original<'c, 'b>(closure: &'c Rc<Closure<'b>>) -> &'c Rc<Closure<'b>> {
+    closure.original.as_ref().unwrap_or(closure)
 }
 
 impl<'b> Lowering<'_, 'b> {
@@ -53,7 +59,13 @@ impl<'b> Lowering<'_, 'b> {
             is_move && body.locals[*local].kind == LocalKind::Mutable && outer.contains_key(local)
         };
         let owned = captures.iter().copied().filter(is_owned).collect();
-        self.copy_closure(&Rc::new(Closure { index, frame, owned, is_loop_body: false }))
+        self.copy_closure(&Rc::new(Closure {
+            index,
+            frame,
+            owned,
+            original: None,
+            is_loop_body: false,
+        }))
     }
 
     /// A copy of a `move` closure has its own variables.
@@ -71,12 +83,38 @@ impl<'b> Lowering<'_, 'b> {
             });
         }
         let frame = Frame { locals: Rc::new(RefCell::new(locals)), ..closure.frame.clone() };
-        Part::Closure(Closure { frame, owned: closure.owned.clone(), ..**closure }.into())
+        let (owned, original) = (closure.owned.clone(), Some(original(closure).clone()));
+        Part::Closure(Closure { frame, owned, original, ..**closure }.into())
+    }
+
+    /// Assigns `new` to the place that holds `old`. They can differ only in their own variables.
+    pub(super) fn replace_closure(
+        &self,
+        old: &Rc<Closure<'b>>,
+        new: &Rc<Closure<'b>>,
+        span: Span,
+    ) -> Lowered<()> {
+        if !Rc::ptr_eq(original(old), original(new)) {
+            return Err(self.refuse_choice(span));
+        }
+        let (to, from) = (old.frame.locals.borrow(), new.frame.locals.borrow());
+        for slots in old.owned.iter().flat_map(|local| to[local].iter().zip(&from[local])) {
+            match slots {
+                (Slot::Variable(to), Slot::Variable(from)) => to.set(from.get()),
+                (Slot::Fixed(Part::Closure(old)), Slot::Fixed(Part::Closure(new))) => {
+                    self.replace_closure(old, new, span)?
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn loop_body(&self, index: usize) -> Part<'b> {
         let frame = self.frame.clone();
-        Part::Closure(Closure { index, frame, owned: Vec::new(), is_loop_body: true }.into())
+        Part::Closure(
+            Closure { index, frame, owned: Vec::new(), original: None, is_loop_body: true }.into(),
+        )
     }
 
     pub(super) fn invoke(

@@ -340,9 +340,10 @@ impl<'b> Lowering<'_, 'b> {
         self.at(span);
         let is_variable = matches!(place.root, Root::Local(_)) && place.steps.is_empty();
         if !is_variable && slots.len() > 1 {
-            parts = parts_of(
-                self.cleaned(&*self.layout(&place.ty, span)?, self.materialised(parts, span)?),
-            );
+            let layout = self.layout(&place.ty, span)?;
+            if layout.memory.is_some() {
+                parts = parts_of(self.cleaned(&layout, self.materialised(parts, span)?));
+            }
         }
         self.write(slots, parts, span)
     }
@@ -353,8 +354,16 @@ impl<'b> Lowering<'_, 'b> {
         parts: Vec<Part<'b>>,
         span: Span,
     ) -> Lowered<()> {
-        let is_new = |(slot, part): &(&Slot<'b>, Part<'b>)| !matches!((slot, part), (Slot::Fixed(Part::Closure(old)), Part::Closure(new)) if Rc::ptr_eq(old, new));
-        let (slots, parts): (Vec<_>, Vec<_>) = slots.iter().zip(parts).filter(is_new).unzip();
+        let mut others = Vec::new();
+        for pair in slots.iter().zip(parts) {
+            match pair {
+                (Slot::Fixed(Part::Closure(old)), Part::Closure(new)) => {
+                    self.replace_closure(old, &new, span)?
+                }
+                other => others.push(other),
+            }
+        }
+        let (slots, parts): (Vec<_>, Vec<_>) = others.into_iter().unzip();
         for (slot, value) in slots.into_iter().zip(self.materialised(parts, span)?) {
             let (Slot::Variable(place) | Slot::Memory(place)) = slot else {
                 let help = "keep it in a `let mut`, and borrow that where it is changed";
