@@ -11,6 +11,7 @@ mod indices;
 #[path = "../conformance/launch.rs"]
 mod launch;
 mod rows;
+mod rust;
 mod shrink;
 mod sums;
 #[path = "../support/mod.rs"]
@@ -311,9 +312,10 @@ fn some_programs_overwrite() -> Result<(), Failed> {
 }
 
 fn main() -> std::process::ExitCode {
-    let all = [&support::DEVICES[..], &["gangs", "dumps", "shaders", "tiles", "vulkan-tiles"]]
-        .concat()
-        .join(",");
+    let all =
+        [&support::DEVICES[..], &["source", "gangs", "dumps", "shaders", "tiles", "vulkan-tiles"]]
+            .concat()
+            .join(",");
     let chosen = std::env::var("TRILBY_RANDOM_DEVICES").unwrap_or(all);
     let trial = |name: &str| match name {
         "gangs" => Trial::test("programs::gangs", gangs),
@@ -341,11 +343,13 @@ fn main() -> std::process::ExitCode {
     support::run(
         chosen
             .split(',')
+            .filter(|&name| name != "source")
             .map(trial)
             .chain(chains)
             .chain(sums)
             .chain(chosen.split(',').filter_map(rows_on))
             .chain(chosen.split(',').filter_map(indices_on))
+            .chain(chosen.split(',').flat_map(rust::trials_on))
             .chain([Trial::test("indices::are_rewritten", indices_are_rewritten)])
             .chain([Trial::test("sums::are_rewritten", sums_are_rewritten)])
             .chain([support::on_cpu("programs::rewrites", wide, wide_rewrites_are_made)])

@@ -1,15 +1,25 @@
 //! Mutates real files. Whatever comes out gives located errors with hints, or kernels whose dumps
 //! parse. `TRILBY_FUZZ=N` runs N cases.
 
+use std::path::PathBuf;
+
 use fastrand::Rng;
 use trilby_frontends::kir;
 
-use crate::{dump, files};
+use crate::{dump, files, files_of_kind};
 
 const WORDS: &str = "return break continue loop if else match let mut as _ & && * - ! .. ..= = += \
     ( ) [ ] { } , ; . :: 'a 0 1 -1 2147483648 0.5 1e99 true u8 u64 f16 f8e4m3 bool float3 kc x \
     (return) (0,1) () [0;2] .0 .x .len() .rev() .step_by(2) .float_view() .array_view() \"{}\" é \
-    #[parallel] #[kernel] KernelContext";
+    #[parallel] #[kernel] KernelContext Self self super T Some(x) None Option<T> usize impl dyn ? | || @ \
+    |x| move ref < > <T> ::<_> .iter() .next() .sum() .unwrap() .into() &mut where pub const type";
+
+/// What the files of the corpus lack.
+const CALLER: &str = "
+#[kernel]
+fn each_row(kc: KernelContext, ints: &Array<i32>, floats: &Array<f32>, out: &mut Array<u32>) {
+    run(ints.array_view(), floats.array_view(), out.array_view());
+}";
 
 /// Words and single marks, each with the white space before it.
 fn tokens(text: &str) -> Vec<&str> {
@@ -64,10 +74,20 @@ fn mutate(tokens: &mut Vec<String>, random: &mut Rng) {
 
 #[test]
 fn no_text_makes_a_panic() {
-    let cases = std::env::var("TRILBY_FUZZ").map_or(1500, |count| count.parse().unwrap());
     let folders = ["tests/lowering", "tests/dumps", "tests/errors", "../benchmarks/kernels"];
-    let seeds = folders.map(files).concat();
-    let mut accepted = 0;
+    fuzz(&folders.map(files).concat(), 1500);
+}
+
+#[test]
+fn no_change_to_the_corpus_makes_a_panic() {
+    let mut seeds = files_of_kind("../tests/corpus/cases", "rs");
+    seeds.iter_mut().for_each(|(_, text)| *text += CALLER);
+    fuzz(&seeds, 300);
+}
+
+fn fuzz(seeds: &[(PathBuf, String)], usual_count: u64) {
+    let cases = std::env::var("TRILBY_FUZZ").map_or(usual_count, |count| count.parse().unwrap());
+    let (mut accepted, mut failures) = (0, Vec::new());
     for case in 0..cases {
         let mut random = Rng::with_seed(case);
         let seed = &seeds[random.usize(..seeds.len())].1;
@@ -87,7 +107,11 @@ fn no_text_makes_a_panic() {
                 false
             }
         });
-        accepted += u64::from(outcome.unwrap_or_else(|_| panic!("case {case}:\n{text}")));
+        match outcome {
+            Ok(is_accepted) => accepted += u64::from(is_accepted),
+            Err(_) => failures.push(format!("==== case {case}:\n{text}\n")),
+        }
     }
+    assert!(failures.is_empty(), "{}", failures.concat());
     assert!(accepted > cases / 20, "only {accepted} cases reach the builder");
 }

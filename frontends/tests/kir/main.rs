@@ -2,6 +2,7 @@
 
 mod builder;
 mod constants;
+mod coverage;
 mod dumps;
 mod errors;
 mod fuzz;
@@ -30,9 +31,13 @@ fn dump(text: &str) -> String {
 
 /// The path and the text of each `.kir` file in `folder`.
 fn files(folder: &str) -> Vec<(PathBuf, String)> {
+    files_of_kind(folder, "kir")
+}
+
+fn files_of_kind(folder: &str, kind: &str) -> Vec<(PathBuf, String)> {
     let mut paths: Vec<_> =
         std::fs::read_dir(folder).unwrap().map(|at| at.unwrap().path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "kir"));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == kind));
     paths.sort();
     assert!(!paths.is_empty(), "{folder} has no kernels");
     let read =
