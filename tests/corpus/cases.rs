@@ -57,6 +57,8 @@ cases! {
     question_mark,
     range_patterns,
     ranges,
+    rarer_methods,
+    rarer_numbers,
     reference_patterns,
     results,
     searches,

@@ -256,12 +256,22 @@ impl<'a> Definitions<'a> {
 
     /// An import may need others, so they are tried in rounds until none can be added.
     fn import_all(&mut self, mut imports: Vec<Def>) {
-        for _ in 0..limits::IMPORT_CHAIN {
+        let is_too_deep = (0..limits::IMPORT_CHAIN).all(|_| {
             let before = imports.len();
             imports.retain(|&import| self.import(import).is_err());
-            if imports.len() == before {
-                break;
-            }
+            imports.len() < before
+        });
+        if is_too_deep && let Some(&first) = imports.first() {
+            let message = format!(
+                "imports need one another deeper than the limit of {}",
+                limits::IMPORT_CHAIN
+            );
+            self.errors.add(
+                self[first].item.name.span,
+                message,
+                "import the item from where it is declared",
+            );
+            return imports.into_iter().for_each(|import| self.declare_unknown(import));
         }
         for import in imports {
             if let Err((owner, name)) = self.import(import) {

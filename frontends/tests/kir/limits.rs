@@ -164,3 +164,115 @@ fn items_that_use_one_another() {
     kernels(&calls(CALL_DEPTH));
     refused(&calls(10 * CALL_DEPTH), "deeper than the limit of 200");
 }
+
+/// Each of these would reach its limit in exponentially many ways.
+#[test]
+fn generic_recursion_that_branches() {
+    let deep = "deeper than the limit of";
+    let (number, a, b) = ("<const N: i64>", "<{3 * N + 1}>", "<{3 * N + 2}>");
+    let method = "trait A { fn f(&self) {} }";
+    for (items, body) in [
+        ("fn f<T>(x: T) { f((x,)); f([x]); f(Some(x)); }".into(), "f(x);"),
+        (format!("fn f{number}() {{ f::{a}(); f::{b}(); }}"), "f::<1>();"),
+        (format!("struct S{number}(S{a}, S{b});"), "let s: Option<S<1>> = None;"),
+        (format!("type A{number} = (A{a}, A{b});"), "let a: A<1>;"),
+        (
+            format!(
+                "struct S{number}; impl{number} S<N> {{ const C: i32 = S::{a}::C + S::{b}::C; }}"
+            ),
+            "S::<1>::C;",
+        ),
+        (format!("{method} impl<T> A for T where (T,): A, [T; 1]: A {{}}"), "x.f();"),
+        (
+            format!(
+                "{method} struct S{number}; impl{number} A for S<N> where S{a}: A, S{b}: A {{}}"
+            ),
+            "S::<1>.f();",
+        ),
+        ("trait A { type X; } impl A for i32 { type X = (Self::X, Self::X); }".into(), ""),
+        ("struct S<T = S, U = S>(T, U);".into(), "let s: S;"),
+    ] {
+        refused(&(items + &kernel(body)), deep);
+    }
+}
+
+#[test]
+fn an_item_past_a_limit_hides_no_error_of_another() {
+    let text = "fn f<T>(x: T) { f((x,)) } fn g() { f(1) } fn h() { missing }";
+    assert_eq!(kir::parse("test.kir", text, &[]).unwrap_err().len(), 2);
+}
+
+#[test]
+fn instances() {
+    let aliases = |count| {
+        let aliases = lines(count, |n| format!("type A{n}<T> = A{0}<A{0}<T>>;", n - 1));
+        format!("type A0<T> = T; {aliases} const C: A{count}<i32> = 1;")
+    };
+    kernels(&aliases(10));
+    refused(&aliases(40), "limit of 100000 instances");
+}
+
+#[test]
+fn impls_that_need_one_another() {
+    let chain = |count| {
+        let impls =
+            lines(count, |n| format!("struct S{n}; impl A for S{n} where S{}: A {{}}", n - 1));
+        let first = "trait A { fn f(&self) {} } struct S0; impl A for S0 {}";
+        format!("{first} {impls} {}", kernel(&format!("S{count}.f();")))
+    };
+    kernels(&chain(limits::TRAIT_DEPTH - 2));
+    let errors = kir::parse("test.kir", &chain(2 * limits::TRAIT_DEPTH), &[]).unwrap_err();
+    assert!(errors.iter().all(|it| it.message.contains("the limit of 100")), "{errors:?}");
+}
+
+#[test]
+fn imports_that_need_one_another() {
+    let chain = |count| {
+        let imports = lines(count, |n| format!("use f{n} as f{};", n - 1));
+        format!("{imports} fn f{count}() {{}} {}", kernel("f0();"))
+    };
+    kernels(&chain(limits::IMPORT_CHAIN));
+    refused(&chain(limits::IMPORT_CHAIN + 1), "imports need one another deeper");
+}
+
+#[test]
+fn long_chains_of_adaptors() {
+    let chain = |link: &str, count| value(&format!("(0..x){}.sum()", link.repeat(count)));
+    for link in
+        [".map(|y| y + 1)", ".filter(|y| *y > 1)", ".chain(0..x)", ".skip(1)", ".peekable()"]
+    {
+        kernels(&chain(link, limits::TYPE_DEPTH - 4));
+        refused(&chain(link, 10 * limits::TYPE_DEPTH), "limit of 32");
+    }
+}
+
+#[test]
+fn closures_that_call_one_another() {
+    let chain = |count| {
+        let closures = lines(count, |n| format!("let f{n} = || f{}();", n - 1));
+        kernel(&format!("let f0 = || x; {closures} a.set(0, f{count}());"))
+    };
+    kernels(&chain(1000));
+    refused(&chain(limits::RECURSION), "limit of 8000");
+}
+
+#[test]
+fn hard_patterns() {
+    let arm = |n| {
+        format!("({}) => {{}}", lines(40, |at| if at % 20 == n % 20 { "0," } else { "_," }.into()))
+    };
+    let arms = lines(20, arm);
+    refused(
+        &kernel(&format!("match ({}) {{ {arms} _ => {{}} }}", "x,".repeat(40))),
+        "5000000 steps",
+    );
+    let alternatives = lines(40, |n| format!("(y{n}, 0) | (0, y{n}),"));
+    kernels(&kernel(&format!("if let ({alternatives}) = ({}) {{}}", "(x, x),".repeat(40))));
+}
+
+#[test]
+fn long_messages() {
+    let shown = |count| kernel(&format!("println!(\"{{:?}}\", [x; {count}]);"));
+    kernels(&shown(limits::SHOWN));
+    refused(&shown(limits::SHOWN + 1), "limit of 256 numbers");
+}

@@ -6,6 +6,7 @@ mod coverage;
 mod dumps;
 mod errors;
 mod fuzz;
+mod library;
 mod limits;
 mod manual;
 mod suggestions;

@@ -123,7 +123,7 @@ impl<'a> Checker<'a> {
             };
             let has_rivals = program.impls_of(header.of, program.head(def)).iter().any(is_rival);
             (arguments.is_empty() && has_rivals)
-                .then(|| checker.candidates(&header))?
+                .then(|| checker.candidates(&header, usize::MAX))?
                 .into_iter()
                 .find(is_rival)
         });

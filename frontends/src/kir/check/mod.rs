@@ -198,10 +198,18 @@ impl<'a> Checker<'a> {
     /// Runs `check` one level deeper, unless that would pass the limit.
     fn nested<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let depth = self.program.nesting.get();
+        if self.program.is_given_up() {
+            self.is_tainted = true;
+            return None;
+        }
         if depth == limits::RECURSION {
             let message =
                 format!("with the items that it uses, this nests deeper than the limit of {depth}");
-            self.fail(span, message, "name some of its parts with `let`, `const` or `type`");
+            self.program.overflow(
+                span,
+                message,
+                "name some of its parts with `let`, `const` or `type`",
+            );
             return None;
         }
         self.program.nesting.set(depth + 1);

@@ -126,9 +126,11 @@ impl Checker<'_> {
     }
 
     fn prove(&mut self, bound: &Bound, span: Span) -> Verdict {
-        if bound.arguments.iter().any(|ty| {
-            !self.is_within_limits(ty, span) || self.inference.deep(ty).any(&Ty::is_error)
-        }) {
+        if self.program.is_given_up()
+            || bound.arguments.iter().any(|ty| {
+                !self.is_within_limits(ty, span) || self.inference.deep(ty).any(&Ty::is_error)
+            })
+        {
             return self.abandon(bound);
         }
         if self.obligations.depth > limits::TRAIT_DEPTH {
@@ -136,7 +138,11 @@ impl Checker<'_> {
                 "`impl`s need one another deeper than the limit of {}",
                 limits::TRAIT_DEPTH
             );
-            self.fail(span, message, "does an `impl` have its own trait among its bounds?");
+            self.program.overflow(
+                span,
+                message,
+                "does an `impl` have its own trait among its bounds?",
+            );
             return self.abandon(bound);
         }
         if let Some(verdict) = self.built_in_bound(bound, span) {
@@ -205,7 +211,7 @@ impl Checker<'_> {
         }
         let is_open = |ty| !self.inference.variables(ty).is_empty();
         let is_open = bound.arguments.iter().any(is_open);
-        let def = match self.candidates(bound)[..] {
+        let def = match self.candidates(bound, 2)[..] {
             [] => return Verdict::Fails,
             [only] => only,
             _ if is_open => return Verdict::Open,
@@ -229,9 +235,8 @@ impl Checker<'_> {
         })
     }
 
-    /// The `impl`s that may give `bound`.
-    pub(super) fn candidates(&mut self, bound: &Bound) -> Vec<Def> {
-        let head = Head::of(&self.inference.shallow(&bound.arguments[0]));
+    /// The `impl`s that may give `bound`, up to `most` of them.
+    pub(super) fn candidates(&mut self, bound: &Bound, most: usize) -> Vec<Def> {
         let applies = |checker: &mut Self, def: Def, is_thorough: bool| {
             checker.probe(|checker| {
                 let arguments = checker.fresh(def);
@@ -239,13 +244,21 @@ impl Checker<'_> {
                     && (!is_thorough || checker.bounds_may_hold(def, &arguments))
             })
         };
-        let mut all = self.program.impls_of(bound.of, head);
-        all.retain(|&def| applies(self, def, false));
-        // The bounds of the sole `impl` for a struct say more by failing than by ruling it out.
-        if !matches!(all[..], [only] if matches!(self.program.head(only), Head::Adt(_))) {
-            all.retain(|&def| applies(self, def, true));
+        let program = self.program;
+        let all = program.impls_for(
+            bound.of,
+            bound.arguments.iter().map(|ty| self.inference.deep(ty)).collect(),
+        );
+        let mut first = |count, is_thorough| -> Vec<Def> {
+            all.iter().copied().filter(|&def| applies(self, def, is_thorough)).take(count).collect()
+        };
+        match first(2, false)[..] {
+            [] => Vec::new(),
+            // The bounds of the sole `impl` for a struct say more by failing than by ruling it out.
+            [only] if matches!(program.head(only), Head::Adt(_)) => vec![only],
+            [only] => applies(self, only, true).then_some(only).into_iter().collect(),
+            _ => first(most, true),
         }
-        all
     }
 
     /// Runs `test`, and then forgets what it has inferred.
@@ -273,7 +286,7 @@ impl Checker<'_> {
                 true
             }
             None if checker.inference.probes() > 2 * DEEPEST => true,
-            None => !checker.candidates(bound).is_empty(),
+            None => !checker.candidates(bound, 1).is_empty(),
         })
     }
 

@@ -313,7 +313,7 @@ impl<'a> Checker<'a> {
                 "use an array or a struct",
             ),
         };
-        self.fail(span, message, help);
+        self.program.overflow(span, message, help);
         false
     }
 }

@@ -70,7 +70,7 @@ impl<'b> Lowering<'_, 'b> {
 
     /// A copy of a `move` closure has its own variables.
     pub(super) fn copy_closure(&self, closure: &Rc<Closure<'b>>) -> Part<'b> {
-        if closure.owned.is_empty() {
+        if closure.owned.is_empty() || self.count_copy(Span::NONE).is_err() {
             return Part::Closure(closure.clone());
         }
         let mut locals = closure.frame.locals.borrow().clone();
@@ -152,6 +152,17 @@ impl<'b> Lowering<'_, 'b> {
         self.fail(span, "a closure cannot be chosen or replaced at run time", help)
     }
 
+    /// Counts one more copy of a body, or of a closure's variables.
+    fn count_copy(&self, span: Span) -> Lowered<()> {
+        let limit = limits::OPERATIONS;
+        if self.shared.expansions.replace(self.shared.expansions.get() + 1) < limit {
+            return Ok(());
+        }
+        let message =
+            format!("the function expands more than the limit of {limit} calls and closures");
+        Err(self.fail(span, message, "every call becomes a copy; a loop needs only one"))
+    }
+
     /// Starts an expansion of `code` in `frame`.
     fn enter(
         &self,
@@ -160,15 +171,7 @@ impl<'b> Lowering<'_, 'b> {
         arguments: Vec<Part<'b>>,
         span: Span,
     ) -> Lowered<Self> {
-        let count = self.shared.expansions.replace(self.shared.expansions.get() + 1);
-        if count == limits::OPERATIONS {
-            let message = format!("the function expands more than the limit of {count} calls");
-            return Err(self.fail(
-                span,
-                message,
-                "every call becomes a copy; a loop needs only one",
-            ));
-        }
+        self.count_copy(span)?;
         let (inner, mut arguments) = (Lowering { frame, ..*self }, arguments.into_iter());
         for param in &code.params {
             let count = inner.layout(&param.ty, span)?.leaves.len();

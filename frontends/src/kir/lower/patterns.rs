@@ -154,13 +154,22 @@ impl<'b> Lowering<'_, 'b> {
         let (first, slots) = tasks.remove(0);
         if let PatternKind::Or(cases) = &first.kind {
             // As in Rust, a guard that fails is tried again with the next alternative.
+            // Without one, the other tests are needed only once.
+            let (each_time, once) = if guard.is_some() { (tasks, vec![]) } else { (vec![], tasks) };
             let mut found = self.builder.value(false);
             for case in cases {
-                let all = [(case, slots.clone())].into_iter().chain(tasks.clone()).collect();
+                let all = [(case, slots.clone())].into_iter().chain(each_time.clone()).collect();
                 let attempt = || self.test_all(all, guard).map(truth);
                 found = self.choose(found, || Ok(self.builder.value(true)), attempt)?;
             }
-            return Ok(found);
+            if once.is_empty() {
+                return Ok(found);
+            }
+            return self.choose(
+                found,
+                || self.test_later(once, None),
+                || Ok(self.builder.value(false)),
+            );
         }
         tasks.splice(..0, self.subtasks(first, slots)?);
         self.test_all(tasks, guard).map(truth)

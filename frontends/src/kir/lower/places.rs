@@ -255,12 +255,12 @@ impl<'b> Lowering<'_, 'b> {
         let is_changed = matches!((&expr.ty, &place.root), (Ty::Reference(loan, _), Root::Temporary(_)) if !loan.is_read_only());
         // The views in a nameless value may then be replaced too.
         let slot = |slot| match slot {
-            Slot::Fixed(Part::Val(value)) if is_changed && value.ty() != Type::Context => {
-                Slot::Variable(self.place(&slot))
+            Slot::Fixed(part) if is_changed && is_replaceable(&part) => {
+                Ok(Slot::Variable(self.place(&Slot::value(self.materialise(&part, place.span)?))))
             }
-            _ => slot,
+            _ => Ok(slot),
         };
-        Ok(self.borrow(self.slots(place)?.into_iter().map(slot).collect()))
+        Ok(self.borrow(self.slots(place)?.into_iter().map(slot).collect::<Lowered<_>>()?))
     }
 
     pub(super) fn borrow(&self, slots: Vec<Slot<'b>>) -> Vec<Part<'b>> {
@@ -394,6 +394,13 @@ impl<'b> Lowering<'_, 'b> {
 
 fn holds_data(variable: &Place) -> bool {
     variable.ty().is_some_and(|ty| ty.is_data())
+}
+
+fn is_replaceable(part: &Part) -> bool {
+    match part {
+        Part::Val(value) => value.ty() != Type::Context,
+        _ => needs_variable(part, true, false),
+    }
 }
 
 /// Whether a local keeps `part` in a variable, and not as it is. A scalar is kept so if it `is_named`

@@ -1,6 +1,7 @@
 //! An index of the `impl`s and of the members of traits, so that a search tries only a few.
 
 use std::cell::Ref;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use trilby_ir::Name;
@@ -56,13 +57,56 @@ pub(super) struct Impls {
     /// How many of the items have been looked at.
     seen: usize,
     of_traits: FxHashMap<(Def, Head), Vec<Def>>,
+    /// The long lists among those, by the headers of their `impl`s. There is nothing for one that is
+    /// being sorted.
+    by_headers: FxHashMap<(Def, Head), Option<Rc<ByHeader>>>,
     /// The members of the `impl`s that have no trait.
     inherent: FxHashMap<Head, FxHashMap<Name, Vec<Def>>>,
     /// The members of the traits.
     declared: FxHashMap<Name, Vec<Def>>,
 }
 
-impl Program<'_> {
+/// `impl`s, by their type and the arguments of their trait if those are [exact](is_exact).
+type ByHeader = FxHashMap<Option<Rc<[Ty]>>, Vec<Def>>;
+
+/// Whether `ty` is equal to every such type that it unifies with.
+fn is_exact(ty: &Ty) -> bool {
+    !ty.any(&|it| matches!(it, Ty::Number(_) | Ty::Unknown(_) | Ty::Error | Ty::Reference(..)))
+}
+
+impl<'a> Program<'a> {
+    /// The `impl`s of a trait that may be for these `arguments`, the most specific first.
+    pub(crate) fn impls_for(&'a self, of_trait: Def, arguments: Rc<[Ty]>) -> Vec<Def> {
+        const FEW: usize = 16;
+        let head = Head::of(&arguments[0]);
+        let all = self.impls_of(of_trait, head);
+        if all.len() <= FEW || !arguments.iter().all(is_exact) {
+            return all;
+        }
+        let Some(sorted) = self.by_header(of_trait, head, &all) else { return all };
+        [Some(arguments), None].iter().filter_map(|it| sorted.get(it)).flatten().copied().collect()
+    }
+
+    fn by_header(&'a self, of_trait: Def, head: Head, all: &[Def]) -> Option<Rc<ByHeader>> {
+        let key = (of_trait, head);
+        if let Some(known) = self.indexed().by_headers.get(&key) {
+            return known.clone();
+        }
+        // A header may have a constant that needs this trait.
+        self.impls.borrow_mut().by_headers.insert(key, None);
+        let mut sorted = ByHeader::default();
+        for &def in all {
+            let (mut checker, none) = (self.checker(&(def, Rc::default())), Rc::default());
+            let header =
+                (checker.arity(def) == 0).then(|| checker.probe(|it| it.header(def, &none)));
+            let arguments = header.flatten().map(|bound| bound.arguments);
+            sorted.entry(arguments.filter(|it| it.iter().all(is_exact))).or_default().push(def);
+        }
+        let sorted = Some(Rc::new(sorted));
+        self.impls.borrow_mut().by_headers.insert(key, sorted.clone());
+        sorted
+    }
+
     /// The `impl`s of a trait that may be for a type with this `head`, the most specific first.
     pub(crate) fn impls_of(&self, of_trait: Def, head: Head) -> Vec<Def> {
         let impls = self.indexed();

@@ -42,6 +42,8 @@ pub(crate) struct Program<'a> {
     /// How many expressions and types are round the cursor, in all of those items.
     pub(crate) nesting: Cell<usize>,
     generic_instances: Cell<usize>,
+    /// Whether the outermost of them has passed a limit of depth.
+    has_overflowed: Cell<bool>,
     /// The constants that `--define` has given their values.
     pub(crate) defined: RefCell<FxHashMap<Def, String>>,
     impls: RefCell<impls::Impls>,
@@ -80,6 +82,7 @@ impl<'a> Program<'a> {
             active: RefCell::default(),
             nesting: Cell::new(0),
             generic_instances: Cell::new(0),
+            has_overflowed: Cell::new(false),
             defined: RefCell::default(),
             impls: RefCell::default(),
             aliases: Memo::default(),
@@ -255,6 +258,20 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// Reports a limit of depth, and gives up on the outermost item. A recursion that branches would else
+    /// reach the limit in exponentially many ways.
+    pub(super) fn overflow(&self, span: Span, message: String, help: &str) {
+        self.errors.add(span, message, help);
+        self.has_overflowed.set(true);
+    }
+
+    /// Whether nothing more is to be checked for the outermost item.
+    pub(super) fn is_given_up(&self) -> bool {
+        let is_inside = self.nesting.get() > 0 || !self.active.borrow().is_empty();
+        self.has_overflowed.update(|has| has && is_inside);
+        self.has_overflowed.get()
+    }
+
     /// Runs `check` on an item that is used at `span`, unless that makes a cycle or passes a limit.
     pub(super) fn enter<T>(
         &self,
@@ -263,6 +280,9 @@ impl<'a> Program<'a> {
         check: impl FnOnce() -> Option<T>,
     ) -> Option<T> {
         let (def, arguments) = key;
+        if self.is_given_up() {
+            return None;
+        }
         if let Some(first) = self.active.borrow().iter().position(|(other, _)| other == key) {
             self.report_cycle(first, span);
             return None;
@@ -274,13 +294,13 @@ impl<'a> Program<'a> {
                 "generic items have more than the limit of {} instances",
                 limits::INSTANCES
             );
-            self.errors.add(Span::NONE, message, HELP);
+            self.overflow(Span::NONE, message, HELP);
             return None;
         }
         if self.active.borrow().len() == limits::ITEM_DEPTH {
             let message =
                 format!("items use one another deeper than the limit of {}", limits::ITEM_DEPTH);
-            self.errors.add(span, message, HELP);
+            self.overflow(span, message, HELP);
             return None;
         }
         self.active.borrow_mut().push((key.clone(), span));

@@ -1,0 +1,59 @@
+use std::fmt::Display;
+use std::hash::Hash;
+use std::iter::{Product, repeat_n};
+
+#[derive(Clone, Copy)]
+struct Wrapped(u32);
+
+impl Product for Wrapped {
+    fn product<I: Iterator<Item = Wrapped>>(factors: I) -> Wrapped {
+        Wrapped(factors.fold(1, |all, factor| all.wrapping_mul(factor.0)))
+    }
+}
+
+fn middle<T: Display + Hash + Send + Sync, I>(mut items: I) -> Option<T>
+where
+    I: DoubleEndedIterator<Item = T> + ExactSizeIterator,
+{
+    while items.len() > 2 {
+        drop((items.next(), items.next_back()));
+    }
+    items.next()
+}
+
+fn digest(all: &[i32]) -> u32 {
+    all.iter().rfold(0, |all: u32, &n| all.wrapping_mul(31).wrapping_add(n as u32))
+}
+
+pub fn run(ints: &[i32], _: &[f32], out: &mut [u32]) {
+    let (mut own, mut next) = ([0; 7], ints[0]);
+    own.as_mut_slice().clone_from_slice(&ints[..7]);
+    own.chunks_exact_mut(4).into_remainder().fill_with(|| {
+        next += 3;
+        next
+    });
+    if let Some((first, rest)) = own.split_first_mut()
+        && let Some((last, _)) = rest.split_last_mut()
+    {
+        std::mem::swap(first, last);
+    }
+    out[0] = digest(&own);
+    own.sort_unstable_by_key(|n| -n);
+    out[1] = digest(&own);
+    out[2] = own.binary_search_by(|n| ints[1].cmp(n)).is_err_and(|at| at > 2) as u32;
+    out[3] = own.binary_search_by_key(&0, |n| -2 * n + 1).unwrap_or_else(|at| at) as u32;
+
+    let mut seen = 0;
+    let mut found = ints.iter().copied().inspect(|_| seen += 1).rfind(|n| n % 5 == 0);
+    out[4] = found.ok_or_else(|| seen * 2).unwrap_or_else(|count| count) as u32;
+    *found.insert(seen) += 1;
+    out[5] = found.unwrap() as u32;
+
+    let mut rest = ints.iter().peekable();
+    while let Some(n) = rest.next_if(|n| **n < 20) {
+        out[6] += n.unsigned_abs();
+    }
+    out[7] = middle(rest).map_or(0, |&n| n as u32);
+    out[8] = repeat_n(Wrapped(ints[2] as u32), (ints[3] & 7) as usize).product::<Wrapped>().0;
+    out[9] = ints.iter().skip((ints[4] & 31) as usize).size_hint().0 as u32;
+}
