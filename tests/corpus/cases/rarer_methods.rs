@@ -11,6 +11,33 @@ impl Product for Wrapped {
     }
 }
 
+struct Countdown(usize);
+
+impl Iterator for Countdown {
+    type Item = usize;
+
+    fn next(&mut self) -> Option<usize> {
+        self.0 = self.0.checked_sub(1)?;
+        Some(self.0)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.0, Some(self.0))
+    }
+}
+
+impl ExactSizeIterator for Countdown {}
+
+trait Signed {
+    fn signum(&self) -> i32;
+}
+
+impl Signed for i32 {
+    fn signum(&self) -> i32 {
+        self * 7
+    }
+}
+
 fn middle<T: Display + Hash + Send + Sync, I>(mut items: I) -> Option<T>
 where
     I: DoubleEndedIterator<Item = T> + ExactSizeIterator,
@@ -56,4 +83,8 @@ pub fn run(ints: &[i32], _: &[f32], out: &mut [u32]) {
     out[7] = middle(rest).map_or(0, |&n| n as u32);
     out[8] = repeat_n(Wrapped(ints[2] as u32), (ints[3] & 7) as usize).product::<Wrapped>().0;
     out[9] = ints.iter().skip((ints[4] & 31) as usize).size_hint().0 as u32;
+    out[10] = (0..ints[5]).size_hint().1.unwrap_or(99) as u32;
+    out[11] = Countdown((ints[6] & 7) as usize).skip(2).len() as u32;
+    out[12] = ints.iter().map(|n| n.signum() + (*n).signum()).sum::<i32>() as u32;
+    out[13] = *ints.iter().reduce(|a, b| a.max(b)).unwrap() as u32;
 }

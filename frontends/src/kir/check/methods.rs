@@ -62,12 +62,21 @@ impl<'a> Checker<'a> {
         let mut pick = self.pick(&steps, name, Search::Bounds);
         if pick.is_none() && !self.is_built_in_method(base, &name.text) {
             pick = self.pick(&steps, name, Search::Impls(Among::All));
+        } else if pick.is_none() {
+            pick = self.pick_for_reference(&steps, name, Among::Users);
         }
         pick.as_ref()
             .inspect(|pick| self.note_optional_arguments(pick.member.0, &method.arguments, 1));
         call.arguments = self.values(&method.arguments);
         if pick.is_none() && self.asks_for_option(base, call) {
             pick = self.pick(&steps, name, Search::Impls(Among::All));
+        }
+        // `a.max(b)` of two references to integers is `Ord`'s, and gives a reference.
+        if pick.is_none()
+            && matches!(&*name.text, "max" | "min" | "clamp")
+            && call.arguments.first().is_some_and(|it| self.learnt(&it.ty).target().is_some())
+        {
+            pick = self.pick_for_reference(&steps, name, Among::All);
         }
         let result = match pick {
             _ if base.is_error() => None,
@@ -143,6 +152,13 @@ impl<'a> Checker<'a> {
                 self.note_optional(argument);
             }
         }
+    }
+
+    /// A number's own methods take it by value, so one that takes a reference to it is found first.
+    fn pick_for_reference(&mut self, steps: &[Ty], name: &Ident, among: Among) -> Option<Pick> {
+        let [_, .., last] = steps else { return None };
+        (last.lane().is_some() || self.inference.is_open(last)).then_some(())?;
+        self.pick(steps, name, Search::Impls(among)).filter(|it| it.dereferences + 1 < steps.len())
     }
 
     fn pick(&mut self, steps: &[Ty], name: &Ident, search: Search) -> Option<Pick> {

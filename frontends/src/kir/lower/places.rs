@@ -254,13 +254,17 @@ impl<'b> Lowering<'_, 'b> {
     pub(super) fn borrowed(&self, expr: &Expr, place: &typed::PlaceExpr) -> Lowered<Vec<Part<'b>>> {
         let is_changed = matches!((&expr.ty, &place.root), (Ty::Reference(loan, _), Root::Temporary(_)) if !loan.is_read_only());
         // The views in a nameless value may then be replaced too.
-        let slot = |slot| match slot {
+        let slot = |(at, slot): (usize, Slot<'b>)| match slot {
             Slot::Fixed(part) if is_changed && is_replaceable(&part) => {
-                Ok(Slot::Variable(self.place(&Slot::value(self.materialise(&part, place.span)?))))
+                let ty = self.layout(&place.ty, place.span)?.leaves[at].clone().ok_or(Diverged)?;
+                let variable = self.builder.declare(None, ty);
+                variable.set(self.materialise(&part, place.span)?);
+                Ok(Slot::Variable(variable))
             }
             _ => Ok(slot),
         };
-        Ok(self.borrow(self.slots(place)?.into_iter().map(slot).collect::<Lowered<_>>()?))
+        let slots = self.slots(place)?.into_iter().enumerate();
+        Ok(self.borrow(slots.map(slot).collect::<Lowered<_>>()?))
     }
 
     pub(super) fn borrow(&self, slots: Vec<Slot<'b>>) -> Vec<Part<'b>> {
