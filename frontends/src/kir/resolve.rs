@@ -124,6 +124,15 @@ impl<'a> Definitions<'a> {
         scopes.find_map(|at| self.scopes[at].names.get(&key)).map(|(meaning, _)| meaning.clone())
     }
 
+    /// The names of the values that `scope` itself declares or imports, apart from globs.
+    pub(super) fn values_in(&self, scope: usize) -> Vec<Name> {
+        let names = self.scopes[scope].names.keys();
+        names
+            .filter(|(namespace, _)| *namespace == Namespace::Value)
+            .map(|it| it.1.clone())
+            .collect()
+    }
+
     /// The segments that lead from the module `from` to the module `to`. None lead into a block.
     pub(super) fn path_between(&self, from: usize, to: usize) -> Option<Vec<Name>> {
         let common =

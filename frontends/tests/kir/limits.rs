@@ -254,6 +254,10 @@ fn closures_that_call_one_another() {
     };
     kernels(&chain(1000));
     refused(&chain(limits::RECURSION), "limit of 8000");
+    let doubled = lines(40, |n| {
+        format!("let (mut p, mut q) = (f{0}, f{0}); let f{n} = move || p() + q();", n - 1)
+    });
+    refused(&kernel(&format!("let f0 = || x; {doubled}")), "limit of 500000 calls and closures");
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use std::cmp::Ordering;
 use std::fmt::Display;
 use std::hash::Hash;
 use std::iter::{Product, repeat_n};
@@ -27,6 +28,31 @@ impl Iterator for Countdown {
 }
 
 impl ExactSizeIterator for Countdown {}
+
+/// Only its first part is compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Entry([i32; 2]);
+
+impl Ord for Entry {
+    fn cmp(&self, other: &Entry) -> Ordering {
+        self.0[0].cmp(&other.0[0])
+    }
+}
+
+impl PartialOrd for Entry {
+    fn partial_cmp(&self, other: &Entry) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<'a> IntoIterator for &'a Entry {
+    type Item = &'a i32;
+    type IntoIter = std::slice::Iter<'a, i32>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
 
 trait Signed {
     fn signum(&self) -> i32;
@@ -87,4 +113,15 @@ pub fn run(ints: &[i32], _: &[f32], out: &mut [u32]) {
     out[11] = Countdown((ints[6] & 7) as usize).skip(2).len() as u32;
     out[12] = ints.iter().map(|n| n.signum() + (*n).signum()).sum::<i32>() as u32;
     out[13] = *ints.iter().reduce(|a, b| a.max(b)).unwrap() as u32;
+    for n in &Entry([ints[7] % 3, 100]).clamp(Entry([-1, 200]), Entry([1, 300])) {
+        out[14] = out[14].wrapping_add(*n as u32);
+    }
+
+    let scale = |n: i32| 2 * n;
+    out[15] = {
+        fn scale(n: i32) -> i32 {
+            3 * n
+        }
+        scale(ints[8]) as u32
+    } ^ scale(ints[9]) as u32;
 }

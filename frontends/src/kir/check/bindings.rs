@@ -29,6 +29,14 @@ impl<'a> Checker<'a> {
         self.env.scope = block
             .scope
             .map_or(outer, |scope| self.program.definitions.borrow().block(self.env.item, scope));
+        // Its items hide the variables round it.
+        let items =
+            block.scope.map(|_| self.program.definitions.borrow().values_in(self.env.scope));
+        let hidden: Vec<_> = items
+            .iter()
+            .flatten()
+            .filter_map(|name| self.cursor.names.remove_entry(name))
+            .collect();
         let mut parts = self.scoped(|checker| {
             let (mut parts, mut was_reached) = (Vec::new(), checker.cursor.flow.is_reached());
             let spans =
@@ -47,6 +55,7 @@ impl<'a> Checker<'a> {
             parts
         });
         self.env.scope = outer;
+        self.cursor.names.extend(hidden);
         if block.tail.is_none() {
             let end = Span {
                 file: block.span.file,
@@ -182,7 +191,9 @@ impl<'a> Checker<'a> {
                 (self.locals[local].ty, self.locals[local].kind) = (ty, LocalKind::Proxy);
             }
             (PatternKind::Variant(_, fields), Kind::Tuple(parts)) => {
-                fields.iter().for_each(|(index, field)| self.make_proxies(field, &parts[*index]));
+                // After an error, the pattern may have more parts.
+                let pairs = fields.iter().filter_map(|(at, field)| Some((field, parts.get(*at)?)));
+                pairs.for_each(|(field, part)| self.make_proxies(field, part));
             }
             _ => {}
         }
