@@ -238,6 +238,10 @@ fn add_kernel<'a>(program: &'a Program<'a>, def: Def, defined: &'a Defined, modu
             "make it a function of its own",
         );
     }
+    if let Some(param) = item.generics.params.iter().find(|param| param.is_anonymous()) {
+        let help = "name the type, as in `fn kernel<T: Trait>(x: T)`, so that it can be given";
+        return program.errors.add(param.name.span, "a kernel cannot take an `impl Trait`", help);
+    }
     let argument = |param: &'a tree::GenericParam| {
         defined
             .arguments

@@ -1,5 +1,5 @@
 use std::convert::{TryFrom, TryInto};
-use std::ops::{BitOr, BitXor, Rem};
+use std::ops::{Add, BitOr, BitXor, Rem};
 
 fn blend<T: Copy + BitOr<Output = T> + BitXor<Output = T> + Rem<Output = T>>(a: T, b: T) -> T {
     (a ^ b) % (a | b)
@@ -7,6 +7,21 @@ fn blend<T: Copy + BitOr<Output = T> + BitXor<Output = T> + Rem<Output = T>>(a: 
 
 fn narrowed<T: TryInto<U>, U: TryFrom<u8>>(wide: T) -> Option<U> {
     wide.try_into().ok().or(U::try_from(200).ok())
+}
+
+fn offset<T: From<u8> + Add<Output = T>>(x: T) -> T {
+    x + T::from(200)
+}
+
+fn tenth<T: From<f64>>() -> T {
+    T::from(0.1)
+}
+
+fn hidden<const N: u32>() -> u32 {
+    N + {
+        const N: u32 = 50;
+        N
+    }
 }
 
 fn bits<const N: usize>(truths: [bool; N]) -> u32 {
@@ -40,4 +55,9 @@ pub fn run(ints: &[i32], floats: &[f32], out: &mut [u32]) {
     out[12] = bits([order.is_ge(), order.is_gt(), order.is_le(), order.is_ne()]);
     out[13] = floats[0].max(f32::MIN_POSITIVE).to_bits();
     out[14] = (size_of::<[u16; 3]>() * 100 + align_of::<(u8, f32)>()) as u32;
+    out[15] = offset(floats[1]).to_bits();
+    out[16] = tenth::<f64>().to_bits() as u32 ^ hidden::<1>();
+    let mut options = [n.checked_rem(ints[3] % 2), Some(n)];
+    options.iter_mut().flatten().for_each(|n| *n += 5);
+    out[17] = options.iter().flatten().sum::<i32>() as u32;
 }

@@ -9,7 +9,7 @@ use super::Checker;
 use super::traits::Bound;
 use crate::kir::errors::counted;
 use crate::kir::inference::Class;
-use crate::kir::resolve::Def;
+use crate::kir::resolve::{Def, Namespace};
 use crate::kir::syntax::tree::{self, GenericParam, Ident, ItemKind, Path, Segment};
 use crate::kir::ty::Ty;
 
@@ -66,7 +66,12 @@ impl<'a> Checker<'a> {
             let at = params.iter().position(|param| &*param.name.text == name);
             found = at.map(|at| (&params[at], end - params.len() + at)).or(found);
         }
-        found.map(|(param, at)| (param, self.env.arguments.get(at).cloned().unwrap_or(Ty::Error)))
+        let (param, at) = found?;
+        let namespace = if param.constant.is_some() { Namespace::Value } else { Namespace::Type };
+        let Env { item, scope, arguments } = &self.env;
+        let is_hidden =
+            self.program.definitions.borrow().is_declared_inside(*item, *scope, namespace, name);
+        (!is_hidden).then(|| (param, arguments.get(at).cloned().unwrap_or(Ty::Error)))
     }
 
     /// What `Self` means.

@@ -127,13 +127,20 @@ impl<'a> Checker<'a> {
         let is_in_trait = program.owner(self.env.item).is_some_and(|owner| program.is_trait(owner));
         let own = (is_in_trait && self.inference.frozen(&self.env.arguments[0]) == frozen)
             .then(|| self.own_trait());
-        let bound = own.flatten().and_then(|own| self.supertrait(own, &has)).or_else(|| {
-            self.assumption(&has, &mut |checker, written| {
-                let bounded = checker.any_type(written);
-                (checker.inference.frozen(&bounded) == frozen).then(|| ty.clone())
-            })
-        })?;
+        let bound = own
+            .flatten()
+            .and_then(|own| self.supertrait(own, &has))
+            .or_else(|| self.assumption_about(ty, &has))?;
         Some((member(bound.of)?, bound.arguments))
+    }
+
+    /// The current item's first bound on `ty` that gives it a trait which `has` accepts.
+    pub(super) fn assumption_about(&mut self, ty: &Ty, has: &dyn Fn(Def) -> bool) -> Option<Bound> {
+        let frozen = self.inference.frozen(ty);
+        self.assumption(has, &mut |checker, written| {
+            let bounded = checker.any_type(written);
+            (checker.inference.frozen(&bounded) == frozen).then(|| ty.clone())
+        })
     }
 
     /// The member called `name` that `ty` has and `accepts` takes: its own, or else a trait's.

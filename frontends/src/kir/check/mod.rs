@@ -33,6 +33,7 @@ mod paths;
 mod patterns;
 mod places;
 mod program;
+mod slices;
 mod stores;
 mod subgroups;
 mod traits;

@@ -63,6 +63,13 @@ impl<'a> Checker<'a> {
     /// `T::from(x)`, which for a number is `x as T` where that loses nothing.
     fn widen(&mut self, ty: Ty, segment: Use<'a>, call: &mut Call<'a>) -> Option<Expr> {
         let [value] = self.arguments(call, ["value"])?;
+        // In a generic function, a bound such as `T: From<u8>` gives a literal its type.
+        let program = self.program;
+        if self.inference.is_open(&value.ty)
+            && let Some(bound) = self.assumption_about(&ty, &|of| program.is_known(of, "From"))
+        {
+            self.inference.unify(&value.ty, &bound.arguments[1]);
+        }
         let given = self.learnt(&value.ty);
         match self.inference.scalar(&given).zip(self.inference.scalar(&ty)) {
             Some((from, to)) if is_lossless(from, to) => {
