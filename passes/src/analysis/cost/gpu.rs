@@ -94,9 +94,13 @@ impl CostTable for Table<'_> {
         }
     }
 
-    /// Threads in step run both arms if any of them takes each.
+    /// Threads in step run both arms if any of them takes each. A launch that faults need not be quick.
     fn arm_share(&self, branch: Inst) -> f64 {
-        if is_special_case(self.function, branch) { RARE } else { 1.0 }
+        match branch {
+            _ if self.function.only_faults(branch) => 0.0,
+            _ if is_special_case(self.function, branch) => RARE,
+            _ => 1.0,
+        }
     }
 
     fn iterations(&self, repeated: Inst, trip_count: Option<f64>) -> f64 {
