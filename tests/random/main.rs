@@ -186,7 +186,7 @@ fn tiles(
     count: u64,
     open: impl Fn(Reshape) -> Result<Device, Error>,
 ) -> Result<(), Failed> {
-    let tiles = [[2, 1], [4, 1], [2, 2], [1, 1], [4, 2]];
+    let tiles = [[2, 1, 1], [4, 1, 1], [2, 2, 1], [1, 1, 1], [4, 2, 1], [2, 1, 2]];
     let devices =
         tiles.into_iter().map(|tile| open(Reshape::Tile(tile))).collect::<Result<Vec<_>, _>>()?;
     run(name, &devices.iter().map(Target::Tiled).collect::<Vec<_>>(), seeds(count))
@@ -212,7 +212,7 @@ fn sums(device: &Device) -> Result<(), Failed> {
         .info()
         .id
         .starts_with("vulkan")
-        .then(|| vulkan_with(Reshape::Tile([2, 1])))
+        .then(|| vulkan_with(Reshape::Tile([2, 1, 1])))
         .transpose()?;
     let outcomes =
         on_all_cores(seeds(8), |seed| sums::check(seed, tiled.as_ref().unwrap_or(device)));
@@ -290,7 +290,7 @@ fn rows_on(target: &str) -> Option<Trial> {
         "shaders" => Trial::test("rows::shaders", || {
             let gpus = [
                 usual_gpu(Reshape::Off, Some(Simulation::Nvidia)),
-                usual_gpu(Reshape::Tile([2, 1]), None),
+                usual_gpu(Reshape::Tile([2, 1, 1]), None),
             ];
             rows("shaders", &gpus, seeds(2))
         }),

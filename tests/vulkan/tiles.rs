@@ -41,14 +41,14 @@ fn open(reshape: Reshape, cache: Option<&Path>) -> Result<Device, Error> {
 fn agrees_in_any_tile(kernel: &Arc<Compiled>) -> Outcome {
     // The tile, the shape, and how many elements into their allocations the buffers start.
     let cases = [
-        ([4, 2], [19, 48], 0),
-        ([16, 1], [9, 80], 16),
-        ([2, 3], [17, 43], 0),
-        ([1, 2], [8, 160], 0),
-        ([1, 1], [40, 36], 0),
-        ([4, 4], [33, 130], 0),
-        ([8, 1], [11, 64], 1),
-        ([16, 2], [3, 32], 0),
+        ([4, 2, 1], [19, 48], 0),
+        ([16, 1, 1], [9, 80], 16),
+        ([2, 3, 1], [17, 43], 0),
+        ([1, 2, 1], [8, 160], 0),
+        ([1, 1, 1], [40, 36], 0),
+        ([4, 4, 1], [33, 130], 0),
+        ([8, 1, 1], [11, 64], 1),
+        ([16, 2, 1], [3, 32], 0),
     ];
     for (tile, shape, skipped) in cases.into_iter().take(rounds(4, cases.len())) {
         let device = open(Reshape::Tile(tile), None)?;
@@ -107,15 +107,16 @@ fn accesses_are_joined() -> Outcome {
         sizes
     };
     // Three rows in and one out; a byte on each side; and the five accesses of the border's code.
-    assert_eq!(accesses("bordered_bytes", [16, 1]), [vec![1; 7], vec![16; 4]].concat());
+    assert_eq!(accesses("bordered_bytes", [16, 1, 1]), [vec![1; 7], vec![16; 4]].concat());
     // Each record is two wide loads, and four pixels are three words.
-    assert_eq!(accesses("fields", [4, 1]), [vec![4; 3], vec![8; 8]].concat());
+    assert_eq!(accesses("fields", [4, 1, 1]), [vec![4; 3], vec![8; 8]].concat());
     Ok(())
 }
 
 fn streams_are_staged() -> Outcome {
     let stages = |name, side| {
-        let function = tiled(name, side, |tiler| tiler.tile([2, 1])).runner.into_kernel().function;
+        let function =
+            tiled(name, side, |tiler| tiler.tile([2, 1, 1])).runner.into_kernel().function;
         function.insts().any(|inst| inst.op == trilby_ir::Op::Barrier)
     };
     assert!(stages("stream", 256));
@@ -131,7 +132,7 @@ fn long_stream(_: &Device) -> Outcome {
         for i in 0..from.len() { hash = hash * 31 + from.get(i); }
         to.set(kc.x, hash);
     }";
-    let device = open(Reshape::Tile([2, 1]), None)?;
+    let device = open(Reshape::Tile([2, 1, 1]), None)?;
     for length in [2048, 2500] {
         let items: Vec<u32> = (0..length).map(|i| i * i).collect();
         let (from, to) = (Array::new(&device, &items)?, Array::new(&device, &[0u32; 512])?);
@@ -145,8 +146,8 @@ fn long_stream(_: &Device) -> Outcome {
 
 fn cost_model() -> Outcome {
     let best = |name, side| tiled(name, side, |tiler| tiler.best()).tile;
-    assert_eq!(best("bordered_bytes", 64), [1, 1], "few work-items are not made fewer");
-    assert_eq!(best("divergent", 8192), [1, 1], "nothing is shared where loops part ways");
+    assert_eq!(best("bordered_bytes", 64), [1; 3], "few work-items are not made fewer");
+    assert_eq!(best("divergent", 8192), [1; 3], "nothing is shared where loops part ways");
     assert!(best("clamped_window", 8192).iter().product::<u32>() >= 4, "a window shares its loads");
     Ok(())
 }
@@ -162,7 +163,7 @@ const ADD: &str = "#[kernel] fn add(kc: KernelContext, a: &mut Array<i32>, n: i3
 /// The cache has a file for each pipeline.
 fn pipelines_are_bounded(_: &Device) -> Outcome {
     let cache = tempfile::tempdir()?;
-    let device = open(Reshape::Tile([4, 1]), Some(cache.path()))?;
+    let device = open(Reshape::Tile([4, 1, 1]), Some(cache.path()))?;
     let (add, array, before) =
         (load(&device, ADD), Array::new(&device, &[0; 64])?, files(cache.path()));
     (1..=30).try_for_each(|n| launch(&add, 64, &[n.into()], &[&array]).map(drop))?;
@@ -185,10 +186,10 @@ fn tuning(_: &Device) -> Outcome {
         Ok(files(cache.path()) - before)
     };
     assert!(run()? > 5);
-    // Only the winner's name is left, which is a checksum and two bytes.
+    // Only the winner's name is left, which is a checksum and three bytes.
     for entry in std::fs::read_dir(cache.path().join("vulkan"))? {
         let entry = entry?;
-        if entry.metadata()?.len() != 10 {
+        if entry.metadata()?.len() != 11 {
             std::fs::remove_file(entry.path())?;
         }
     }

@@ -68,9 +68,10 @@ impl Code for Shader {
 impl Tiling {
     fn remark(self) -> String {
         let because = match self {
-            Tiling::Tiled { tile: [1, 1], .. } => "a larger tile would be no quicker",
-            Tiling::Tiled { tile: [x, y], .. } => {
-                return format!("a thread takes a tile of {x} x {y} work-items");
+            Tiling::Tiled { tile: [1, 1, 1], .. } => "a larger tile would be no quicker",
+            Tiling::Tiled { tile: [x, y, z], .. } => {
+                let depth = if z > 1 { format!(" x {z}") } else { String::new() };
+                return format!("a thread takes a tile of {x} x {y}{depth} work-items");
             }
             Tiling::General => "only code for a launch's own sizes has tiles",
             Tiling::Untiled(None) => "no tile suits the range",

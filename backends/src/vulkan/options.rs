@@ -95,8 +95,8 @@ pub enum Reshape {
     Auto,
     /// `tune`: at the first large launch. Each tile is timed, and the cache remembers the fastest.
     Tune,
-    /// `XxY`: at every launch, with this tile of work-items if that is possible. It is for tests.
-    Tile([u32; 2]),
+    /// `XxY` or `XxYxZ`: at every launch, with this tile of work-items if that is possible. It is for tests.
+    Tile([u32; 3]),
 }
 
 impl Reshape {
@@ -114,14 +114,18 @@ impl Reshape {
 
     fn named(name: &str) -> Result<Reshape, Error> {
         let extent = |text: &str| text.parse().ok().filter(|extent| (1..=64).contains(extent));
-        let tile = || name.split_once('x').and_then(|(x, y)| Some([extent(x)?, extent(y)?]));
+        let tile = || match name.split('x').map(extent).collect::<Option<Vec<u32>>>()?[..] {
+            [x, y] => Some([x, y, 1]),
+            [x, y, z] => Some([x, y, z]),
+            _ => None,
+        };
         match name {
             "off" => Ok(Reshape::Off),
             "auto" | "" => Ok(Reshape::Auto),
             "tune" => Ok(Reshape::Tune),
             _ => tile().map(Reshape::Tile).ok_or_else(|| {
                 Error::Unavailable(format!(
-                    "TRILBY_VULKAN_RESHAPE is `{name}`: choose off, auto, tune, or a tile from 1x1 to 64x64"
+                    "TRILBY_VULKAN_RESHAPE is `{name}`: choose off, auto, tune, or a tile from 1x1 to 64x64x64"
                 ))
             }),
         }

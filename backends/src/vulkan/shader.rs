@@ -40,7 +40,7 @@ pub(super) enum Tiling {
     /// One each, though the sizes are known, for this reason if there is one.
     Untiled(Option<Obstacle>),
     /// The range is this many threads along x, and each takes a tile.
-    Tiled { tile: [u32; 2], threads: u32 },
+    Tiled { tile: [u32; 3], threads: u32 },
 }
 
 impl Tiling {
@@ -115,7 +115,7 @@ impl<'a> Lowered<'a> {
         let tiler = Tiler::new(&self.core, known)?;
         self.tiled(match reshape {
             Reshape::Tile(tile) => match tiler.tile(tile)? {
-                None => tiler.tile([1, 1])?,
+                None => tiler.tile([1; 3])?,
                 tiled => tiled,
             },
             _ => choose(&tiler)?,

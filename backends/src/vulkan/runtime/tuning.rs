@@ -31,8 +31,8 @@ pub(super) fn choose(
     let subject = (codegen::spirv(&untiled)?.words, tiler.known());
     let entry = stream.context.cache.as_ref().map(|cache| cache.entry(subject));
     match entry.as_ref().and_then(|entry| entry.load()).as_deref() {
-        Some([0, 0]) => return Ok(None),
-        Some(&[x, y]) => return Ok(tiler.tile([x.into(), y.into()])?),
+        Some([0, 0, 0]) => return Ok(None),
+        Some(&[x, y, z]) => return Ok(tiler.tile([x, y, z].map(u32::from))?),
         _ => {}
     }
     // Nothing would end a trial that ran past its launch's time limit.
@@ -46,7 +46,7 @@ pub(super) fn choose(
     };
     let fastest = scratch.race(&tilings.iter().map(call).collect::<Result<Vec<_>, _>>()?)?;
     let chosen = tilings.swap_remove(fastest);
-    let tile = chosen.as_ref().map_or([0; 2], |tiled| tiled.tile.map(|extent| extent as u8));
+    let tile = chosen.as_ref().map_or([0; 3], |tiled| tiled.tile.map(|extent| extent as u8));
     _ = entry.map(|entry| entry.store(&tile));
     Ok(chosen)
 }

@@ -27,6 +27,8 @@ use super::Known;
 use super::coarsen::{coarsen, needs_identity};
 use super::specialise::simplify;
 use crate::analysis::cost::gpu::of_tile;
+use crate::analysis::integers::Given;
+use crate::analysis::uniformity::{Scope, UniformityInfo};
 use crate::runner::Runner;
 use crate::stages::{COARSEN, INTERIOR, STAGING, TILE, UNROLL_TILE, VECTORISE};
 use crate::transform::tidy;
@@ -36,6 +38,8 @@ const MAX_OPERATIONS: usize = 12_000;
 /// The tiles that are tried, in the order of their sizes.
 const TILES: [[u32; 2]; 11] =
     [[1, 1], [2, 1], [1, 2], [4, 1], [1, 4], [4, 2], [8, 1], [4, 4], [16, 1], [4, 8], [16, 2]];
+/// Those that are tried too if the layers of the range share what a loop loads, as in a convolution.
+const DEEP_TILES: [[u32; 3]; 5] = [[1, 1, 8], [2, 1, 8], [2, 2, 4], [2, 2, 8], [2, 4, 4]];
 /// With fewer threads than this, a large GPU is partly idle.
 const MIN_THREADS: u32 = 1 << 15;
 /// With fewer than twice as many, it has too few to hide their waiting, which costs this factor.
@@ -50,8 +54,8 @@ const WORTHWHILE: f64 = 0.93;
 pub struct Tiled {
     /// The code, and how it came about.
     pub runner: Runner,
-    /// The work-items of a tile, in x and y.
-    pub tile: [u32; 2],
+    /// The work-items of a tile, in x, y and z.
+    pub tile: [u32; 3],
     /// Its range.
     pub threads: u32,
     /// The cost of the whole launch, by the [GPU's table](crate::analysis::cost::gpu).
@@ -113,11 +117,16 @@ impl<'a> Tiler<'a> {
 
     /// The usual tilings that keep a GPU busy, smallest first.
     pub fn candidates(&self) -> Result<Vec<Tiled>, Diagnostic> {
-        let busy = |tile: &[u32; 2]| {
-            *tile == [1, 1]
-                || volume(&self.bounds) / u64::from(tile[0] * tile[1]) >= MIN_THREADS.into()
+        let items = |tile: &[u32; 3]| volume(&tile.map(|extent| 0..extent));
+        let busy = |tile: &[u32; 3]| {
+            items(tile) == 1 || volume(&self.bounds) / items(tile) >= MIN_THREADS.into()
         };
-        TILES.into_iter().filter(busy).filter_map(|tile| self.tile(tile).transpose()).collect()
+        let mut tiles: Vec<_> = TILES.into_iter().map(|[x, y]| [x, y, 1]).collect();
+        if self.known.range[2] > 1 && layers_share_loads(self.interior.function()) {
+            tiles.extend(DEEP_TILES);
+            tiles.sort_by_key(items);
+        }
+        tiles.into_iter().filter(busy).filter_map(|tile| self.tile(tile).transpose()).collect()
     }
 
     /// The one of the [`candidates`](Tiler::candidates) that the cost model expects to be fastest.
@@ -130,14 +139,14 @@ impl<'a> Tiler<'a> {
     }
 
     /// The tiling by `tile`, unless the range or the code is the wrong size for it.
-    pub fn tile(&self, tile: [u32; 2]) -> Result<Option<Tiled>, Diagnostic> {
-        let (extents, mut runner) = ([tile[0], tile[1], 1], self.interior.clone());
+    pub fn tile(&self, tile: [u32; 3]) -> Result<Option<Tiled>, Diagnostic> {
+        let mut runner = self.interior.clone();
         let mut starts = self.bounds.clone().map(|axis| axis.start);
         starts[0] += widen::steps_to_alignment(runner.function(), starts[0], tile[0]);
         let counts: [u32; 3] = std::array::from_fn(|axis| {
-            self.bounds[axis].end.saturating_sub(starts[axis]) / extents[axis]
+            self.bounds[axis].end.saturating_sub(starts[axis]) / tile[axis]
         });
-        let items = (tile[0] as usize).saturating_mul(tile[1] as usize);
+        let items = tile.iter().fold(1, |all, &extent| (extent as usize).saturating_mul(all));
         if counts.contains(&0) {
             return Ok(None);
         }
@@ -149,17 +158,17 @@ impl<'a> Tiler<'a> {
             for (&axis, factor) in Axis::ALL.iter().zip(tile).filter(|&(_, factor)| factor > 1) {
                 *function = coarsen(function, axis, factor).expect("the kernel has no obstacle");
             }
-            number_tiles(function, starts, extents);
+            number_tiles(function, starts, tile);
             widen::normalise(function);
             simplify(function);
         })?;
         runner.rewrite(&VECTORISE, |function| {
-            widen::run(function, self.known, counts);
+            widen::run(function, self.known, Given::Items(&counts.map(|count| 0..count)));
             tidy(function);
         })?;
 
         let tiled =
-            std::array::from_fn(|axis| starts[axis]..starts[axis] + counts[axis] * extents[axis]);
+            std::array::from_fn(|axis| starts[axis]..starts[axis] + counts[axis] * tile[axis]);
         let layout = Layout::new(runner.function(), self.known.range, &tiled, counts);
         let cost = of_tile(runner.function(), tile[0])
             * volume(&counts.map(|count| 0..count)) as f64
@@ -177,6 +186,15 @@ impl<'a> Tiler<'a> {
         let cost = if items > CROWDED.0 { cost * CROWDED.1 } else { cost };
         Ok(Some(Tiled { runner, tile, threads, cost }))
     }
+}
+
+/// Whether a loop of `function` has a load that is the same all along z, and differs along x.
+fn layers_share_loads(function: &Function) -> bool {
+    let [x, z] = [Axis::X, Axis::Z].map(|axis| UniformityInfo::of(function, Scope::Gang(axis)));
+    let loops = function.insts().filter_map(|inst| function.as_for(inst));
+    let inside = loops.flat_map(|counted| function.walk(counted.body)).map(|inst| &function[inst]);
+    let mut loaded = inside.filter(|inst| inst.as_load().is_some()).map(|inst| inst.results[0]);
+    loaded.any(|value| z.is_uniform(value) && !x.is_uniform(value))
 }
 
 /// Makes the function's work-item the number of a tile, where it was the tile's first work-item.

@@ -38,12 +38,12 @@ pub(super) fn normalise(function: &mut Function) {
     });
 }
 
-/// `counts` is the function's range.
-pub(super) fn run(function: &mut Function, known: &Known, counts: [u32; 3]) {
+/// `threads` says which run the function.
+pub(super) fn run(function: &mut Function, known: &Known, threads: Given) {
     if !known.aligned {
         return;
     }
-    let integers = Integers::of(function, Given::Items(&counts.map(|count| 0..count)));
+    let integers = Integers::of(function, threads);
     let found = vectorisation::find(function, known, &integers);
     let mut places = FxHashMap::default();
     for (number, wide) in found.iter().enumerate() {
