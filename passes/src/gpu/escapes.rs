@@ -72,6 +72,17 @@ impl Criterion for UpToExchanges<'_> {
     }
 }
 
+/// The exchanges before which lanes need not share their faults, as none can have come since they last did.
+pub(super) fn informed_exchanges(function: &Function) -> FxHashSet<Inst> {
+    let may_fault = |&inst: &Inst| {
+        matches!(function[inst].op, Op::Check(_)) || !function[inst].op.regions().is_empty()
+    };
+    let is_exchange = |&inst: &Inst| matches!(function[inst].op, Op::Exchange(_));
+    let regions = function.insts().flat_map(|inst| inst.op.regions()).chain([function.body()]);
+    let stretches = regions.flat_map(|region| function[region].insts.split(may_fault));
+    stretches.flat_map(|stretch| stretch.iter().copied().filter(is_exchange).skip(1)).collect()
+}
+
 /// Whether a subgroup does something together where the rest of its group may not be.
 pub fn needs_reconvergence(function: &Function) -> bool {
     let uniformity = UniformityInfo::of(function, Scope::Group);

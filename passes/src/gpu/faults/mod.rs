@@ -60,6 +60,7 @@ pub(super) fn run(
         FxHashMap::default()
     };
     let votes = escapes.values().any(|&escape| escape == Escape::Together);
+    let informed = escapes::informed_exchanges(function);
 
     let mut cursor = Cursor::new(function);
     let code = cursor.take_insts();
@@ -88,7 +89,7 @@ pub(super) fn run(
             }
             // What a faulted work-item publishes may make others fault, so its own fault goes first.
             Op::Barrier => faults.report(cursor),
-            Op::Exchange(_) => _ = faults.share(cursor),
+            Op::Exchange(_) if !informed.contains(&inst) => _ = faults.share(cursor),
             Op::For { .. } if escapes.get(&inst) == Some(&Escape::Skip) => {
                 faults.skip(cursor, inst)
             }
