@@ -83,6 +83,8 @@ pub struct Runner {
     form: Form,
     /// What the kernel is being lowered for, once that has begun.
     pub(crate) target: Option<Target>,
+    /// Whether a mapping has dealt its work-items out among threads.
+    pub(crate) is_dealt_out: bool,
     stages: Option<Vec<Arc<Stage>>>,
 }
 
@@ -90,7 +92,7 @@ impl Runner {
     /// A runner for `kernel`, which is in the language and has been verified.
     pub fn new(kernel: Kernel, history: History) -> Runner {
         let stages = (history == History::Kept).then(Vec::new);
-        Runner { kernel, form: Form::Source, target: None, stages }
+        Runner { kernel, form: Form::Source, target: None, is_dealt_out: false, stages }
     }
 
     /// The kernel as the last pass has left it.

@@ -23,6 +23,7 @@ passes! {
     PROVE: "prove", Source, "remove the checks that this launch's sizes and arguments prove, and narrow what they let fit 32 bits";
     MESSAGES: "messages", Source, "code sinking: compute what an assertion shows only once it has failed";
 
+    BLOCK: "block", Lowering, "give each group a block of a contraction, whose operands pass through shared memory";
     PACK: "pack", Lowering, "copy what a contraction reads into the order in which neighbours read it";
     SPLIT: "split", Lowering, "loop fission: make a launch of a very long loop, and one of what follows it";
     TEAMS: "teams", Lowering, "share the long loops of each work-item among a team of threads";

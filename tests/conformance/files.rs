@@ -20,8 +20,14 @@ use crate::traces::usual_gpu;
 
 const ROOT: &str = "tests/kernels";
 
-const POLICIES: [Policy; 5] =
-    [Policy::Teams(64), Policy::Split(1), Policy::Teams(32), Policy::Split(0), Policy::Off];
+const POLICIES: [Policy; 6] = [
+    Policy::Teams(64),
+    Policy::Split(1),
+    Policy::Teams(8),
+    Policy::Teams(32),
+    Policy::Split(0),
+    Policy::Off,
+];
 
 /// Work that the first test to need it does for all.
 type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
@@ -137,7 +143,7 @@ impl Subject {
             })
         }));
         trials.push(Trial::test(format!("{name}::shader"), move || {
-            let gpu = usual_gpu(Reshape::Tile([2, 1]), Some(Simulation::Nvidia));
+            let gpu = usual_gpu(Reshape::Tile([2, 1, 1]), Some(Simulation::Nvidia));
             Ok(shader.run(&gpu.load(shader.compiled()?), Size::Small, Lines::Source)?)
         }));
         trials.push(sanitized);
@@ -151,7 +157,7 @@ impl Subject {
         let subject = self.clone();
         support::on_every_device(&format!("{name}::mapped"), move |device| {
             // A driver takes long to compile each.
-            let count = if device.has_own_memory() { 2 } else { POLICIES.len() };
+            let count = if device.has_own_memory() { 3 } else { POLICIES.len() };
             let most = if device.info().kind == DeviceKind::Cpu { Size::Huge } else { Size::Small };
             for policy in POLICIES.into_iter().take(count) {
                 let executable = device.load(subject.compiled()?).with_policy(policy);

@@ -16,7 +16,7 @@ const CASES: &[Case] = &[
     ("stencil", Some([SIDE - 2, SIDE - 2]), SIDE, 0, "tile"),
     ("blur", Some([SIDE, SIDE]), 0, 0, "tile"),
     ("sgemm", Some([SIDE, SIDE]), 0, 0, "tile"),
-    ("gram", Some([SIDE, SIDE]), SIDE, 0, "reads a packed copy"),
+    ("gram", Some([SIDE, SIDE]), SIDE, 0, "passes through shared memory"),
     ("matvec", Some([SIDE, 1]), SIDE, 0, "this loop is shared"),
     ("transpose", Some([FLAT, 1]), SIDE, 0, ""),
     ("histogram", Some([FLAT, 1]), 0, 0, "in bins of its own"),

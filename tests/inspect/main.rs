@@ -250,6 +250,8 @@ fn main() -> ExitCode {
         abstractions::abstractions_cost_nothing_on_the_cpu,
         abstractions::abstractions_cost_nothing_on_a_gpu,
         indices::long_indices_cost_nothing_on_a_gpu,
+        mappings::short_sparse_rows_get_part_of_a_subgroup,
+        mappings::a_convolution_has_tiles_across_its_channels,
         listings::instructions_know_their_source_and_their_loops,
         listings::only_reports_are_fault_paths,
         listings::assembly_and_clif_agree_on_each_line,

@@ -68,7 +68,7 @@ const CASES: &[Case] = &[
         "let mut s = 0.0; for k in 0..m.width() { s += m.get(kc.y, k) * m.get(kc.x, k); } out.set(kc.y, kc.x, s);",
         [1024, 1024],
         [1024, 1024],
-        ["reads a packed copy of `m`"; 2],
+        ["passes through shared memory", "reads a packed copy of `m`"],
     ),
 ];
 
@@ -114,4 +114,36 @@ pub(crate) fn a_long_first_launch_has_its_own_code() {
         assert!(short.contains("from launch") && !long.contains("from launch"), "{short}\n{long}");
         assert!(long.contains("the code is for these sizes"), "{long}");
     }
+}
+
+/// What is said of a launch of `file` on a GPU.
+fn on_a_gpu(file: &str, range: [usize; 3], shapes: &[(&str, &[usize])]) -> String {
+    let text = std::fs::read_to_string(format!("benchmarks/peers/kernels/trilby/{file}")).unwrap();
+    let module = Module::parse(file, &text).unwrap();
+    let sketch = module.kernels()[0].sketch().range(range);
+    let sketch = shapes.iter().fold(sketch, |it, (name, shape)| it.shape(name, shape).unwrap());
+    sketch.inspect_on(&[Accelerator::usual_gpu().unwrap()]).explain().to_string()
+}
+
+pub(crate) fn short_sparse_rows_get_part_of_a_subgroup() {
+    let (rows, entries) = (1 << 20, [20 << 20]);
+    let shapes: [(&str, &[usize]); 5] = [
+        ("starts", &[rows + 1]),
+        ("columns", &entries),
+        ("values", &entries),
+        ("vector", &[rows]),
+        ("result", &[rows]),
+    ];
+    let explanation = on_a_gpu("sparse.kir", [rows, 1, 1], &shapes);
+    let is_among =
+        |threads| explanation.contains(&format!("among {threads} threads of a subgroup"));
+    assert!(is_among(8) || is_among(16), "{explanation}");
+}
+
+pub(crate) fn a_convolution_has_tiles_across_its_channels() {
+    let shapes: [(&str, &[usize]); 3] =
+        [("image", &[128, 256, 256]), ("filters", &[128, 128, 9]), ("result", &[128, 254, 254])];
+    let explanation = on_a_gpu("conv.kir", [254, 254, 128], &shapes);
+    let tile = explanation.lines().find(|line| line.contains("a thread takes a tile of"));
+    assert_eq!(tile.map(|line| line.matches(" x ").count()), Some(2), "{explanation}");
 }

@@ -4,12 +4,14 @@
 
 mod chains;
 mod compare;
+mod contractions;
 #[path = "../conformance/dumps.rs"]
 mod dumps;
 mod generate;
 mod indices;
 #[path = "../conformance/launch.rs"]
 mod launch;
+mod mappings;
 mod rows;
 mod rust;
 mod shrink;
@@ -25,14 +27,14 @@ use std::sync::Mutex;
 
 use compare::{Ending, Target, check};
 use generate::generate;
+use mappings::Family;
 use support::{Failed, Trial};
 use traces::usual_gpu;
 use trilby_backends::cpu::{Isa, Settings};
 use trilby_backends::vulkan::{Options, Reshape, Simulation};
 use trilby_backends::{Device, Error, Trace};
 
-/// So many of the first seeds of `rows` give every mapping something to do.
-const ROWS: u64 = 8;
+const FAMILIES: [&Family; 2] = [&rows::ROWS, &contractions::CONTRACTIONS];
 
 fn setting(name: &str, default: u64) -> u64 {
     let Ok(text) = std::env::var(name) else { return default };
@@ -255,47 +257,27 @@ fn indices_are_rewritten() -> Result<(), Failed> {
     Ok(())
 }
 
-/// Checks each seed on one of `devices`, which take turns. Each mapping must take place in some.
-fn rows(name: &str, devices: &[Device], seeds: Range<u64>) -> Result<(), Failed> {
-    let check = |seed: u64| rows::check(seed, &devices[seed as usize % devices.len()]);
-    let (mapped, wrong): (Vec<_>, Vec<_>) =
-        on_all_cores(seeds, check).into_iter().partition(Result::is_ok);
-    let counts: [usize; rows::MAPPINGS.len()] = std::array::from_fn(|at| {
-        mapped.iter().flatten().filter(|took_place| took_place[at]).count()
-    });
-    println!(
-        "{name}: {} rows alike, with each mapping forced in {counts:?}; {} failed",
-        mapped.len(),
-        wrong.len()
-    );
-    if let Some(shortest) = wrong.into_iter().filter_map(Result::err).min_by_key(String::len) {
-        return Err(shortest.into());
-    }
-    assert!(mapped.len() < ROWS as usize || !counts.contains(&0), "{counts:?}");
-    Ok(())
-}
-
-/// Those on `target`, if it has any.
-fn rows_on(target: &str) -> Option<Trial> {
+/// The test of `family` on `target`, if it has one.
+fn mappings_on(family: &'static Family, target: &str) -> Option<Trial> {
+    let name = format!("{}::{target}", family.name);
     Some(match target {
-        "gangs" => Trial::test("rows::gangs", || {
-            let devices = cpus(&seeds(ROWS))?.into_iter().map(|cpu| cpu.0);
-            rows("gangs", &devices.collect::<Vec<_>>(), seeds(ROWS))
+        "gangs" => Trial::test(name, || {
+            let devices = cpus(&seeds(family.enough))?.into_iter().map(|cpu| cpu.0);
+            Ok(family.run("gangs", &devices.collect::<Vec<_>>(), seeds(family.enough))?)
         }),
-        "dumps" => Trial::test("rows::dumps", || {
-            Ok(on_all_cores(seeds(2), rows::check_its_dumps)
-                .into_iter()
-                .collect::<Result<(), _>>()?)
+        "dumps" => Trial::test(name, || {
+            let outcomes = on_all_cores(seeds(2), |seed| family.check_dumps(seed));
+            Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
         }),
-        "shaders" => Trial::test("rows::shaders", || {
+        "shaders" => Trial::test(name, || {
             let gpus = [
                 usual_gpu(Reshape::Off, Some(Simulation::Nvidia)),
                 usual_gpu(Reshape::Tile([2, 1, 1]), None),
             ];
-            rows("shaders", &gpus, seeds(2))
+            Ok(family.run("shaders", &gpus, seeds(2))?)
         }),
-        "cpu" | "vulkan" => support::on(target, "rows", |device| {
-            rows(&device.info().id, std::slice::from_ref(device), seeds(1))
+        "cpu" | "vulkan" => support::on(target, family.name, |device| {
+            Ok(family.run(&device.info().id, std::slice::from_ref(device), seeds(1))?)
         }),
         _ => return None,
     })
@@ -334,6 +316,8 @@ fn main() -> std::process::ExitCode {
     let devices = chosen.split(',').filter(|name| support::DEVICES.contains(name));
     let chains = devices.clone().map(|name| support::on(name, "chains", chains));
     let sums = devices.filter(|&name| name != "interp").map(|name| support::on(name, "sums", sums));
+    let mapped =
+        chosen.split(',').flat_map(|name| FAMILIES.map(|it| mappings_on(it, name))).flatten();
     let wide = Settings {
         isa: Some(Isa::Avx2),
         lanes: Some(32),
@@ -347,10 +331,10 @@ fn main() -> std::process::ExitCode {
             .map(trial)
             .chain(chains)
             .chain(sums)
-            .chain(chosen.split(',').filter_map(rows_on))
             .chain(chosen.split(',').filter_map(indices_on))
             .chain(chosen.split(',').flat_map(rust::trials_on))
             .chain([Trial::test("indices::are_rewritten", indices_are_rewritten)])
+            .chain(mapped)
             .chain([Trial::test("sums::are_rewritten", sums_are_rewritten)])
             .chain([support::on_cpu("programs::rewrites", wide, wide_rewrites_are_made)])
             .chain([Trial::test("programs::some_overwrite", some_programs_overwrite)])

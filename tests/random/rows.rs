@@ -8,23 +8,26 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use fastrand::Rng;
-use trilby_backends::{Device, Error, Executable};
 use trilby_ir::{Constant, Scalar, Type};
 use trilby_passes::map::Policy;
 
-use crate::compare::{compiled, same_arrays};
-use crate::dumps::check_dumps;
-use crate::launch::{Arguments, Array, Outcome, launch};
+use crate::launch::{Arguments, Array};
+use crate::mappings::Family;
 
-/// Each forced mapping, with the pass that it runs.
-pub(crate) const MAPPINGS: [(Policy, &str); 6] = [
-    (Policy::Teams(32), "teams"),
-    (Policy::Teams(128), "teams"),
-    (Policy::Split(0), "split"),
-    (Policy::Split(1), "split"),
-    (Policy::Privatise, "privatise"),
-    (Policy::Pack, "pack"),
-];
+pub(crate) const ROWS: Family = Family {
+    name: "rows",
+    generate,
+    mappings: &[
+        (Policy::Teams(8), "teams"),
+        (Policy::Teams(32), "teams"),
+        (Policy::Teams(128), "teams"),
+        (Policy::Split(0), "split"),
+        (Policy::Split(1), "split"),
+        (Policy::Privatise, "privatise"),
+        (Policy::Pack, "pack"),
+    ],
+    enough: 8,
+};
 
 /// The iterations of all work-items in one loop are about this many, at most.
 const ITERATIONS: u32 = 2400;
@@ -326,56 +329,4 @@ fn generate(seed: u64) -> (String, Arguments) {
     let mut generator = Generator { rng, fast_math, before, after, variables, has_fault, found };
     let (text, has_context) = generator.kernel();
     (text, generator.arguments(has_context))
-}
-
-/// At most one iteration faults, so every device must name the same work-item.
-fn agree(reference: &Outcome, found: &Outcome) -> Result<(), String> {
-    match (&reference.result, &found.result) {
-        (Ok(wanted), Ok(report)) if wanted.printed == report.printed => {
-            same_arrays(reference, found)
-        }
-        (Err(Error::Fault(wanted)), Err(Error::Fault(fault)))
-            if (&wanted.cause, wanted.work_item) == (&fault.cause, fault.work_item) =>
-        {
-            Ok(())
-        }
-        (wanted, found) => Err(format!("it ends with {found:?}, not {wanted:?}")),
-    }
-}
-
-/// Fails if `device` differs from the interpreter on the kernel of `seed`, under any policy. Gives whether
-/// each of [`MAPPINGS`] took place.
-pub(crate) fn check(seed: u64, device: &Device) -> Result<[bool; MAPPINGS.len()], String> {
-    let (text, arguments) = generate(seed);
-    let shape = &arguments.arrays[0].shape;
-    let report = |policy, problem| {
-        format!(
-            "seed {seed}, {policy:?}, rows {shape:?}, range {:?}: {problem}\n{text}",
-            arguments.range
-        )
-    };
-    let kernel = compiled(&text)?;
-    let reference = launch(&Executable::sanitized(kernel.clone()), &arguments)?;
-    let run = |policy: Policy| {
-        let executable = device.load(kernel.clone()).with_policy(policy).with_traces();
-        let found = launch(&executable, &arguments).and_then(|found| agree(&reference, &found));
-        found.map(|()| executable.take_traces()).map_err(|problem| report(policy, problem))
-    };
-    run(Policy::Off)?;
-    run(Policy::Auto)?;
-    let mut took_place = [false; MAPPINGS.len()];
-    for ((policy, pass), took_place) in MAPPINGS.into_iter().zip(&mut took_place) {
-        let traces = run(policy)?;
-        *took_place = traces.iter().flat_map(|it| it.stages()).any(|stage| stage.pass.name == pass);
-    }
-    Ok(took_place)
-}
-
-/// Fails if a dump of the kernel of `seed` does not read back as a kernel with the same result.
-pub(crate) fn check_its_dumps(seed: u64) -> Result<(), String> {
-    let (text, arguments) = generate(seed);
-    let kernel = compiled(&text)?;
-    let reference = launch(&Executable::reference(kernel.clone()), &arguments)?;
-    let run = |dump| agree(&reference, &launch(&Executable::reference(dump), &arguments)?);
-    check_dumps(kernel.source(), run).map_err(|problem| format!("seed {seed}: {problem}\n{text}"))
 }

@@ -98,6 +98,7 @@ impl Machine {
             cores: self.threads as u32,
             largest_team: subgroup::LANES,
             shared_bytes: 8 << 20,
+            block_bytes: map::Machine::GPU.block_bytes,
             has_long_shared_atomics: true,
             has_free_subgroups: false,
         }

@@ -59,6 +59,7 @@ impl Profile {
         Machine {
             largest_team: self.max_group_threads.min(self.max_group[0]),
             shared_bytes: Machine::GPU.shared_bytes.min(info.max_shared_bytes * 3 / 4),
+            block_bytes: info.max_shared_bytes,
             has_long_shared_atomics: self.has(Feature::SharedInt64Atomics),
             has_free_subgroups: self.target.subgroups && self.reconvergence.is_some(),
             ..Machine::GPU

@@ -110,7 +110,11 @@ impl<'a> Lowered<'a> {
             return self.finish(Runner::clone(&self.core), Tiling::General);
         };
         if let Some(obstacle) = self.obstacle(reshape) {
-            return self.finish(Runner::clone(&self.core), Tiling::Untiled(Some(obstacle)));
+            let mut runner = Runner::clone(&self.core);
+            if runner.has_dealt_out_items() {
+                runner.widen_threads(known)?;
+            }
+            return self.finish(runner, Tiling::Untiled(Some(obstacle)));
         }
         let tiler = Tiler::new(&self.core, known)?;
         self.tiled(match reshape {

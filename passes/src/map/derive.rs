@@ -52,6 +52,27 @@ pub(super) fn set_aside(function: &mut Function) -> Region {
     code
 }
 
+/// A region of these `insts`, for a mapping to copy from.
+pub(super) fn region_of(function: &mut Function, insts: &[Inst]) -> Region {
+    let region = function.add_region();
+    function[region].insts = insts.into();
+    region
+}
+
+/// Some nested branches, outermost first, each with the arm that all work-items of a launch take.
+pub(super) type Settled = Vec<(Inst, Region)>;
+
+/// Puts those arms in the place of their branches.
+pub(super) fn settle(function: &mut Function, settled: &Settled) {
+    for &(branch, arm) in settled {
+        rewrite(function, |cursor, inst| {
+            (inst == branch).then_some(())?;
+            cursor[arm].insts.clone().into_iter().for_each(|inner| cursor.keep(inner));
+            Some(cursor[arm].yields.clone())
+        });
+    }
+}
+
 /// The quotient and the remainder of two `i32`s that are not negative.
 pub(super) fn divide(cursor: &mut Cursor, number: Value, by: Value) -> [Value; 2] {
     let [number, by] = [number, by].map(|it| cursor.cast(it, Scalar::U32));

@@ -5,12 +5,14 @@
 //! [`Estimates::most_trips`].
 
 use rustc_hash::FxHashMap;
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{
-    Axis, BinaryOp, Builtin, Check, Control, Function, Inst, InstData, Lens, MemoryAccess, Op,
-    Region, Type, UnaryOp, Value,
+    Axis, BinaryOp, Builtin, Check, Control, ForLoop, Function, Inst, InstData, Lens, MemoryAccess,
+    Op, Region, Scalar, Type, UnaryOp, Value,
 };
 
 use super::Machine;
+use super::derive::sources;
 use crate::analysis::cost::speculation;
 use crate::analysis::integers::{Given, Integers, LaunchFacts};
 use crate::analysis::usage::buffers;
@@ -22,6 +24,8 @@ const UNKNOWN_TRIPS: f64 = 16.0;
 pub(super) const ARM_SHARE: f64 = 0.6;
 /// Places that are no more than so many elements apart are loaded together.
 const NEAR: i128 = 4;
+/// The most operations of the iterations that a thread takes at a time.
+const MAX_RUN_OPERATIONS: usize = 256;
 
 /// How an access moves through memory from one thread to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +88,25 @@ impl<'a> Estimates<'a> {
         most_iterations(self.function, &self.integers, self.function[inst].ranges().next()?)
     }
 
+    /// The iterations of `counted`, if it counts `i32`s upwards by one to its end, and its bounds can be
+    /// worked out anywhere.
+    pub(super) fn fixed_trips(&self, counted: &ForLoop) -> Option<i128> {
+        let (function, range) = (self.function, counted.range);
+        let is_fixed = |bound| sources(function, bound).is_some_and(|all| all.is_empty());
+        let is_plain = range.is_unit(function)
+            && function.scalar(range.start) == Scalar::I32
+            && !counted.may_stop_early(function);
+        (is_plain && is_fixed(range.start) && is_fixed(range.end)).then_some(())?;
+        Some(self.known(range.end)? - self.known(range.start)?)
+    }
+
+    /// The arm of `branch` that holds `inst`, if every work-item of this launch takes that.
+    pub(super) fn sure_arm(&self, branch: Inst, inst: Inst) -> Option<Region> {
+        let branch = self.function[branch].as_branch()?;
+        let arm = if self.known(branch.condition)? == 1 { branch.then } else { branch.otherwise };
+        self.function.walk(arm).any(|it| it == inst).then_some(arm)
+    }
+
     /// The likely iterations of the loop `inst`. Where data decides, the work-items are taken to divide
     /// among them a buffer that the loop walks along, as the rows of a sparse matrix do.
     pub(super) fn trips(&self, inst: Inst) -> f64 {
@@ -97,6 +120,16 @@ impl<'a> Estimates<'a> {
         };
         let guess = || walked().map_or(UNKNOWN_TRIPS, |length| length as f64 / self.items() as f64);
         self.most_trips(inst).map_or_else(guess, |most| most as f64)
+    }
+
+    /// The likely iterations of the longest of so many `rows` that run the loop `inst` in step, and whose
+    /// values differ by these `strides`. Lengths that data decides are taken to be spread evenly from 0.
+    pub(super) fn longest_trips(&self, inst: Inst, strides: &Strides, rows: u32) -> f64 {
+        let mut bounds = self.function[inst].ranges().flat_map(|range| range.bounds());
+        let is_ragged =
+            self.most_trips(inst).is_none() && bounds.any(|it| strides.of(it).is_none());
+        let spread = if is_ragged { 2.0 * f64::from(rows) / f64::from(rows + 1) } else { 1.0 };
+        spread * self.trips(inst)
     }
 
     /// The strides from one work-item to the next along `axis`.
@@ -151,7 +184,8 @@ impl<'a> Estimates<'a> {
         }
     }
 
-    pub(super) fn locality(&self, strides: &Strides, access: MemoryAccess) -> Locality {
+    /// How many elements `access` moves by, if that is known.
+    fn step(&self, strides: &Strides, access: MemoryAccess) -> Option<i128> {
         let shape = self.shapes.get(&access.base).filter(|_| access.access.lens == Lens::Elements);
         let scale = |axis: usize| -> i128 {
             let inner = shape.and_then(|shape| shape.get(axis + 1..)).unwrap_or_default();
@@ -160,11 +194,38 @@ impl<'a> Estimates<'a> {
         let step =
             |(axis, &index)| Some(strides.of(index)?.saturating_abs().saturating_mul(scale(axis)));
         let steps = access.indices.iter().enumerate().map(step);
-        match steps.into_iter().try_fold(0, |sum: i128, step| Some(sum.saturating_add(step?))) {
+        steps.into_iter().try_fold(0, |sum: i128, step| Some(sum.saturating_add(step?)))
+    }
+
+    pub(super) fn locality(&self, strides: &Strides, access: MemoryAccess) -> Locality {
+        match self.step(strides, access) {
             Some(0) => Locality::Same,
             Some(..=NEAR) => Locality::Near,
             _ => Locality::Far,
         }
+    }
+
+    /// How many consecutive runs of `region` a thread should take at a time, so that its accesses become
+    /// wide ones. Values differ from one run to the next by `along`, and from row to row by `others`.
+    pub(super) fn run_length(&self, region: Region, along: &Strides, others: &[Strides]) -> u32 {
+        let function = self.function;
+        let accesses = function.walk(region).map(|inst| &function[inst]);
+        let streams = accesses.filter_map(|inst| inst.as_load().or(inst.as_store()));
+        let streams: Vec<_> = streams
+            .filter(|&it| self.length(it.base).is_some() && self.step(along, it) == Some(1))
+            .collect();
+        let bytes = |it: &MemoryAccess| Some(it.access.target(function.ty(it.base))?.size());
+        let Some(widest) = streams.iter().filter_map(bytes).max() else { return 1 };
+        let is_aligned = |run: u32| {
+            let steps = others.iter().flat_map(|it| streams.iter().map(|&at| self.step(it, at)));
+            steps.into_iter().all(|step| step.is_some_and(|step| step % i128::from(run) == 0))
+        };
+        let suits = |&run: &u32| {
+            u64::from(run) * widest <= self.machine.prices().widest_access
+                && run as usize * function.walk(region).count() <= MAX_RUN_OPERATIONS
+                && is_aligned(run)
+        };
+        [16, 8, 4, 2].into_iter().find(suits).unwrap_or(1)
     }
 
     /// The cost of one run of `region`, in threads whose values differ by these `strides`.
@@ -181,7 +242,9 @@ impl<'a> Estimates<'a> {
         let inside = || data.op.regions().into_iter().map(|it| self.cost(it, strides)).sum::<f64>();
         match data.op {
             Op::If { .. } => 1.0 + ARM_SHARE * inside(),
-            Op::For { .. } | Op::While { .. } => self.trips(inst) * (1.0 + inside()),
+            Op::For { .. } | Op::While { .. } => {
+                self.longest_trips(inst, strides, LANES) * (1.0 + inside())
+            }
             Op::WorkItem => 0.0,
             _ if let Some(access) = data.as_access() => {
                 let is_buffer = matches!(function.ty(access.base), Type::Buffer(..));

@@ -13,6 +13,8 @@ pub struct Machine {
     pub largest_team: u32,
     /// The bytes of shared memory that a group may take for bins.
     pub shared_bytes: u64,
+    /// Those that it may take for the slabs of a contraction.
+    pub block_bytes: u64,
     /// Whether it has 64-bit atomics on shared memory.
     pub has_long_shared_atomics: bool,
     /// Whether a subgroup can exchange values wherever the rest of its group is.
@@ -35,6 +37,8 @@ pub(super) struct Prices {
     pub(super) launch: f64,
     /// The threads of a group that gathers atomics.
     pub(super) gathering_group: u32,
+    /// The bytes that a thread can move at once. The lanes of a gang are one access already.
+    pub(super) widest_access: u64,
     lanes_are_threads: bool,
 }
 
@@ -46,6 +50,7 @@ const CPU: Prices = Prices {
     in_order: 100.0,
     launch: (1 << 20) as f64,
     gathering_group: LANES,
+    widest_access: 1,
     lanes_are_threads: false,
 };
 
@@ -57,6 +62,7 @@ const GPU: Prices = Prices {
     in_order: 2.0 * LANES as f64,
     launch: (1 << 20) as f64,
     gathering_group: 256,
+    widest_access: 16,
     lanes_are_threads: true,
 };
 
@@ -64,6 +70,7 @@ impl Prices {
     pub(super) fn name_of_team(&self, threads: u32) -> String {
         match (self.lanes_are_threads, threads) {
             (false, _) => format!("the {threads} lanes of a gang"),
+            (true, ..LANES) => format!("{threads} threads of a subgroup"),
             (true, LANES) => "the threads of a subgroup".into(),
             (true, _) => format!("the {threads} threads of a group"),
         }
@@ -77,6 +84,7 @@ impl Machine {
         cores: 128,
         largest_team: 1024,
         shared_bytes: 32 << 10,
+        block_bytes: 48 << 10,
         has_long_shared_atomics: true,
         has_free_subgroups: true,
     };

@@ -64,15 +64,26 @@ pub(super) fn by(op: BinaryOp) -> impl Fn(&mut Cursor, &[Value], &[Value]) -> Va
     move |cursor, a, b| Values::from_elem(cursor.binary(op, a[0], b[0]), 1)
 }
 
-/// `value` as the subgroup's lane number `lane` has it.
-pub(super) fn broadcast(cursor: &mut Cursor, value: Value, lane: u32) -> Value {
-    let lane = cursor.constant(lane as i32);
-    cursor.value(Op::Exchange(Exchange::Broadcast), &[value, lane])
+/// `value` as number `member` has it, in a team of so many `lanes` of a subgroup.
+pub(super) fn broadcast(cursor: &mut Cursor, lanes: u32, value: Value, member: u32) -> Value {
+    if lanes == LANES {
+        let lane = cursor.constant(member as i32);
+        return cursor.value(Op::Exchange(Exchange::Broadcast), &[value, lane]);
+    }
+    let lane = cursor.value(Op::Lane, &[]);
+    let first = cursor.binary_int(BinaryOp::And, lane, (LANES - lanes).into());
+    let lane = cursor.binary_int(BinaryOp::Or, first, member.into());
+    cursor.value(Op::Exchange(Exchange::Shuffle), &[value, lane])
 }
 
-/// Merges the `own` values of the first so many `lanes` of a subgroup by halves, and gives all of it
-/// the result.
+/// Merges the `own` values of the first so many `lanes` of a subgroup, and gives all of it the result.
 pub(super) fn across_lanes(cursor: &mut Cursor, lanes: u32, own: &[Value], merge: Merge) -> Values {
+    let merged = by_halves(cursor, lanes, own, merge);
+    merged.into_iter().map(|value| broadcast(cursor, LANES, value, 0)).collect()
+}
+
+/// Merges the `own` values of each so many `lanes`, for the first of them.
+fn by_halves(cursor: &mut Cursor, lanes: u32, own: &[Value], merge: Merge) -> Values {
     let (lane, mut own) = (cursor.value(Op::Lane, &[]), Values::from(own));
     for half in halves().rev().filter(|&half| half < lanes) {
         let partner = cursor.binary_int(BinaryOp::Xor, lane, half.into());
@@ -81,18 +92,20 @@ pub(super) fn across_lanes(cursor: &mut Cursor, lanes: u32, own: &[Value], merge
         let other: Values = own.iter().map(fetch).collect();
         own = merge(cursor, &own, &other);
     }
-    own.into_iter().map(|value| broadcast(cursor, value, 0)).collect()
+    own
 }
 
-/// The same for a whole group of so many `threads`.
-pub(super) fn across_group(
+/// Merges the `own` values of a team of so many `threads`, and gives all of it the result.
+pub(super) fn across_team(
     cursor: &mut Cursor,
     threads: u32,
     own: &[Value],
     merge: Merge,
 ) -> Values {
-    let (merged, subgroups) = (across_lanes(cursor, LANES, own, merge), threads / LANES);
-    if subgroups == 1 {
+    let (lanes, subgroups) = (threads.min(LANES), threads / LANES);
+    let merged = by_halves(cursor, lanes, own, merge);
+    let merged: Values = merged.into_iter().map(|it| broadcast(cursor, lanes, it, 0)).collect();
+    if subgroups <= 1 {
         return merged;
     }
     let [lane, subgroup] = [Op::Lane, Op::Subgroup].map(|op| cursor.value(op, &[]));

@@ -8,11 +8,13 @@
 //! | Teams | Long loops along a row | `team` |
 //! | Split | A few work-items with very long loops | `split` |
 //! | Privatisation | Atomics whose old value is unused | `privatise` |
+//! | Blocking | A contraction on a GPU | `block` |
 //! | Packing | A contraction whose neighbours read far apart | `pack` |
 //!
 //! A mapping starts from the kernel without the checks that its launch has proved. So its phases are
 //! safe only with the arguments that a [`Plan`] for such a launch gives them.
 
+mod block;
 mod choose;
 mod derive;
 mod estimate;
@@ -25,8 +27,10 @@ mod share;
 mod split;
 mod team;
 
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{Diagnostic, Function, Op, Scalar};
 
+use self::block::Blocked;
 use self::choose::Chooser;
 use self::estimate::Estimates;
 pub use self::machine::Machine;
@@ -37,7 +41,7 @@ use self::team::Teams;
 use crate::analysis::integers::LaunchFacts;
 use crate::explain::Remarks;
 use crate::runner::Runner;
-use crate::stages::{PACK, PRIVATISE, SPLIT, TEAMS};
+use crate::stages::{BLOCK, PACK, PRIVATISE, SPLIT, TEAMS};
 use crate::transform::{hoist, number, select, tidy};
 
 /// The operations of the longest kernel that is mapped. Each mapping copies its code a few times.
@@ -57,6 +61,8 @@ pub enum Policy {
     Split(u32),
     /// Privatisation.
     Privatise,
+    /// Blocking.
+    Block,
     /// Packing.
     Pack,
 }
@@ -64,7 +70,7 @@ pub enum Policy {
 impl Policy {
     /// That of the phases.
     pub fn of_phases(self) -> Policy {
-        if matches!(self, Policy::Split(1..)) { Policy::Teams(0) } else { Policy::Auto }
+        if matches!(self, Policy::Split(1..)) { Policy::Teams(LANES) } else { Policy::Auto }
     }
 }
 
@@ -77,6 +83,7 @@ enum Kind {
     Teams(Teams),
     Split(Split),
     Privatised(Privatised),
+    Blocked(Blocked),
     Packed(Packed),
 }
 
@@ -118,11 +125,9 @@ impl Runner {
         function
     }
 
-    /// Whether its history shows a mapping that has dealt the work-items out among threads.
+    /// Whether a mapping has dealt the work-items out among threads.
     pub fn has_dealt_out_items(&self) -> bool {
-        self.stages()
-            .iter()
-            .any(|stage| [&TEAMS, &PRIVATISE].iter().any(|it| it.name == stage.pass.name))
+        self.is_dealt_out
     }
 
     /// The plan for `launch`, if it is to be mapped, and sentences on that or on what stood in its way.
@@ -148,10 +153,14 @@ impl Runner {
             Kind::Privatised(it) => {
                 (&PRIVATISE, vec![it.apply(&function)], Some([it.threads, 1, 1]))
             }
+            Kind::Blocked(it) => {
+                (&BLOCK, vec![it.apply(&function)], Some([it.shape.group(), 1, 1]))
+            }
             Kind::Packed(it) => (&PACK, it.apply(&function), own),
         };
         let phase = |mut function: Function| {
             let mut runner = self.clone();
+            runner.is_dealt_out |= !matches!(mapping.0, Kind::Split(_) | Kind::Packed(_));
             runner.run(pass, |kernel| {
                 tidy(&mut function);
                 select::run(&mut function);

@@ -2,7 +2,8 @@
 //! several threads take one each.
 
 use trilby_ir::reduction::BLOCK;
-use trilby_ir::{BinaryOp, CompareOp, Cursor, LoopRange, Value, Values};
+use trilby_ir::subgroup::Exchange;
+use trilby_ir::{BinaryOp, CompareOp, Cursor, LoopRange, Op, Value, Values};
 
 /// Consecutive iterations of a loop, by their numbers. Both values have one unsigned type.
 #[derive(Clone, Copy)]
@@ -70,35 +71,82 @@ impl Part {
         })
     }
 
-    /// Shares the iterations among so many `threads`, of which this is number `own`. In each round they
-    /// take consecutive ones, and only the last round may leave some of them without.
+    /// Shares the iterations among the threads of a `team`. In each round they take consecutive runs of
+    /// iterations, or near the end single ones, and only the last round may leave some of them without.
     ///
-    /// `round` takes the number of the thread's iteration, whether it has one if that is in doubt, and
-    /// the carried values.
+    /// `round` takes the number of an iteration of the thread's, whether it has that if it is in doubt, and
+    /// the carried values. It meets those iterations in their order.
     pub(super) fn rounds(
         self,
         cursor: &mut Cursor,
-        (own, threads): (Value, u32),
+        team: Team,
         carried: &[Value],
         mut round: impl FnMut(&mut Cursor, Value, Option<Value>, &[Value]) -> Values,
     ) -> Values {
-        let ty = cursor.scalar(self.count);
-        let (own, zero) = (cursor.cast(own, ty), cursor.int(ty, 0));
-        let [full, rest] = [BinaryOp::Div, BinaryOp::Rem]
-            .map(|op| cursor.binary_int(op, self.count, threads.into()));
-        let number = |cursor: &mut Cursor, round: Value| {
-            let before = cursor.binary_int(BinaryOp::Mul, round, threads.into());
-            let first = cursor.binary(BinaryOp::Add, self.first, before);
-            cursor.binary(BinaryOp::Add, first, own)
-        };
-        let carried = cursor.repeat(zero, full, carried, |cursor, counter, carried| {
-            let number = number(cursor, counter);
-            round(cursor, number, None, carried)
-        });
-        let has_rest = cursor.compare_int(CompareOp::Ne, rest, 0);
+        let (mut part, mut carried) = (self, Values::from(carried));
+        for run in [team.run].into_iter().chain((team.run > 1).then_some(1)) {
+            let (team, size) = (Team { run, ..team }, i128::from(team.threads * run));
+            let [full, rest] =
+                [BinaryOp::Div, BinaryOp::Rem].map(|op| cursor.binary_int(op, part.count, size));
+            let zero = cursor.int(cursor.scalar(full), 0);
+            carried = cursor.repeat(zero, full, &carried, |cursor, counter, carried| {
+                let first = team.first_of(cursor, part, counter);
+                (0..run).fold(carried.into(), |carried, within| {
+                    let number = cursor.binary_int(BinaryOp::Add, first, within.into());
+                    round(cursor, number, None, &carried)
+                })
+            });
+            let done = cursor.binary_int(BinaryOp::Mul, full, size);
+            part = Part { first: cursor.binary(BinaryOp::Add, part.first, done), count: rest };
+        }
+        let has_rest = cursor.compare_int(CompareOp::Ne, part.count, 0);
         cursor.when_else(has_rest, &carried, |cursor| {
-            let (number, exists) = (number(cursor, full), cursor.compare(CompareOp::Lt, own, rest));
+            let own = cursor.cast(team.own, cursor.scalar(part.count));
+            let number = cursor.binary(BinaryOp::Add, part.first, own);
+            let exists = cursor.compare(CompareOp::Lt, own, part.count);
             round(cursor, number, Some(exists), &carried)
         })
+    }
+
+    /// The same for one of several teams in a subgroup, which all make as many rounds as the longest
+    /// needs. So they can exchange values in each.
+    pub(super) fn rounds_in_step(
+        self,
+        cursor: &mut Cursor,
+        team: Team,
+        carried: &[Value],
+        mut round: impl FnMut(&mut Cursor, Value, Option<Value>, &[Value]) -> Values,
+    ) -> Values {
+        let (zero, own) =
+            (cursor.int(cursor.scalar(self.count), 0), self.pieces(cursor, team.threads.into()));
+        let most = cursor.value(Op::Exchange(Exchange::Max), &[own]);
+        cursor.repeat(zero, most, carried, |cursor, counter, carried| {
+            let within = team.first_of(cursor, Part { first: zero, ..self }, counter);
+            let exists = cursor.compare(CompareOp::Lt, within, self.count);
+            let number = cursor.binary(BinaryOp::Add, self.first, within);
+            round(cursor, number, Some(exists), carried)
+        })
+    }
+}
+
+/// The threads that share some iterations.
+#[derive(Clone, Copy)]
+pub(super) struct Team {
+    /// How many there are, which is a power of two.
+    pub(super) threads: u32,
+    /// This one's position among them.
+    pub(super) own: Value,
+    /// The consecutive iterations that each takes at a time.
+    pub(super) run: u32,
+}
+
+impl Team {
+    /// The first iteration of `part` that this thread has in a `round`.
+    fn first_of(self, cursor: &mut Cursor, part: Part, round: Value) -> Value {
+        let before = cursor.binary_int(BinaryOp::Mul, round, (self.threads * self.run).into());
+        let first = cursor.binary(BinaryOp::Add, part.first, before);
+        let own = cursor.cast(self.own, cursor.scalar(round));
+        let own = cursor.binary_int(BinaryOp::Mul, own, self.run.into());
+        cursor.binary(BinaryOp::Add, first, own)
     }
 }

@@ -20,13 +20,15 @@ use trilby_ir::{
 
 use super::derive::{Items, add_param, context, divide, recompute, set_aside};
 use super::merge::{across_lanes, by};
-use super::parts::Part;
+use super::parts::{Part, Team};
 
 /// Which atomics are gathered, and how.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Privatised {
     /// The threads of a group.
     pub(super) threads: u32,
+    /// The consecutive work-items that a thread takes at a time.
+    pub(super) run: u32,
     /// That of the range.
     pub(super) rank: usize,
     /// The atomics whose place is the same all along x.
@@ -86,7 +88,7 @@ impl Privatised {
             registers.iter().for_each(|register| register.clear(cursor));
             Part { first, count }.rounds(
                 cursor,
-                (own, self.threads),
+                Team { threads: self.threads, own, run: self.run },
                 &[],
                 |cursor, x, exists, _| {
                     let (x, always) = (cursor.cast(x, Scalar::I32), cursor.constant(true));
@@ -152,11 +154,16 @@ impl Privatised {
     ) {
         let count = cursor.value(Op::Length(Lens::Flat, 0), &[bins.buffer]);
         let all = Part { first: cursor.constant(0u32), count: cursor.cast(count, Scalar::U32) };
-        all.rounds(cursor, (own, self.threads), &[], |cursor, bin, exists, _| {
-            let (bin, always) = (cursor.cast(bin, Scalar::I32), cursor.constant(true));
-            cursor.when(exists.unwrap_or(always), |cursor| visit(cursor, bin));
-            Values::new()
-        });
+        all.rounds(
+            cursor,
+            Team { threads: self.threads, own, run: 1 },
+            &[],
+            |cursor, bin, exists, _| {
+                let (bin, always) = (cursor.cast(bin, Scalar::I32), cursor.constant(true));
+                cursor.when(exists.unwrap_or(always), |cursor| visit(cursor, bin));
+                Values::new()
+            },
+        );
     }
 
     fn empty_copy(&self, cursor: &mut Cursor, bins: &Bins, own: Value) -> Value {

@@ -10,22 +10,33 @@
 
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{
-    BinaryOp, CompareOp, Cursor, ForLoop, Function, InstData, Op, Substitution, Value, Values,
+    BinaryOp, CompareOp, Cursor, ForLoop, Function, Inst, InstData, Op, Substitution, Value, Values,
 };
 
 use super::merge::{
-    across_group, across_lanes, broadcast, by, identity_like, through_shared_memory,
+    across_lanes, across_team, broadcast, by, identity_like, through_shared_memory,
 };
-use super::parts::{Part, grain};
+use super::parts::{Part, Team, grain};
 use crate::analysis::independence::{Extreme, Variable};
+
+/// How a loop is shared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct SharedLoop {
+    pub(super) inst: Inst,
+    pub(super) variables: Vec<Variable>,
+    /// The levels that its trees may have, if it has any.
+    pub(super) levels: u32,
+    /// The consecutive iterations that a thread takes at a time. It is 1 if their order matters.
+    pub(super) run: u32,
+    /// Whether the teams of a subgroup exchange values in it, though their ranges may differ.
+    pub(super) keeps_step: bool,
+}
 
 /// A loop, and the team that shares it.
 pub(super) struct Shared<'a> {
     pub(super) counted: &'a ForLoop,
-    pub(super) variables: &'a [Variable],
-    /// The levels that its trees may have, if it has any.
-    pub(super) levels: u32,
-    /// The threads of the team, which are whole subgroups.
+    pub(super) how: &'a SharedLoop,
+    /// The threads of the team. If it has trees, they are whole subgroups.
     pub(super) threads: u32,
     /// This thread's position among them.
     pub(super) member: Value,
@@ -37,27 +48,28 @@ impl Shared<'_> {
     /// A thread's *state* is the carried values, and then for each extreme the iteration that found it.
     pub(super) fn emit(&self, cursor: &mut Cursor) -> Values {
         let (entry, all) = (&self.counted.carried.entry, Part::all(cursor, self.counted.range));
-        let starts = self.variables.iter().zip(entry).map(|(it, &entry)| it.start(cursor, entry));
+        let starts =
+            self.how.variables.iter().zip(entry).map(|(it, &entry)| it.start(cursor, entry));
         let mut state: Values = starts.collect();
         state.extend(self.extremes().map(|_| all.first));
         state = match self.trees().next() {
             None => self.rounds(cursor, all, (self.member, self.threads), &state),
             Some(_) => {
-                let levels = self.levels.max(1 + u32::from(self.threads > LANES));
+                let levels = self.how.levels.max(1 + u32::from(self.threads > LANES));
                 self.block(cursor, levels - 1, all, &state)
             }
         };
         for (key, extreme, found) in self.extremes() {
             let members = [&[found, key], &extreme.companions[..]].concat();
             let own: Values = members.iter().map(|&at| state[at]).collect();
-            let merged = across_group(cursor, self.threads, &own, &|cursor, a, b| {
+            let merged = across_team(cursor, self.threads, &own, &|cursor, a, b| {
                 extreme.merge(cursor, a, b)
             });
             members.into_iter().zip(merged).for_each(|(at, value)| state[at] = value);
         }
-        for (at, variable) in self.variables.iter().enumerate() {
+        for (at, variable) in self.how.variables.iter().enumerate() {
             if let Variable::Regrouped(op) = *variable {
-                state[at] = across_group(cursor, self.threads, &state[at..=at], &by(op))[0];
+                state[at] = across_team(cursor, self.threads, &state[at..=at], &by(op))[0];
             }
             if let Some(op) = variable.counted_once() {
                 state[at] = cursor.binary(op, entry[at], state[at]);
@@ -71,16 +83,17 @@ impl Shared<'_> {
             Variable::Tree(op) => Some((at, op)),
             _ => None,
         };
-        self.variables.iter().enumerate().filter_map(tree)
+        self.how.variables.iter().enumerate().filter_map(tree)
     }
 
     /// Each extreme, between its position and that of its iteration in the state.
     fn extremes(&self) -> impl Iterator<Item = (usize, &Extreme, usize)> {
-        let all = self.variables.iter().enumerate().filter_map(|(at, variable)| match variable {
-            Variable::Extreme(extreme) => Some((at, extreme)),
-            _ => None,
-        });
-        all.zip(self.variables.len()..).map(|((at, extreme), found)| (at, extreme, found))
+        let all =
+            self.how.variables.iter().enumerate().filter_map(|(at, variable)| match variable {
+                Variable::Extreme(extreme) => Some((at, extreme)),
+                _ => None,
+            });
+        all.zip(self.how.variables.len()..).map(|((at, extreme), found)| (at, extreme, found))
     }
 
     /// Runs one `block` of this `level`, and gives the state with its total for each tree. A subgroup
@@ -140,12 +153,12 @@ impl Shared<'_> {
         &self,
         cursor: &mut Cursor,
         part: Part,
-        team: (Value, u32),
+        (own, threads): (Value, u32),
         state: &[Value],
     ) -> Values {
-        part.rounds(cursor, team, state, |cursor, number, exists, state| {
+        let round = |cursor: &mut Cursor, number, exists: Option<Value>, state: &[Value]| {
             let mut start = Values::from(state);
-            for (value, variable) in start.iter_mut().zip(self.variables) {
+            for (value, variable) in start.iter_mut().zip(&self.how.variables) {
                 if let Variable::Tree(op) | Variable::InOrder(op) = *variable {
                     *value = identity_like(cursor, op, *value);
                 }
@@ -156,25 +169,30 @@ impl Shared<'_> {
                 }
                 None => self.iteration(cursor, number, &start),
             };
-            for (at, variable) in self.variables.iter().enumerate() {
+            for (at, variable) in self.how.variables.iter().enumerate() {
                 let term = next[at];
                 next[at] = match *variable {
                     Variable::Tree(op) => cursor.binary(op, state[at], term),
-                    Variable::InOrder(op) => (0..LANES).fold(state[at], |so_far, lane| {
-                        let term = broadcast(cursor, term, lane);
+                    Variable::InOrder(op) => (0..threads).fold(state[at], |so_far, member| {
+                        let term = broadcast(cursor, threads, term, member);
                         cursor.binary(op, so_far, term)
                     }),
                     _ => term,
                 };
             }
             next
-        })
+        };
+        let team = Team { threads, own, run: self.how.run };
+        match self.how.keeps_step {
+            true => part.rounds_in_step(cursor, team, state, round),
+            false => part.rounds(cursor, team, state, round),
+        }
     }
 
     fn iteration(&self, cursor: &mut Cursor, number: Value, state: &[Value]) -> Values {
         let (counter, copies) =
             (self.counted.range.counter(cursor, number), &mut Substitution::default());
-        let carried = &state[..self.variables.len()];
+        let carried = &state[..self.how.variables.len()];
         let mut next = cursor.duplicate_iteration(self.counted, counter, carried, copies).next;
         for (key, extreme, found) in self.extremes() {
             // If it is a NaN, the first term that is not also counts as a change.

@@ -18,7 +18,7 @@ use trilby_ir::{
     Iteration, Lens, LoopRange, Op, Region, Scalar, Substitution, Type, Value, Values,
 };
 
-use super::derive::{Items, add_param, context, divide, set_aside};
+use super::derive::{Items, add_param, context, divide, region_of, set_aside};
 use super::merge::{restored, storable, storage};
 use super::parts::{Part, grain};
 use super::team::is_visible;
@@ -149,8 +149,7 @@ struct Phases<'a> {
 impl Phases<'_> {
     /// Copies `insts` at the cursor.
     fn copy(cursor: &mut Cursor, insts: &[Inst], copies: &mut Substitution) {
-        let region = cursor.add_region();
-        cursor[region].insts = insts.into();
+        let region = region_of(cursor, insts);
         cursor.duplicate(region, &[], copies);
     }
 

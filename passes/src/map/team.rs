@@ -1,17 +1,19 @@
-//! Gives each work-item a *team* of threads: a subgroup, or a whole group.
+//! Gives each work-item a *team* of threads: part of a subgroup, a subgroup, or a whole group.
 //!
 //! The team [shares](super::share) the work-item's long loops. All its threads run the rest alike, so
-//! that each has the values that it needs, but only the first has effects there.
+//! that each has the values that it needs, but only the first has effects there. What follows the last
+//! of those loops is left to the first.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::reduction::Chain;
+use trilby_ir::subgroup::LANES;
 use trilby_ir::{
     Axis, BinaryOp, Builtin, CompareOp, Cursor, Function, Inst, InstData, Op, Region, Substitution,
-    Value, Values, rewrite,
+    UnaryOp, Value, Values, rewrite,
 };
 
-use super::derive::{Items, context, set_aside};
-use super::share::Shared;
+use super::derive::{Items, context, region_of, set_aside};
+use super::share::{Shared, SharedLoop};
 use crate::analysis::independence::{Extreme, Variable};
 
 /// How work-items meet teams.
@@ -19,12 +21,12 @@ use crate::analysis::independence::{Extreme, Variable};
 pub(super) struct Teams {
     /// The threads of each.
     pub(super) threads: u32,
-    /// The teams of a group. If there are several, each is one subgroup and needs no barrier.
+    /// The teams of a group. If there are several, each lies in a subgroup and needs no barrier.
     pub(super) per_group: u32,
     /// That of the range.
     pub(super) rank: usize,
-    /// Each loop that is shared, with its variables and the levels of its trees.
-    pub(super) loops: Vec<(Inst, Vec<Variable>, u32)>,
+    /// The loops that are shared. If a subgroup has several teams, all of it reaches each.
+    pub(super) loops: Vec<SharedLoop>,
 }
 
 impl Teams {
@@ -34,31 +36,73 @@ impl Teams {
 
     /// The kernel whose work-items are the threads. It takes [`Items`] after the others.
     pub(super) fn apply(&self, function: &Function) -> Function {
-        let (mut function, shared) = (function.clone(), self.loops.iter().map(|it| it.0).collect());
-        let fenced = conflicts(&function, &shared);
-        rewrite(&mut function, |cursor, inst| {
+        let mut function = function.clone();
+        let items = Items::declare(&mut function, self.rank);
+        let alone = (self.threads < LANES).then(|| copy_of_body(&mut function));
+        self.share_loops(&mut function);
+        let code = set_aside(&mut function);
+        let run = |cursor: &mut Cursor, condition: Value, code: Region, number: Value| {
+            cursor.when(condition, |cursor| {
+                let position = items.position(cursor, 0, number);
+                let copy = |it: &mut Cursor| it.duplicate(code, &[], &mut Substitution::default());
+                items.act_for(cursor, position, copy);
+            })
+        };
+
+        let cursor = &mut Cursor::new(&mut function);
+        let (group, always) = (context(cursor, Builtin::Group, Axis::X), cursor.constant(true));
+        if self.per_group == 1 {
+            run(cursor, always, code, group);
+            return function;
+        }
+        let (teams, count) = (i128::from(LANES / self.threads), items.count(cursor));
+        let [lane, subgroup] = [Op::Lane, Op::Subgroup].map(|op| cursor.value(op, &[]));
+        let before = cursor.binary_int(BinaryOp::Mul, group, self.per_group.into());
+        let within = cursor.binary_int(BinaryOp::Mul, subgroup, teams);
+        let first = cursor.binary(BinaryOp::Add, before, within);
+        let left = cursor.binary(BinaryOp::Sub, count, first);
+        let is_full = cursor.compare_int(CompareOp::Ge, left, teams);
+        let Some(alone) = alone else {
+            run(cursor, is_full, code, first);
+            return function;
+        };
+        let team = cursor.binary_int(BinaryOp::Shr, lane, self.threads.ilog2().into());
+        let number = cursor.binary(BinaryOp::Add, first, team);
+        run(cursor, is_full, code, number);
+        // Teams that would leave part of a subgroup idle are not formed.
+        let (is_left, is_short) =
+            (cursor.compare(CompareOp::Lt, lane, left), cursor.unary(UnaryOp::Not, is_full));
+        let runs_alone = cursor.binary(BinaryOp::And, is_left, is_short);
+        let number = cursor.binary(BinaryOp::Add, first, lane);
+        run(cursor, runs_alone, alone, number);
+        function
+    }
+
+    /// Makes `function` the code of one thread of a work-item's team.
+    fn share_loops(&self, function: &mut Function) {
+        let (shared, body) = (self.loops.iter().map(|it| it.inst).collect(), function.body());
+        let (fenced, tail) = (conflicts(function, &shared), tail(function, &shared).to_vec());
+        rewrite(function, |cursor, inst| {
             fenced.contains(&inst).then(|| cursor.emit(Op::Barrier, &[]));
             None
         });
-        for (inst, variables, _) in &self.loops {
-            compare_with_numbers(&mut function, *inst, variables);
+        for how in &self.loops {
+            compare_with_numbers(function, how.inst, &how.variables);
         }
-        let items = Items::declare(&mut function, self.rank);
-        let own = if self.per_group > 1 { Op::Lane } else { Op::Context(Builtin::Local, Axis::X) };
-        let loops: FxHashMap<_, _> = self.loops.iter().map(|it| (it.0, it)).collect();
+        let start = function[body].insts.iter().position(|inst| tail.contains(inst));
+        let tail = start.map(|start| function[body].insts.split_off(start)).unwrap_or_default();
+        let loops: FxHashMap<_, _> = self.loops.iter().map(|it| (it.inst, it)).collect();
         let mut results = Substitution::default();
-        rewrite(&mut function, |cursor, inst| {
+        rewrite(function, |cursor, inst| {
             let data = cursor[inst].clone();
             // A loop that is replaced is not visited, and may use what an earlier one has found.
             let bodies = data.op.regions().into_iter().filter(|_| loops.contains_key(&inst));
             bodies.for_each(|body| results.apply_within(cursor, body));
             (loops.contains_key(&inst) || is_visible(cursor, &data)).then_some(())?;
-            let member = cursor.value(own.clone(), &[]);
-            if let Some((&(_, variables, levels), counted)) =
-                loops.get(&inst).zip(cursor.as_for(&data))
-            {
-                let (counted, threads, levels) = (&counted, self.threads, *levels);
-                let found = Shared { counted, variables, levels, threads, member }.emit(cursor);
+            let member = self.member(cursor);
+            if let Some((how, counted)) = loops.get(&inst).zip(cursor.as_for(&data)) {
+                let shared = Shared { counted: &counted, how, threads: self.threads, member };
+                let found = shared.emit(cursor);
                 results.replace(cursor, &data.results, &found);
                 return Some(found);
             }
@@ -66,25 +110,31 @@ impl Teams {
             cursor.when(is_first, |cursor| cursor.keep(inst));
             Some(Values::new())
         });
-
-        let code = set_aside(&mut function);
-        let cursor = &mut Cursor::new(&mut function);
-        let (mut number, mut exists) =
-            (context(cursor, Builtin::Group, Axis::X), cursor.constant(true));
-        if self.per_group > 1 {
-            let before = cursor.binary_int(BinaryOp::Mul, number, self.per_group.into());
-            let (subgroup, count) = (cursor.value(Op::Subgroup, &[]), items.count(cursor));
-            number = cursor.binary(BinaryOp::Add, before, subgroup);
-            exists = cursor.compare(CompareOp::Lt, number, count);
-        }
-        cursor.when(exists, |cursor| {
-            let position = items.position(cursor, 0, number);
-            items.act_for(cursor, position, |it| {
-                it.duplicate(code, &[], &mut Substitution::default())
-            });
-        });
-        function
+        let tail = region_of(function, &tail);
+        let cursor = &mut Cursor::new(function);
+        let member = self.member(cursor);
+        let is_first = cursor.compare_int(CompareOp::Eq, member, 0);
+        cursor.when(is_first, |cursor| _ = cursor.duplicate(tail, &[], &mut results));
     }
+
+    /// The thread's position in its team.
+    fn member(&self, cursor: &mut Cursor) -> Value {
+        if self.per_group == 1 {
+            return context(cursor, Builtin::Local, Axis::X);
+        }
+        let lane = cursor.value(Op::Lane, &[]);
+        match self.threads {
+            LANES => lane,
+            threads => cursor.binary_int(BinaryOp::And, lane, (threads - 1).into()),
+        }
+    }
+}
+
+/// A region that does what the function now does.
+fn copy_of_body(function: &mut Function) -> Region {
+    let insts = function[function.body()].insts.clone();
+    let code = region_of(function, &insts);
+    Cursor::new(function).region(&[], |it, _| it.duplicate(code, &[], &mut Substitution::default()))
 }
 
 /// Turns `best.max(x)` into `if x > best { x } else { best }` where the loop `inst` starts `best` at a
@@ -119,16 +169,36 @@ pub(super) fn is_visible(function: &Function, inst: &InstData) -> bool {
         || inst.written_base().is_some_and(|it| !function.is_private(it))
 }
 
+/// The instructions of the function's body that follow all the `shared` loops.
+fn tail<'f>(function: &'f Function, shared: &FxHashSet<Inst>) -> &'f [Inst] {
+    let shares = |&inst: &Inst| {
+        let inner = function[inst].op.regions().into_iter().flat_map(|it| function.walk(it));
+        inner.chain([inst]).any(|it| shared.contains(&it))
+    };
+    function[function.body()].insts.rsplit(shares).next().unwrap_or_default()
+}
+
 /// The accesses and the `shared` loops that may reach what another thread of the team has reached since
-/// the last of these, where one of the two writes it.
+/// the last of these, where one of the two writes it. The first instruction of the tail stands for all.
 pub(super) fn conflicts(function: &Function, shared: &FxHashSet<Inst>) -> FxHashSet<Inst> {
     let mut walk = Conflicts { function, shared, found: FxHashSet::default() };
-    walk.region(function.body(), &mut Reached::default());
+    let (top, tail) = (&function[function.body()].insts, tail(function, shared));
+    let mut pending = Reached::default();
+    walk.insts(&top[..top.len() - tail.len()], &mut pending);
+    if tail.iter().any(|&inst| clashes(&walk.reached(inst), &pending)) {
+        walk.found.insert(tail[0]);
+    }
     walk.found
 }
 
 /// Buffers, each with whether it is written.
 type Reached = FxHashSet<(Value, bool)>;
+
+fn clashes(own: &Reached, pending: &Reached) -> bool {
+    own.iter().any(|&(base, writes)| {
+        pending.contains(&(base, true)) || (writes && pending.contains(&(base, false)))
+    })
+}
 
 struct Conflicts<'a> {
     function: &'a Function,
@@ -147,15 +217,12 @@ impl Conflicts<'_> {
         accesses.filter(|&(base, _)| !function.is_private(base)).collect()
     }
 
-    fn region(&mut self, region: Region, pending: &mut Reached) {
+    fn insts(&mut self, insts: &[Inst], pending: &mut Reached) {
         let function = self.function;
-        for &inst in &function[region].insts {
+        for &inst in insts {
             let (own, regions) = (self.reached(inst), function[inst].op.regions());
             if regions.is_empty() || self.shared.contains(&inst) {
-                let clashes = |&(base, writes): &(Value, bool)| {
-                    pending.contains(&(base, true)) || (writes && pending.contains(&(base, false)))
-                };
-                if own.iter().any(clashes) {
+                if clashes(&own, pending) {
                     self.found.insert(inst);
                     pending.clear();
                 }
@@ -163,7 +230,9 @@ impl Conflicts<'_> {
                 // An iteration comes after those before it, and no barrier in here need be reached.
                 let repeats = function.as_loop(&function[inst]).is_some();
                 pending.extend(own.iter().filter(|_| repeats));
-                regions.into_iter().for_each(|inner| self.region(inner, &mut pending.clone()));
+                regions
+                    .into_iter()
+                    .for_each(|inner| self.insts(&function[inner].insts, &mut pending.clone()));
             }
             pending.extend(own);
         }

@@ -13,6 +13,25 @@ pub enum Given<'a> {
     Launch(LaunchFacts<'a>),
     /// That only the work-items in this box run.
     Items(&'a [Range<u32>; 3]),
+    /// Only the sizes of a launch's range and group.
+    Threads {
+        /// Work-items in x, y and z. None is 0.
+        range: [u32; 3],
+        /// The work-group's size, if it is fixed.
+        group: Option<[u32; 3]>,
+    },
+}
+
+impl Given<'_> {
+    /// The sizes of the range and of the group, where they are given.
+    pub(super) fn sizes(self) -> [Option<[u32; 3]>; 2] {
+        match self {
+            Given::Launch(LaunchFacts { range, group, .. }) | Given::Threads { range, group } => {
+                [Some(range), group]
+            }
+            Given::Nothing | Given::Items(_) => [None; 2],
+        }
+    }
 }
 
 /// What is known of one launch.

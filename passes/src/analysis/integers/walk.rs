@@ -158,10 +158,7 @@ impl Walker<'_> {
         let size = |size: Option<[u32; 3]>| {
             size.map_or(Interval::new(1, LENGTHS.high), |size| Interval::point(size[axis].into()))
         };
-        let (range, group) = (
-            size(self.launch.map(|launch| launch.range)),
-            size(self.launch.and_then(|launch| launch.group)),
-        );
+        let [range, group] = self.given.sizes().map(size);
         let last_group = Interval::new((range.low - 1) / group.high, (range.high - 1) / group.low);
         match builtin {
             Builtin::Item if let Given::Items(items) = self.given => {
@@ -177,7 +174,7 @@ impl Walker<'_> {
     }
 
     fn subgroups(&self) -> Interval {
-        let group = self.launch.and_then(|launch| launch.group);
+        let [_, group] = self.given.sizes();
         let items = group.map_or(LENGTHS.high, |group| group.map(i128::from).iter().product());
         Interval::new(0, (items - 1) / i128::from(LANES))
     }

@@ -62,7 +62,12 @@ impl Chooser<'_> {
         (pays && !(in_registers.is_empty() && in_bins.is_empty())).then_some(())?;
 
         let [width, rows] = [estimates.range[0].into(), items / u64::from(estimates.range[0])];
-        let length = u64::div_ceil(width, groups.div_ceil(rows)).next_multiple_of(threads.into());
+        let [along, others @ ..] =
+            [Axis::X, Axis::Y, Axis::Z].map(|it| estimates.strides_along(it));
+        let run = estimates.run_length(function.body(), &along, &others);
+        let run = if self.is_forced() { run.min(2) } else { run };
+        let length =
+            u64::div_ceil(width, groups.div_ceil(rows)).next_multiple_of((threads * run).into());
         let (length, per_row) = (length.min(width), width.div_ceil(length));
         let stretches = i32::try_from(rows * per_row).ok()?;
         for &inst in &in_registers {
@@ -82,7 +87,13 @@ impl Chooser<'_> {
         );
         let rank = Items::rank_of(estimates.range);
         Some(Plan {
-            mapping: Mapping(Kind::Privatised(Privatised { threads, rank, in_registers, in_bins })),
+            mapping: Mapping(Kind::Privatised(Privatised {
+                threads,
+                run,
+                rank,
+                in_registers,
+                in_bins,
+            })),
             arguments: [
                 Items::arguments(estimates.range),
                 vec![length as i32, per_row as i32, stretches],

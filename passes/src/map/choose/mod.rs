@@ -1,8 +1,10 @@
 //! Chooses the mapping of a launch. Each module proposes one kind, if that is legal and expected to pay.
 
 mod atomics;
-mod loops;
+mod blocks;
 mod packing;
+mod splits;
+mod teams;
 
 use trilby_ir::Span;
 
@@ -35,9 +37,11 @@ impl<'a> Chooser<'a> {
     pub(super) fn choose(mut self) -> (Option<Plan>, Remarks) {
         let plan = match self.policy {
             Policy::Off => None,
-            Policy::Auto => (self.packing().or_else(|| self.split()))
+            Policy::Auto => (self.blocking().or_else(|| self.packing()))
+                .or_else(|| self.split())
                 .or_else(|| self.teams())
                 .or_else(|| self.privatisation()),
+            Policy::Block => self.blocking(),
             Policy::Pack => self.packing(),
             Policy::Split(_) => self.split(),
             Policy::Teams(_) => self.teams(),

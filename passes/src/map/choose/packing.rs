@@ -64,23 +64,17 @@ impl Chooser<'_> {
         let mut sources: Vec<Value> = sources.collect::<Option<Vec<_>>>()?.concat();
         let (mut loops, mut rows) = (Vec::new(), 1u64);
         for &control in around {
-            if let Some(branch) = function[control].as_branch() {
-                let is_inside = function.walk(branch.then).any(|inst| inst == load);
-                (estimates.known(branch.condition)? == i128::from(is_inside)).then_some(())?;
+            if function[control].as_branch().is_some() {
+                estimates.sure_arm(control, load)?;
                 continue;
             }
             let counted =
                 function.as_for(&function[control]).filter(|it| !it.may_stop_early(function))?;
             let (range, before) = (counted.range, sources.len());
-            let is_fixed = |bound| self::sources(function, bound).is_some_and(|all| all.is_empty());
-            let trips = estimates.known(range.end)? - estimates.known(range.start)?;
-            (trips > 0).then_some(())?;
+            (estimates.known(range.end)? > estimates.known(range.start)?).then_some(())?;
             sources.retain(|&source| source != counted.counter);
             if sources.len() < before {
-                let is_plain =
-                    range.is_unit(function) && function.scalar(range.start) == Scalar::I32;
-                (is_plain && is_fixed(range.start) && is_fixed(range.end)).then_some(())?;
-                rows = rows.checked_mul(trips as u64)?;
+                rows = rows.checked_mul(estimates.fixed_trips(&counted)? as u64)?;
                 loops.push(control);
             }
         }

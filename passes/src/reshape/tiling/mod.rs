@@ -16,6 +16,7 @@ mod extent;
 mod interior;
 mod staging;
 mod unroll;
+mod untiled;
 mod vectorisation;
 mod widen;
 

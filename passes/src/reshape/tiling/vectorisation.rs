@@ -6,7 +6,7 @@
 //! ```
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{Function, Inst, Lens, MemoryAccess, Region, Scalar, Type, Value};
+use trilby_ir::{Function, Inst, Lens, MemoryAccess, Op, Region, Scalar, Type, Value};
 
 use crate::analysis::integers::{Affine, Integers, Terms};
 use crate::analysis::usage::buffers;
@@ -83,9 +83,13 @@ impl Finder<'_> {
         for &inst in &function[region].insts {
             let regions = function[inst].op.regions();
             regions.iter().for_each(|&inner| self.region(inner));
-            let all = regions.iter().flat_map(|&inner| function.walk(inner)).chain([inst]);
+            let all = || regions.iter().flat_map(|&inner| function.walk(inner)).chain([inst]);
             let touched: FxHashSet<Value> =
-                all.filter_map(|inst| Some(function[inst].as_access()?.base)).collect();
+                all().filter_map(|inst| Some(function[inst].as_access()?.base)).collect();
+            // A check may be what keeps an access in bounds, and a barrier what keeps it from a race.
+            if all().any(|inst| matches!(function[inst].op, Op::Check(_) | Op::Barrier)) {
+                open.drain(..).for_each(|(family, members)| self.close(&family, members));
+            }
             let found = self.member(inst);
 
             // In a buffer that is written, nothing moves past an access that may be to its bytes.

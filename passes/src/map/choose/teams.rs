@@ -1,4 +1,4 @@
-//! Chooses the loops that a team shares, or the one at which a kernel is split.
+//! Chooses the loops that a team shares, and the size of the team.
 
 use trilby_ir::reduction::BLOCK;
 use trilby_ir::subgroup::LANES;
@@ -6,12 +6,13 @@ use trilby_ir::{Axis, Inst, Op, Region, Span, limits};
 
 use super::Chooser;
 use crate::analysis::independence::{Dependence, Variable};
+use crate::analysis::uniformity::{Scope, UniformityInfo};
 use crate::map::derive::Items;
 use crate::map::estimate::{ARM_SHARE, Strides};
-use crate::map::parts::{grain, levels_for};
-use crate::map::split::{Prelude, Split};
+use crate::map::parts::levels_for;
+use crate::map::share::SharedLoop;
 use crate::map::team::{Teams, conflicts};
-use crate::map::{Kind, Mapping, Plan, Policy, Scratch};
+use crate::map::{Kind, Mapping, Plan, Policy};
 
 /// Teams must take at most this share of the time.
 const WORTHWHILE: f64 = 0.75;
@@ -21,12 +22,10 @@ const MERGE: f64 = 12.0;
 const ITERATIONS_EACH: f64 = 16.0;
 /// The largest team while there are work-items enough to fill a GPU with such.
 const USUAL_TEAM: u32 = 256;
-/// The teams in a group, where each is a subgroup.
-const TEAMS_PER_GROUP: u32 = 4;
-/// An iteration that costs this much repays a work-item of its own, and the storing of its terms.
-const HEAVY: f64 = 256.0;
-/// The most parts of all work-items, if they have terms to store.
-const MAX_PARTS: u64 = 1 << 23;
+/// The threads of a group that has several teams.
+const SHARED_GROUP: u32 = 128;
+/// The sizes of team that leave room for several in a subgroup.
+const NARROW_TEAMS: [u32; 3] = [16, 8, 4];
 
 /// Some loops of a region that a team shares, and what the region then costs.
 #[derive(Default)]
@@ -52,7 +51,7 @@ impl Sharing {
 
 impl Chooser<'_> {
     /// The variables of `inst`, if it is a counted loop that may be mapped.
-    fn variables(&self, inst: Inst) -> Option<Result<Vec<Variable>, Dependence>> {
+    pub(super) fn variables(&self, inst: Inst) -> Option<Result<Vec<Variable>, Dependence>> {
         let function = self.estimates.function;
         let counted = function.as_for(&function[inst])?;
         let is_free = counted.range.count.parallel || !self.names_group || self.is_forced();
@@ -62,13 +61,11 @@ impl Chooser<'_> {
     pub(super) fn teams(&mut self) -> Option<Plan> {
         let (estimates, function) = (self.estimates, self.estimates.function);
         let (machine, items) = (estimates.machine, estimates.items());
-        let sharing = self.sharing(function.body(), &|inst| self.variables(inst)?.ok());
-        let threads = self.team_size(&sharing);
+        let (sharing, threads) = self.best_sharing();
         if !self.is_forced() && !self.pays(&sharing, threads) {
             self.explain_unshared();
             return None;
         }
-        let shared = sharing.loops.iter().map(|it| it.0).collect();
         let mut needs_answer = None;
         estimates.visit(&mut |inst, _, around| {
             let data = &function[inst];
@@ -84,23 +81,17 @@ impl Chooser<'_> {
             );
             return None;
         }
-        let shares_group = machine.has_free_subgroups
-            && threads == LANES
-            && conflicts(function, &shared).is_empty();
-        let levels = |inst: Inst| {
-            let bits = function.scalar(function[inst].operands[0]).bits();
-            levels_for(estimates.most_trips(inst).unwrap_or(u64::MAX >> (64 - bits)))
-        };
+        let shares_group = threads <= LANES && self.needs_no_barrier(&sharing);
         let teams = Teams {
             threads,
-            per_group: if shares_group { TEAMS_PER_GROUP } else { 1 },
+            per_group: if shares_group { SHARED_GROUP / threads } else { 1 },
             rank: Items::rank_of(estimates.range),
-            loops: sharing.loops.into_iter().map(|(inst, all)| (inst, all, levels(inst))).collect(),
+            loops: sharing.loops.into_iter().map(|it| self.shared_loop(it, threads)).collect(),
         };
         let all = items.div_ceil(teams.per_group.into()).checked_mul(teams.group().into());
         let all = all.filter(|&all| all <= limits::LENGTH && !teams.loops.is_empty())?;
         let who = machine.prices().name_of_team(threads);
-        for (inst, variables, _) in &teams.loops {
+        for SharedLoop { inst, variables, .. } in &teams.loops {
             let keeps_order = variables.iter().any(|it| matches!(it, Variable::InOrder(_)));
             let order = if keeps_order {
                 ", and its floats are then joined one by one, in order"
@@ -119,14 +110,79 @@ impl Chooser<'_> {
         })
     }
 
-    /// The cheapest way for a subgroup to run `region`. `variables` gives those of a loop that it may share.
+    /// The loops that are best shared, and the threads of a team.
+    fn best_sharing(&self) -> (Sharing, u32) {
+        let body = self.estimates.function.body();
+        let among = |lanes| self.sharing(body, lanes, &|inst| self.variables(inst)?.ok());
+        let whole = among(LANES);
+        let threads = self.team_size(&whole);
+        if !self.estimates.machine.has_free_subgroups {
+            return (whole, threads);
+        }
+        let narrow = NARROW_TEAMS.into_iter().map(|lanes| (among(lanes), lanes));
+        let mut narrow = narrow.filter(|it| self.suits_narrow_teams(&it.0));
+        if let Policy::Teams(wanted) = self.policy {
+            return narrow.find(|it| it.1 == wanted).unwrap_or((whole, threads));
+        }
+        let time = |(sharing, threads): &(Sharing, u32)| self.time(sharing, *threads);
+        let (usual, best) = ((whole, threads), narrow.min_by(|a, b| time(a).total_cmp(&time(b))));
+        best.filter(|it| time(it) < WORTHWHILE * time(&usual)).unwrap_or(usual)
+    }
+
+    /// Whether teams that lie in a subgroup can work apart from the rest of its group.
+    fn needs_no_barrier(&self, sharing: &Sharing) -> bool {
+        let shared = sharing.loops.iter().map(|it| it.0).collect();
+        self.estimates.machine.has_free_subgroups
+            && conflicts(self.estimates.function, &shared).is_empty()
+    }
+
+    /// Several teams in a subgroup must reach each exchange together, and a tree has 32 lanes.
+    fn suits_narrow_teams(&self, sharing: &Sharing) -> bool {
+        let function = self.estimates.function;
+        let suits = |(inst, variables): &(Inst, Vec<Variable>)| {
+            function[function.body()].insts.contains(inst)
+                && !variables.iter().any(|it| matches!(it, Variable::Tree(_)))
+        };
+        !sharing.loops.is_empty()
+            && sharing.loops.iter().all(suits)
+            && self.needs_no_barrier(sharing)
+    }
+
+    fn shared_loop(&self, (inst, variables): (Inst, Vec<Variable>), threads: u32) -> SharedLoop {
+        let (estimates, function) = (self.estimates, self.estimates.function);
+        let counted = function.as_for(&function[inst]).expect("it is a counted loop");
+        let bits = function.scalar(counted.counter).bits();
+        let levels = levels_for(estimates.most_trips(inst).unwrap_or(u64::MAX >> (64 - bits)));
+        let is_in_order = variables.iter().any(|it| matches!(it, Variable::InOrder(_)));
+        let is_free = !is_in_order && !variables.iter().any(|it| matches!(it, Variable::Tree(_)));
+        let keeps_step = threads < LANES && is_in_order && {
+            let uniformity = UniformityInfo::of(function, Scope::Group);
+            !counted.range.bounds().into_iter().all(|bound| uniformity.is_uniform(bound))
+        };
+        let others = [Axis::X, Axis::Y, Axis::Z].map(|axis| estimates.strides_along(axis));
+        let along = estimates.strides(&[counted.counter]);
+        let longest = if is_free { estimates.run_length(counted.body, &along, &others) } else { 1 };
+        let each = (estimates.trips(inst) / f64::from(threads)) as u32;
+        SharedLoop {
+            inst,
+            variables,
+            levels,
+            run: 1 << longest.min(each).max(1).ilog2(),
+            keeps_step,
+        }
+    }
+
+    /// The cheapest way for so many `lanes` of a subgroup to run `region`. `variables` gives those of a
+    /// loop that they may share.
     fn sharing(
         &self,
         region: Region,
+        lanes: u32,
         variables: &dyn Fn(Inst) -> Option<Vec<Variable>>,
     ) -> Sharing {
         let (estimates, function) = (self.estimates, self.estimates.function);
-        let (alike, mut all) = (estimates.machine.prices().repeated, Sharing::default());
+        let share = f64::from(lanes) / f64::from(LANES);
+        let (alike, mut all) = (share * estimates.machine.prices().repeated, Sharing::default());
         for &inst in &function[region].insts {
             let (op, mut own) = (&function[inst].op, Sharing::default());
             if op.regions().is_empty() {
@@ -136,9 +192,9 @@ impl Chooser<'_> {
             let runs = if matches!(op, Op::If { .. }) { ARM_SHARE } else { estimates.trips(inst) };
             op.regions()
                 .into_iter()
-                .for_each(|inner| own.add(self.sharing(inner, variables), runs));
+                .for_each(|inner| own.add(self.sharing(inner, lanes, variables), runs));
             own.repeated += alike * runs;
-            let whole = variables(inst).and_then(|variables| self.shared(inst, variables));
+            let whole = variables(inst).and_then(|variables| self.shared(inst, lanes, variables));
             let is_better = |whole: &Sharing| match self.is_forced() {
                 true => own.loops.is_empty() || whole.cost() < own.cost(),
                 false => whole.cost() < own.cost(),
@@ -148,17 +204,24 @@ impl Chooser<'_> {
         all
     }
 
-    /// The loop `inst`, shared by a subgroup.
-    fn shared(&self, inst: Inst, variables: Vec<Variable>) -> Option<Sharing> {
+    /// The loop `inst`, shared by so many `lanes` of a subgroup.
+    fn shared(&self, inst: Inst, lanes: u32, variables: Vec<Variable>) -> Option<Sharing> {
         let (estimates, function) = (self.estimates, self.estimates.function);
         let (counted, prices) = (function.as_for(&function[inst])?, estimates.machine.prices());
         let in_order =
             variables.iter().filter(|it| matches!(it, Variable::InOrder(_))).count() as f64;
         let iteration = 1.0 + estimates.cost(counted.body, &estimates.strides(&[counted.counter]));
-        let lanes = (estimates.trips(inst) / f64::from(LANES)).ceil() * f64::from(LANES);
+        let across = estimates.strides_along(Axis::X);
+        let trips = estimates.longest_trips(inst, &across, LANES / lanes);
+        let (merges, lanes) = (1.0 + variables.len() as f64 - in_order, f64::from(lanes));
+        let slots = (trips / lanes).ceil() * lanes;
+        let turns = in_order * prices.in_order * lanes / f64::from(LANES);
+        // The teams of a subgroup read rows of their own.
+        let far = estimates.cost(counted.body, &across);
+        let scattered = if lanes < f64::from(LANES) { far / lanes } else { 0.0 };
         Some(Sharing {
-            shared: lanes * iteration.max(in_order * prices.in_order),
-            repeated: (1.0 + variables.len() as f64) * MERGE * f64::from(LANES),
+            shared: slots * (iteration + scattered).max(turns),
+            repeated: merges * MERGE * lanes,
             loops: vec![(inst, variables)],
         })
     }
@@ -185,6 +248,12 @@ impl Chooser<'_> {
         1 << wanted.min(machine.largest_team).max(LANES).ilog2()
     }
 
+    /// How long the launch takes in teams of so many `threads`.
+    fn time(&self, sharing: &Sharing, threads: u32) -> f64 {
+        let fill = self.estimates.machine.threads_to_fill() as f64;
+        sharing.cost() * (self.estimates.items() as f64).max(fill / f64::from(threads))
+    }
+
     /// Whether the launch ends sooner in teams of so many `threads`.
     fn pays(&self, sharing: &Sharing, threads: u32) -> bool {
         let (estimates, body) = (self.estimates, self.estimates.function.body());
@@ -195,15 +264,15 @@ impl Chooser<'_> {
             let scalar = factor * estimates.cost(body, &Strides::default());
             plain = plain.min(scalar * items.max(machine.cores.into()));
         }
-        let in_teams = sharing.cost() * items.max(fill / f64::from(threads));
-        !sharing.loops.is_empty() && in_teams <= WORTHWHILE * plain
+        !sharing.loops.is_empty() && self.time(sharing, threads) <= WORTHWHILE * plain
     }
 
     /// Remarks on each loop that would be worth sharing, if only it could be, and freely.
     fn explain_unshared(&mut self) {
         let function = self.estimates.function;
-        let wished = self
-            .sharing(function.body(), &|inst| function.as_for(&function[inst]).map(|_| Vec::new()));
+        let wished = self.sharing(function.body(), LANES, &|inst| {
+            function.as_for(&function[inst]).map(|_| Vec::new())
+        });
         if !self.pays(&wished, LANES) {
             return;
         }
@@ -231,76 +300,5 @@ impl Chooser<'_> {
             };
             self.remark(function[inst].span, format!("this loop is not shared, because {reason}"));
         }
-    }
-
-    pub(super) fn split(&mut self) -> Option<Plan> {
-        let (estimates, function) = (self.estimates, self.estimates.function);
-        let items = estimates.items();
-        // The lines of one work-item have to stay together.
-        let prints = function.insts().any(|inst| matches!(inst.op, Op::Print(_)));
-        let has_few = self.is_forced() || items < estimates.machine.teams_to_fill();
-        (has_few && (items == 1 || !prints)).then_some(())?;
-        let top = &function[function.body()].insts;
-        let (split, parts) = top.iter().find_map(|&inst| self.split_at(inst))?;
-
-        let [saved, partials] = split.scratch(function);
-        let buffers = |types: Vec<_>, length: u64| {
-            types.into_iter().map(move |element| Scratch { element, shape: vec![length as u32] })
-        };
-        let (whole, all) = ([items as u32, 1, 1], [(items * parts) as u32, 1, 1]);
-        let (head, tail) = (split.has_head(), split.has_tail(function));
-        let text = match split.level {
-            0 => "each iteration of this loop is a work-item of a launch of its own".into(),
-            level => {
-                format!("this loop is a launch of its own, in parts of {} iterations", grain(level))
-            }
-        };
-        self.remark(function[split.inst].span, text);
-        Some(Plan {
-            mapping: Mapping(Kind::Split(split)),
-            arguments: [Items::arguments(estimates.range), vec![parts as i32]].concat(),
-            scratch: buffers(saved, items).chain(buffers(partials, items * parts)).collect(),
-            ranges: head
-                .then_some(whole)
-                .into_iter()
-                .chain([all])
-                .chain(tail.then_some(whole))
-                .collect(),
-            main: head.into(),
-        })
-    }
-
-    /// The split at `inst`, and the parts of a work-item.
-    fn split_at(&self, inst: Inst) -> Option<(Split, u64)> {
-        let (estimates, function) = (self.estimates, self.estimates.function);
-        let (counted, trips) = (function.as_for(&function[inst])?, estimates.most_trips(inst)?);
-        let iteration = estimates.cost(counted.body, &Strides::default());
-        let (machine, items) = (estimates.machine, estimates.items());
-        (self.is_forced() || trips as f64 * iteration >= machine.prices().launch).then_some(())?;
-        let variables = self.variables(inst)?.ok()?;
-        (!variables.iter().any(|it| matches!(it, Variable::InOrder(_)))).then_some(())?;
-
-        let has_atomics =
-            function.walk(counted.body).any(|it| matches!(function[it].op, Op::Atomic(..)));
-        let least = match self.policy {
-            Policy::Split(level) => level,
-            _ => u32::from(!(variables.is_empty() || has_atomics || iteration >= HEAVY)),
-        };
-        // The teams of the next phase must fit a range too.
-        let most = if variables.is_empty() && least == 0 { limits::LENGTH } else { MAX_PARTS };
-        let parts = |level: u32| trips.div_ceil(grain(level)).max(1);
-        let level =
-            (least..levels_for(trips) + 1).find(|&it| parts(it).saturating_mul(items) <= most)?;
-        let gains = self.is_forced() || (parts(level) > 1 && (level == 0 || machine.cores > 1));
-        let is_constant = counted.range.bounds().iter().all(|&it| estimates.known(it).is_some());
-        let split = Split {
-            inst,
-            variables,
-            level,
-            is_full: is_constant && trips > 0,
-            rank: Items::rank_of(estimates.range),
-            prelude: Prelude::of(function, inst)?,
-        };
-        gains.then_some((split, parts(level)))
     }
 }
