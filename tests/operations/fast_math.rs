@@ -23,6 +23,9 @@ pub(crate) fn trials() -> Vec<Trial> {
             estimates_are_refined(&Machine::real(device))
         })
     }));
+    trials.push(support::on("cpu", "fast_math::exponentials_skip_subnormals", |device| {
+        exponentials_skip_subnormals(&Machine::real(device))
+    }));
     trials.push(GUISES[0].trial("fast_math::is_close", is_close));
     trials.push(Trial::test("fast_math::picks_cheaper_operations", picks_cheaper_operations));
     trials
@@ -78,6 +81,28 @@ fn estimates_are_refined(machine: &Machine) -> Result<(), Failed> {
             || (is_subnormal(wanted) && got.as_float() == 0.0);
         let both_nan = got.as_float().is_nan() && wanted.as_float().is_nan();
         got.bits().abs_diff(wanted.bits()) <= 4 || both_nan || is_flushed
+    })
+}
+
+/// Every normal result is as close as a strict kernel's.
+fn exponentials_skip_subnormals(machine: &Machine) -> Result<(), Failed> {
+    let probes = [(Scalar::F32, 0.125), (Scalar::F64, 1.0)].map(|(ty, step)| {
+        let edges = [f64::NEG_INFINITY, -1e30, 1e30, f64::INFINITY, f64::NAN];
+        let inputs = (-1250..1250).map(move |it| f64::from(it) * step).chain(edges);
+        [UnaryOp::Exp, UnaryOp::Exp2].map(|op| {
+            let rows = inputs.clone().map(|x| vec![Constant::float(ty, x)]);
+            Probe::of_rows(Case::new(Op::Unary(op), &[ty]), rows)
+        })
+    });
+    let machine = Machine { fast_math: true, ..machine.clone() };
+    batch::check_by(&machine, probes.as_flattened(), &|_, _, got, wanted| {
+        let is_single = got.ty() == Scalar::F32;
+        let least = if is_single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        match wanted.as_float() {
+            wanted if wanted.is_nan() => got.as_float().is_nan(),
+            wanted if wanted < least => got.bits() == 0,
+            _ => got.bits().abs_diff(wanted.bits()) <= 4,
+        }
     })
 }
 

@@ -14,8 +14,18 @@ fn binary_limit(real: Real<'_>) -> f64 {
     (real.bias() + real.fraction_bits() + 2).into()
 }
 
-fn within<'b>(real: Real<'b>, x: Val<'b>, limit: f64) -> Val<'b> {
-    clamp(x, real.constant(-limit), real.constant(limit))
+/// The exponent `x` within the range that [`scaled_exp`] takes. Each `unit` of it doubles the result.
+///
+/// An Intel core takes over a hundred cycles for a product with a subnormal, and the tail of any bell
+/// curve has those. So `fast_math` goes from the least normal result straight to factors of 0.
+fn within<'b>(real: Real<'b>, x: Val<'b>, unit: f64) -> Val<'b> {
+    let limit = binary_limit(real) * unit;
+    if !real.mode.fast_math {
+        return clamp(x, real.constant(-limit), real.constant(limit));
+    }
+    let [least, nothing] = [1 - real.bias(), -2 * real.bias()].map(|it| f64::from(it) * unit);
+    let raised = x.lt(least).select(nothing, x);
+    raised.gt(limit).select(limit, raised)
 }
 
 /// The nearest integer `n` to `x * factor`, and a word whose low bits hold `n + offset`.
@@ -48,7 +58,7 @@ fn scaled_exp<'b>(real: Real<'b>, r: Val<'b>, word: Val<'b>) -> Val<'b> {
 fn extended_exp<'b>(real: Real<'b>, x: Val<'b>, tail: Option<Val<'b>>) -> Val<'b> {
     let limit = binary_limit(real) * LN_2;
     let tail = tail.map(|tail| x.abs().lt(limit).select(tail, 0.0));
-    let x = within(real, x, limit);
+    let x = within(real, x, LN_2);
     let (n, word) = nearest(real, x, LOG2_E, 2 * real.bias());
     scaled_exp(real, reduce(real, x, tail, n), word)
 }
@@ -58,7 +68,7 @@ pub(in crate::lower::numbers) fn exp<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> 
 }
 
 pub(in crate::lower::numbers) fn exp2<'b>(real: Real<'b>, x: Val<'b>) -> Val<'b> {
-    let x = within(real, x, binary_limit(real));
+    let x = within(real, x, 1.0);
     let (n, word) = nearest(real, x, 1.0, 2 * real.bias());
     scaled_exp(real, (x - n) * LN_2, word)
 }
