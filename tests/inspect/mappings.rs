@@ -147,3 +147,12 @@ pub(crate) fn a_convolution_has_tiles_across_its_channels() {
     let tile = explanation.lines().find(|line| line.contains("a thread takes a tile of"));
     assert_eq!(tile.map(|line| line.matches(" x ").count()), Some(2), "{explanation}");
 }
+
+pub(crate) fn only_rows_that_crowd_a_cache_are_packed() {
+    let body = "let mut s = 0.0; for k in 0..m.width() { s += m.get(kc.y, k) * m.get(k, kc.x); }
+        out.set(kc.y, kc.x, s);";
+    for (side, is_packed) in [(256, false), (1000, false), (1024, true)] {
+        let [_, on_cpu] = explanations(("", body, [side; 2], [side; 2], [""; 2]));
+        assert_eq!(on_cpu.contains("spread over the sets of the cache"), is_packed, "{on_cpu}");
+    }
+}

@@ -24,6 +24,8 @@ const UNKNOWN_TRIPS: f64 = 16.0;
 pub(super) const ARM_SHARE: f64 = 0.6;
 /// Places that are no more than so many elements apart are loaded together.
 const NEAR: i128 = 4;
+/// Above this, an address that a cache sees has nothing to do with the program's.
+const PAGE_BYTES: u32 = 4096;
 /// The most operations of the iterations that a thread takes at a time.
 const MAX_RUN_OPERATIONS: usize = 256;
 
@@ -203,6 +205,18 @@ impl<'a> Estimates<'a> {
             Some(..=NEAR) => Locality::Near,
             _ => Locality::Far,
         }
+    }
+
+    /// The bytes of a cache that are spoilt for others by what `access` reaches in the loop `inst`. Places
+    /// that are a large power of two apart fall into few of its sets, and fill those as if they were
+    /// that long.
+    pub(super) fn crowded_bytes(&self, inst: Inst, access: MemoryAccess) -> Option<f64> {
+        let function = self.function;
+        let along = self.strides(&[function.as_for(&function[inst])?.counter]);
+        let size = access.access.target(function.ty(access.base))?.size();
+        let apart = self.step(&along, access).filter(|&it| it > 0)?.saturating_mul(size.into());
+        let period = 1 << apart.trailing_zeros().min(PAGE_BYTES.ilog2());
+        (period >= PAGE_BYTES / 8).then(|| self.trips(inst) * f64::from(period))
     }
 
     /// How many consecutive runs of `region` a thread should take at a time, so that its accesses become

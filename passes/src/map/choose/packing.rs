@@ -1,6 +1,6 @@
 //! Chooses the load of a contraction that is packed.
 
-use trilby_ir::{Axis, Inst, Scalar, Value};
+use trilby_ir::{Axis, Inst, MemoryAccess, Scalar, Value};
 
 use super::Chooser;
 use crate::analysis::usage::contended;
@@ -11,6 +11,10 @@ use crate::map::{Kind, Mapping, Plan, Scratch};
 
 /// Each element must be read by so many rows of the range.
 const REUSE: u64 = 8;
+/// And by so many, if neighbours along x are adjacent already.
+const CROWDED_REUSE: u64 = 64;
+/// The second-level cache of a usual processor.
+const CACHE_BYTES: f64 = (1 << 20) as f64;
 /// The most bytes of a packed copy.
 const MAX_BYTES: u64 = 1 << 27;
 /// Its rows are an odd number of cache lines apart, so that a column spreads over all sets of a cache.
@@ -30,22 +34,25 @@ impl Chooser<'_> {
                 return;
             };
             let saved = estimates.items() as f64 * runs * estimates.machine.prices().far_access;
-            let pays = estimates.locality(&across, load) == Locality::Far
-                && saved >= 4.0 * estimates.machine.prices().launch;
+            let is_crowded = around.iter().any(|&it| self.crowds_cache(it, load));
+            let is_far = estimates.locality(&across, load) == Locality::Far;
+            let pays = (is_far || is_crowded) && saved >= 4.0 * estimates.machine.prices().launch;
             if self.is_forced() || pays {
-                found = self.packed(inst, load.indices, around);
+                found = self.packed(inst, load.indices, around).map(|it| (it, is_far));
             }
         });
-        let (packed, rows) = found?;
+        let ((packed, rows), is_far) = found?;
         let element = packed.element(function);
         let lines = (u64::from(width) * u64::from(element.size())).div_ceil(LINE_BYTES) | 1;
         (rows.saturating_mul(lines * LINE_BYTES) <= MAX_BYTES).then_some(())?;
         let pitch = lines * LINE_BYTES / u64::from(element.size());
 
         let name = function.origin_name(function[packed.load].base()?);
-        let text = format!(
-            "this load reads a packed copy of `{name}`, in which neighbours along x are adjacent"
-        );
+        let gain = match is_far {
+            true => "in which neighbours along x are adjacent",
+            false => "whose rows spread over the sets of the cache",
+        };
+        let text = format!("this load reads a packed copy of `{name}`, {gain}");
         self.remark(function[packed.load].span, text);
         Some(Plan {
             mapping: Mapping(Kind::Packed(packed)),
@@ -54,6 +61,15 @@ impl Chooser<'_> {
             ranges: vec![[width, rows as u32, 1], estimates.range],
             main: 1,
         })
+    }
+
+    /// Whether what `load` reads in the loop `inst` leaves a processor's cache before the next rows of
+    /// the range need it.
+    fn crowds_cache(&self, inst: Inst, load: MemoryAccess) -> bool {
+        let estimates = self.estimates;
+        !estimates.machine.is_gpu
+            && estimates.items() >= CROWDED_REUSE * u64::from(estimates.range[0])
+            && estimates.crowded_bytes(inst, load).is_some_and(|bytes| bytes > CACHE_BYTES)
     }
 
     /// The packing of `load`, which has these `indices` and stands in the branches and loops `around`,
