@@ -245,6 +245,7 @@ fn main() -> ExitCode {
         launches::a_call_is_inspected_with_its_own_sizes,
         mappings::each_kind_of_kernel_gets_its_mapping,
         mappings::sums_of_columns_are_left_alone,
+        mappings::dear_iterations_get_smaller_blocks,
         mappings::only_rows_that_crowd_a_cache_are_packed,
         mappings::a_long_first_launch_has_its_own_code,
         indices::long_indices_cost_nothing_on_the_cpu,

@@ -156,3 +156,15 @@ pub(crate) fn only_rows_that_crowd_a_cache_are_packed() {
         assert_eq!(on_cpu.contains("spread over the sets of the cache"), is_packed, "{on_cpu}");
     }
 }
+
+pub(crate) fn dear_iterations_get_smaller_blocks() {
+    for (update, tile) in [("s += p * q", "tile of 8 x 8"), ("s = s.min(p + q)", "tile of 4 x 8")] {
+        let body = format!(
+            "let mut s = 0.0f32;
+            for k in 0..m.width() {{ let (p, q) = (m.get(kc.y, k), m.get(k, kc.x)); {update}; }}
+            out.set(kc.y, kc.x, s);"
+        );
+        let [on_gpu, _] = explanations(("", body.leak(), [2048; 2], [2048; 2], [""; 2]));
+        assert!(on_gpu.contains(tile), "{on_gpu}");
+    }
+}

@@ -1,6 +1,8 @@
 //! Chooses the contraction that is blocked, and the shape of its blocks.
 
-use trilby_ir::{Axis, ForLoop, Function, Inst, InstData, Op, Scalar, Span, Value, limits};
+use trilby_ir::{
+    Axis, BinaryOp, ForLoop, Function, Inst, InstData, Op, Scalar, Span, Value, limits,
+};
 
 use super::Chooser;
 use crate::analysis::usage::contended;
@@ -154,12 +156,25 @@ impl Chooser<'_> {
             // Tests have small ranges, and are to meet each shape.
             return fitting.cycle().nth(range[0] as usize);
         }
-        let filled: Vec<_> = fitting.filter(is_filled).collect();
+        // Dearer arithmetic hides the loads of a smaller tile, and the code of a larger one is slow.
+        let is_cheap = function.walk(counted.body).all(|it| is_one_instruction(function, it));
+        let suits = |shape: &Shape| is_filled(shape) && (is_cheap || *shape != SHAPES[0]);
+        let filled: Vec<_> = fitting.filter(suits).collect();
         let busy =
             |it: &Shape| blocks(it) * f64::from(it.group()) / machine.threads_to_fill() as f64;
         let smallest = filled.last().filter(|it| busy(it) >= MIN_BUSY / 2.0);
         filled.iter().find(|it| busy(it) >= MIN_BUSY).or(smallest).copied()
     }
+}
+
+/// Whether `inst` is no more than a sum or a product, if it computes with floats.
+fn is_one_instruction(function: &Function, inst: Inst) -> bool {
+    let inst = &function[inst];
+    let is_float = |&value: &Value| function.ty(value).lane().is_some_and(Scalar::is_float);
+    let is_simple = matches!(inst.op, Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul));
+    is_simple
+        || matches!(inst.op, Op::MulAdd | Op::MulAddFtz | Op::Cast(_))
+        || !inst.operands.iter().any(is_float)
 }
 
 /// What is staged of `load`, which stands in `counted`, and in which type. If nothing but a cast uses it,
