@@ -50,16 +50,14 @@ mod task;
 
 pub use accelerator::{Accelerator, Options};
 pub use array::{
-    AnyArray, Array, Array2, Array3, Axes, BFloat16Array, ByteArray, CharArray, DoubleArray,
-    Float4Array, FloatArray, Fp8Array, HalfFloatArray, Int8Array, IntArray, LongArray, ShortArray,
+    AnyArray, Array, Array2, Array3, Array4, Axes, BFloat16Array, ByteArray, CharArray,
+    DoubleArray, Float4Array, FloatArray, Fp8Array, HalfFloatArray, Int8Array, IntArray, LongArray,
+    ShortArray,
 };
 pub use benchmark::BenchmarkDriver;
 pub use call::{Argument, Call};
-pub use element::{
-    Bool, Broadcast, Element, KernelType, Pack, Packed, ShiftCount, SmallFloat, bf16, double2,
-    double3, double4, f8e4m3, f8e5m2, f16, float2, float3, float4, half2, half3, half4, half8,
-    int2, int3, int4,
-};
+pub use element::vector::*;
+pub use element::{Bool, Element, KernelType, Pack, Packed, SmallFloat, bf16, f8e4m3, f8e5m2, f16};
 pub use error::{CompileError, Error, Result};
 pub use fill::fill;
 pub use graph::{Download, ExecutionPlan, Snapshot, TaskGraph, Upload};

@@ -9,10 +9,8 @@
 //! assert_eq!(unit(float3(0.0, 4.0, 0.0)), float3(0.0, 1.0, 0.0));
 //! ```
 
-pub use crate::{
-    bf16, double2, double3, double4, f8e4m3, f8e5m2, f16, float2, float3, float4, half2, half3,
-    half4, half8, int2, int3, int4,
-};
+pub use crate::element::vector::*;
+pub use crate::{bf16, f8e4m3, f8e5m2, f16};
 
 /// The methods that `f32` and `f64` have in a kernel, and lack in Rust.
 pub trait FloatMethods: sealed::Float {

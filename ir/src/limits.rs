@@ -22,6 +22,9 @@ pub const PRIVATE_BYTES: u64 = 256 << 10;
 /// Elements in a buffer or a view. Lengths are `i32`.
 pub const LENGTH: u64 = i32::MAX as u64;
 
+/// Axes of a buffer.
+pub const AXES: u8 = 4;
+
 /// The lines of `println!` that one launch keeps.
 pub const PRINTED_LINES: usize = 1 << 14;
 

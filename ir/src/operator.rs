@@ -214,8 +214,11 @@ spelled! {
 impl AtomicOp {
     /// Whether it works on memory of type `ty`.
     pub fn takes(self, ty: Scalar) -> bool {
-        matches!(ty, Scalar::I32 | Scalar::U32)
-            || (self == Self::Add && matches!(ty, Scalar::F32 | Scalar::I64 | Scalar::U64))
+        match ty {
+            Scalar::I32 | Scalar::U32 | Scalar::I64 | Scalar::U64 => true,
+            Scalar::F32 | Scalar::F64 => matches!(self, Self::Add | Self::Min | Self::Max),
+            _ => false,
+        }
     }
 
     /// What combines the old value with its operand, unless it replaces that.

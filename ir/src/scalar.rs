@@ -145,6 +145,14 @@ impl Scalar {
             Self::F64 => Some("double"),
             Self::I32 => Some("int"),
             Self::F16 => Some("half"),
+            Self::BF16 => Some("bfloat"),
+            Self::U32 => Some("uint"),
+            Self::I8 => Some("char"),
+            Self::U8 => Some("uchar"),
+            Self::I16 => Some("short"),
+            Self::U16 => Some("ushort"),
+            Self::I64 => Some("long"),
+            Self::U64 => Some("ulong"),
             _ => None,
         }
     }

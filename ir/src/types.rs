@@ -30,7 +30,7 @@ impl fmt::Display for Mutability {
 pub enum Type {
     /// A truth value or a number.
     Scalar(Scalar),
-    /// Two to four packed lanes, or eight of `f16`.
+    /// Packed lanes of a number that has arithmetic.
     Vector(Scalar, u8),
     /// Named fields, laid out as `#[repr(C)]`.
     Struct(Arc<StructType>),
@@ -43,7 +43,7 @@ pub enum Type {
     Slice(Arc<Type>),
     /// `&T` or `&mut T`: a live alias of part of an origin.
     View(Mutability, Arc<Type>),
-    /// `&Array<T>`, `&Array2<T>` or `&Array3<T>`, by its rank.
+    /// `&Array<T>`, `&Array2<T>` and so on, by its rank.
     Buffer(Mutability, u8, Arc<Type>),
     /// `KernelContext`. It holds nothing, and entitles a function to ask about its work-item.
     Context,
@@ -100,7 +100,14 @@ impl Type {
     /// `i32`, the type of lengths and work-item ids.
     pub const I32: Type = Type::Scalar(Scalar::I32);
     /// The names of a vector's lanes.
-    pub const LANES: [&str; 8] = ["x", "y", "z", "w", "s4", "s5", "s6", "s7"];
+    pub const LANES: [&str; 16] = [
+        "x", "y", "z", "w", "s4", "s5", "s6", "s7", "s8", "s9", "sa", "sb", "sc", "sd", "se", "sf",
+    ];
+    /// How many lanes a vector may have.
+    pub const LANE_COUNTS: [u8; 5] = [2, 3, 4, 8, 16];
+
+    /// The methods that give the lengths of a buffer's axes, from the last.
+    pub const EXTENTS: [&str; 4] = ["width", "height", "depth", "batches"];
 
     /// A struct with these fields.
     pub fn structure<N: Into<Name>>(
@@ -153,13 +160,19 @@ impl Type {
     /// Every vector type.
     pub fn vectors() -> impl Iterator<Item = Type> {
         let lanes = Scalar::ALL.iter().filter(|lane| lane.vector_stem().is_some());
-        let short = lanes.flat_map(|&lane| (2..=4).map(move |count| Type::Vector(lane, count)));
-        short.chain([Type::Vector(Scalar::F16, 8)])
+        lanes.flat_map(|&lane| Type::LANE_COUNTS.map(|count| Type::Vector(lane, count)))
     }
 
     /// The scalar or vector type spelled `name`.
     pub fn from_name(name: &str) -> Option<Type> {
-        let vector = || Type::vectors().find(|vector| vector.to_string() == name);
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        let vector = || {
+            let lane = Scalar::ALL.iter().find(|lane| lane.vector_stem() == Some(stem))?;
+            let count = Type::LANE_COUNTS
+                .into_iter()
+                .find(|count| count.to_string() == name[stem.len()..])?;
+            Some(Type::Vector(*lane, count))
+        };
         Scalar::from_name(name).map(Type::Scalar).or_else(vector)
     }
 

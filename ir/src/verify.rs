@@ -108,7 +108,7 @@ fn verify_at(function: &Function, level: Level) -> Verdict {
     function
         .params()
         .iter()
-        .try_for_each(|&param| verify_type(function.ty(param), function.span, level))?;
+        .try_for_each(|&param| verify_type(function.ty(param), function.span))?;
     function.insts().try_for_each(|inst| verify_types(function, inst, level))?;
     let given = &function[function.body()].yields;
     let fits = given.len() == function.results.len()
@@ -136,16 +136,16 @@ fn verify_types(function: &Function, inst: &InstData, level: Level) -> Verdict {
         let fits = if let Op::Private(_) = op { ty.is_data() } else { ty.is_plain() };
         require(fits, *span, || format!("memory cannot hold a `{ty}`"))?;
     }
-    types.iter().try_for_each(|ty| verify_type(ty, *span, level))
+    types.iter().try_for_each(|ty| verify_type(ty, *span))
 }
 
-fn verify_type(ty: &Type, span: Span, level: Level) -> Verdict {
-    require(is_well_formed(ty, level), span, || format!("`{ty}` is not a type of the language"))
+fn verify_type(ty: &Type, span: Span) -> Verdict {
+    require(is_well_formed(ty), span, || format!("`{ty}` is not a type of the language"))
 }
 
 /// Generated code reads a table in place, and checks its indices against the type alone.
 fn verify_table(Table { name, ty, bytes }: &Table, span: Span) -> Verdict {
-    verify_type(ty, span, Level::Language)?;
+    verify_type(ty, span)?;
     let (has, needs) = (bytes.len() as u64, ty.size());
     require(has == needs, span, || format!("`{name}` has {has} bytes, and `{ty}` needs {needs}"))
 }
@@ -235,13 +235,13 @@ pub(crate) fn too_deep() -> String {
     format!("branches, loops and early exits nest deeper than the limit of {}", limits::NESTING)
 }
 
-fn is_well_formed(ty: &Type, level: Level) -> bool {
-    let data = |ty: &Type| ty.is_data() && is_well_formed(ty, level);
+fn is_well_formed(ty: &Type) -> bool {
+    let data = |ty: &Type| ty.is_data() && is_well_formed(ty);
     match ty {
         Type::Scalar(_) | Type::Context => true,
-        // These are what `Lens::Words` shows.
-        Type::Vector(Scalar::U32, 2 | 4) | Type::Vector(Scalar::U64, 2) => level == Level::Lowered,
-        Type::Vector(..) => Type::vectors().any(|vector| vector == *ty),
+        Type::Vector(lane, count) => {
+            lane.vector_stem().is_some() && Type::LANE_COUNTS.contains(count)
+        }
         Type::Fragment(lane) => matches!(lane, Scalar::F16 | Scalar::F32),
         Type::Struct(layout) => {
             let sound = |field: &crate::Field| field.ty.is_plain() && is_identifier(&field.name);
@@ -259,11 +259,7 @@ fn is_well_formed(ty: &Type, level: Level) -> bool {
             data(element)
         }
         Type::Buffer(_, rank, element) => {
-            (1..=3).contains(rank)
-                && data(element)
-                && element.is_plain()
-                && element.element().is_none()
-                && **element != Scalar::Bool.into()
+            (1..=limits::AXES).contains(rank) && data(element) && element.is_plain()
         }
     }
 }

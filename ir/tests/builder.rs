@@ -34,7 +34,7 @@ fn ill_typed_operations() {
     refused(|b, _| _ = b.op(Op::Barrier, &[]), expect!["the operation gives no value"]);
     refused(
         |b, _| _ = b.param("v", Type::Vector(Scalar::U8, 9)),
-        expect!["`u8x9` is not a type of the language"],
+        expect!["`uchar9` is not a type of the language"],
     );
     refused(|b, _| _ = b.param("out", Scalar::I32), expect!["two parameters are called `out`"]);
 }

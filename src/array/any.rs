@@ -19,7 +19,7 @@ impl AnyArray {
     /// The most elements in an array, over all axes.
     pub const MAX_LEN: usize = limits::LENGTH as usize;
 
-    /// Zeroed elements, with one to three axes, outermost first.
+    /// Zeroed elements, with one to four axes, outermost first.
     pub fn new(element: Type, shape: &[usize]) -> Result<AnyArray> {
         Window::zeroed(element, shape).map(AnyArray::of)
     }

@@ -46,6 +46,9 @@ pub type Array2<T> = Array<T, 2>;
 /// An array with three axes: `[depth, height, width]`.
 pub type Array3<T> = Array<T, 3>;
 
+/// An array with four axes: `[batches, depth, height, width]`.
+pub type Array4<T> = Array<T, 4>;
+
 macro_rules! aliases {
     ($($name:ident = $element:ty,)*) => {$(
         #[doc = concat!("An array of `", stringify!($element), "`.")]

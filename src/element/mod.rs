@@ -5,7 +5,7 @@
 mod packed;
 mod small_float;
 mod spelling;
-mod vector;
+pub(crate) mod vector;
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -16,7 +16,6 @@ pub use packed::{Pack, Packed};
 pub use small_float::{SmallFloat, bf16, f8e4m3, f8e5m2, f16};
 pub use spelling::{KernelType, path};
 use trilby_ir::{Constant, Scalar, Type};
-pub use vector::*;
 
 /// A host type that arrays hold and kernels take. Declare your own with [`element!`](crate::element!).
 ///

@@ -12,8 +12,8 @@ use super::inspection::{Inspection, Target};
 use crate::call::Settings;
 use crate::{Accelerator, Axes, Call, Error, Kernel, Param, Result};
 
-/// The length of each axis of an ordinary array or range, for one, two and three axes.
-const ORDINARY_AXES: [u32; 3] = [1 << 20, 1 << 10, 1 << 7];
+/// The length of each axis of an ordinary array or range, by how many axes there are.
+const ORDINARY_AXES: [u32; 4] = [1 << 20, 1 << 10, 1 << 7, 1 << 5];
 /// An ordinary integer, and one for the types that cannot hold that.
 const ORDINARY_INTEGERS: (i128, i128) = (1 << 10, 1 << 6);
 

@@ -84,10 +84,9 @@ fn outer_axes(
     let (wanted, names) = match rank {
         0 => (element.to_string(), &[][..]),
         1 => (format!("Array<{element}>"), &["length"][..]),
-        2 => (format!("Array2<{element}>"), &["height", "width"][..]),
-        _ => (format!("Array3<{element}>"), &["depth", "height", "width"][..]),
+        _ => (format!("Array{rank}<{element}>"), &Type::EXTENTS[..rank]),
     };
-    let names = names.iter().map(ToString::to_string);
+    let names = names.iter().rev().map(ToString::to_string);
     let needed: Vec<_> = names.chain(inner.iter().map(ToString::to_string)).collect();
     Err(format!(
         "it has rank {} and shape {}, and `{wanted}` needs rank {} and shape {}",

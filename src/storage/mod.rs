@@ -270,8 +270,12 @@ fn count(element: &Type, shape: &[usize]) -> Result<usize> {
             "an array cannot hold `{element}`, which has no bytes"
         )));
     }
-    if !(1..=3).contains(&shape.len()) {
-        return Err(Error::Argument(format!("an array has 1 to 3 axes, not {}", shape.len())));
+    if !(1..=limits::AXES.into()).contains(&shape.len()) {
+        return Err(Error::Argument(format!(
+            "an array has 1 to {} axes, not {}",
+            limits::AXES,
+            shape.len()
+        )));
     }
     let count = shape.iter().fold(1, |count: usize, &extent| count.saturating_mul(extent));
     if shape.iter().chain([&count]).any(|&length| length as u64 > limits::LENGTH) {

@@ -43,7 +43,7 @@ fn sizes_past_a_limit_are_errors() -> Outcome {
     refused(Array2::<u8>::new([1 << 16, 1 << 15]), "limit of 2147483647 elements");
     refused(Array3::<u8>::new([usize::MAX, usize::MAX, 0]), "limit of 2147483647 elements");
     refused(Array::<[f64; 1 << 24]>::new(1 << 30), "not enough memory");
-    refused(AnyArray::new(Type::I32, &[]), "1 to 3 axes");
+    refused(AnyArray::new(Type::I32, &[]), "1 to 4 axes");
     refused(AnyArray::new(Type::Context, &[1]), "cannot hold `KernelContext`");
     Ok(())
 }

@@ -146,10 +146,9 @@ fn fill_runs_on_the_device(accelerator: &Accelerator) -> Outcome {
     accelerator.launch(fill(&mut numbers, 9).range(2))?;
     assert!(accelerator.launch(fill(&mut numbers, 7).group(0)).is_err());
     assert_eq!(numbers.to_vec()?, [9, 9, 2, 8, 4]);
-    assert!(matches!(
-        accelerator.launch(fill(&mut Array::new(1)?, Bool::default())),
-        Err(Error::Compile(_))
-    ));
+    let mut flags = Array::new(3)?;
+    accelerator.launch(fill(&mut flags, Bool::from(true)).range(2))?;
+    assert_eq!(flags.to_vec()?, [true, true, false].map(Bool::from));
     Ok(())
 }
 

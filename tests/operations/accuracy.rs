@@ -16,7 +16,7 @@ use crate::machine::{Array, Machine};
 use crate::support::{self, Failed, Trial};
 use crate::targets::GUISES;
 
-fn survey_size() -> Option<u32> {
+pub(crate) fn survey_size() -> Option<u32> {
     let size = std::env::var("TRILBY_ULP_SURVEY").ok()?;
     Some(
         size.parse()

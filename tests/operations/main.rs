@@ -12,6 +12,7 @@ mod fast_math;
 mod inputs;
 mod judge;
 mod machine;
+mod methods;
 mod native;
 #[path = "../support/mod.rs"]
 mod support;
@@ -70,7 +71,13 @@ fn main() -> std::process::ExitCode {
     trials.extend(support::on_every_device("known_values", |device| {
         known_values(&Machine::real(device))
     }));
-    let others = [accuracy::trials(), fast_math::trials(), targets::trials(), underflow::trials()];
+    let others = [
+        accuracy::trials(),
+        fast_math::trials(),
+        methods::trials(),
+        targets::trials(),
+        underflow::trials(),
+    ];
     trials.extend(others.into_iter().flatten());
     support::run(trials)
 }

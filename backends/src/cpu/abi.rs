@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::EntitySet;
 use smallvec::SmallVec;
-use trilby_ir::{Def, Function, Table, Value};
+use trilby_ir::{Def, Function, Table, Value, limits};
 
 use super::log::Log;
 use crate::Memory;
@@ -90,7 +90,7 @@ pub(super) struct Call<'a> {
 pub(super) const RANGE_WORDS: u32 = 3;
 
 /// Words that hold one buffer: its address, then the length of each axis.
-pub(super) const BUFFER_WORDS: u32 = 4;
+pub(super) const BUFFER_WORDS: u32 = 1 + limits::AXES as u32;
 
 /// The range, the buffers, the scalars and the addresses of the tables, in that order.
 pub(super) fn words(dispatch: &mut Dispatch, tables: &[Arc<Table>]) -> SmallVec<[u64; 32]> {

@@ -37,8 +37,12 @@ pub(super) fn default_range(compiled: &Compiled, launch: &Request) -> Result<[u6
     let first = params.iter().position(|param| param.ty.mutability() == Some(Mutability::Mutable));
     let implied = footprint.implied_range(|buffer| &launch.buffers[buffer].shape);
     let Some((first, range)) = first.zip(implied) else {
+        let reason = match first {
+            Some(first) => format!("`{}` has more axes than a range can", params[first].name),
+            None => "it has no `&mut` buffer to take one from".into(),
+        };
         return Err(Error::Launch(format!(
-            "`{name}` needs a range, as it has no `&mut` buffer to take one from\n  {}",
+            "`{name}` needs a range, as {reason}\n  {}",
             help(footprint, &[])
         )));
     };

@@ -45,8 +45,9 @@ impl Datum {
         match ty {
             Type::Context => Datum::UNSET,
             Type::View(_, target) => Datum::view(Origin::NOTHING, shape_of(target)),
-            Type::Buffer(_, rank, _) => {
-                Datum::view(Origin::NOTHING, Shape::from_elem(0, usize::from(*rank)))
+            Type::Buffer(_, rank, element) => {
+                let axes = std::iter::repeat_n(0, usize::from(*rank));
+                Datum::view(Origin::NOTHING, axes.chain(shape_of(element)).collect())
             }
             _ => Datum::take(ty, &mut ty.leaves().into_iter().map(|(ty, _)| Constant::zero(ty))),
         }

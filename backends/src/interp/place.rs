@@ -1,6 +1,5 @@
 //! Finds the place that an access names, and checks each of its indices.
 
-use smallvec::smallvec;
 use trilby_ir::{Access, Lens, Step, Type, limits};
 
 use super::datum::{Shape, View, item_of, shape_of};
@@ -30,9 +29,12 @@ impl Focus {
         let Some(element) = &self.element else {
             return View { start: base.start, shape: Shape::from_slice(&base.shape) };
         };
-        let length = self.lens.length(element, &base.shape, 0).min(limits::LENGTH);
+        // The lengths of an element that is an array follow those of the buffer's own axes.
+        let (own, inner) = base.shape.split_at(base.shape.len() - shape_of(element).len());
+        let length = self.lens.length(element, own, 0).min(limits::LENGTH);
+        let inner = inner.iter().copied().filter(|_| self.lens == Lens::Flat);
         let start = Address { in_bits: self.lens == Lens::Bit, ..base.start };
-        View { start, shape: smallvec![length as u32] }
+        View { start, shape: [length as u32].into_iter().chain(inner).collect() }
     }
 }
 

@@ -71,7 +71,8 @@ fn first_registers<'m>(
             Type::Context => Datum::UNSET,
             Type::Buffer(mutability, _, element) => {
                 let buffer = buffers.next().expect("each buffer parameter has an argument");
-                let (name, shape) = (function.origin_name(param), Shape::from_slice(buffer.shape));
+                let shape: Shape = buffer.shape.iter().copied().chain(shape_of(element)).collect();
+                let name = function.origin_name(param);
                 let origin = memory.add(&name, lend(buffer));
                 if let (Some(sanitizer), Mutability::Mutable) = (&mut *sanitizer, mutability) {
                     sanitizer.watch(origin, &name, element.size(), false);

@@ -9,10 +9,10 @@ use trilby_ir::{Name, Span};
 use super::check::{Key, Program, Value};
 use super::export::{Data, Export, Exported, HostType, Member, Variant};
 use super::inference::Inference;
-use super::limits;
 use super::resolve::{Def, Meaning, Namespace};
 use super::syntax::tree::{self, Ident, ItemKind, ROOT};
 use super::ty::Ty;
+use super::{library, limits};
 
 /// The largest tuple that Rust can show and compare.
 const TUPLE_PARTS: usize = 12;
@@ -228,6 +228,10 @@ impl<'a> Exporter<'a> {
             },
             _ => *meaning != Meaning::Error,
         };
+        path.iter()
+            .take(2)
+            .all(|name| !library::OWN.contains(&&*name.text) || &*path[0].text != "trilby")
+            .then_some(())?;
         meanings.iter().flatten().all(is_on_host).then_some(())?;
         let mut names: Vec<Name> = path.iter().map(|name| name.text.clone()).collect();
         if names.first().is_some_and(|first| &**first == "crate") {
@@ -253,6 +257,12 @@ impl<'a> Exporter<'a> {
             }
             Ty::Reference(loan, target) if let Ty::Buffer(rank, element) = &**target => {
                 HostType::Buffer(loan.mutability, *rank, inner(element).into())
+            }
+            Ty::Reference(..)
+                if let (Some(buffer), ItemKind::Function(_)) =
+                    (ty.as_buffer(), &program.item(user).kind) =>
+            {
+                self.host_type(&buffer, user)
             }
             Ty::Adt(def, name, arguments) => {
                 let module = match (program.is_in_library(*def), &**name) {

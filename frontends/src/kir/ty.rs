@@ -80,6 +80,22 @@ impl Ty {
         }
     }
 
+    /// A slice of `element`s with so many `axes`.
+    pub(super) fn rows(element: &Ty, axes: u8) -> Ty {
+        (0..axes).fold(element.clone(), |row, _| Ty::Slice(row.into()))
+    }
+
+    /// The buffer that a kernel's parameter of this type takes, if it is a view of a slice.
+    pub(super) fn as_buffer(&self) -> Option<Ty> {
+        let Ty::Reference(loan, target) = self else { return None };
+        let rows = std::iter::successors(Some(&**target), |ty| {
+            if let Ty::Slice(row) = ty { Some(&**row) } else { None }
+        });
+        let (axes, element) =
+            rows.enumerate().last().filter(|(axes, _)| (1..=Type::EXTENTS.len()).contains(axes))?;
+        Some(Ty::Reference(*loan, Ty::Buffer(axes as u8, element.clone().into()).into()))
+    }
+
     pub(super) fn is_unit(&self) -> bool {
         matches!(self, Ty::Tuple(parts) if parts.is_empty())
     }

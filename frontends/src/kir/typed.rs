@@ -99,7 +99,7 @@ pub(super) enum Kind {
     Recipe(Recipe, Vec<Expr>),
     /// A scalar beside a vector stands for every lane.
     Binary(BinaryOp, Box<[Expr; 2]>),
-    /// A cast to the expression's type, unless the number has that already.
+    /// A cast to the expression's type, unless the number or the vector has that already.
     Convert(Box<Expr>),
     /// Of one of the body's callees.
     Call(usize, Vec<Expr>),

@@ -19,7 +19,7 @@ fn listed() -> BTreeSet<&'static str> {
 #[test]
 fn every_public_function_is_listed() {
     // They are public for the library's other modules.
-    const OWN: [&str; 2] = ["each", "exact_size"];
+    const OWN: [&str; 3] = ["each", "exact_size", "polynomial"];
     let (listed, mut missing) = (listed(), Vec::new());
     for (_, text) in files("src/kir/library") {
         let iterator = text.split_once("pub trait Iterator {").map_or("", |it| it.1);
@@ -37,6 +37,7 @@ fn every_public_function_is_listed() {
 #[test]
 fn every_listed_name_is_used_in_a_test() {
     let mut texts = files_of_kind("../tests/corpus/cases", "rs");
+    texts.extend(files_of_kind("../tests/operations/methods", "rs"));
     for folder in std::fs::read_dir("../tests/kernels").unwrap() {
         texts.extend(files(folder.unwrap().path().to_str().unwrap()));
     }

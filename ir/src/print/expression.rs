@@ -270,7 +270,7 @@ impl Printer<'_> {
 fn length_method(base: &Type, lens: Lens, axis: u8) -> String {
     match (lens, base) {
         (Lens::Elements, &Type::Buffer(_, rank @ 2.., _)) => {
-            ["width", "height", "depth"][usize::from(rank - 1 - axis)].into()
+            Type::EXTENTS[usize::from(rank - 1 - axis)].into()
         }
         (Lens::Elements | Lens::Flat, _) => "len".into(),
         _ => format!("{}_len", lens.name()),

@@ -5,7 +5,7 @@
 
 use trilby_ir::{BinaryOp, Constant, Scalar, UnaryOp, eval};
 
-use crate::f16;
+use crate::{bf16, f16};
 
 pub(super) trait Lane: Copy {
     fn to_constant(self) -> Constant;
@@ -109,51 +109,60 @@ macro_rules! floats {
 }
 floats!(f32 f64);
 
-impl Lane for f16 {
-    fn to_constant(self) -> Constant {
-        Constant::from_bits(Scalar::F16, self.to_bits().into())
-    }
+macro_rules! small_floats {
+    ($($float:ident = $scalar:ident),*) => {$(
+        impl Lane for $float {
+            fn to_constant(self) -> Constant {
+                Constant::from_bits(Scalar::$scalar, self.to_bits().into())
+            }
 
-    fn from_constant(constant: Constant) -> f16 {
-        f16::from_bits(constant.bits() as u16)
-    }
+            fn from_constant(constant: Constant) -> $float {
+                $float::from_bits(constant.bits() as u16)
+            }
+        }
+    )*};
 }
+small_floats!(f16 = F16, bf16 = BF16);
 
-impl Lane for i32 {
-    fn to_constant(self) -> Constant {
-        self.into()
-    }
+macro_rules! integers {
+    ($($integer:ident)*) => {$(
+        impl Lane for $integer {
+            fn to_constant(self) -> Constant {
+                self.into()
+            }
 
-    fn from_constant(constant: Constant) -> i32 {
-        constant.bits() as i32
-    }
+            fn from_constant(constant: Constant) -> $integer {
+                constant.bits() as $integer
+            }
 
-    #[inline]
-    fn native_unary(self, op: UnaryOp) -> Option<i32> {
-        Some(match op {
-            UnaryOp::Neg => self.wrapping_neg(),
-            UnaryOp::Not => !self,
-            UnaryOp::Abs => self.wrapping_abs(),
-            _ => return None,
-        })
-    }
+            #[inline]
+            fn native_unary(self, op: UnaryOp) -> Option<$integer> {
+                Some(match op {
+                    UnaryOp::Neg => self.wrapping_neg(),
+                    UnaryOp::Not => !self,
+                    _ => return None,
+                })
+            }
 
-    #[inline]
-    fn native_binary(self, op: BinaryOp, other: i32) -> Option<i32> {
-        Some(match op {
-            BinaryOp::Add => self.wrapping_add(other),
-            BinaryOp::Sub => self.wrapping_sub(other),
-            BinaryOp::Mul => self.wrapping_mul(other),
-            BinaryOp::Div => self.wrapping_div(other),
-            BinaryOp::Rem => self.wrapping_rem(other),
-            BinaryOp::And => self & other,
-            BinaryOp::Or => self | other,
-            BinaryOp::Xor => self ^ other,
-            BinaryOp::Shl => self.wrapping_shl(other as u32),
-            BinaryOp::Shr => self.wrapping_shr(other as u32),
-            BinaryOp::Min => self.min(other),
-            BinaryOp::Max => self.max(other),
-            _ => return None,
-        })
-    }
+            #[inline]
+            fn native_binary(self, op: BinaryOp, other: $integer) -> Option<$integer> {
+                Some(match op {
+                    BinaryOp::Add => self.wrapping_add(other),
+                    BinaryOp::Sub => self.wrapping_sub(other),
+                    BinaryOp::Mul => self.wrapping_mul(other),
+                    BinaryOp::Div => self.wrapping_div(other),
+                    BinaryOp::Rem => self.wrapping_rem(other),
+                    BinaryOp::And => self & other,
+                    BinaryOp::Or => self | other,
+                    BinaryOp::Xor => self ^ other,
+                    BinaryOp::Shl => self.wrapping_shl(other as u32),
+                    BinaryOp::Shr => self.wrapping_shr(other as u32),
+                    BinaryOp::Min => self.min(other),
+                    BinaryOp::Max => self.max(other),
+                    _ => return None,
+                })
+            }
+        }
+    )*};
 }
+integers!(i8 u8 i16 u16 i32 u32 i64 u64);

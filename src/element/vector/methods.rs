@@ -37,7 +37,6 @@ macro_rules! counted {
 
 macro_rules! common {
     ($name:ident of $lane:ident) => {
-        unary!($name: abs = Abs, signum = Signum);
         binary!($name: min = Min, max = Max);
 
         /// The nearest value between `low` and `high` in each lane.
@@ -59,12 +58,13 @@ macro_rules! common {
     };
 }
 
-macro_rules! floats {
-    ($($lane:ident: $($name:ident)*;)*) => {$($(
+macro_rules! of_kind {
+    (float $lane:ident: $($name:ident)*) => {$(
         impl $name {
             common!($name of $lane);
             unary! {
-                $name: floor = Floor, ceil = Ceil, round = Round, trunc = Trunc, sqrt = Sqrt,
+                $name: abs = Abs, signum = Signum,
+                floor = Floor, ceil = Ceil, round = Round, trunc = Trunc, sqrt = Sqrt,
                 rsqrt = Rsqrt, recip = Recip, exp = Exp, exp2 = Exp2, ln = Ln, log2 = Log2,
                 sin = Sin, cos = Cos, tan = Tan, tanh = Tanh
             }
@@ -83,18 +83,16 @@ macro_rules! floats {
                 self.dot(self).unary(UnaryOp::Sqrt)
             }
         }
-    )*)*};
-}
-floats! {
-    f32: float2 float3 float4;
-    f64: double2 double3 double4;
-    f16: half2 half3 half4 half8;
-}
-
-macro_rules! integers {
-    ($($name:ident)*) => {$(
+    )*};
+    (signed $lane:ident: $($name:ident)*) => {
+        of_kind!(unsigned $lane: $($name)*);
+        $(impl $name {
+            unary!($name: abs = Abs, signum = Signum);
+        })*
+    };
+    (unsigned $lane:ident: $($name:ident)*) => {$(
         impl $name {
-            common!($name of i32);
+            common!($name of $lane);
             binary! {
                 $name: wrapping_add = Add, wrapping_sub = Sub, wrapping_mul = Mul,
                 saturating_add = SaturatingAdd, saturating_sub = SaturatingSub,
@@ -104,11 +102,10 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(int2 int3 int4);
 
 /// The methods of a vector of three lanes, and of the longer ones that start with it.
 macro_rules! spatial {
-    ($($three:ident: $($name:ident)*;)*) => {$(
+    ($three:ident: $($name:ident)*) => {
         impl $three {
             /// The cross product.
             #[inline]
@@ -125,11 +122,13 @@ macro_rules! spatial {
                 $three(self.x, self.y, self.z)
             }
         })*
-    )*};
+    };
 }
-spatial! {
-    float3: float3 float4;
-    double3: double3 double4;
-    half3: half3 half4 half8;
-    int3: int3 int4;
+
+macro_rules! methods {
+    ($kind:ident $lane:ident = $scalar:ident: $two:ident $three:ident $($longer:ident)*) => {
+        of_kind!($kind $lane: $two $three $($longer)*);
+        spatial!($three: $three $($longer)*);
+    };
 }
+for_each_lane!(methods);

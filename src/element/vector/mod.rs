@@ -1,6 +1,24 @@
-//! Vectors of two to eight lanes, with the operators and methods that they have in kernels.
+//! Vectors of two to sixteen lanes, with the operators and methods that they have in kernels.
 
 #![allow(non_camel_case_types, reason = "they are spelled as in kernels")]
+
+/// Calls a macro for each type of lanes, with its kind and the names of its vectors.
+macro_rules! for_each_lane {
+    ($then:ident) => {
+        $then!(float f32 = F32: float2 float3 float4 float8 float16);
+        $then!(float f64 = F64: double2 double3 double4 double8 double16);
+        $then!(float f16 = F16: half2 half3 half4 half8 half16);
+        $then!(float bf16 = BF16: bfloat2 bfloat3 bfloat4 bfloat8 bfloat16);
+        $then!(signed i8 = I8: char2 char3 char4 char8 char16);
+        $then!(unsigned u8 = U8: uchar2 uchar3 uchar4 uchar8 uchar16);
+        $then!(signed i16 = I16: short2 short3 short4 short8 short16);
+        $then!(unsigned u16 = U16: ushort2 ushort3 ushort4 ushort8 ushort16);
+        $then!(signed i32 = I32: int2 int3 int4 int8 int16);
+        $then!(unsigned u32 = U32: uint2 uint3 uint4 uint8 uint16);
+        $then!(signed i64 = I64: long2 long3 long4 long8 long16);
+        $then!(unsigned u64 = U64: ulong2 ulong3 ulong4 ulong8 ulong16);
+    };
+}
 
 mod lane;
 mod methods;
@@ -10,7 +28,7 @@ use std::hash::{Hash, Hasher};
 
 use trilby_ir::{Scalar, Type};
 
-use super::{Element, f16};
+use super::{Element, bf16, f16};
 
 /// What may stand beside a vector `V` in an operation: another, a scalar that stands for every
 /// lane, or a reference to either.
@@ -35,12 +53,26 @@ mod sealed {
     }
 }
 
-/// The three vectors of one lane type.
+/// The vectors of one lane type.
 macro_rules! vectors {
-    ($two:ident $three:ident $four:ident: $lane:ident = $scalar:ident) => {
+    ($kind:ident $lane:ident = $scalar:ident: $two:ident $three:ident $four:ident $eight:ident $sixteen:ident) => {
         vector!($two { x with_x, y with_y }, 2, $lane = $scalar);
         vector!($three { x with_x, y with_y, z with_z }, 3, $lane = $scalar);
         vector!($four { x with_x, y with_y, z with_z, w with_w }, 4, $lane = $scalar);
+        vector!(
+            $eight { x with_x, y with_y, z with_z, w with_w, s4 with_s4, s5 with_s5, s6 with_s6, s7 with_s7 },
+            8,
+            $lane = $scalar
+        );
+        vector!(
+            $sixteen {
+                x with_x, y with_y, z with_z, w with_w, s4 with_s4, s5 with_s5, s6 with_s6, s7 with_s7,
+                s8 with_s8, s9 with_s9, sa with_sa, sb with_sb, sc with_sc, sd with_sd, se with_se, sf with_sf
+            },
+            16,
+            $lane = $scalar
+        );
+        hashable!($kind $two $three $four $eight $sixteen);
     };
 }
 
@@ -132,18 +164,9 @@ macro_rules! spread {
     )*};
 }
 
-vectors!(float2 float3 float4: f32 = F32);
-vectors!(double2 double3 double4: f64 = F64);
-vectors!(half2 half3 half4: f16 = F16);
-vectors!(int2 int3 int4: i32 = I32);
-vector!(
-    half8 { x with_x, y with_y, z with_z, w with_w, s4 with_s4, s5 with_s5, s6 with_s6, s7 with_s7 },
-    8,
-    f16 = F16
-);
-
 macro_rules! hashable {
-    ($($name:ident)*) => {$(
+    (float $($name:ident)*) => {};
+    ($integer:ident $($name:ident)*) => {$(
         impl Eq for $name {}
 
         impl Hash for $name {
@@ -153,4 +176,5 @@ macro_rules! hashable {
         }
     )*};
 }
-hashable!(int2 int3 int4);
+
+for_each_lane!(vectors);

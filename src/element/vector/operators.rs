@@ -93,8 +93,7 @@ macro_rules! fold {
 }
 
 macro_rules! arithmetic {
-    ($($lane:ident: $($name:ident)*;)*) => {$($(
-        unary!($name: Neg, Neg::neg);
+    ($lane:ident: $($name:ident)*) => {$(
         binary! {
             $name of $lane, Broadcast.spread:
             Add = Add::add, AddAssign::add_assign;
@@ -106,26 +105,20 @@ macro_rules! arithmetic {
         // As in Rust, a sum of floats starts from the zero that changes no other.
         fold!($name of $lane: Sum::sum, Add::add from -0.0);
         fold!($name of $lane: Product::product, Mul::mul from 1.0);
-    )*)*};
-}
-arithmetic! {
-    f32: float2 float3 float4;
-    f64: double2 double3 double4;
-    f16: half2 half3 half4 half8;
-    i32: int2 int3 int4;
+    )*};
 }
 
 macro_rules! bitwise {
-    ($($name:ident)*) => {$(
+    ($lane:ident: $($name:ident)*) => {$(
         unary!($name: Not, Not::not);
         binary! {
-            $name of i32, Broadcast.spread:
+            $name of $lane, Broadcast.spread:
             And = BitAnd::bitand, BitAndAssign::bitand_assign;
             Or = BitOr::bitor, BitOrAssign::bitor_assign;
             Xor = BitXor::bitxor, BitXorAssign::bitxor_assign;
         }
         binary! {
-            $name of i32, ShiftCount.counts:
+            $name of $lane, ShiftCount.counts:
             Shl = Shl::shl, ShlAssign::shl_assign;
             Shr = Shr::shr, ShrAssign::shr_assign;
         }
@@ -150,9 +143,24 @@ macro_rules! counts {
         $(impl Count<$name> for $integer {
             // A count wraps at the width of a lane, so its high bits do not matter.
             fn counts(self) -> $name {
-                $name::splat(self as i32)
+                $name::splat(self as _)
             }
         })*
     };
 }
-bitwise!(int2 int3 int4);
+
+macro_rules! operators {
+    (float $lane:ident = $scalar:ident: $($name:ident)*) => {
+        arithmetic!($lane: $($name)*);
+        $(unary!($name: Neg, Neg::neg);)*
+    };
+    (signed $lane:ident = $scalar:ident: $($name:ident)*) => {
+        operators!(float $lane = $scalar: $($name)*);
+        bitwise!($lane: $($name)*);
+    };
+    (unsigned $lane:ident = $scalar:ident: $($name:ident)*) => {
+        arithmetic!($lane: $($name)*);
+        bitwise!($lane: $($name)*);
+    };
+}
+for_each_lane!(operators);

@@ -258,11 +258,11 @@ impl Generator<'_> {
             0 | 1 => format!("({a} {} {})", self.pick(&["+", "-"]), self.value(ty, depth)),
             2 => format!("({} - {a})", self.value(&lane.into(), depth)),
             3 => format!("{a}.{}({})", self.pick(&["min", "max"]), self.value(ty, depth)),
-            4 => format!("(-{a}.abs())"),
+            4 if lane.is_float() || lane.is_signed() => format!("(-{a}.abs())"),
             _ if lane.is_int() => format!(
                 "({a} {} ({} | 1))",
                 self.pick(&["*", "/", "%"]),
-                self.value(&Type::I32, depth)
+                self.value(&lane.into(), depth)
             ),
             5 => format!("({a} * {})", self.factor(lane, depth)),
             _ => format!("{ty}::splat({a}.dot({ty}::splat({})))", self.factor(lane, depth)),

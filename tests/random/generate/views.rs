@@ -58,12 +58,12 @@ fn items_of(target: &Type) -> (&Type, usize) {
     target.element().map(items_of).map_or((target, 0), |(item, rank)| (item, rank + 1))
 }
 
-/// A work-item's share of a one-axis buffer. Lanes make whole vectors of every width; other
-/// elements are an odd number, so that neighbours share words.
+/// A work-item's share of a one-axis buffer. Most lanes make whole vectors of several widths;
+/// other elements are an odd number, so that neighbours share words.
 fn share(element: &Type) -> u32 {
     match element.as_scalar() {
-        Some(Scalar::F16) => 24,
-        Some(lane) if lane.vector_stem().is_some() => 12,
+        Some(Scalar::F16 | Scalar::U16) => 48,
+        Some(Scalar::F32 | Scalar::F64 | Scalar::I32 | Scalar::U64) => 12,
         _ => 3,
     }
 }
@@ -194,6 +194,13 @@ impl Generator<'_> {
         let (element, lens, bits) = match *item {
             Type::Scalar(Scalar::Bool) => (self.int_type(), "bit".into(), 1),
             _ if self.one_in(3) => return None,
+            // An input has at least four elements in a row.
+            Type::Vector(_, count) if !own && count > 4 => return None,
+            Type::Vector(lane, count)
+                if own && !share(&lane.into()).is_multiple_of(count.into()) =>
+            {
+                return None;
+            }
             Type::Vector(lane, _) => (lane.into(), item.to_string(), item.size() * 8),
             // The bytes of a NaN that the kernel has stored are unspecified.
             Type::Scalar(Scalar::U8) => match self.palette_type() {

@@ -9,7 +9,7 @@ use cranelift_codegen::Context;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Opcode, types};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa, TargetIsa};
-use trilby_ir::{AtomicOp, BinaryOp, Scalar, UnaryOp};
+use trilby_ir::{BinaryOp, Scalar, UnaryOp};
 
 pub(super) use self::listing::{list_assembly, list_clif};
 use super::graph::{Block, Flow, Graph, InstData};
@@ -77,7 +77,7 @@ impl Native for Cranelift {
         match op {
             Op::Binary(Min | Max, ty) => ty.is_int(),
             Op::Update(..) => false,
-            Op::Atomic(op, ty, _) => op != AtomicOp::Add || ty.is_int(),
+            Op::Atomic(_, ty, _) => ty.is_int(),
             Op::Truncate | Op::Shuffle => false,
             _ if !first.is_vector() => true,
             Op::Binary(Shl | Shr, _) | Op::Unary(LeadingZeros | TrailingZeros, _) | Op::MulHigh => {

@@ -1,10 +1,12 @@
 //! Atomic updates of memory.
 
-use naga::{AtomicFunction, BinaryOperator as Binary, Expression, MathFunction, Statement};
+use naga::{
+    AtomicFunction, BinaryOperator as Binary, Expression, MathFunction, ScalarKind, Statement,
+};
 use smallvec::smallvec;
 use trilby_ir::{AtomicOp, InstData};
 
-use super::builder::{Builder, Term, Terms, U32};
+use super::builder::{Builder, Term, Terms};
 use super::emitter::Emitter;
 use super::places::{Cell, Slot};
 
@@ -28,11 +30,25 @@ impl Builder {
         }
     }
 
+    /// The sum, the lesser or the greater. The last two skip a NaN.
+    fn combine_floats(&mut self, op: AtomicOp, old: Term, value: Term) -> Term {
+        let better = match op {
+            AtomicOp::Min => Binary::Less,
+            AtomicOp::Max => Binary::Greater,
+            _ => return self.binary(Binary::Add, old, value),
+        };
+        let (is_better, is_number) =
+            (self.binary(better, value, old), self.binary(Binary::Equal, old, old));
+        let chosen = self.select(is_better, value, old);
+        self.select(is_number, chosen, value)
+    }
+
     /// The same update of memory that no other work-item sees.
     fn update_privately(&mut self, op: AtomicOp, slot: Slot, operands: &[Term]) -> Term {
         let (words, value) = (self.load_cell(slot), operands[0]);
         let old = self.join(&words, value.ty);
         let new = match op {
+            _ if value.ty.kind == ScalarKind::Float => self.combine_floats(op, old, value),
             AtomicOp::Add => self.binary(Binary::Add, old, value),
             AtomicOp::Min => self.math(MathFunction::Min, &[old, value]),
             AtomicOp::Max => self.math(MathFunction::Max, &[old, value]),
@@ -64,7 +80,9 @@ impl Emitter<'_> {
         let changes_nothing = parts.stored.and_then(|stored| self.source.as_int(stored)) == Some(0);
         let function = match op {
             AtomicOp::Or if changes_nothing => return smallvec![self.load(pointer)],
-            AtomicOp::Add if value.ty != ty => return smallvec![self.add_float(pointer, value)],
+            _ if value.ty.kind == ScalarKind::Float && value.ty != ty => {
+                return smallvec![self.update_float(op, pointer, value)];
+            }
             AtomicOp::Add => AtomicFunction::Add,
             AtomicOp::Min => AtomicFunction::Min,
             AtomicOp::Max => AtomicFunction::Max,
@@ -79,18 +97,18 @@ impl Emitter<'_> {
         smallvec![self.atomic(function, pointer, value)]
     }
 
-    /// Adds an `f32` to a word. It compares bits, so a NaN does not keep it going.
-    fn add_float(&mut self, pointer: Term, value: Term) -> Term {
-        let seen = self.variable(Some("seen"), U32);
+    /// Updates the float whose bits a word holds. It compares bits, so a NaN does not keep it going.
+    fn update_float(&mut self, op: AtomicOp, pointer: Term, value: Term) -> Term {
+        let seen = self.variable(Some("seen"), pointer.ty);
         let first = self.load(pointer);
         self.store(seen, first);
         self.repeat(false, |this| {
             let expected = this.load(seen);
             let old = this.bitcast(expected, value.ty);
-            let sum = this.binary(Binary::Add, old, value);
-            let sum = this.bitcast(sum, U32);
+            let new = this.combine_floats(op, old, value);
+            let new = this.bitcast(new, pointer.ty);
             let exchange = AtomicFunction::Exchange { compare: Some(expected.expr) };
-            let found = this.atomic(exchange, pointer, sum);
+            let found = this.atomic(exchange, pointer, new);
             this.store(seen, found);
             let exchanged = this.binary(Binary::Equal, found, expected);
             this.exit_if(exchanged, Statement::Break);

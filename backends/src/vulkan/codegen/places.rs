@@ -12,7 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use trilby_ir::subgroup::ROW_ALIGNMENT;
 use trilby_ir::{
-    Access, Def, Function, Inst, InstData, Lens, MemoryAccess, Op, Path, Scalar, Step, Type, Value,
+    Access, AtomicOp, Def, Function, Inst, InstData, Lens, MemoryAccess, Op, Path, Scalar, Step,
+    Type, Value,
 };
 use trilby_passes::gpu::Hidden;
 
@@ -299,12 +300,16 @@ impl Emitter<'_> {
         let spacings = strides.iter().fold(widest | offset | target.size(), |all, one| all | one);
         let size = 1u64 << spacings.trailing_zeros();
         let cell = match data.op {
-            Op::Atomic(..) if lane == Scalar::F32 && !self.profile.has(Feature::FloatAtomics) => {
-                Cell::Atomic(U32)
-            }
-            Op::Atomic(..) => {
+            Op::Atomic(op, _) => {
                 self.interface.needs.extend((size == 8).then_some(Feature::Int64Atomics));
-                Cell::Atomic(held(lane))
+                // Any other update of a float exchanges its bits.
+                let is_native = (op, lane) == (AtomicOp::Add, Scalar::F32)
+                    && self.profile.has(Feature::FloatAtomics);
+                Cell::Atomic(held(if lane.is_float() && !is_native {
+                    lane.unsigned()
+                } else {
+                    lane
+                }))
             }
             _ => self.cell_for(size as u32, self.is_written(to)),
         };
@@ -350,7 +355,7 @@ impl Emitter<'_> {
         let shared = !source.is_private(origin);
         // Nobody else can see private memory, so its atomics are plain loads and stores.
         let cell = match shared && self.origins.atomic_columns.contains(&column.key) {
-            true if column.lane == Scalar::F32 => Cell::Atomic(U32),
+            true if column.lane.is_float() => Cell::Atomic(held(column.lane.unsigned())),
             true => Cell::Atomic(held(column.lane)),
             false => self.cell_for(size, shared),
         };

@@ -25,6 +25,8 @@ pub(super) struct Call<'c> {
 /// The function that a call names. That may be a member of a trait.
 pub(super) struct Callee {
     pub(super) def: Def,
+    /// Whether brackets have called it, so that a store through them must call `index_mut` instead.
+    pub(super) is_index: bool,
     arguments: Rc<[Ty]>,
     /// The types of its parameters and of its result, with the caller's loans.
     signature: Vec<Ty>,
@@ -202,7 +204,13 @@ impl<'a> Checker<'a> {
         if !self.is_within_limits(&result, span) {
             return Expr::error(span);
         }
-        self.callees.push(Some(Callee { def, arguments: generics, signature, span }));
+        self.callees.push(Some(Callee {
+            def,
+            is_index: false,
+            arguments: generics,
+            signature,
+            span,
+        }));
         let kind = Kind::Call(self.callees.len() - 1, arguments);
         if let Ty::Never = result {
             self.diverge(kind, span)
@@ -296,7 +304,7 @@ impl<'a> Checker<'a> {
     pub(super) fn resolve_callees(&mut self) -> Vec<Option<Instance>> {
         let callees = take(&mut self.callees);
         let mut resolve = |callee: Option<Callee>| {
-            let Callee { def, arguments, signature, span } =
+            let Callee { def, arguments, signature, span, .. } =
                 callee.filter(|it| !self.obligations.failed.contains(&it.span))?;
             let key = self.dispatch(def, &arguments, span);
             let instance = key.and_then(|key| self.program.instance(&key, span));

@@ -209,9 +209,11 @@ impl<'a> Checker<'a> {
             Ty::Context | Ty::Error => return,
             Ty::Reference(_, target) => match &**target {
                 Ty::Buffer(..) => return,
-                Ty::Array(..) | Ty::Slice(_) => {
-                    "take a buffer, such as `&Array<f32>`, and call `.array_view()` on it"
+                _ if let Some(buffer) = ty.as_buffer() => {
+                    self.must_store(&buffer, span);
+                    return;
                 }
+                Ty::Slice(_) => "a buffer has four axes at most",
                 _ => "take it by value, or in a buffer",
             },
             Ty::Tuple(_) => "take its parts one by one, or as a struct",

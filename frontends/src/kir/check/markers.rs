@@ -37,7 +37,7 @@ impl Checker<'_> {
                 return Some(verdict(self.inference.unify(&ty, &length)));
             }
             "Integer" => verdict(scalar.is_some_and(Scalar::is_int)),
-            "Float" => verdict(scalar.is_some_and(Scalar::is_real)),
+            "Float" => self.float_bound(&ty, bound, span),
             "Number" => verdict(scalar.is_some_and(|scalar| scalar != Scalar::Bool)),
             "Scalar" => verdict(scalar.is_some()),
             "Lanes" => verdict(ty.lane().is_some()),
@@ -64,6 +64,17 @@ impl Checker<'_> {
         Verdict::Holds(())
     }
 
+    /// `T: Float`, whose `Wide` is the type in which its functions are computed.
+    fn float_bound(&mut self, ty: &Ty, bound: &Bound, span: Span) -> Verdict {
+        match self.inference.scalar(ty).filter(|scalar| scalar.is_real()) {
+            None => Verdict::Fails,
+            Some(_) if !bound.bindings.is_empty() && self.inference.is_open(ty) => Verdict::Open,
+            Some(float) => self.bind_types(bound, span, |_| {
+                if float == Scalar::F64 { float } else { Scalar::F32 }.into()
+            }),
+        }
+    }
+
     /// `V: Vector<N>`, for a vector of `N` lanes.
     fn vector_bound(&mut self, ty: &Ty, bound: &Bound, span: Span) -> Verdict {
         match *ty {
@@ -86,20 +97,22 @@ impl Checker<'_> {
         }
     }
 
-    /// `T: Unsigned`, whose `Output` is the unsigned integer of its size, and whose `Bytes` hold it.
+    /// `T: Unsigned`, with the two integers of its size and the bytes that hold it.
     fn unsigned_bound(&mut self, ty: &Ty, bound: &Bound, span: Span) -> Verdict {
-        let (unsigned, size) = match *ty {
-            Ty::Scalar(scalar) => (scalar.unsigned().into(), scalar.size()),
-            Ty::Size(scalar) => (Ty::USIZE, scalar.size()),
+        let (scalar, like): (_, fn(Scalar) -> Ty) = match *ty {
+            Ty::Scalar(scalar) => (scalar, Ty::Scalar),
+            Ty::Size(scalar) => (scalar, Ty::Size),
             Ty::Number(_) => return Verdict::Open,
             _ => return Verdict::Fails,
         };
-        let bytes = Ty::Array(Ty::from(Scalar::U8).into(), Ty::Constant(size.into()).into());
-        self.bind_types(
-            bound,
-            span,
-            |name| if name == "Bytes" { bytes.clone() } else { unsigned.clone() },
-        )
+        let is_its = |it: &&Scalar| it.is_int() && it.is_signed() && it.size() == scalar.size();
+        self.bind_types(bound, span, |name| match name {
+            "Bytes" => {
+                Ty::Array(Ty::from(Scalar::U8).into(), Ty::Constant(scalar.size().into()).into())
+            }
+            "Signed" => Scalar::ALL.iter().find(is_its).map_or(Ty::Error, |&signed| like(signed)),
+            _ => like(scalar.unsigned()),
+        })
     }
 
     /// `T: Widens<U>`, if `U` is another number that has every value of `T`.

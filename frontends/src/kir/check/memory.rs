@@ -40,9 +40,6 @@ static LENSED: LazyLock<FxHashMap<String, (Verb, Lens)>> = LazyLock::new(|| {
     Lens::all().flat_map(methods).collect()
 });
 
-/// The lengths of a buffer's axes, from the last.
-const EXTENTS: [&str; 3] = ["width", "height", "depth"];
-
 pub(super) fn is_atomic(call: &Call) -> bool {
     AtomicOp::from_name(&call.name.text).is_some()
 }
@@ -52,7 +49,7 @@ pub(super) fn is_method(ty: &Ty, name: &str) -> bool {
     let lensed = LENSED.get(name);
     AtomicOp::from_name(name).is_some()
         || match ty {
-            Ty::Buffer(..) => lensed.is_some() || EXTENTS.contains(&name),
+            Ty::Buffer(..) => lensed.is_some() || Type::EXTENTS.contains(&name),
             _ => lensed.is_some_and(|&(verb, lens)| verb != Verb::View && lens == Lens::Elements),
         }
 }
@@ -74,7 +71,7 @@ fn method_names(ty: &Type) -> Vec<String> {
             });
             let mut fitting: Vec<_> = fitting.collect();
             fitting.sort_by_key(|&(name, &(_, lens))| (lens, name));
-            let extents = EXTENTS[..rank.into()].iter().map(|&name| name.into());
+            let extents = Type::EXTENTS[..rank.into()].iter().map(|&name| name.into());
             extents.chain(fitting.into_iter().map(|(name, _)| name.clone())).collect()
         }
         _ => return Vec::new(),
@@ -126,7 +123,7 @@ impl<'a> Checker<'a> {
         if let (Ty::Context, Some(exchange)) = (&place.ty, Exchange::from_name(name)) {
             return self.exchange(place.into(), exchange, call);
         }
-        let extent = EXTENTS.iter().position(|&extent| extent == name);
+        let extent = Type::EXTENTS.iter().position(|&extent| extent == name);
         match (place.ty.clone(), LENSED.get(name).copied(), extent) {
             (Ty::Context, ..) if name == "barrier" => self
                 .arguments(call, [])
@@ -187,8 +184,16 @@ impl<'a> Checker<'a> {
             }
             Verb::Length => self.length(Op::Length(lens, 0), place, call),
             _ => {
-                let (span, indices) =
+                // An element that is an array may take more indices.
+                let (span, axes) =
                     (place.span, if lens == Lens::Elements { rank.into() } else { 1 });
+                let most = std::iter::successors(seen.element(), |ty| ty.element()).count();
+                let indices = call
+                    .arguments
+                    .len()
+                    .saturating_sub((verb == Verb::Set).into())
+                    .min(most)
+                    .max(axes);
                 let root = Root::Target(buffer(place).into(), lens);
                 self.accessor(
                     verb,
@@ -200,11 +205,18 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// What `array_view` shows of `place`, if that is a buffer; or else `place`.
+    pub(super) fn elements_of(&mut self, place: PlaceExpr) -> PlaceExpr {
+        let (Ty::Buffer(rank, element), span) = (&place.ty, place.span) else { return place };
+        let ty = Ty::Reference(self.loan_of(&place), Ty::rows(element, *rank).into());
+        self.target_of(Expr::new(Kind::Op(Op::View(Lens::Elements), vec![buffer(place)]), ty, span))
+    }
+
     /// What `lens` shows of a buffer.
     fn seen_through(&mut self, lens: Lens, buffer: &PlaceExpr, call: &Call) -> Option<Ty> {
         if let (Lens::Elements | Lens::Flat, Ty::Buffer(rank, element)) = (lens, &buffer.ty) {
             let axes = if lens == Lens::Flat { 1 } else { *rank };
-            return Some((0..axes).fold((**element).clone(), |row, _| Ty::Slice(row.into())));
+            return Some(Ty::rows(element, axes));
         }
         let seen = lens.target(&self.ir_type(&buffer.ty)?);
         if seen.is_none() {
@@ -228,7 +240,8 @@ impl<'a> Checker<'a> {
         values: &[&str],
         call: &mut Call<'a>,
     ) -> Option<PlaceExpr> {
-        let axes = if indices == 1 { &["i"][..] } else { &["z", "y", "x"][3 - indices.min(3)..] };
+        let axes =
+            if indices == 1 { &["i"][..] } else { &["n", "z", "y", "x"][4 - indices.min(4)..] };
         self.takes(call, indices + values.len(), &[axes, values].concat().join(", "))
             .then_some(())?;
         for index in call.arguments.drain(..indices) {
@@ -280,7 +293,9 @@ impl<'a> Checker<'a> {
                 let values = std::mem::take(&mut call.arguments);
                 return Some(Expr::new(Kind::Atomic(op, place, values), ty, call.span));
             }
-            _ => "atomics work on `i32` and `u32`; `atomic_add` also on `f32`, `i64` and `u64`",
+            _ => {
+                "atomics work on integers of 32 and 64 bits; sums and extremes also on `f32` and `f64`"
+            }
         };
         Some(self.fail(
             call.span,

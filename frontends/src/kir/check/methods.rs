@@ -86,13 +86,14 @@ impl<'a> Checker<'a> {
         self.complete(call, result)
     }
 
-    /// `ty`, and each type behind its references. The elements of an array come last.
+    /// `ty`, and each type behind its references. The elements of an array or a buffer come last.
     fn dereferences(&mut self, ty: &Ty, span: Span) -> Vec<Ty> {
         let mut steps = vec![self.known(ty, span)];
         loop {
             steps.push(match &steps[steps.len() - 1] {
                 Ty::Reference(_, target) => self.known(target, span),
                 Ty::Array(element, _) => Ty::Slice(element.clone()),
+                Ty::Buffer(rank, element) => Ty::rows(element, *rank),
                 _ => return steps,
             });
         }
@@ -218,8 +219,12 @@ impl<'a> Checker<'a> {
 
     fn call_method(&mut self, mut receiver: Expr, pick: Pick, call: &mut Call<'a>) -> Expr {
         let Pick { member: (def, outer), dereferences, borrow } = pick;
-        for _ in 0..dereferences.min(self.peeled(&receiver.ty).0) {
+        let (references, _) = self.peeled(&receiver.ty);
+        for _ in 0..dereferences.min(references) {
             receiver = self.target_of(receiver).into();
+        }
+        if dereferences > references && matches!(receiver.ty, Ty::Buffer(..)) {
+            receiver = self.elements_of(receiver.into()).into();
         }
         if self.program.is_in_library(def) {
             self.prefer_usize(&receiver.ty);
@@ -267,9 +272,6 @@ impl<'a> Checker<'a> {
             Some(nearest) => nearest,
             None if name.ends_with("_view") && ty.element().is_some() => {
                 "only a buffer has this; call it on the buffer".into()
-            }
-            None if matches!(ty, Ty::Buffer(..)) && name.starts_with("iter") => {
-                "call it on a view, made with `.array_view()`".into()
             }
             None if matches!(ty, &Ty::Adt(def, ..) if !program.is_in_library(def)) => {
                 format!("declare it in an `impl {}`", self.show(ty))

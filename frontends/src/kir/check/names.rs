@@ -113,7 +113,9 @@ impl<'a> Checker<'a> {
             _ => meaning.is_none(),
         };
         match meaning {
-            _ if yields && self.is_intrinsic(name) => Some(Named::BuiltIn(None, segment)),
+            _ if yields && self.is_intrinsic(name) && self.vector_named(name).is_none() => {
+                Some(Named::BuiltIn(None, segment))
+            }
             Some(meaning) => self.meant_value(meaning, segment, span),
             None if &*name.text == "Self" => match self.own_type(span) {
                 ty @ Ty::Adt(def, ..) if !self.program.adt(def).is_enum => {

@@ -355,6 +355,10 @@ impl<'a> Checker<'a> {
             _ if value.ty.is_error() => {
                 return Expr { ty: target.lane().unwrap_or(Ty::Error), ..value };
             }
+            _ if matches!((&value.ty, &target), (Ty::Vector(_, from), Ty::Vector(_, to)) if from == to) =>
+            {
+                return Expr::new(Kind::Convert(value.into()), target, span);
+            }
             _ if is_inferred => "write the type after `as`",
             (Some(from), Some(Scalar::Bool)) if from != Scalar::Bool => {
                 "compare it, as in `x != 0`"
@@ -371,7 +375,7 @@ impl<'a> Checker<'a> {
                 "only an enum without fields can be cast, and only to an integer"
             }
             _ if matches!(target, Ty::Adt(..)) => "choose the variant with a `match`",
-            _ => "`as` converts one number to another; make a vector from its lanes",
+            _ => "`as` converts one number to another, or a vector to one of as many lanes",
         };
         self.fail(
             span,

@@ -163,11 +163,14 @@ impl<'a> Checker<'a> {
         if namespace == Namespace::Type && library::PUBLIC.contains(&name) {
             return Some(format!("import it with `use std::{name};`"));
         }
-        library::PUBLIC.iter().find_map(|module| {
-            let opened = member(&Meaning::Library, Namespace::Type, module)?;
-            member(&opened, namespace, name)
-                .map(|_| format!("import it with `use std::{module}::{name};`"))
-        })
+        let modules = library::PUBLIC.map(|it| ("std", Meaning::Library, it)).into_iter();
+        modules.chain(library::OWN.map(|it| ("trilby", Meaning::Host, it))).find_map(
+            |(name_of_crate, owner, module)| {
+                let opened = member(&owner, Namespace::Type, module)?;
+                member(&opened, namespace, name)
+                    .map(|_| format!("import it with `use {name_of_crate}::{module}::{name};`"))
+            },
+        )
     }
 
     /// The names at the cursor of the items that `accepts` takes.

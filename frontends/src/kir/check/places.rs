@@ -4,6 +4,8 @@ use trilby_ir::subgroup::LANES;
 use trilby_ir::{Axis, Builtin, Lens, Mutability, Name, Op, Span};
 
 use super::Checker;
+use super::calls::Call;
+use super::program::Head;
 use super::traits::Bound;
 use crate::kir::errors::listed;
 use crate::kir::loans::{Cause, Facts, Loan, Owner, Reason};
@@ -121,6 +123,10 @@ impl<'a> Checker<'a> {
     pub(super) fn index(&mut self, [base, index]: &'a [tree::Expr; 2], span: Span) -> Expr {
         let base = self.expr(base);
         let place = self.followed(base);
+        let place = self.elements_of(place);
+        if matches!(place.ty, Ty::Adt(def, ..) if self.program.is_known(def, "Strided")) {
+            return self.strided_element(place.into(), index, span);
+        }
         if let (ExprKind::Range(range), false) = (&index.kind, matches!(place.ty, Ty::Adt(..))) {
             return self.slice(place, range, span);
         }
@@ -134,6 +140,31 @@ impl<'a> Checker<'a> {
         match is_overloaded {
             true => self.overloaded_element(Mutability::ReadOnly, place, index, span).into(),
             false => self.element(place, index, span).into(),
+        }
+    }
+
+    /// `view[index]`, which is a place if it is an element, and another such view if it is not.
+    fn strided_element(&mut self, view: Expr, written: &'a tree::Expr, span: Span) -> Expr {
+        let (index, Ty::Adt(def, _, outer)) = (self.value(written), view.ty.clone()) else {
+            return view;
+        };
+        if let Ty::Adt(..) = self.learnt(&index.ty) {
+            let bound = Bound::new(self.program.known("strided::View"), [view.ty.clone()]);
+            return self.call_member(bound, "part", &[], vec![view, index], span);
+        }
+        let member = self.program.inherent(Head::Adt(def), "_element")[0];
+        let (name, generics) =
+            (&self.program.item(member).name, [outer, self.fresh(member)].concat());
+        let arguments = vec![view, self.as_integer(index, "an index")];
+        let element = self.call_function(
+            member,
+            &generics,
+            &mut Call { name, generics: &[], arguments, span },
+        );
+        if self.known(&element.ty, span).target().is_some() {
+            self.target_of(element).into()
+        } else {
+            element
         }
     }
 
@@ -158,12 +189,9 @@ impl<'a> Checker<'a> {
         let name = if mutability == Mutability::Mutable { "index_mut" } else { "index" };
         let arguments = vec![self.borrow_place(mutability, place, base), index];
         let view = self.call_member(bound, name, &[], arguments, span);
-        // The brackets are told from a call of `index` by their having no place of their own.
-        let view = Expr {
-            ty: view.ty.clone(),
-            span,
-            kind: Kind::Sequence(vec![Expr { span: Span::NONE, ..view }]),
-        };
+        if let (&Kind::Call(callee, _), Mutability::ReadOnly) = (&view.kind, mutability) {
+            self.callees[callee].iter_mut().for_each(|callee| callee.is_index = true);
+        }
         view.ty.target().inspect(|target| _ = self.known(target, span));
         self.target_of(view)
     }
@@ -173,12 +201,8 @@ impl<'a> Checker<'a> {
         let PlaceExpr { root: Root::Target(mut view, lens), steps, ty, span } = place else {
             return place;
         };
-        if let Kind::Sequence(parts) = &mut view.kind
-            && let [Expr { kind: Kind::Call(callee, arguments), span: Span::NONE, .. }] =
-                &mut parts[..]
-            && self.callees[*callee]
-                .as_ref()
-                .is_some_and(|it| self.program.is_known(it.def, "index"))
+        if let Kind::Call(callee, arguments) = &mut view.kind
+            && self.callees[*callee].as_ref().is_some_and(|it| it.is_index)
             && let [Expr { kind: Kind::Borrow(_), .. }, _] = &arguments[..]
             && let (Some(index), Some(Expr { kind: Kind::Borrow(base), .. })) =
                 (arguments.pop(), arguments.pop())
@@ -208,8 +232,6 @@ impl<'a> Checker<'a> {
                 return Some(self.inference.shallow(element));
             }
             Ty::Error => return None,
-            Ty::Buffer(..) => "index a view, made with `.array_view()`, or call `get` and `set`",
-            Ty::Vector(..) => "its lanes are fields, such as `.x`",
             Ty::Tuple(_) => "its parts are fields, such as `.0`",
             Ty::Adt(..) => "write an `impl Index` for it, with an index of this type",
             _ => "only arrays and views have elements",

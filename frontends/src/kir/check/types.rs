@@ -209,8 +209,11 @@ impl<'a> Checker<'a> {
     fn built_in_type(&mut self, built_in: &str, segment: Use<'a>, omitted: Omitted) -> Ty {
         let Use { name, arguments } = segment;
         let span = name.span;
-        match (Ty::named(built_in), BUILT_IN[..3].iter().position(|it| *it == built_in), arguments)
-        {
+        match (
+            Ty::named(built_in),
+            BUILT_IN[..Type::EXTENTS.len()].iter().position(|it| *it == built_in),
+            arguments,
+        ) {
             (Some(ty), _, []) => ty,
             (Some(_), ..) => {
                 self.fail_type(span, format!("`{}` is not generic", name.text), "remove the `<..>`")

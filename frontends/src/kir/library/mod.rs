@@ -20,6 +20,9 @@ pub(super) const PUBLIC: [&str; 13] = [
     "result", "slice",
 ];
 
+/// The modules that Rust lacks, which are imported from `trilby`.
+pub(super) const OWN: [&str; 3] = ["matrix", "random", "strided"];
+
 /// The names that need no `use`.
 pub(super) const PRELUDE: [&str; 31] = [
     "Clone",
@@ -73,9 +76,9 @@ macro_rules! texts {
     ($($name:literal)*) => { [$(($name, include_str!(concat!($name, ".kir")))),*] };
 }
 
-const MODULES: [(&str, &str); 15] = texts! {
-    "adaptors" "array" "cmp" "convert" "default" "iter" "marker" "mem" "numbers" "ops" "option" "prelude"
-    "ranges" "result" "slice"
+const MODULES: [(&str, &str); 20] = texts! {
+    "adaptors" "array" "cmp" "convert" "default" "floats" "integers" "iter" "marker" "matrix" "mem" "ops"
+    "option" "prelude" "random" "ranges" "result" "slice" "strided" "vectors"
 };
 
 pub(super) fn modules() -> &'static [Module] {
@@ -94,7 +97,8 @@ pub(super) fn modules() -> &'static [Module] {
 fn text() -> String {
     let generated = |name| match name {
         "ops" => OPERATORS.map(operator).concat(),
-        "cmp" => syntax::for_tuples() + &[2, 3, 4, 8].map(vector_equality).concat(),
+        "cmp" => syntax::for_tuples(),
+        "vectors" => Type::LANE_COUNTS.map(|count| lanes(count.into())).concat(),
         _ => String::new(),
     };
     let module = |(name, text)| format!("pub mod {name} {{\n{text}{}}}\n", generated(name));
@@ -118,11 +122,25 @@ fn operator((symbol, of, name): (&str, &str, &str)) -> String {
     )
 }
 
-fn vector_equality(count: usize) -> String {
-    let lanes: Vec<_> =
-        Type::LANES[..count].iter().map(|lane| format!("(self.{lane} == other.{lane})")).collect();
+/// What reaches the lanes of vectors that have `count` of them.
+fn lanes(count: usize) -> String {
+    let each = |write: &dyn Fn(usize, &str) -> String| {
+        Type::LANES[..count]
+            .iter()
+            .enumerate()
+            .map(|(at, name)| write(at, name))
+            .collect::<String>()
+    };
+    let read = each(&|_, name| format!("self.{name},"));
+    let written = each(&|at, name| format!("all.{name} = lanes[{at}];"));
+    let [shared, mutable] =
+        ["&", "&mut"].map(|borrow| each(&|at, name| format!("{at} => {borrow} self.{name},")));
     format!(
-        "impl<V: Vector<{count}>> PartialEq for V {{ fn eq(&self, other: &V) -> bool {{ {} }} }}\n",
-        lanes.join(" & ")
+        "impl<V: Vector<{count}>> Packed<{count}> for V {{
+            fn _lanes(self) -> [V::Lane; {count}] {{ [{read}] }}
+            fn _from(lanes: [V::Lane; {count}]) -> V {{ let mut all = _filled::<V>(lanes[0]); {written} all }}
+            fn _lane(&self, at: i32) -> &V::Lane {{ match at {{ {shared} }} }}
+            fn _lane_mut(&mut self, at: i32) -> &mut V::Lane {{ match at {{ {mutable} }} }}
+        }}\n"
     )
 }

@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use trilby_ir::builder::{Builder, Val};
-use trilby_ir::{BinaryOp, Callee, Diagnostic, Kernel, KernelOptions, Op, Span, Type};
+use trilby_ir::{BinaryOp, Callee, Diagnostic, Kernel, KernelOptions, Lens, Op, Span, Type};
 
 use super::errors::{error, is_written};
 use super::layout::Layout;
@@ -180,6 +180,15 @@ impl<'b> Lowering<'_, 'b> {
             };
             let layout = self.layout(&param.ty, param.span)?;
             let values = match &layout.memory {
+                None if is_kernel
+                    && let Some(buffer) = body.inference.frozen(&param.ty).as_buffer() =>
+                {
+                    let ty = self.layout(&buffer, param.span)?.leaves[0].clone().ok_or(Diverged)?;
+                    vec![
+                        self.at(param.span)
+                            .op(Op::View(Lens::Elements), &[builder.param(&name, ty)]),
+                    ]
+                }
                 Some(ty) if is_kernel => self.unpack(&layout, builder.param(&name, ty.clone())),
                 _ => layout
                     .leaves
@@ -289,7 +298,14 @@ impl<'b> Lowering<'_, 'b> {
             Kind::Convert(number) => {
                 let (number, ty) = (self.value(number)?, self.ty(expr)?);
                 self.at(span);
-                ty.as_scalar().filter(|_| number.ty() != ty).map_or(number, |to| number.cast(to))
+                match ty {
+                    _ if number.ty() == ty => number,
+                    Type::Vector(to, count) => {
+                        let lane = |at| builder.op(Op::Extract(at), &[number]).cast(to);
+                        builder.construct(ty, &(0..count.into()).map(lane).collect::<Vec<_>>())
+                    }
+                    _ => ty.as_scalar().map_or(number, |to| number.cast(to)),
+                }
             }
             Kind::Construct(members) => {
                 let members: Lowered<Vec<_>> = members.iter().map(|it| self.stored(it)).collect();

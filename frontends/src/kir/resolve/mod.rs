@@ -14,8 +14,8 @@ use super::syntax::tree::{Ident, Item, ItemKind, Module, ROOT, Style};
 use super::{library, numbers};
 
 /// The built-in types that are neither scalars nor vectors. The buffers come first, by rank.
-pub(super) const BUILT_IN: [&str; 7] =
-    ["Array", "Array2", "Array3", "Fragment", "KernelContext", "usize", "isize"];
+pub(super) const BUILT_IN: [&str; 8] =
+    ["Array", "Array2", "Array3", "Array4", "Fragment", "KernelContext", "usize", "isize"];
 
 pub(super) fn is_built_in(name: &str) -> bool {
     BUILT_IN.contains(&name) || Type::from_name(name).is_some()
@@ -176,8 +176,9 @@ impl<'a> Definitions<'a> {
 
     /// The library's item at `path`, which the compiler relies on.
     pub(super) fn known(&mut self, path: &str) -> Def {
+        let root = Meaning::Module(self.library());
         let step = |found, name| self.member(&found, Namespace::Type, name);
-        match path.split("::").try_fold(Meaning::Library, step) {
+        match path.split("::").try_fold(root, step) {
             Some(Meaning::Item(def)) => def,
             _ => unreachable!("the library has `{path}`"),
         }
@@ -361,7 +362,10 @@ impl<'a> Definitions<'a> {
                 Some(Meaning::BuiltIn(name.into()))
             }
             Meaning::Host if name == "prelude" => Some(Meaning::Host),
-            Meaning::Library => {
+            // Each module is found by its own crate alone.
+            Meaning::Library | Meaning::Host
+                if library::OWN.contains(&name) == (*owner == Meaning::Host) =>
+            {
                 let root = Meaning::Module(self.library());
                 self.member(&root, namespace, name)
             }

@@ -221,12 +221,13 @@ fn length_of(function: &Function, numbers: &Numbers, range: LoopRange) -> Option
 }
 
 fn first_mutable_shape(function: &Function, numbers: &Numbers) -> Option<SmallVec<[Length; 3]>> {
-    function.params().iter().find_map(|param| match *function.ty(*param) {
-        Type::Buffer(Mutability::Mutable, rank, _) => Some(
-            (0..rank.into()).rev().map(|axis| (numbers[param], Lens::Elements, axis)).collect(),
-        ),
+    let (param, rank) = function.params().iter().find_map(|param| match *function.ty(*param) {
+        Type::Buffer(Mutability::Mutable, rank, _) => Some((param, usize::from(rank))),
         _ => None,
-    })
+    })?;
+    // A range has only three axes.
+    (rank <= 3)
+        .then(|| (0..rank).rev().map(|axis| (numbers[param], Lens::Elements, axis)).collect())
 }
 
 /// A scalar of a work-item's own element, which it stores.

@@ -4,7 +4,7 @@ use std::cell::Ref;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use trilby_ir::Name;
+use trilby_ir::{Name, Type};
 
 use super::Program;
 use crate::kir::limits;
@@ -202,7 +202,11 @@ impl<'a> Program<'a> {
                         def = named;
                         continue;
                     }
-                    Some(Meaning::BuiltIn(name)) if BUILT_IN[..3].contains(&&*name) => Head::Buffer,
+                    Some(Meaning::BuiltIn(name))
+                        if BUILT_IN[..Type::EXTENTS.len()].contains(&&*name) =>
+                    {
+                        Head::Buffer
+                    }
                     Some(Meaning::BuiltIn(name)) => {
                         Ty::named(&name).map_or(Head::Fragment, |ty| Head::of(&ty))
                     }

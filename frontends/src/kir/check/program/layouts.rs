@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::print::is_keyword;
-use trilby_ir::{Name, Scalar, Span, Type, limits as ir_limits};
+use trilby_ir::{Name, Span, Type, limits as ir_limits};
 
 use super::{Key, Memo, Program, remembered};
 use crate::kir::inference::Inference;
@@ -86,7 +86,14 @@ impl<'a> Program<'a> {
             }
             Ty::Reference(loan, target) if let Ty::Buffer(rank, element) = &**target => {
                 let (stored, layout) = held(element, "a buffer")?;
-                self.check_buffer_element(&stored, element, span)?;
+                if !stored.is_plain() {
+                    self.errors.add(
+                        span,
+                        "a buffer cannot hold a fragment",
+                        "`store` writes one out as numbers",
+                    );
+                    return None;
+                }
                 Layout::sequence(Type::Buffer(loan.mutability, *rank, stored.into()), layout)
             }
             Ty::Reference(loan, target) => Layout::reference(loan.mutability, inner(target)?),
@@ -108,18 +115,6 @@ impl<'a> Program<'a> {
             }
             _ => return None,
         })
-    }
-
-    fn check_buffer_element(&self, stored: &Type, element: &Ty, span: Span) -> Option<()> {
-        let help = match stored {
-            Type::Scalar(Scalar::Bool) => "use `u8`, or the `bit_view` of an integer buffer",
-            Type::Array(..) => "use a buffer with one more axis, or put the array in a struct",
-            Type::Fragment(_) => "`store` writes one out as numbers",
-            _ => return Some(()),
-        };
-        let message = format!("a buffer cannot hold `{}`", Inference::default().show(element));
-        self.errors.add(span, message, help);
-        None
     }
 
     /// `size`, if it can be `what`.

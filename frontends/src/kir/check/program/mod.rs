@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::print::is_keyword;
-use trilby_ir::{SourceFile, Span};
+use trilby_ir::{Scalar, SourceFile, Span};
 
 pub(crate) use self::constants::Value;
 pub(super) use self::impls::Head;
@@ -21,7 +21,7 @@ use crate::kir::errors::{Errors, listed};
 use crate::kir::hygiene::{Context, Hygiene};
 use crate::kir::inference::Inference;
 use crate::kir::limits;
-use crate::kir::resolve::{Def, Definitions, Meaning, Namespace, is_built_in};
+use crate::kir::resolve::{Def, Definitions, Meaning, Namespace};
 use crate::kir::syntax::tree::{self, Item, ItemKind, Module, Path};
 use crate::kir::ty::Ty;
 
@@ -188,9 +188,9 @@ impl<'a> Program<'a> {
         let is_generic = |def| self.is_trait(def) || !self.item(def).generics.params.is_empty();
         let is_type =
             matches!(item.kind, ItemKind::Adt(_) | ItemKind::Alias(_)) && self.owner(def).is_none();
-        // These three may be declared again, as Rust's own types may.
-        let is_taken = is_built_in(&item.name.text)
-            && !matches!(&*item.name.text, "Fragment" | "isize" | "usize");
+        // Other built-in names may be declared again, as those of Rust's types may.
+        let is_taken =
+            Scalar::from_name(&item.name.text).is_some() || &*item.name.text == "KernelContext";
         if is_type && (is_taken || is_keyword(&item.name.text)) {
             let message = format!("`{}` is a word of the language", item.name.text);
             return self.errors.add(item.name.span, message, "choose another name");
