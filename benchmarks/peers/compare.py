@@ -63,6 +63,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--small", action="store_true", help="tiny sizes, only to see that everything works")
     add("--tuned", action="store_true", help="add trilby with autotuning as a peer")
     add("--unchecked", action="store_true", help="add trilby without bounds checks as a peer")
+    add("--beside", metavar="D", help="add trilby on another device as a peer")
     options = parser.parse_intermixed_args(arguments)
 
     known = {}
@@ -120,6 +121,7 @@ def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
     peers = [peer for peer in peers if peer.name in options.peers]
     peers += [trilby.tuned()] if options.tuned else []
     peers += [trilby.unchecked()] if options.unchecked else []
+    peers += [trilby.on(options.beside)] if options.beside else []
     comparison = Comparison(settings, machine, options.json)
     # A busy host does not slow the card, but it would slow the CPU's contenders.
     comparison.run(options.sizes, trilby, peers, jobs=CORES if card else 1)

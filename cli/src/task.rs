@@ -84,6 +84,9 @@ struct Gemm {
     /// End with GELU
     #[arg(long)]
     gelu: bool,
+    /// Let cuBLASLt multiply 8-bit factors as they are, with less exact sums
+    #[arg(long)]
+    fast_sums: bool,
 }
 
 #[derive(Args)]
@@ -237,6 +240,7 @@ impl Task {
             let mut gemm = library::gemm(&a, &b, &mut c).alpha(alpha);
             gemm = if options.transpose_a { gemm.transpose_a() } else { gemm };
             gemm = if options.transpose_b { gemm.transpose_b() } else { gemm };
+            gemm = if options.fast_sums { gemm.fast_sums() } else { gemm };
             gemm = bias.iter().fold(gemm, library::Gemm::bias);
             accelerator.profile(if options.gelu { gemm.gelu() } else { gemm })
         })?;

@@ -24,8 +24,9 @@ pub(crate) struct Routine {
     product: Option<Product>,
 }
 
-/// The options of `gemm`: alpha, beta, the two scales, whether each factor is transposed, and GELU.
-type Product = (f64, f64, (f64, f64), bool, bool, bool);
+/// The options of `gemm`: alpha, beta, the two scales, whether each factor is transposed, GELU, and
+/// fast sums.
+type Product = (f64, f64, (f64, f64), [bool; 4]);
 
 /// What a task graph passes as the device of a function of the library, to be given the task.
 #[pyclass(frozen)]
@@ -212,7 +213,7 @@ impl Given<'_> {
 
     fn gemm<A: library::Real, B: library::Real<Sum = A::Sum>, C: library::Real<Sum = A::Sum>>(
         &self,
-        (alpha, beta, scales, transpose_a, transpose_b, gelu): Product,
+        (alpha, beta, scales, [transpose_a, transpose_b, gelu, fast_sums]): Product,
         narrow: fn(f64) -> A::Sum,
         work: Box<dyn FnOnce(Task) -> Result<()> + '_>,
     ) -> Result<()> {
@@ -225,6 +226,9 @@ impl Given<'_> {
         }
         if transpose_b {
             gemm = gemm.transpose_b();
+        }
+        if fast_sums {
+            gemm = gemm.fast_sums();
         }
         if let Some(bias) = &bias {
             gemm = gemm.bias(bias);

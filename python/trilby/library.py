@@ -31,17 +31,20 @@ def gemm(
     scales: tuple[float, float] = (1.0, 1.0),
     bias: object = None,
     gelu: bool = False,
+    fast_sums: bool = False,
     device: _Device = None,
 ) -> None:
     """Computes `c = gelu(alpha a b + beta c + bias)`.
 
     Either all three hold `float64`, or each holds any narrower float. `transpose_a` says that `a`
     is stored transposed. `scales` are those of 8-bit factors, and `bias` is added to each row.
+    `fast_sums` lets cuBLASLt multiply two 8-bit factors as they are, with less exact sums.
     """
     arrays = [("a", a, False), ("b", b, False), ("c", c, True)]
     if bias is not None:
         arrays.append(("bias", bias, False))
-    run_routine("gemm", arrays, device, (alpha, beta, scales, transpose_a, transpose_b, gelu))
+    switches = (transpose_a, transpose_b, gelu, fast_sums)
+    run_routine("gemm", arrays, device, (alpha, beta, scales, switches))
 
 
 def sum(numbers: object, result: object, *, device: _Device = None) -> None:  # noqa: A001

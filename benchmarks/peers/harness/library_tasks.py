@@ -61,9 +61,9 @@ def gemm_fp8(data: Data) -> list[Task]:
     left, right = codes[data.random.integers(0, len(codes), (2, n, n), np.int16)]
     alpha, rows = np.float32(448**-2 * n**-0.5), data.sample(n, ROWS)
     exact = alpha * (values[left[rows]] @ values[right].T)
-    # An H100 keeps only about 14 bits of a sum of 8-bit products. trilby keeps all 24.
+    # An H100 keeps only about 14 bits of a sum of 8-bit products, in cuBLAS and so for both.
     expected = Expected(exact, HALF_ROUNDING, 2e-3, rows)
-    options = ("--type=f8e4m3", "--transpose-b", "--alpha={alpha}")
+    options = ("--type=f8e4m3", "--transpose-b", "--alpha={alpha}", "--fast-sums")
     return product("matmul", {"left": left, "right": right, "alpha": alpha}, expected, *options)
 
 

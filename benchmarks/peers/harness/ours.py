@@ -43,7 +43,13 @@ class Trilby:
 
     def version(self) -> str:
         """What sets it apart, when it stands as a peer of the default."""
-        return " ".join((*set(self.variables.values()), *self.options))
+        return " ".join((self.settings.device, *set(self.variables.values()), *self.options))
+
+    def on(self, device: str) -> "Trilby":
+        """On another device."""
+        return replace(
+            self, name=f"trilby-{device}", settings=replace(self.settings, device=device)
+        )
 
     def tuned(self) -> "Trilby":
         """With autotuning."""
