@@ -378,6 +378,8 @@ impl Reader<'_> {
                 let otherwise = init.and_then(|init| Some(self.expr(&init.diverge.as_ref()?.1)));
                 Statement::Let(Let { pattern, ty, value, otherwise }.into())
             }
+            // A `;` that stands alone.
+            syn::Stmt::Expr(syn::Expr::Verbatim(tokens), _) if tokens.is_empty() => return None,
             syn::Stmt::Expr(expr, Some(_)) => Statement::Dropped(self.expr(expr)),
             syn::Stmt::Expr(expr, None) => Statement::Braced(self.expr(expr)),
             syn::Stmt::Macro(call) if call.semi_token.is_none() => {
