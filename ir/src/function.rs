@@ -263,18 +263,27 @@ impl Function {
 
     /// Every instruction inside `region`, in order, each before those in its own regions.
     pub fn walk(&self, region: Region) -> impl Iterator<Item = Inst> {
-        let mut stack = vec![self[region].insts.iter()];
+        self.walk_insts(&self[region].insts)
+    }
+
+    /// Every instruction in the regions of `inst`, in that order.
+    pub fn walk_inside(&self, inst: Inst) -> impl Iterator<Item = Inst> {
+        self[inst].op.regions().into_iter().flat_map(|region| self.walk(region))
+    }
+
+    /// `inst`, and then every instruction inside it.
+    pub fn walk_whole(&self, inst: Inst) -> impl Iterator<Item = Inst> {
+        std::iter::once(inst).chain(self.walk_inside(inst))
+    }
+
+    /// Each of `insts`, and after it every instruction inside it.
+    pub fn walk_insts<'a>(&'a self, insts: &'a [Inst]) -> impl Iterator<Item = Inst> {
+        let mut stack = vec![insts.iter()];
         std::iter::from_fn(move || {
             loop {
                 if let Some(&inst) = stack.last_mut()?.next() {
-                    stack.extend(
-                        self[inst]
-                            .op
-                            .regions()
-                            .into_iter()
-                            .rev()
-                            .map(|inner| self[inner].insts.iter()),
-                    );
+                    let regions = self[inst].op.regions().into_iter().rev();
+                    stack.extend(regions.map(|inner| self[inner].insts.iter()));
                     return Some(inst);
                 }
                 stack.pop();

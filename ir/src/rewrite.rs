@@ -6,7 +6,8 @@ use crate::{Cursor, Function, Inst, Region, Substitution, Values};
 /// before it.
 ///
 /// If `visit` gives values, they replace the instruction's results and it is dropped. Otherwise
-/// it stays, as `visit` left it, and its regions are visited next. What `visit` emits is not visited.
+/// it stays, as `visit` left it, and its regions are visited next. What `visit` emits is not visited,
+/// but it may hold the regions of the instruction that it replaces, or copies of them.
 pub fn rewrite(
     function: &mut Function,
     mut visit: impl FnMut(&mut Cursor, Inst) -> Option<Values>,
@@ -25,7 +26,13 @@ fn rewrite_region(
         for inst in cursor.take_insts() {
             replaced.apply(&mut cursor[inst].operands);
             cursor.span = cursor[inst].span;
-            if let Some(values) = visit(cursor, inst) {
+            let start = cursor[region].insts.len();
+            if let Some(mut values) = visit(cursor, inst) {
+                // Its regions have not been visited, and so may still use values that were replaced.
+                if !cursor[inst].op.regions().is_empty() {
+                    replaced.apply_from(cursor, region, start);
+                    replaced.apply(&mut values);
+                }
                 let results = cursor[inst].results.clone();
                 replaced.replace(cursor, &results, &values);
                 continue;

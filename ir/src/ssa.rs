@@ -164,7 +164,7 @@ impl Promoter {
         let is_branch = matches!(op, Op::If { .. });
         if !is_branch {
             // The next iteration comes after every point in this one.
-            let insts = op.regions().into_iter().flat_map(|region| function.walk(region));
+            let insts = function.walk_inside(inst);
             let loaded = outer_bases(function, insts, |op| matches!(op, Op::Load(_)));
             loaded.for_each(|variable| self.note_read(variable));
         }

@@ -30,11 +30,17 @@ impl Substitution {
 
     /// Updates each operand and each yield inside `region`.
     pub fn apply_within(&self, function: &mut Function, region: Region) {
-        for inst in function[region].insts.clone() {
+        self.apply_from(function, region, 0);
+        self.apply(&mut function[region].yields);
+    }
+
+    /// Updates the instructions of `region` from position `start` on, and all inside them.
+    pub(crate) fn apply_from(&self, function: &mut Function, region: Region, start: usize) {
+        for position in start..function[region].insts.len() {
+            let inst = function[region].insts[position];
             self.apply(&mut function[inst].operands);
             function[inst].op.regions().into_iter().for_each(|it| self.apply_within(function, it));
         }
-        self.apply(&mut function[region].yields);
     }
 
     /// Updates each of `values`.

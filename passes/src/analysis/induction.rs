@@ -48,6 +48,9 @@ impl Induction {
         let written: FxHashSet<Value> = inside().filter_map(InstData::written_base).collect();
         let start = &function[first].insts;
         let (invariants, varying) = invariants(function, start, &carried.params, &written);
+        // What does not hang on the test also runs once after the last step, and copies of loops for that
+        // would double with each level of a nest.
+        let guards = guards_of_loops(function, start);
 
         let induction = |inst: Inst, truth: bool, side: usize| {
             let data = &function[inst];
@@ -58,7 +61,7 @@ impl Induction {
                 (function.scalar(bound), Path::any(function, stop), None);
             let steps = ty.is_int()
                 && !varying.contains(&bound)
-                && start.iter().all(|&other| loops_only_under(function, other, data.results[0]))
+                && guards.iter().all(|&guard| guard == Some(data.results[0]))
                 && path.stops_if(data.results[0], !truth)
                 && path.stops_or_gives(carried.next[position], &mut |_, next| {
                     step_of(function, variable, next)
@@ -89,12 +92,11 @@ impl Induction {
     }
 }
 
-/// Whether `inst` holds no loop, unless it is a branch on `test`. What does not hang on the test also runs
-/// once after the last step, and copies of loops for that would double with each level of a nest.
-fn loops_only_under(function: &Function, inst: Inst, test: Value) -> bool {
-    let inside = function[inst].op.regions().into_iter().flat_map(|it| function.walk(it));
-    function[inst].as_branch().is_some_and(|branch| branch.condition == test)
-        || inside.chain([inst]).all(|it| function.as_loop(&function[it]).is_none())
+/// The conditions of those `insts` that are or hold a loop. One that is no branch has none.
+fn guards_of_loops(function: &Function, insts: &[Inst]) -> FxHashSet<Option<Value>> {
+    let is_loop = |inst: Inst| function.as_loop(&function[inst]).is_some();
+    let loops = insts.iter().filter(|&&inst| function.walk_whole(inst).any(is_loop));
+    loops.map(|&inst| Some(function[inst].as_branch()?.condition)).collect()
 }
 
 /// Those of the first `insts` of a loop that could run before it, and all values that the others give or take from it.

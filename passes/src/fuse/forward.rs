@@ -60,9 +60,7 @@ pub(super) fn redirect(
     buffers: &[Value],
     variables: &[Value],
 ) {
-    let regions = insts.iter().flat_map(|&inst| function[inst].op.regions());
-    let inner: Vec<Inst> = regions.flat_map(|region| function.walk(region)).collect();
-    for inst in insts.iter().copied().chain(inner) {
+    for inst in function.walk_insts(insts).collect::<Vec<_>>() {
         let base = function[inst].as_access().map(|access| access.base);
         let Some(number) = buffers.iter().position(|&buffer| Some(buffer) == base) else {
             continue;

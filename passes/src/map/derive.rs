@@ -137,10 +137,8 @@ impl Items {
         cursor.emit(Op::WorkItem, &position);
         let (region, start) = (cursor.region, cursor[cursor.region].insts.len());
         let built = build(cursor);
-        let added = cursor[region].insts[start..].to_vec();
-        let inner = added.iter().flat_map(|&inst| cursor[inst].op.regions());
-        let inner: Vec<Inst> = inner.flat_map(|region| cursor.walk(region)).collect();
-        for inst in added.into_iter().chain(inner) {
+        let added: Vec<Inst> = cursor.walk_insts(&cursor[region].insts[start..]).collect();
+        for inst in added {
             let value = match cursor[inst].op {
                 Op::Context(Builtin::Item, axis) => position[axis as usize],
                 Op::Context(Builtin::Range, axis) => self.range[axis as usize],

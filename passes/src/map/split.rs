@@ -56,10 +56,7 @@ impl Prelude {
     /// That of the loop `inst`, unless a private array would have to pass from one phase to the next.
     pub(super) fn of(function: &Function, inst: Inst) -> Option<Prelude> {
         let (changing, top) = (contended(function), &function[function.body()].insts);
-        let whole = |inst: Inst| {
-            let inner = function[inst].op.regions().into_iter().flat_map(|it| function.walk(it));
-            inner.chain([inst]).map(|inst| &function[inst])
-        };
+        let whole = |inst: Inst| function.walk_whole(inst).map(|inst| &function[inst]);
         let is_dear = |inst: &InstData| {
             let trips = inst.ranges().next().and_then(|range| range.trip_count(function));
             is_visible(function, inst)

@@ -95,9 +95,6 @@ impl Teams {
         let mut results = Substitution::default();
         rewrite(function, |cursor, inst| {
             let data = cursor[inst].clone();
-            // A loop that is replaced is not visited, and may use what an earlier one has found.
-            let bodies = data.op.regions().into_iter().filter(|_| loops.contains_key(&inst));
-            bodies.for_each(|body| results.apply_within(cursor, body));
             (loops.contains_key(&inst) || is_visible(cursor, &data)).then_some(())?;
             let member = self.member(cursor);
             if let Some((how, counted)) = loops.get(&inst).zip(cursor.as_for(&data)) {
@@ -171,10 +168,7 @@ pub(super) fn is_visible(function: &Function, inst: &InstData) -> bool {
 
 /// The instructions of the function's body that follow all the `shared` loops.
 fn tail<'f>(function: &'f Function, shared: &FxHashSet<Inst>) -> &'f [Inst] {
-    let shares = |&inst: &Inst| {
-        let inner = function[inst].op.regions().into_iter().flat_map(|it| function.walk(it));
-        inner.chain([inst]).any(|it| shared.contains(&it))
-    };
+    let shares = |&inst: &Inst| function.walk_whole(inst).any(|it| shared.contains(&it));
     function[function.body()].insts.rsplit(shares).next().unwrap_or_default()
 }
 
@@ -210,8 +204,7 @@ impl Conflicts<'_> {
     /// What `inst` and all in it reach.
     fn reached(&self, inst: Inst) -> Reached {
         let function = self.function;
-        let inner = function[inst].op.regions().into_iter().flat_map(|it| function.walk(it));
-        let accesses = inner.chain([inst]).filter_map(|inst| {
+        let accesses = function.walk_whole(inst).filter_map(|inst| {
             Some((function[inst].as_access()?.base, function[inst].op.writes()))
         });
         accesses.filter(|&(base, _)| !function.is_private(base)).collect()

@@ -11,6 +11,7 @@ use trilby_ir::{Axis, BinaryOp, Function, Inst, LoopRange, Op, Substitution, rew
 use super::specialise::simplify;
 use crate::analysis::uniformity::{Scope, Uniformity, UniformityInfo};
 use crate::map::parts::Part;
+use crate::transform::unroller::in_rounds;
 
 const FACTOR: i128 = 8;
 /// In a longer body the loads are a small part of the work.
@@ -30,15 +31,7 @@ pub(super) fn unroll_row_loads(core: &Function) -> Option<Function> {
         let counted = cursor.as_for(&cursor[inst]).filter(|_| chosen.contains(&inst))?;
         let (all, copies) = (Part::all(cursor, counted.range), &mut Substitution::default());
         let rounds = cursor.binary_int(BinaryOp::Shr, all.count, FACTOR.ilog2().into());
-        let carried =
-            cursor.repeat(all.first, rounds, &counted.carried.entry, |cursor, round, carried| {
-                let first = cursor.binary_int(BinaryOp::Mul, round, FACTOR);
-                (0..FACTOR).fold(carried.into(), |carried, within| {
-                    let number = cursor.binary_int(BinaryOp::Add, first, within);
-                    let counter = counted.range.counter(cursor, number);
-                    cursor.duplicate_iteration(&counted, counter, &carried, copies).next
-                })
-            });
+        let carried = in_rounds(cursor, &counted, rounds, FACTOR, copies);
         // The loop itself stays, for the iterations that are left over.
         let count = cursor.cast(all.count, cursor.scalar(counted.counter));
         let left = cursor.binary_int(BinaryOp::And, count, FACTOR - 1);

@@ -139,12 +139,11 @@ impl Party {
         let mut regions = vec![function.body()];
         while let Some(region) = regions.pop() {
             for &inst in &function[region].insts {
-                let inner = function[inst].op.regions();
                 if !uniformity.diverges(inst) {
-                    regions.extend(inner);
+                    regions.extend(function[inst].op.regions());
                     continue;
                 }
-                let mut inside = inner.into_iter().flat_map(|region| function.walk(region));
+                let mut inside = function.walk_inside(inst);
                 if let Some(meeting) = inside.find(|&inst| (self.meets_at)(&function[inst].op)) {
                     return Err(self.refusal(function, uniformity, inst, function[meeting].span));
                 }

@@ -33,19 +33,11 @@ pub(crate) fn run(function: &mut Function) {
 /// Converts the loops that count, and that would gain by it.
 pub(super) fn count_loops(function: &mut Function, gains: Gains) {
     for _ in 0..ROUNDS {
-        let (chosen, mut results) = (choose(function, gains), Substitution::default());
+        let chosen = choose(function, gains);
         if chosen.is_empty() {
             return;
         }
-        rewrite(function, |cursor, inst| {
-            let induction = chosen.get(&inst)?;
-            // A loop that is replaced is not visited, and may use what an earlier one has left.
-            let regions = cursor[inst].op.regions().into_iter();
-            regions.for_each(|region| results.apply_within(cursor, region));
-            let (old, new) = (cursor[inst].results.clone(), convert(cursor, inst, induction));
-            results.replace(cursor, &old, &new);
-            Some(new)
-        });
+        rewrite(function, |cursor, inst| Some(convert(cursor, inst, chosen.get(&inst)?)));
         // The first folds the body, which shows the second what that no longer changes.
         tidy(function);
         tidy(function);

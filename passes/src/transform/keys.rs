@@ -147,8 +147,7 @@ impl Key {
             let data = &function[inst];
             let is_needed = |result: &Value| *result != self.of_held && needed.contains(result);
             let stays = !self.steps.contains(&inst) || data.results.iter().any(is_needed);
-            let inner = data.op.regions().into_iter().flat_map(|region| function.walk(region));
-            for data in inner.chain([inst]).filter(|_| stays).map(|it| &function[it]) {
+            for data in function.walk_whole(inst).filter(|_| stays).map(|it| &function[it]) {
                 let yields = data.op.regions().into_iter().flat_map(|it| &function[it].yields);
                 needed.extend(data.operands.iter().chain(yields));
             }

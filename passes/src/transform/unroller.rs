@@ -121,35 +121,48 @@ impl<P: FnMut(&Candidate) -> Option<Unrolling>> Unroller<P> {
             // An unsigned type as wide as the counter can count any half of its numbers.
             let rounds = (trip_count / factor) as i128;
             let ty = if rounds <= ty.range().1 { ty } else { ty.unsigned() };
-            let [zero, rounds] = [0, rounds].map(|bound| cursor.int(ty, bound));
-            carried = cursor.repeat(zero, rounds, &carried, |cursor, round, carried| {
-                let first = cursor.binary_int(BinaryOp::Mul, round, factor as i128);
-                (0..factor).fold(carried.into(), |carried, within| {
-                    let number = cursor.binary_int(BinaryOp::Add, first, within as i128);
-                    self.iteration(cursor, counted, number, &carried)
-                })
-            });
+            let rounds = cursor.int(ty, rounds);
+            carried = in_rounds(cursor, counted, rounds, factor as i128, &mut self.copies);
             rest.start = trip_count / factor * factor;
             summary = Summary { size: 1 + factor * size, has_loop: true };
         }
         summary = summary.and(Summary { size: rest.len() * size, ..body });
         for number in rest {
             let number = cursor.int(ty, number as i128);
-            carried = self.iteration(cursor, counted, number, &carried);
+            carried = iteration(cursor, counted, number, &carried, &mut self.copies);
         }
         self.replaced.replace(cursor, &counted.carried.results, &carried);
         Some(summary)
     }
+}
 
-    /// Appends iteration `number`, and gives the carried values that it leaves.
-    fn iteration(
-        &mut self,
-        cursor: &mut Cursor,
-        counted: &ForLoop,
-        number: Value,
-        carried: &[Value],
-    ) -> Values {
-        let counter = counted.range.counter(cursor, number);
-        cursor.duplicate_iteration(counted, counter, carried, &mut self.copies).next
-    }
+/// Appends a loop that runs the first iterations of `counted`, in so many `rounds` of `factor` each. Gives the
+/// carried values that it leaves. `copies` is scratch space.
+pub(crate) fn in_rounds(
+    cursor: &mut Cursor,
+    counted: &ForLoop,
+    rounds: Value,
+    factor: i128,
+    copies: &mut Substitution,
+) -> Values {
+    let zero = cursor.int(cursor.scalar(rounds), 0);
+    cursor.repeat(zero, rounds, &counted.carried.entry, |cursor, round, carried| {
+        let first = cursor.binary_int(BinaryOp::Mul, round, factor);
+        (0..factor).fold(carried.into(), |carried, within| {
+            let number = cursor.binary_int(BinaryOp::Add, first, within);
+            iteration(cursor, counted, number, &carried, copies)
+        })
+    })
+}
+
+/// Appends iteration `number`, and gives the carried values that it leaves.
+fn iteration(
+    cursor: &mut Cursor,
+    counted: &ForLoop,
+    number: Value,
+    carried: &[Value],
+    copies: &mut Substitution,
+) -> Values {
+    let counter = counted.range.counter(cursor, number);
+    cursor.duplicate_iteration(counted, counter, carried, copies).next
 }

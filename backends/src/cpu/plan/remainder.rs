@@ -74,7 +74,7 @@ fn can_compact(function: &Function, uniformity: &UniformityInfo, inst: Inst) -> 
         })
     };
     let regions = data.op.regions();
-    let inside = || regions.iter().flat_map(|&region| function.walk(region));
+    let inside = || function.walk_inside(inst);
     function.as_loop(data).is_some()
         && uniformity.diverges(inst)
         && inside().nth(SHORT_LOOP).is_none()

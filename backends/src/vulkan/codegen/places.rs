@@ -391,10 +391,7 @@ impl Emitter<'_> {
 
 /// At least every operation that a barrier may follow.
 fn before_last_barrier(function: &Function) -> impl Iterator<Item = &InstData> {
-    let whole = |&inst: &Inst| {
-        let inside = function[inst].op.regions().into_iter().flat_map(|inner| function.walk(inner));
-        inside.chain([inst]).map(|inst| &function[inst])
-    };
+    let whole = |&inst: &Inst| function.walk_whole(inst).map(|inst| &function[inst]);
     let steps = function[function.body()].insts.iter().rev();
     steps.skip_while(move |inst| whole(inst).all(|data| data.op != Op::Barrier)).flat_map(whole)
 }

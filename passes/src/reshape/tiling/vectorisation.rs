@@ -81,9 +81,8 @@ impl Finder<'_> {
         let function = self.function;
         let mut open = Vec::<(Family, Vec<Member>)>::new();
         for &inst in &function[region].insts {
-            let regions = function[inst].op.regions();
-            regions.iter().for_each(|&inner| self.region(inner));
-            let all = || regions.iter().flat_map(|&inner| function.walk(inner)).chain([inst]);
+            function[inst].op.regions().into_iter().for_each(|inner| self.region(inner));
+            let all = || function.walk_whole(inst);
             let touched: FxHashSet<Value> =
                 all().filter_map(|inst| Some(function[inst].as_access()?.base)).collect();
             // A check may be what keeps an access in bounds, and a barrier what keeps it from a race.
