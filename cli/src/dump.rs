@@ -154,16 +154,15 @@ impl Dump {
     /// that `run` would choose comes first.
     fn accelerators(&self) -> Outcome<Vec<Accelerator>> {
         let open = |selector| device::options(selector, self.launch.threads).open();
+        let gpu_form = self.emit.filter(|form| !form.is_for_cpu());
+        let usual_gpu = || gpu_form.map_or_else(Accelerator::usual_gpu, Emit::accelerator);
         let first = match self.device {
             Some(Target::Real(selector)) => return Ok(vec![open(selector)?]),
-            Some(Target::UsualGpu) => return Ok(vec![Accelerator::usual_gpu()?]),
+            Some(Target::UsualGpu) => return Ok(vec![usual_gpu()?]),
             None => open(if self.launch.is_given() { Selector::Auto } else { Selector::Cpu })?,
         };
-        let second = if first.info().kind == DeviceKind::Cpu {
-            Accelerator::usual_gpu()
-        } else {
-            open(Selector::Cpu)
-        };
+        let second =
+            if first.info().kind == DeviceKind::Cpu { usual_gpu() } else { open(Selector::Cpu) };
         let mut both = vec![first, second?];
         if let Some(form) = self.emit {
             both.retain(|accelerator| {

@@ -67,15 +67,22 @@ impl Emit {
     pub fn is_for_cpu(self) -> bool {
         matches!(self, Emit::Vector | Emit::Clif | Emit::Assembly)
     }
+
+    /// What has code in this form on any machine: the CPU, or a [usual GPU](Accelerator::usual_gpu).
+    pub fn accelerator(self) -> Result<Accelerator> {
+        if self.is_for_cpu() {
+            Accelerator::open("cpu")
+        } else {
+            Accelerator::usual_gpu_for(self.format())
+        }
+    }
 }
 
 impl Kernel {
     /// The generated code of an [ordinary launch](Kernel::sketch), which may be for its sizes
     /// alone. No device is needed.
     pub fn emit(&self, form: Emit) -> Result<Vec<u8>> {
-        let accelerator =
-            if form.is_for_cpu() { Accelerator::open("cpu") } else { Accelerator::usual_gpu() };
-        self.sketch().inspect_on(&[accelerator?]).emit(form)
+        self.sketch().inspect_on(&[form.accelerator()?]).emit(form)
     }
 
     /// `listing` as text, with the lines of the source as comments.

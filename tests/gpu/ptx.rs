@@ -4,7 +4,7 @@ use trilby_backends::cuda::{Architecture, Reshape};
 
 use crate::harness::{Outcome, all, compile_all, host};
 use crate::support::Trial;
-use crate::traces::{checked, usual_cuda_gpu};
+use crate::traces::{checked, request, trace_of, usual_cuda_gpu};
 use crate::{faults, memory, ptxas};
 
 pub(crate) fn trials() -> Vec<Trial> {
@@ -13,6 +13,7 @@ pub(crate) fn trials() -> Vec<Trial> {
         host("ptx::newer_gpus_get_their_instructions", newer_gpus_get_their_instructions),
         host("ptx::neighbours_share_an_address", neighbours_share_an_address),
         host("ptx::constants_divide_by_products", constants_divide_by_products),
+        host("ptx::copies_are_waited_for_in_time", copies_are_waited_for_in_time),
         vec![
             ptxas::trial("ptx::odd_accesses_assemble".into(), odd_accesses_assemble),
             ptxas::trial("ptx::names_stay_text".into(), names_stay_text),
@@ -99,6 +100,38 @@ fn constants_divide_by_products() -> Outcome {
         code.contains("mul.hi.u32") && !code.contains("div.") && !code.contains("rem."),
         "{code}"
     );
+    Ok(())
+}
+
+fn copies_are_waited_for_in_time() -> Outcome {
+    let steps = |architecture, body: &str| {
+        let body = body.replace("work", &"s = s * s + 1.0;".repeat(20));
+        let text = format!(
+            "#[kernel(group = [32])] fn k(kc: KernelContext, a: &[float4], b: &mut [float4]) {{
+                let (t, me, mut s) = (kc.shared::<[float4; 64]>(), kc.local_x, kc.x as f32);
+                {body}; kc.barrier(); b[me] = t[63 - me] * s;
+            }}"
+        );
+        let (gpu, kernel) = (usual_cuda_gpu(Reshape::Off, architecture), &compile_all(&text)[0]);
+        let code = ptxas::text(&trace_of(&gpu, kernel, &request(kernel, 4096)));
+        let letters = [("cp.async.cg", 'c'), ("cp.async.wait", 'w'), ("st.shared", 's')];
+        let letters = [&letters[..], &[("ld.shared", 'l'), ("bar.sync", 'b')]].concat();
+        let letter = |line: &str| Some(letters.iter().find(|it| line.contains(it.0))?.1);
+        code.lines().filter_map(letter).collect::<String>()
+    };
+    let two = "t[me] = a[me]; t[me + 32] = a[me + 99]; work";
+    assert_eq!(steps(Architecture::Volta, two), "ssbl");
+    for (body, wanted) in [
+        (two, "ccwbl"),
+        ("t[me] = a[me]; work; s += t[me ^ 32].x; work", "cwlbl"),
+        ("t[me] = a[me]; t[me ^ 32] = a[me + 99]; work", "scwbl"),
+        ("t[me] = a[me]; work; t[me ^ 32] = a[me + 99]; work", "cwcwbl"),
+        ("t[me] = a[me]", "sbl"),
+        ("t[me] = b[me + 32]; work", "sbl"),
+        ("let v = a[me]; t[me] = v; s += v.x; work", "sbl"),
+    ] {
+        assert_eq!(steps(Architecture::Ampere, body), wanted, "{body}");
+    }
     Ok(())
 }
 

@@ -6,6 +6,7 @@ mod chains;
 mod chunks;
 mod compare;
 mod contractions;
+mod copies;
 #[path = "../conformance/dumps.rs"]
 mod dumps;
 mod exits;
@@ -246,6 +247,11 @@ fn sums(device: &Device) -> Result<(), Failed> {
     Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
 }
 
+fn copies(device: &Device) -> Result<(), Failed> {
+    let outcomes = on_all_cores(seeds(8), |seed| copies::check(seed, device));
+    Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
+}
+
 /// Each rewrite that `sums` is there for changes several of the kernels that it tries by default.
 fn sums_are_rewritten() -> Result<(), Failed> {
     let changed = on_all_cores(0..8, sums::rewritten).into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -408,7 +414,9 @@ fn main() -> std::process::ExitCode {
     };
     let devices = chosen.split(',').filter(|name| support::DEVICES.contains(name));
     let chains = devices.clone().map(|name| support::on(name, "chains", chains));
-    let sums = devices.filter(|&name| name != "interp").map(|name| support::on(name, "sums", sums));
+    let compiled = devices.filter(|&name| name != "interp");
+    let copies = compiled.clone().map(|name| support::on(name, "copies", copies));
+    let sums = compiled.map(|name| support::on(name, "sums", sums));
     let mapped =
         chosen.split(',').flat_map(|name| FAMILIES.map(|it| mappings_on(it, name))).flatten();
     let wide = Settings {
@@ -424,6 +432,7 @@ fn main() -> std::process::ExitCode {
             .map(trial)
             .chain(chains)
             .chain(sums)
+            .chain(copies)
             .chain(
                 chosen
                     .split(',')
@@ -438,6 +447,7 @@ fn main() -> std::process::ExitCode {
             .chain([rewritten("rows::keys_are_carried", rows::carries_a_key)])
             .chain([
                 rewritten("peeled::are_peeled", exits::is_peeled),
+                rewritten("copies::are_asynchronous", copies::is_asynchronous),
                 rewritten("searches::are_counted", exits::is_counted),
             ])
             .chain([Trial::test("chunks", chunks::run)])

@@ -59,8 +59,9 @@ impl Device {
     /// A recent NVIDIA GPU, which needs no driver. Kernels go through its passes, and the interpreter
     /// runs the result.
     pub fn usual_cuda_gpu(options: &Options) -> Device {
-        let profile = options.architecture.unwrap_or(Architecture::Hopper).profile();
-        Device::on_host(Model::new("ptx", "a usual GPU with CUDA", profile, options.reshape))
+        let architecture = options.architecture.unwrap_or(Architecture::Hopper);
+        let (names, profile) = (["ptx", "a usual GPU with CUDA"], architecture.profile());
+        Device::on_host(Model::new(names, architecture.shared_bytes(), profile, options.reshape))
     }
 }
 

@@ -26,12 +26,16 @@ pub(crate) struct Model<D> {
 }
 
 impl<D> Model<D> {
-    pub(crate) fn new(id: &str, name: &str, profile: Profile<D>, reshape: Reshape) -> Model<D> {
+    pub(crate) fn new(
+        [id, name]: [&str; 2],
+        max_shared_bytes: u64,
+        profile: Profile<D>,
+        reshape: Reshape,
+    ) -> Model<D> {
         let detail = "its shaders run on the interpreter".into();
         let info =
             profile.describe(DeviceInfo::host(id, DeviceKind::SoftwareGpu, name.into(), detail));
-        let info = DeviceInfo { max_shared_bytes: 48 << 10, ..info };
-        Model { info, profile: Arc::new(profile), reshape }
+        Model { info: DeviceInfo { max_shared_bytes, ..info }, profile: Arc::new(profile), reshape }
     }
 }
 

@@ -62,7 +62,8 @@ impl<D> Profile<D> {
         Machine {
             largest_team: self.max_group_threads.min(self.max_group[0]),
             shared_bytes: Machine::GPU.shared_bytes.min(info.max_shared_bytes * 3 / 4),
-            block_bytes: info.max_shared_bytes,
+            // A core's shared memory is for several groups at once, so a mapping takes no more than usual.
+            block_bytes: Machine::GPU.block_bytes.min(info.max_shared_bytes),
             has_long_shared_atomics: self.has_long_shared_atomics,
             has_free_subgroups: self.target.subgroups && self.reconverges,
             ..Machine::GPU

@@ -75,6 +75,20 @@ fn each_form_is_emitted() {
 }
 
 #[test]
+fn ptx_may_use_more_shared_memory_than_spirv() {
+    let sandbox = Sandbox::with(
+        "#[kernel(group = [32])] fn k(kc: KernelContext, a: &mut [f32]) {
+            let tile = kc.shared::<[f32; 20000]>();
+            tile[kc.local_x] = a[kc.x];
+            kc.barrier();
+            a[kc.x] = tile[31 - kc.local_x];
+        }",
+    );
+    assert!(sandbox.prints("dump k.kir --emit ptx").contains(".extern .shared"));
+    sandbox.refuses(1, "dump k.kir --emit spirv-text", "shared memory");
+}
+
+#[test]
 fn mistakes_name_their_cause() {
     let sandbox = Sandbox::with(SQUARE);
     sandbox.refuses(2, &format!("{DUMP} --after veiws"), "did you mean `views`?");

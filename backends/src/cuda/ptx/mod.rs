@@ -7,6 +7,7 @@ mod arithmetic;
 mod atomics;
 mod casts;
 mod control;
+mod copies;
 mod division;
 mod fragments;
 mod interface;
@@ -49,6 +50,15 @@ impl Architecture {
     /// The newest that a GPU can run. Its compute `capability` is in tenths.
     pub(super) fn of(capability: u32) -> Option<Architecture> {
         Architecture::ALL.into_iter().rfind(|&architecture| architecture as u32 <= capability)
+    }
+
+    /// The shared memory that a group may have on its first GPU: a V100, an A100 or an H100.
+    pub(super) fn shared_bytes(self) -> u64 {
+        match self {
+            Architecture::Volta => 96 << 10,
+            Architecture::Ampere => 163 << 10,
+            Architecture::Hopper => 227 << 10,
+        }
     }
 
     pub(super) fn profile(self) -> Profile {

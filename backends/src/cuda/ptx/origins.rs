@@ -6,7 +6,9 @@
 use std::fmt;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{BinaryOp, Constant, Def, InstData, MemoryAccess, Op, Scalar, Table, Value};
+use trilby_ir::{
+    BinaryOp, Constant, Def, Function, InstData, MemoryAccess, Op, Scalar, Table, Value,
+};
 use trilby_passes::analysis::usage::buffers;
 use trilby_passes::gpu::Hidden;
 
@@ -131,32 +133,13 @@ impl Printer<'_> {
         let mut address = self.start_of(at.base);
         let mut fixed = i128::from(offset);
         for (&index, stride) in at.indices.iter().zip(strides) {
-            let (variable, constant) = self.split_index(index);
+            let (variable, constant) = split_index(self.source, index);
             fixed += constant * i128::from(stride);
-            if let Some(variable) = variable {
+            if let Some(variable) = variable.map(|it| self.register(it)) {
                 address = self.advance(address, variable, constant >= 0, stride);
             }
         }
         self.displace(address, fixed)
-    }
-
-    /// An index as a variable plus a constant, so that neighbouring accesses share their arithmetic. The
-    /// sum is not negative. So the variable is exact as an `i32` if the constant is not either, and else as a `u32`.
-    fn split_index(&mut self, index: Value) -> (Option<Register>, i128) {
-        let source = self.source;
-        if let Some(constant) = source.as_int(index) {
-            return (None, constant);
-        }
-        let split = source.producer(index).and_then(|data| match data.op {
-            Op::Binary(BinaryOp::Add) => Some((data.operands[0], source.as_int(data.operands[1])?)),
-            Op::Binary(BinaryOp::Sub) => {
-                Some((data.operands[0], -source.as_int(data.operands[1])?))
-            }
-            _ => None,
-        });
-        let (variable, constant) =
-            split.filter(|&(_, it)| it <= i32::MAX.into()).unwrap_or((index, 0));
-        (Some(self.register(variable)), constant)
     }
 
     /// The place `count` times `stride` bytes further. The count is a word.
@@ -217,23 +200,24 @@ impl Printer<'_> {
             return start;
         }
         let start = match self.origins.buffers.get(&origin) {
-            Some(&argument) => self.buffer(argument),
+            Some(&argument) => self.buffer(origin, argument),
             None => self.declare(origin),
         };
         self.origins.starts.insert(origin, start);
         start
     }
 
-    fn buffer(&mut self, argument: Argument) -> Address {
-        let (mut space, mut alignment) = (Space::Global, WIDEST_ACCESS);
-        if let Argument::Buffer(position) = argument {
-            if !self.shader.usage.buffers[position].writes {
-                space = Space::ReadOnly;
-            }
-            if self.shader.layout.misalignment == Misalignment::Narrow {
-                alignment = 1;
-            }
-        }
+    /// Whether `origin` is a buffer that the kernel never writes.
+    pub(super) fn is_read_only(&self, origin: Value) -> bool {
+        matches!(self.origins.buffers.get(&origin),
+            Some(&Argument::Buffer(position)) if !self.shader.usage.buffers[position].writes)
+    }
+
+    fn buffer(&mut self, origin: Value, argument: Argument) -> Address {
+        let space = if self.is_read_only(origin) { Space::ReadOnly } else { Space::Global };
+        let is_misaligned = matches!(argument, Argument::Buffer(_))
+            && self.shader.layout.misalignment == Misalignment::Narrow;
+        let alignment = if is_misaligned { 1 } else { WIDEST_ACCESS };
         Address { space, base: self.argument(argument), offset: 0, alignment }
     }
 
@@ -274,6 +258,21 @@ impl Printer<'_> {
         let base = self.at_entry(|writer| writer.compute(class, format!("mov.{ty} {name}")));
         Address { space, base, offset, alignment: WIDEST_ACCESS }
     }
+}
+
+/// An index as a variable plus a constant, so that neighbouring accesses share their arithmetic. The
+/// sum is not negative. So the variable is exact as an `i32` if the constant is not either, and else as a `u32`.
+pub(super) fn split_index(function: &Function, index: Value) -> (Option<Value>, i128) {
+    if let Some(constant) = function.as_int(index) {
+        return (None, constant);
+    }
+    let split = function.producer(index).and_then(|data| match data.op {
+        Op::Binary(BinaryOp::Add) => Some((data.operands[0], function.as_int(data.operands[1])?)),
+        Op::Binary(BinaryOp::Sub) => Some((data.operands[0], -function.as_int(data.operands[1])?)),
+        _ => None,
+    });
+    let (variable, constant) = split.filter(|&(_, it)| it <= i32::MAX.into()).unwrap_or((index, 0));
+    (Some(variable), constant)
 }
 
 fn table_declaration(name: &str, table: &Table) -> Vec<String> {

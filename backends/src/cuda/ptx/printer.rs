@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 use trilby_ir::{
-    Axis, Builtin, Constant, Control, Function, InstData, Op, Region, Scalar, Type, Value,
+    Axis, Builtin, Constant, Control, Function, Inst, InstData, Op, Region, Scalar, Type, Value,
 };
 use trilby_passes::analysis::addressing::raced_indices;
 use trilby_passes::analysis::roles::Roles;
@@ -13,6 +13,7 @@ use trilby_passes::gpu::Hidden;
 
 use super::Shader;
 use super::arithmetic::moved_floats;
+use super::copies::Role;
 use super::interface::{Argument, Interface, identifier};
 use super::origins::Origins;
 use super::writer::Class::{Long, Predicate, Word};
@@ -37,6 +38,7 @@ pub(super) struct Printer<'a> {
     pub(super) moved: FxHashSet<Value>,
     /// The word and the byte from which each narrow lane was taken.
     pub(super) sources_of_lanes: FxHashMap<Register, (Register, u32)>,
+    copies: FxHashMap<Inst, Role>,
     /// The scalar parameters.
     pub(super) scalars: Vec<Value>,
     /// The lanes of each value, or this thread's share of a fragment. Nothing changes them while it lives.
@@ -73,9 +75,11 @@ pub(in crate::cuda) fn print(shader: &Shader) -> (Listing, Interface) {
         raced: raced_indices(source),
         moved: moved_floats(source),
         sources_of_lanes: FxHashMap::default(),
+        copies: FxHashMap::default(),
         scalars: source.params().iter().copied().filter(is_scalar).collect(),
         values: FxHashMap::default(),
     };
+    printer.copies = printer.plan_copies();
     printer.position.span = source.span;
     printer.enter();
     printer.read_scalars();
@@ -189,7 +193,15 @@ impl Printer<'_> {
         self.position.is_fault_path |= self.shader.extras.reports_fault(source, region);
         for &inst in &source[region].insts {
             self.position.span = source[inst].span;
-            self.inst(&source[inst]);
+            match self.copies.get(&inst) {
+                None => self.inst(&source[inst]),
+                Some(&Role::Copy(load)) => self.start_copy(load, inst),
+                Some(Role::Absorbed) => {}
+                Some(Role::Last) => {
+                    self.inst(&source[inst]);
+                    self.emit("cp.async.wait_all".into());
+                }
+            }
         }
         self.position = holder;
     }

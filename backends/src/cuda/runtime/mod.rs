@@ -91,9 +91,8 @@ impl Backend for Cuda {
         self.reshape.specialisation()
     }
 
-    /// A core's shared memory is for several groups at once, so a mapping takes no more than usual.
     fn machine(&self) -> Option<Machine> {
-        Some(Machine { block_bytes: Machine::GPU.block_bytes, ..self.profile.machine(self.info()) })
+        Some(self.profile.machine(self.info()))
     }
 
     fn alignment(&self) -> u64 {
