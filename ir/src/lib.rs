@@ -36,6 +36,7 @@ mod rewrite;
 mod scalar;
 pub mod small_float;
 pub mod ssa;
+mod stack;
 pub mod subgroup;
 mod substitution;
 mod types;

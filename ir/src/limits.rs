@@ -1,6 +1,6 @@
 //! How large a kernel may be. Past a limit the compiler refuses; below it, work grows linearly.
 
-use crate::IeeeMode;
+pub use crate::stack::{on_deep_thread, with_deep_stack};
 
 /// Branches and loops inside one another, after inlining. What follows an early exit counts as
 /// one level deeper.
@@ -27,22 +27,3 @@ pub const AXES: u8 = 4;
 
 /// The lines of `println!` that one launch keeps.
 pub const PRINTED_LINES: usize = 1 << 14;
-
-/// Runs `work` on a stack that holds any walk of IR within these limits, and in [`IeeeMode`].
-///
-/// # Panics
-///
-/// If the system cannot start a thread, as [`std::thread::spawn`] does.
-pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    // Only the pages that are touched cost anything.
-    const STACK_BYTES: usize = 256 << 20;
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().name("trilby-compile".into());
-        let worker = thread.stack_size(STACK_BYTES).spawn_scoped(scope, || {
-            let _mode = IeeeMode::enter();
-            work()
-        });
-        let outcome = worker.expect("the system can start a thread").join();
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}

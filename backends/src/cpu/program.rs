@@ -173,9 +173,9 @@ pub(super) fn on_own_stack<T: Send>(
     work: impl FnOnce() -> T + Send,
 ) -> T {
     let vigil = Vigil::new();
-    let Some(token) = vigil.token() else { return limits::with_deep_stack(work) };
+    let Some(token) = vigil.token() else { return limits::on_deep_thread(work) };
     std::thread::scope(|scope| {
-        let worker = scope.spawn(move || (limits::with_deep_stack(work), drop(token)).0);
+        let worker = scope.spawn(move || (limits::on_deep_thread(work), drop(token)).0);
         vigil.keep(is_over);
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })

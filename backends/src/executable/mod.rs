@@ -69,9 +69,18 @@ impl Device {
 
 impl Executable {
     fn new(device: Device, compiled: Arc<Compiled>, checking: Checking) -> Executable {
-        let (cache, missing_feature, policy, is_interruptible, remarks) = Default::default();
+        let (cache, missing_feature, policy, is_interruptible, remarks, proved) =
+            Default::default();
         Executable {
-            subject: Subject { device, compiled, checking, policy, is_interruptible, remarks },
+            subject: Subject {
+                device,
+                compiled,
+                checking,
+                policy,
+                is_interruptible,
+                remarks,
+                proved,
+            },
             cache,
             missing_feature,
             product: None,

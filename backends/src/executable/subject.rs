@@ -1,6 +1,6 @@
 //! A kernel and a device, and the two steps from a launch to its code: analysis, then generation.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use trilby_ir::limits;
 use trilby_ir::subgroup::LANES;
@@ -14,6 +14,7 @@ use trilby_passes::{Compiled, History, Runner};
 use super::{arguments, geometry};
 use crate::backend::{Backend, Dispatch};
 use crate::key::{Key, Request};
+use crate::sync::lock;
 use crate::trace::Code;
 use crate::{Device, Error, Trace};
 
@@ -48,6 +49,8 @@ pub(super) struct Subject {
     pub(super) is_interruptible: bool,
     /// Sentences on the mappings that made it, if it is a phase.
     pub(super) remarks: Remarks,
+    /// The kernel in which a mapping was last sought, after its key. A launch at another size mostly proves the same.
+    pub(super) proved: Mutex<Option<Arc<(Key, Runner)>>>,
 }
 
 /// What follows from a request whose range is not empty.
@@ -103,11 +106,22 @@ impl Subject {
         if let Some(machine) = machine.filter(|_| self.is_worth_mapping(analysed.workload, &shapes))
         {
             (analysed.plan, analysed.remarks) = limits::with_deep_stack(|| {
-                let proved = compiled.for_launch(&analysed.key.unproved, group, History::Dropped);
-                proved.map(|proved| proved.plan(facts, &machine, self.policy))
+                self.proved(&analysed.key).map(|proved| proved.1.plan(facts, &machine, self.policy))
             })?;
         }
         Ok(Some(analysed))
+    }
+
+    /// The kernel with only the checks that `key` keeps. It needs a deep stack.
+    fn proved(&self, key: &Key) -> Result<Arc<(Key, Runner)>, Error> {
+        let is_same = |known: &Arc<(Key, _)>| {
+            (&known.0.unproved, known.0.group) == (&key.unproved, key.group)
+        };
+        if let Some(known) = lock(&self.proved).clone().filter(is_same) {
+            return Ok(known);
+        }
+        let runner = self.compiled.for_launch(&key.unproved, key.group, History::Dropped)?;
+        Ok(lock(&self.proved).insert(Arc::new((key.clone(), runner))).clone())
     }
 
     /// Whether an interrupt has to be noticed inside a work-item. Otherwise that is done between the shares of

@@ -67,7 +67,7 @@ impl Module {
     /// Compiles `text`, which is in `file`.
     pub fn parse(file: &str, text: &str, options: Options) -> Module {
         // The thread's end also frees the copy of the text that the lexer keeps.
-        limits::with_deep_stack(|| {
+        limits::on_deep_thread(|| {
             let errors = Errors::default();
             let first = (SourceFile { name: file.into(), text: text.into() }, options.hygiene);
             let Crate { files, hygiene, siblings, modules } =

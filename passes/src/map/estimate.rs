@@ -4,6 +4,8 @@
 //! The unit is one simple operation in one lane of a busy machine. Nothing here is a proof, apart from
 //! [`Estimates::most_trips`].
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{
@@ -58,6 +60,8 @@ pub(super) struct Estimates<'a> {
     pub(super) range: [u32; 3],
     pub(super) integers: Integers,
     shapes: FxHashMap<Value, &'a [u32]>,
+    /// The strides along each axis, once they have been asked for.
+    along: [OnceCell<Strides>; 3],
 }
 
 impl<'a> Estimates<'a> {
@@ -68,7 +72,14 @@ impl<'a> Estimates<'a> {
     ) -> Self {
         let integers = Integers::of(function, Given::Launch(launch));
         let shapes = buffers(function).zip(launch.shapes.iter().copied()).collect();
-        Estimates { function, machine, range: launch.range, integers, shapes }
+        Estimates {
+            function,
+            machine,
+            range: launch.range,
+            integers,
+            shapes,
+            along: Default::default(),
+        }
     }
 
     pub(super) fn items(&self) -> u64 {
@@ -140,9 +151,10 @@ impl<'a> Estimates<'a> {
     }
 
     /// The strides from one work-item to the next along `axis`.
-    pub(super) fn strides_along(&self, axis: Axis) -> Strides {
-        let items = self.function.insts().filter(|it| it.op == Op::Context(Builtin::Item, axis));
-        self.strides(&items.map(|inst| inst.results[0]).collect::<Vec<_>>())
+    pub(super) fn strides_along(&self, axis: Axis) -> &Strides {
+        let items = || self.function.insts().filter(|it| it.op == Op::Context(Builtin::Item, axis));
+        self.along[axis as usize]
+            .get_or_init(|| self.strides(&items().map(|inst| inst.results[0]).collect::<Vec<_>>()))
     }
 
     /// The strides when each of `seeds` grows by one.
@@ -226,7 +238,7 @@ impl<'a> Estimates<'a> {
 
     /// How many consecutive runs of `region` a thread should take at a time, so that its accesses become
     /// wide ones. Values differ from one run to the next by `along`, and from row to row by `others`.
-    pub(super) fn run_length(&self, region: Region, along: &Strides, others: &[Strides]) -> u32 {
+    pub(super) fn run_length(&self, region: Region, along: &Strides, others: &[&Strides]) -> u32 {
         let function = self.function;
         let accesses = function.walk(region).map(|inst| &function[inst]);
         let streams = accesses.filter_map(|inst| inst.as_load().or(inst.as_store()));

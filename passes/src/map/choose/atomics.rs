@@ -60,7 +60,7 @@ impl Chooser<'_> {
         let [width, rows] = [estimates.range[0].into(), items / u64::from(estimates.range[0])];
         let [along, others @ ..] =
             [Axis::X, Axis::Y, Axis::Z].map(|it| estimates.strides_along(it));
-        let run = estimates.run_length(function.body(), &along, &others);
+        let run = estimates.run_length(function.body(), along, &others);
         let run = if self.is_forced() { run.min(2) } else { run };
         let length =
             u64::div_ceil(width, groups.div_ceil(rows)).next_multiple_of((threads * run).into());
@@ -129,7 +129,7 @@ impl Chooser<'_> {
     /// Whether so many `updates` in each work-item are enough of its cost.
     pub(super) fn pays_to_gather(&self, updates: f64) -> bool {
         let estimates = self.estimates;
-        let cost = estimates.cost(estimates.function.body(), &estimates.strides_along(Axis::X));
+        let cost = estimates.cost(estimates.function.body(), estimates.strides_along(Axis::X));
         self.is_forced() || updates * estimates.machine.prices().atomic >= WORTHWHILE * cost
     }
 
@@ -170,7 +170,7 @@ impl Chooser<'_> {
             (estimates.length(buffer).filter(|&it| it > 0)?, estimates.strides_along(Axis::X));
         let updates = estimates.items() as f64 * atomics.iter().map(|it| it.1).sum::<f64>();
         let most = (updates / (UPDATES_PER_BIN * length as f64)) as u64;
-        let collides = accesses().any(|it| estimates.locality(&across, it) != Locality::Near);
+        let collides = accesses().any(|it| estimates.locality(across, it) != Locality::Near);
         (self.is_forced() || (collides && (machine.cores > 1 || !machine.is_gpu))).then_some(())?;
         let capacity = length.next_power_of_two();
         let left = room.checked_sub(capacity * u64::from(ty.size()));

@@ -35,7 +35,7 @@ impl Chooser<'_> {
             };
             let saved = estimates.items() as f64 * runs * estimates.machine.prices().far_access;
             let is_crowded = around.iter().any(|&it| self.crowds_cache(it, load));
-            let is_far = estimates.locality(&across, load) == Locality::Far;
+            let is_far = estimates.locality(across, load) == Locality::Far;
             let pays = (is_far || is_crowded) && saved >= 4.0 * estimates.machine.prices().launch;
             if self.is_forced() || pays {
                 found = self.packed(inst, load.indices, around).map(|it| (it, is_far));

@@ -218,12 +218,12 @@ impl Chooser<'_> {
             variables.iter().filter(|it| matches!(it, Variable::InOrder(_))).count() as f64;
         let iteration = 1.0 + estimates.cost(counted.body, &estimates.strides(&[counted.counter]));
         let across = estimates.strides_along(Axis::X);
-        let trips = estimates.longest_trips(inst, &across, LANES / lanes);
+        let trips = estimates.longest_trips(inst, across, LANES / lanes);
         let (merges, lanes) = (1.0 + variables.len() as f64 - in_order, f64::from(lanes));
         let slots = (trips / lanes).ceil() * lanes;
         let turns = in_order * prices.in_order * lanes / f64::from(LANES);
         // The teams of a subgroup read rows of their own.
-        let far = estimates.cost(counted.body, &across);
+        let far = estimates.cost(counted.body, across);
         let scattered = if lanes < f64::from(LANES) { far / lanes } else { 0.0 };
         Some(Sharing {
             shared: slots * (iteration + scattered).max(turns),
@@ -266,7 +266,7 @@ impl Chooser<'_> {
         let (estimates, body) = (self.estimates, self.estimates.function.body());
         let (machine, items) = (estimates.machine, estimates.items() as f64);
         let fill = machine.threads_to_fill() as f64;
-        let mut plain = estimates.cost(body, &estimates.strides_along(Axis::X)) * items.max(fill);
+        let mut plain = estimates.cost(body, estimates.strides_along(Axis::X)) * items.max(fill);
         if let Some(factor) = machine.prices().scalar {
             let scalar = factor * estimates.cost(body, &Strides::default());
             plain = plain.min(scalar * items.max(machine.cores.into()));

@@ -60,7 +60,7 @@ impl Chooser<'_> {
         let along = estimates.strides_along(Axis::X);
         let certain = UniformityInfo::of(function, Scope::Gang(Axis::X));
         function.insts().filter_map(|inst| inst.as_load()).any(|load| {
-            estimates.locality(&along, load) == Locality::Near
+            estimates.locality(along, load) == Locality::Near
                 && load.indices.iter().any(|&index| certain.get(index).stride().is_none())
         })
     }
