@@ -25,8 +25,9 @@ impl Printer<'_> {
                 format!("and.b32 {x}, {}", to.unsigned().range().1)
             }
             _ if x.class == class => return x,
-            // The sign of the source decides how it is extended.
-            _ => format!("cvt.{target}.{source} {x}"),
+            // The sign of the source decides how it is extended. But the assembler goes by that of the
+            // target if a left shift follows, so the two are spelt alike.
+            _ => format!("cvt.{}{}.{source} {x}", &source[..1], &target[1..]),
         };
         self.compute(class, instruction)
     }
