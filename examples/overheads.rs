@@ -44,7 +44,7 @@ fn launches(accelerator: &Accelerator) -> Result<()> {
     for task in 0..TASKS {
         graph = graph.task(&format!("step{task}"), kernels::step(&mut array));
     }
-    let mut plan = graph.snapshot()?.plan(accelerator);
+    let mut plan = graph.snapshot()?.plan(accelerator).with_fusion(false);
     println!("a task of a plan: {:.2?}", median(|| plan.execute())? / TASKS);
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::{Device, DeviceInfo, DeviceKind, Error, Format};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Selector {
-    /// `auto`: a hardware GPU whose floats can be trusted, else the CPU. Vulkan comes before CUDA.
+    /// `auto`: a hardware GPU whose floats can be trusted, else the CPU. CUDA comes before Vulkan.
     #[default]
     Auto,
     /// `cpu`.
@@ -66,7 +66,7 @@ impl Device {
     pub fn open(selector: Selector, threads: Option<NonZeroUsize>) -> Result<Device, Error> {
         match selector {
             Selector::Auto => {
-                best_of_vulkan().or_else(best_of_cuda).map_or_else(|| open_cpu(threads), Ok)
+                best_of_cuda().or_else(best_of_vulkan).map_or_else(|| open_cpu(threads), Ok)
             }
             Selector::Cpu => open_cpu(threads),
             Selector::Vulkan(number) => open_vulkan(number),
@@ -93,9 +93,9 @@ impl Device {
     /// Every device, the fastest sort first. One that cannot be used, or a back end that has none,
     /// gives the reason in its place.
     pub fn list() -> Vec<Result<DeviceInfo, Error>> {
-        let (mut devices, others): (Vec<_>, Vec<_>) = vulkan_devices()
+        let (mut devices, others): (Vec<_>, Vec<_>) = cuda_devices()
             .into_iter()
-            .chain(cuda_devices())
+            .chain(vulkan_devices())
             .partition(|found| found.as_ref().is_ok_and(|info| info.kind == DeviceKind::Gpu));
         devices.push(open_cpu(None).map(|cpu| cpu.info().clone()));
         devices.extend(others);

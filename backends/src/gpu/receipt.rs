@@ -12,7 +12,7 @@ pub(crate) trait Timeline: Send + Sync {
     /// Waits until the work with this number has finished, and has been read. Other threads may go on meanwhile.
     fn wait(&self, number: u64) -> Result<(), Error>;
 
-    /// Whether [`wait`](Timeline::wait) would return at once.
+    /// Whether [`wait`](Timeline::wait) is known to return at once.
     fn has_finished(&self, number: u64) -> bool;
 
     /// Waits for all work.

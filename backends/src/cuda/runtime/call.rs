@@ -63,7 +63,7 @@ impl Call {
             function: kernel.function,
             grid: part.counts,
             block: kernel.threads,
-            shared_bytes: kernel.interface.dynamic_shared_bytes as u32,
+            shared_bytes: kernel.interface.dynamic_shared_bytes() as u32,
             parameters: addresses.as_ptr(),
             unused: [Handle::default(); 3],
         })

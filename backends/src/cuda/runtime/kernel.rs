@@ -37,7 +37,7 @@ impl Kernel {
         let action = format!("compile kernel `{name}`");
         let module = load(context, &action, &text)?;
         let entry_point = CString::new(&*interface.entry).expect("an identifier has no zeros");
-        let shared_bytes = interface.dynamic_shared_bytes as i32;
+        let shared_bytes = interface.dynamic_shared_bytes() as i32;
         // SAFETY: the module has that entry point, and the attribute is a function's.
         unsafe {
             let function = context.make(&action, |driver, out| {
@@ -71,7 +71,7 @@ fn check_limits(context: &Context, shader: &Shader, interface: &Interface) -> Re
             format!("{size:?}, and {items} work-items in all"),
         );
     }
-    match interface.static_shared_bytes + interface.dynamic_shared_bytes {
+    match interface.shared_bytes {
         bytes if bytes > info.max_shared_bytes => beyond(
             format!(
                 "needs {bytes} bytes of shared memory, with padding and any to agree on a fault"

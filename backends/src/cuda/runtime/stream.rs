@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
@@ -16,6 +17,9 @@ use crate::sync::lock;
 
 /// With this much work in flight, the next waits. That bounds the memory that queued work holds.
 const MAX_IN_FLIGHT: u64 = 256;
+
+/// To ask the driver about an event takes half as long as a launch, so a run of launches asks only so often.
+const QUERY_PERIOD: Duration = Duration::from_micros(100);
 
 /// What some work uses, and so keeps alive.
 pub(super) type Held = SmallVec<[Arc<dyn Send + Sync>; 6]>;
@@ -34,6 +38,9 @@ struct State {
     in_flight: VecDeque<Work>,
     /// How much has been queued. Each work has its place in that count as its number.
     queued: u64,
+    /// How much was seen to have finished at the last query, and when that was.
+    finished: u64,
+    queried: Option<Instant>,
 }
 
 impl State {
@@ -42,9 +49,25 @@ impl State {
         self.queued - self.in_flight.len() as u64
     }
 
-    /// The event after the work with this number, unless that has retired.
+    fn is_finished(&self, number: u64) -> bool {
+        number <= self.finished.max(self.retired())
+    }
+
+    /// The event after the work with this number, unless that is known to have finished.
     fn event(&self, number: u64) -> Option<Arc<Lease<Owned>>> {
-        Some(self.in_flight[number.checked_sub(self.retired() + 1)? as usize].done.clone())
+        let position = || (number - self.retired() - 1) as usize;
+        (!self.is_finished(number)).then(|| self.in_flight[position()].done.clone())
+    }
+
+    /// Finds how much has finished. Nothing does in a broken context, which the next wait or launch reports.
+    fn query(&mut self, context: &Context) {
+        let has_finished = |work: &Work| {
+            // SAFETY: the event is this context's, and is not recorded again while its work is in flight.
+            context.enter(|driver| unsafe { (driver.query_event)(work.done.handle) })
+                == Status::SUCCESS
+        };
+        self.finished = self.retired() + self.in_flight.partition_point(has_finished) as u64;
+        self.queried = Some(Instant::now());
     }
 }
 
@@ -129,14 +152,11 @@ impl Stream {
 
     /// Frees what finished work holds.
     pub(super) fn poll(&self) {
-        let state = lock(&self.state);
-        let numbers = state.retired() + 1..=state.queued;
+        let mut state = lock(&self.state);
+        state.query(&self.context);
+        let finished = state.finished;
         drop(state);
-        // The next call that can fail reports a failure.
-        _ = numbers
-            .take_while(|&number| self.has_finished(number))
-            .last()
-            .map(|last| self.wait(last));
+        self.retire(finished);
     }
 
     /// Reads the results of all work up to this number, which has finished, and frees it.
@@ -158,19 +178,23 @@ impl Stream {
 
 impl Timeline for Stream {
     fn wait(&self, number: u64) -> Result<(), Error> {
-        let Some(done) = lock(&self.state).event(number) else { return Ok(()) };
-        // SAFETY: the event is this context's, and is not recorded again while we hold it.
-        let wait = |driver: &Driver| unsafe { (driver.wait_for_event)(done.handle) };
-        self.context.call("finish its work", wait)?;
+        let pending = lock(&self.state).event(number);
+        if let Some(done) = pending {
+            // SAFETY: the event is this context's, and is not recorded again while we hold it.
+            let wait = |driver: &Driver| unsafe { (driver.wait_for_event)(done.handle) };
+            self.context.call("finish its work", wait)?;
+        }
         self.retire(number);
         Ok(())
     }
 
     fn has_finished(&self, number: u64) -> bool {
-        let Some(done) = lock(&self.state).event(number) else { return true };
-        // SAFETY: as in `wait`.
-        self.context.enter(|driver| unsafe { (driver.query_event)(done.handle) })
-            != Status::NOT_READY
+        let mut state = lock(&self.state);
+        if !state.is_finished(number) && state.queried.is_none_or(|at| at.elapsed() >= QUERY_PERIOD)
+        {
+            state.query(&self.context);
+        }
+        state.is_finished(number)
     }
 
     fn finish(&self) -> Result<(), Error> {
