@@ -36,7 +36,7 @@ pub(super) struct Method {
 }
 
 /// The sizes of `tiles.kir` or `fragments.kir`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Tile {
     height: usize,
     width: usize,
@@ -51,8 +51,9 @@ const MANY_TILES: usize = 128;
 /// What the kernels for a GPU need of it.
 const GROUP_ITEMS: u32 = 256;
 const SHARED_BYTES: u64 = 32 << 10;
-/// What the large tile of `fragments.kir` needs.
+/// What the two largest tiles of `fragments.kir` need.
 const LARGE_SHARED_BYTES: u64 = 40 << 10;
+const HUGE_SHARED_BYTES: u64 = 120 << 10;
 
 impl Product {
     /// What is done with `c`.
@@ -146,7 +147,9 @@ impl Product {
         let medium = Tile { height: 64, width: 64, depth: 32, block: [2, 2] };
         let small = Tile { height: 32, width: 32, depth: 32, block: [1, 1] };
         let large = (device.max_shared_bytes >= LARGE_SHARED_BYTES).then_some(large);
-        let mut tiles = large.into_iter().chain([medium]);
+        let huge = Tile { height: 128, width: 256, depth: 64, block: [4, 4] };
+        let huge = (device.max_shared_bytes >= HUGE_SHARED_BYTES).then_some(huge);
+        let mut tiles = huge.into_iter().chain(large).chain([medium]);
         let tile = tiles.find(|tile| tile.is_filled(m, n)).unwrap_or(small);
         // The kernel reads either direction, so a copy keeps the one that there is.
         let layout = |factor: &Factor, [down, across]: [usize; 2]| match factor.transposed {
@@ -154,6 +157,8 @@ impl Product {
             false => factor.clone().in_vectors(lane, 8, [down, across]),
         };
         let program = program!("fragments.kir", after "result.kir", "slabs.kir");
+        // The huge tile has a core to itself, so no other group works while it waits at a barrier.
+        let program = program.define("SIDES", if Some(tile) == huge { 2 } else { 1 });
         let program = program.define("Lane", lane).define("Vector", Type::Vector(lane, 8));
         let program =
             program.define("TRANSPOSE_A", a.transposed).define("TRANSPOSE_B", b.transposed);

@@ -13,7 +13,8 @@ pub(crate) fn trials() -> Vec<Trial> {
         host("ptx::newer_gpus_get_their_instructions", newer_gpus_get_their_instructions),
         host("ptx::neighbours_share_an_address", neighbours_share_an_address),
         host("ptx::constants_divide_by_products", constants_divide_by_products),
-        host("ptx::copies_are_waited_for_in_time", copies_are_waited_for_in_time),
+        host("ptx::widenings_keep_one_sign", widenings_keep_one_sign),
+        host("ptx::prefetches_precede_their_barrier", prefetches_precede_their_barrier),
         vec![
             ptxas::trial("ptx::odd_accesses_assemble".into(), odd_accesses_assemble),
             ptxas::trial("ptx::names_stay_text".into(), names_stay_text),
@@ -103,35 +104,38 @@ fn constants_divide_by_products() -> Outcome {
     Ok(())
 }
 
-fn copies_are_waited_for_in_time() -> Outcome {
-    let steps = |architecture, body: &str| {
-        let body = body.replace("work", &"s = s * s + 1.0;".repeat(20));
-        let text = format!(
-            "#[kernel(group = [32])] fn k(kc: KernelContext, a: &[float4], b: &mut [float4]) {{
-                let (t, me, mut s) = (kc.shared::<[float4; 64]>(), kc.local_x, kc.x as f32);
-                {body}; kc.barrier(); b[me] = t[63 - me] * s;
-            }}"
-        );
-        let (gpu, kernel) = (usual_cuda_gpu(Reshape::Off, architecture), &compile_all(&text)[0]);
-        let code = ptxas::text(&trace_of(&gpu, kernel, &request(kernel, 4096)));
-        let letters = [("cp.async.cg", 'c'), ("cp.async.wait", 'w'), ("st.shared", 's')];
-        let letters = [&letters[..], &[("ld.shared", 'l'), ("bar.sync", 'b')]].concat();
-        let letter = |line: &str| Some(letters.iter().find(|it| line.contains(it.0))?.1);
-        code.lines().filter_map(letter).collect::<String>()
-    };
-    let two = "t[me] = a[me]; t[me + 32] = a[me + 99]; work";
-    assert_eq!(steps(Architecture::Volta, two), "ssbl");
-    for (body, wanted) in [
-        (two, "ccwbl"),
-        ("t[me] = a[me]; work; s += t[me ^ 32].x; work", "cwlbl"),
-        ("t[me] = a[me]; t[me ^ 32] = a[me + 99]; work", "scwbl"),
-        ("t[me] = a[me]; work; t[me ^ 32] = a[me + 99]; work", "cwcwbl"),
-        ("t[me] = a[me]", "sbl"),
-        ("t[me] = b[me + 32]; work", "sbl"),
-        ("let v = a[me]; t[me] = v; s += v.x; work", "sbl"),
-    ] {
-        assert_eq!(steps(Architecture::Ampere, body), wanted, "{body}");
-    }
+fn widenings_keep_one_sign() -> Outcome {
+    let text = "#[kernel] fn k(kc: KernelContext, a: &mut [u64], x: u32, y: i32) {
+        a[kc.x] = ((x as i64) << 3) as u64 ^ (y as u64) << 3;
+    }";
+    let code = ptx(Architecture::Hopper, text);
+    let spellings = ["cvt.u64.u32", "cvt.s64.s32", "cvt.s64.u32", "cvt.u64.s32"];
+    assert_eq!(spellings.map(|it| code.contains(it)), [true, true, false, false], "{code}");
+    Ok(())
+}
+
+/// A letter for each access and barrier of a loop with this `body`, in a launch that needs no checks.
+fn steps(body: &str) -> String {
+    let text = format!(
+        "#[kernel(group = [32])] fn k(kc: KernelContext, a: &[f32], b: &mut [f32], rounds: i32) {{
+            let (t, me, mut s, mut next) = (kc.shared::<[f32; 32]>(), kc.local_x, 0.0, 1.0);
+            for round in 0..rounds {{ t[me] = next; kc.barrier(); {body} kc.barrier(); }}
+            b[me] = s;
+        }}"
+    );
+    let (gpu, kernel) =
+        (usual_cuda_gpu(Reshape::Off, Architecture::Hopper), &compile_all(&text)[0]);
+    let code = ptxas::text(&trace_of(&gpu, kernel, &request(kernel, 4096)));
+    let letters =
+        [("ld.global.nc", 'n'), ("ld.global.b", 'g'), ("ld.shared", 's'), ("bar.sync", '|')];
+    let letter = |line: &str| Some(letters.iter().find(|it| line.contains(it.0))?.1);
+    code.lines().filter_map(letter).collect()
+}
+
+fn prefetches_precede_their_barrier() -> Outcome {
+    assert_eq!(steps("next = a[me + 32 * round]; s += t[31 - me];"), "g|s|");
+    assert_eq!(steps("next = b[me + 32 * round]; s += t[31 - me];"), "|gs|");
+    assert_eq!(steps("s += t[31 - me]; next = a[me + 32 * round];"), "|sn|");
     Ok(())
 }
 

@@ -129,7 +129,11 @@ pub(crate) fn kernel(formula: Formula, fast_math: bool) -> Kernel {
 fn picks_cheaper_operations() -> Result<(), Failed> {
     use {BinaryOp::*, Op::*, UnaryOp::*};
     // How often the operation is in the lowered formula: without `fast_math`, and with it.
-    let table: [(Formula, Target, Op, [usize; 2]); 9] = [
+    let table: [(Formula, Target, Op, [usize; 2]); 13] = [
+        (|[a, b, c]| a * a + b * b + c, Target::GPU, MulAdd, [0, 2]),
+        (|[a, b, c]| c - (a * a - b * b), Target::GPU, MulAdd, [0, 2]),
+        (|[a, b, c]| a * a + b * b + c, Target::CPU, MulAdd, [0, 1]),
+        (|[a, ..]| 3.0 * a * 7.0, Target::GPU, Binary(Mul), [2, 1]),
         (|[a, b, c]| a * b + c, Target::CPU, MulAdd, [0, 1]),
         (|[a, b, c]| c - a * b, Target::GPU, MulAdd, [0, 1]),
         (|[a, b, c]| a * b + c, Target { fused_mul_add: false, ..Target::CPU }, MulAdd, [0, 0]),

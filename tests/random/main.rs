@@ -6,10 +6,10 @@ mod chains;
 mod chunks;
 mod compare;
 mod contractions;
-mod copies;
 #[path = "../conformance/dumps.rs"]
 mod dumps;
 mod exits;
+mod formulas;
 mod fragments;
 mod generate;
 mod indices;
@@ -247,8 +247,8 @@ fn sums(device: &Device) -> Result<(), Failed> {
     Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
 }
 
-fn copies(device: &Device) -> Result<(), Failed> {
-    let outcomes = on_all_cores(seeds(8), |seed| copies::check(seed, device));
+fn formulas(device: &Device) -> Result<(), Failed> {
+    let outcomes = on_all_cores(seeds(12), |seed| formulas::check(seed, device));
     Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
 }
 
@@ -415,7 +415,7 @@ fn main() -> std::process::ExitCode {
     let devices = chosen.split(',').filter(|name| support::DEVICES.contains(name));
     let chains = devices.clone().map(|name| support::on(name, "chains", chains));
     let compiled = devices.filter(|&name| name != "interp");
-    let copies = compiled.clone().map(|name| support::on(name, "copies", copies));
+    let formulas = compiled.clone().map(|name| support::on(name, "formulas", formulas));
     let sums = compiled.map(|name| support::on(name, "sums", sums));
     let mapped =
         chosen.split(',').flat_map(|name| FAMILIES.map(|it| mappings_on(it, name))).flatten();
@@ -432,7 +432,7 @@ fn main() -> std::process::ExitCode {
             .map(trial)
             .chain(chains)
             .chain(sums)
-            .chain(copies)
+            .chain(formulas)
             .chain(
                 chosen
                     .split(',')
@@ -447,7 +447,7 @@ fn main() -> std::process::ExitCode {
             .chain([rewritten("rows::keys_are_carried", rows::carries_a_key)])
             .chain([
                 rewritten("peeled::are_peeled", exits::is_peeled),
-                rewritten("copies::are_asynchronous", copies::is_asynchronous),
+                rewritten("formulas::are_regrouped", formulas::is_regrouped),
                 rewritten("searches::are_counted", exits::is_counted),
             ])
             .chain([Trial::test("chunks", chunks::run)])

@@ -2,6 +2,7 @@
 
 use trilby_ir::{Axis, Scalar};
 
+use super::origins::SHARED;
 use super::printer::Printer;
 use super::writer::{Class, Register};
 
@@ -10,6 +11,8 @@ use super::writer::{Class, Register};
 pub(in crate::cuda) const MAX_PARAMETERS: usize = 500;
 /// The parameter with the address of that buffer.
 const SPILL: &str = "more_arguments";
+/// The shared memory that a kernel may declare.
+const STATIC_SHARED_BYTES: u64 = 48 << 10;
 /// The most characters of a name in the source that an identifier keeps.
 const NAME_CHARACTERS: usize = 48;
 
@@ -47,9 +50,21 @@ pub(in crate::cuda) struct Interface {
     /// The name of the entry point.
     pub(in crate::cuda) entry: String,
     pub(in crate::cuda) arguments: Vec<Argument>,
-    /// The shared memory that it declares, and that which its launch must add.
-    pub(in crate::cuda) static_shared_bytes: u64,
-    pub(in crate::cuda) dynamic_shared_bytes: u64,
+    pub(in crate::cuda) shared_bytes: u64,
+}
+
+impl Interface {
+    /// The shared memory that its launch must supply: all, if that is more than a kernel may declare.
+    pub(in crate::cuda) fn dynamic_shared_bytes(&self) -> u64 {
+        if self.shared_bytes > STATIC_SHARED_BYTES { self.shared_bytes } else { 0 }
+    }
+
+    pub(super) fn shared_declaration(&self) -> Option<String> {
+        (self.shared_bytes > 0).then(|| match self.dynamic_shared_bytes() {
+            0 => format!(".shared .align 16 .b8 {SHARED}[{}];", self.shared_bytes),
+            _ => format!(".extern .shared .align 16 .b8 {SHARED}[];"),
+        })
+    }
 }
 
 /// An identifier that recalls `name`. The `kind` and the `number` keep it apart from all others.

@@ -48,7 +48,10 @@ impl Printer<'_> {
         if let Some(cells) = self.cells(at, ty, count) {
             return cells.into_iter().map(|cell| self.copy(cell)).collect();
         }
-        let (address, is_volatile) = (self.address(at), self.raced.contains(&result));
+        let (mut address, is_volatile) = (self.address(at), self.raced.contains(&result));
+        if self.is_prefetching {
+            address.space = Space::Global;
+        }
         self.load(address, ty, count as usize, is_volatile)
     }
 

@@ -7,7 +7,6 @@ mod arithmetic;
 mod atomics;
 mod casts;
 mod control;
-mod copies;
 mod division;
 mod fragments;
 mod interface;

@@ -6,9 +6,7 @@
 use std::fmt;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{
-    BinaryOp, Constant, Def, Function, InstData, MemoryAccess, Op, Scalar, Table, Value,
-};
+use trilby_ir::{BinaryOp, Constant, Def, InstData, MemoryAccess, Op, Scalar, Table, Value};
 use trilby_passes::analysis::usage::buffers;
 use trilby_passes::gpu::Hidden;
 
@@ -19,9 +17,8 @@ use super::writer::Class::{Long, Word};
 use super::writer::Register;
 use crate::key::{Misalignment, WIDEST_ACCESS};
 
-/// The shared memory that a kernel may declare. Its launch must supply the rest.
-const STATIC_SHARED_BYTES: u64 = 48 << 10;
-const DYNAMIC_SHARED: &str = "more_shared";
+/// All shared memory is one variable, so that accesses to several arrays at one index share their address.
+pub(super) const SHARED: &str = "shared_memory";
 
 /// A state space.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -133,13 +130,32 @@ impl Printer<'_> {
         let mut address = self.start_of(at.base);
         let mut fixed = i128::from(offset);
         for (&index, stride) in at.indices.iter().zip(strides) {
-            let (variable, constant) = split_index(self.source, index);
+            let (variable, constant) = self.split_index(index);
             fixed += constant * i128::from(stride);
-            if let Some(variable) = variable.map(|it| self.register(it)) {
+            if let Some(variable) = variable {
                 address = self.advance(address, variable, constant >= 0, stride);
             }
         }
         self.displace(address, fixed)
+    }
+
+    /// An index as a variable plus a constant, so that neighbouring accesses share their arithmetic. The
+    /// sum is not negative. So the variable is exact as an `i32` if the constant is not either, and else as a `u32`.
+    fn split_index(&mut self, index: Value) -> (Option<Register>, i128) {
+        let source = self.source;
+        if let Some(constant) = source.as_int(index) {
+            return (None, constant);
+        }
+        let split = source.producer(index).and_then(|data| match data.op {
+            Op::Binary(BinaryOp::Add) => Some((data.operands[0], source.as_int(data.operands[1])?)),
+            Op::Binary(BinaryOp::Sub) => {
+                Some((data.operands[0], -source.as_int(data.operands[1])?))
+            }
+            _ => None,
+        });
+        let (variable, constant) =
+            split.filter(|&(_, it)| it <= i32::MAX.into()).unwrap_or((index, 0));
+        (Some(self.register(variable)), constant)
     }
 
     /// The place `count` times `stride` bytes further. The count is a word.
@@ -237,19 +253,9 @@ impl Printer<'_> {
                 inside.push(format!(".local .align 16 .b8 {name}[{}];", bytes(ty)));
                 Space::Local
             }
-            (_, Some(Op::Shared(ty)))
-                if interface.static_shared_bytes + bytes(ty) <= STATIC_SHARED_BYTES =>
-            {
-                interface.static_shared_bytes += bytes(ty);
-                inside.push(format!(".shared .align 16 .b8 {name}[{}];", bytes(ty)));
-                Space::Shared
-            }
             (_, Some(Op::Shared(ty))) => {
-                (name, offset) = (DYNAMIC_SHARED.into(), interface.dynamic_shared_bytes as i64);
-                outside.extend(
-                    (offset == 0).then(|| format!(".extern .shared .align 16 .b8 {name}[];")),
-                );
-                interface.dynamic_shared_bytes += bytes(ty);
+                (name, offset) = (SHARED.into(), interface.shared_bytes as i64);
+                interface.shared_bytes += bytes(ty);
                 Space::Shared
             }
             _ => unreachable!("the base of an access is an origin"),
@@ -258,21 +264,6 @@ impl Printer<'_> {
         let base = self.at_entry(|writer| writer.compute(class, format!("mov.{ty} {name}")));
         Address { space, base, offset, alignment: WIDEST_ACCESS }
     }
-}
-
-/// An index as a variable plus a constant, so that neighbouring accesses share their arithmetic. The
-/// sum is not negative. So the variable is exact as an `i32` if the constant is not either, and else as a `u32`.
-pub(super) fn split_index(function: &Function, index: Value) -> (Option<Value>, i128) {
-    if let Some(constant) = function.as_int(index) {
-        return (None, constant);
-    }
-    let split = function.producer(index).and_then(|data| match data.op {
-        Op::Binary(BinaryOp::Add) => Some((data.operands[0], function.as_int(data.operands[1])?)),
-        Op::Binary(BinaryOp::Sub) => Some((data.operands[0], -function.as_int(data.operands[1])?)),
-        _ => None,
-    });
-    let (variable, constant) = split.filter(|&(_, it)| it <= i32::MAX.into()).unwrap_or((index, 0));
-    (Some(variable), constant)
 }
 
 fn table_declaration(name: &str, table: &Table) -> Vec<String> {

@@ -13,7 +13,6 @@ use trilby_passes::gpu::Hidden;
 
 use super::Shader;
 use super::arithmetic::moved_floats;
-use super::copies::Role;
 use super::interface::{Argument, Interface, identifier};
 use super::origins::Origins;
 use super::writer::Class::{Long, Predicate, Word};
@@ -38,7 +37,8 @@ pub(super) struct Printer<'a> {
     pub(super) moved: FxHashSet<Value>,
     /// The word and the byte from which each narrow lane was taken.
     pub(super) sources_of_lanes: FxHashMap<Register, (Register, u32)>,
-    copies: FxHashMap<Inst, Role>,
+    /// Whether the loads in hand must stay before the barrier that is printed next.
+    pub(super) is_prefetching: bool,
     /// The scalar parameters.
     pub(super) scalars: Vec<Value>,
     /// The lanes of each value, or this thread's share of a fragment. Nothing changes them while it lives.
@@ -75,11 +75,10 @@ pub(in crate::cuda) fn print(shader: &Shader) -> (Listing, Interface) {
         raced: raced_indices(source),
         moved: moved_floats(source),
         sources_of_lanes: FxHashMap::default(),
-        copies: FxHashMap::default(),
+        is_prefetching: false,
         scalars: source.params().iter().copied().filter(is_scalar).collect(),
         values: FxHashMap::default(),
     };
-    printer.copies = printer.plan_copies();
     printer.position.span = source.span;
     printer.enter();
     printer.read_scalars();
@@ -89,8 +88,8 @@ pub(in crate::cuda) fn print(shader: &Shader) -> (Listing, Interface) {
     let target = format!(".target sm_{}", shader.profile.dialect as u32);
     let head = [format!(".version {VERSION}"), target, ".address_size 64".into()];
     let (signature, Printer { origins, writer, interface, .. }) = (printer.signature(), printer);
-    let declarations =
-        head.into_iter().chain(origins.outside).chain(signature).chain(origins.inside);
+    let outside = origins.outside.into_iter().chain(interface.shared_declaration());
+    let declarations = head.into_iter().chain(outside).chain(signature).chain(origins.inside);
     let declare = |text: String| Line::new(LineKind::Declaration, &text);
     let lines = declarations.map(declare).chain(writer.finish()).chain([declare("}".into())]);
     (Listing { lines: lines.collect(), comment: "//" }, interface)
@@ -191,22 +190,39 @@ impl Printer<'_> {
     pub(super) fn region(&mut self, region: Region) {
         let (source, holder) = (self.source, self.position);
         self.position.is_fault_path |= self.shader.extras.reports_fault(source, region);
-        for &inst in &source[region].insts {
-            self.position.span = source[inst].span;
-            match self.copies.get(&inst) {
-                None => self.inst(&source[inst]),
-                Some(&Role::Copy(load)) => self.start_copy(load, inst),
-                Some(Role::Absorbed) => {}
-                Some(Role::Last) => {
-                    self.inst(&source[inst]);
-                    self.emit("cp.async.wait_all".into());
-                }
+        let mut rest = &source[region].insts[..];
+        while let Some(&inst) = rest.split_off_first() {
+            if source[inst].op == Op::Barrier && self.position.loop_depth > 0 {
+                self.prefetch(&mut rest);
             }
+            self.inst(&source[inst]);
         }
         self.position = holder;
     }
 
+    /// Takes from the code that `follows` a barrier the loads that need not wait for it, and prints them.
+    ///
+    /// A loop that is pipelined by hand loads there what its next iteration needs. To save registers, the
+    /// assembler would sink those loads to the end of the loop, where nothing hides their latency. It moves
+    /// none past a barrier unless it is told that the buffer is read-only.
+    fn prefetch(&mut self, follows: &mut &[Inst]) {
+        let source = self.source;
+        let is_load =
+            |inst: &Inst| source[*inst].as_load().is_some_and(|it| self.is_read_only(it.base));
+        let is_free = |inst: &&Inst| {
+            is_load(inst) || (source[**inst].op.is_pure() && !source[**inst].op.is_collective())
+        };
+        let free = &follows[..follows.iter().take_while(is_free).count()];
+        let count = free.iter().rposition(is_load).map_or(0, |last| last + 1);
+        self.is_prefetching = true;
+        for &inst in follows.split_off(..count).expect("they are among those") {
+            self.inst(&source[inst]);
+        }
+        self.is_prefetching = false;
+    }
+
     fn inst(&mut self, data: &InstData) {
+        self.position.span = data.span;
         match self.source.as_control(data) {
             Some(Control::If(branch)) => return self.branch(branch, &data.results),
             Some(Control::For(counted)) => return self.counted_loop(&counted),

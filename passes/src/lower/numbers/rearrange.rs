@@ -8,10 +8,11 @@
 //! Without `fast_math`, every result keeps its bits.
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use smallvec::smallvec;
 use trilby_ir::{
-    BinaryOp, CompareOp, Constant, Cursor, Function, Op, Scalar, UnaryOp, Value, Values, eval,
-    rewrite,
+    BinaryOp, CompareOp, Constant, Cursor, Function, Op, Region, Scalar, UnaryOp, Value, Values,
+    eval, rewrite,
 };
 
 use super::mode::Mode;
@@ -30,6 +31,14 @@ pub(super) fn run(function: &mut Function, mode: Mode) {
     });
     if mode.fast_math && mode.target.fused_mul_add {
         rewrite_floats(function, fuse);
+    }
+    // Longer chains of dependent operations cost nothing where other threads fill the waits.
+    if mode.fast_math && mode.target.fused_mul_add && mode.target.approximations {
+        let homes = homes(function);
+        rewrite_floats(function, |cursor, uses, op, operands| match op {
+            BinaryOp::Mul => join_factors(cursor, uses, operands),
+            _ => lengthen_chain(cursor, uses, &homes, op, operands),
+        });
     }
 }
 
@@ -125,4 +134,64 @@ fn fuse(cursor: &mut Cursor, uses: &Uses, op: BinaryOp, [a, b]: [Value; 2]) -> O
         (None, None) => return None,
     };
     Some(cursor.value(Op::MulAdd, &operands))
+}
+
+/// The region that makes each result.
+fn homes(function: &Function) -> SecondaryMap<Value, PackedOption<Region>> {
+    let mut homes = SecondaryMap::new();
+    for region in function.insts().flat_map(|data| data.op.regions()).chain([function.body()]) {
+        let results = function[region].insts.iter().flat_map(|&inst| &function[inst].results);
+        results.for_each(|&result| homes[result] = region.into());
+    }
+    homes
+}
+
+/// `a op b`, where one of the two is a sum of products that is made just for this. The other then starts
+/// that chain of `MulAdd`s, which saves an instruction.
+fn lengthen_chain(
+    cursor: &mut Cursor,
+    uses: &Uses,
+    homes: &SecondaryMap<Value, PackedOption<Region>>,
+    op: BinaryOp,
+    [a, b]: [Value; 2],
+) -> Option<Value> {
+    if !matches!(op, BinaryOp::Add | BinaryOp::Sub) || cursor.scalar(a).is_small_float() {
+        return None;
+    }
+    // The factors of each product, the last first.
+    let products = |mut term: Value| {
+        let mut found = Vec::new();
+        loop {
+            (homes[term] == cursor.region.into()).then_some(())?;
+            let Some(operands) = only_use_of(cursor, uses, term, Op::MulAdd) else {
+                found.push(only_use_of(cursor, uses, term, Op::Binary(BinaryOp::Mul))?);
+                return Some(found);
+            };
+            term = operands[2];
+            found.push(operands);
+        }
+    };
+    let (products, is_right) =
+        products(b).zip(Some(true)).or_else(|| products(a).zip(Some(false)))?;
+    let signed = |cursor: &mut Cursor, x, is_subtracted| {
+        if op == BinaryOp::Sub && is_subtracted { cursor.unary(UnaryOp::Neg, x) } else { x }
+    };
+    let first = signed(cursor, if is_right { a } else { b }, !is_right);
+    Some(products.iter().rfold(first, |sum, factors| {
+        let left = signed(cursor, factors[0], is_right);
+        cursor.value(Op::MulAdd, &[left, factors[1], sum])
+    }))
+}
+
+/// `(x * c) * d` as one product, if `c` and `d` are constants whose product is an ordinary number.
+fn join_factors(cursor: &mut Cursor, uses: &Uses, operands: [Value; 2]) -> Option<Value> {
+    let split = |operands: &[Value]| {
+        (0..2).find_map(|at| Some((operands[1 - at], cursor.as_constant(operands[at])?)))
+    };
+    let (inner, d) = split(&operands).filter(|it| !it.1.ty().is_small_float())?;
+    let (x, c) = split(&only_use_of(cursor, uses, inner, Op::Binary(BinaryOp::Mul))?)?;
+    let factor =
+        eval::binary(BinaryOp::Mul, c, d).filter(|it| (it.as_float() as f32).is_normal())?;
+    let factor = cursor.constant(factor);
+    Some(cursor.binary(BinaryOp::Mul, x, factor))
 }
