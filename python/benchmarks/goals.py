@@ -11,6 +11,7 @@ import sys
 import time
 import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -107,12 +108,13 @@ def generations(workers: int, options: argparse.Namespace) -> list[float]:
 def scaling(options: argparse.Namespace) -> None:
     side, workers = options.side, options.workers
     print(f"A generation of life on {side} x {side} cells, in {workers} chunks.")
-    life, thread = trilby.load(LIFE), trilby.Device("cpu", threads=1)
-    boards = [trilby.Array.zeros((side, side), np.uint8, device=thread) for _ in range(2)]
+    life = trilby.load(LIFE)
+    boards = [trilby.Array.zeros((side, side), np.uint8, device="cpu") for _ in range(2)]
     boards[0][...] = 1
-    launches = timeit.repeat(lambda: life.views(*boards), number=1, timer=time.process_time)
-    show("One launch's processor time", launches, 1e3, "ms")
-    boards.clear()
+    for threads in (1, workers):
+        launch = partial(life.views, *boards, device=trilby.Device("cpu", threads=threads))
+        show(f"One launch on {threads} threads", timeit.repeat(launch, number=1), 1e3, "ms")
+    del boards, launch
     one, several = (statistics.median(generations(count, options)) for count in (1, workers))
     print(f"  The ratio of the medians is {one / several:.2f}.")
 

@@ -15,6 +15,7 @@ pub(crate) fn trials() -> Vec<Trial> {
         host("ptx::constants_divide_by_products", constants_divide_by_products),
         host("ptx::widenings_keep_one_sign", widenings_keep_one_sign),
         host("ptx::prefetches_precede_their_barrier", prefetches_precede_their_barrier),
+        host("ptx::few_groups_have_their_registers", few_groups_have_their_registers),
         vec![
             ptxas::trial("ptx::odd_accesses_assemble".into(), odd_accesses_assemble),
             ptxas::trial("ptx::names_stay_text".into(), names_stay_text),
@@ -136,6 +137,25 @@ fn prefetches_precede_their_barrier() -> Outcome {
     assert_eq!(steps("next = a[me + 32 * round]; s += t[31 - me];"), "g|s|");
     assert_eq!(steps("next = b[me + 32 * round]; s += t[31 - me];"), "|gs|");
     assert_eq!(steps("s += t[31 - me]; next = a[me + 32 * round];"), "|sn|");
+    Ok(())
+}
+
+/// The usual GPU has 128 cores, and a group of tiles has 128 threads.
+fn few_groups_have_their_registers() -> Outcome {
+    let hint = |tile, options: &str| {
+        let text = format!(
+            "#[kernel{options}] fn k(kc: KernelContext, a: &mut Array2<f32>) {{
+                a.set(kc.y, kc.x, kc.local_x as f32);
+            }}"
+        );
+        let text = if options.is_empty() { text.replace("local_x", "x") } else { text };
+        let (gpu, kernel) =
+            (usual_cuda_gpu(Reshape::Tile(tile), Architecture::Hopper), &compile_all(&text)[0]);
+        let code = ptxas::text(&trace_of(&gpu, kernel, &request(kernel, 1024)));
+        code.lines().find_map(|line| line.trim().strip_prefix(".minnctapersm ")?.parse().ok())
+    };
+    assert_eq!([[8, 4, 1], [4, 4, 1], [4, 2, 1]].map(|it| hint(it, "")), [Some(2), Some(4), None]);
+    assert_eq!(hint([8, 4, 1], "(group = [128])"), None);
     Ok(())
 }
 

@@ -18,6 +18,8 @@ pub(crate) struct Profile<D> {
     /// Whether its driver unrolls the loops that it is asked to.
     pub(crate) unrolls: bool,
     pub(crate) has_long_shared_atomics: bool,
+    /// Its compute units, or streaming multiprocessors.
+    pub(crate) cores: u32,
     /// What the start of a buffer should be a multiple of.
     pub(crate) alignment: u64,
     /// The most threads of a group on each axis, and in all.
@@ -37,6 +39,7 @@ impl<D> Profile<D> {
             reconverges: true,
             unrolls: true,
             has_long_shared_atomics: true,
+            cores: Machine::GPU.cores,
             alignment: WIDEST_ACCESS,
             max_group: [1024, 1024, 64],
             max_group_threads: 1024,

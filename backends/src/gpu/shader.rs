@@ -8,6 +8,7 @@ use trilby_passes::gpu::{self, Conditions, needs_reconvergence};
 use trilby_passes::lower::Target;
 use trilby_passes::reshape::{Obstacle, Tiled, Tiler};
 
+use super::layout::{counts, volume};
 use super::log::Log;
 use super::profile::Profile;
 use super::reshape::Reshape;
@@ -36,6 +37,8 @@ pub(crate) struct Shader<D> {
     pub(crate) usage: Usage,
     pub(crate) log: Arc<Log>,
     pub(crate) tiling: Tiling,
+    /// How many groups it has, if its range is known and the compiler has chosen the work of a thread.
+    pub(crate) groups: Option<u64>,
     /// The kernel before it was tiled, and the target that it was lowered for.
     pub(crate) core: Arc<Runner>,
     pub(crate) target: Target,
@@ -133,6 +136,9 @@ impl<'a, D> Lowered<'a, D> {
         if let Tiling::Tiled { threads, .. } = tiling {
             layout = profile.cover([threads, 1, 1], [Tiler::GROUP, 1, 1], layout);
         }
+        let is_shaped = matches!(tiling, Tiling::Tiled { .. }) || runner.has_dealt_out_items();
+        let range = self.key.known.as_ref().filter(|_| is_shaped).map(|known| known.range);
+        let groups = range.map(|range| volume(counts(tiling.threads(range), layout.threads)));
         let (usage, sites) = (Usage::of(runner.kernel()), Sites::of(runner.kernel()));
         let extras = runner.finish_for_gpu(Conditions {
             quirks: &profile.quirks,
@@ -142,6 +148,6 @@ impl<'a, D> Lowered<'a, D> {
         })?;
         let log = Arc::new(Log { layout: extras.log, sites });
         let (profile, core, target) = (profile.clone(), self.core.clone(), self.target);
-        Ok(Shader { runner, extras, profile, layout, usage, log, tiling, core, target })
+        Ok(Shader { runner, extras, profile, layout, usage, log, tiling, groups, core, target })
     }
 }

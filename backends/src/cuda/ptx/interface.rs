@@ -5,6 +5,7 @@ use trilby_ir::{Axis, Scalar};
 use super::origins::SHARED;
 use super::printer::Printer;
 use super::writer::{Class, Register};
+use crate::gpu::volume;
 
 /// The arguments that are parameters, of which CUDA allows 4,096 bytes. Any others lie in a buffer,
 /// eight bytes apart, whose address is one more parameter.
@@ -13,6 +14,8 @@ pub(in crate::cuda) const MAX_PARAMETERS: usize = 500;
 const SPILL: &str = "more_arguments";
 /// The shared memory that a kernel may declare.
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
+/// With no more threads on a core, each may have 128 registers. Tiles and mappings are made to fit those.
+const ROOMY_THREADS: u64 = 512;
 /// The most characters of a name in the source that an identifier keeps.
 const NAME_CHARACTERS: usize = 48;
 
@@ -144,7 +147,16 @@ impl Printer<'_> {
         let mut lines = vec![format!(".visible .entry {}(", self.interface.entry)];
         lines.extend(parameters.into_iter().map(|parameter| parameter + ","));
         lines.extend(last.map(|parameter| parameter + ")"));
-        lines.extend([format!(".reqntid {x}, {y}, {z}"), "{".into()]);
+        lines.push(format!(".reqntid {x}, {y}, {z}"));
+        lines.extend(self.groups_of_core().map(|groups| format!(".minnctapersm {groups}")));
+        lines.push("{".into());
         lines
+    }
+
+    /// The groups of one core, if all of the launch can run at once with registers to spare. Left to itself, the
+    /// assembler may save registers for groups that never come, or leave no room for the last few.
+    fn groups_of_core(&self) -> Option<u64> {
+        let groups = self.shader.groups?.div_ceil(self.shader.profile.cores.into());
+        (groups * volume(self.shader.layout.threads) <= ROOMY_THREADS).then_some(groups)
     }
 }

@@ -72,7 +72,7 @@ impl Cuda {
         let cache = options.cache.as_ref().map(|folder| Cache::new(folder.join("cuda"), identity));
         log::info!("opened {}, with code for {:?}", card.info, card.architecture);
         Ok(Cuda {
-            profile: Arc::new(card.architecture.profile()),
+            profile: Arc::new(Profile { cores: card.cores, ..card.architecture.profile() }),
             reshape: options.reshape,
             cache,
             stream: Arc::new(Stream::new(Context::open(card)?)?),

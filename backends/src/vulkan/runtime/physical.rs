@@ -8,6 +8,7 @@ use ash::{amd, ext, khr, nv, vk};
 use rspirv::spirv::ExecutionMode;
 use trilby_ir::subgroup::LANES;
 use trilby_passes::lower::Target;
+use trilby_passes::map::Machine;
 
 use super::drivers::Driver;
 use super::instance::{Adapter, instance, unavailable};
@@ -310,6 +311,7 @@ impl Physical {
             reconverges: self.reconvergence.is_some(),
             unrolls: true,
             has_long_shared_atomics: has(Feature::SharedInt64Atomics),
+            cores: self.cores.unwrap_or(Machine::GPU.cores),
             alignment: self.binding_alignment(),
             max_group: self.limits().max_compute_work_group_size,
             max_group_threads: self.info.max_group_items,
