@@ -3,11 +3,14 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{Check, Constant, Mutability, Name, Op, Scalar, Span, Table, Type};
+
+/// How many operands and yields each value is.
+pub type UseCounts = SecondaryMap<Value, u32>;
 
 /// A short list of values.
 pub type Values = SmallVec<[Value; 4]>;
@@ -303,6 +306,18 @@ impl Function {
             data.operands.iter().chain(yields)
         });
         inner.chain(&self[self.body].yields).copied()
+    }
+
+    /// How often each value is among the [uses](Self::uses).
+    pub fn use_counts(&self) -> UseCounts {
+        let mut counts = UseCounts::new();
+        self.uses().for_each(|value| counts[value] += 1);
+        counts
+    }
+
+    /// The regions of every instruction, and then the body.
+    pub fn regions(&self) -> impl Iterator<Item = Region> {
+        self.insts().flat_map(|data| data.op.regions()).chain([self.body])
     }
 }
 

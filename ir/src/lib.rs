@@ -51,7 +51,7 @@ pub use cursor::Cursor;
 pub use diagnostic::{Diagnostic, SourceLine, Span};
 pub use float_mode::IeeeMode;
 pub use format::{Format, FormatError, Piece};
-pub use function::{Def, Function, Inst, InstData, Region, RegionData, Value, Values};
+pub use function::{Def, Function, Inst, InstData, Region, RegionData, UseCounts, Value, Values};
 pub use kernel::{FileNames, Kernel, KernelOptions, SourceFile};
 pub use loop_range::LoopRange;
 pub use memory_access::MemoryAccess;

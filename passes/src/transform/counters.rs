@@ -11,7 +11,7 @@
 use rustc_hash::FxHashMap;
 use trilby_ir::{
     BinaryOp, Branch, CompareOp, Cursor, Def, ForLoop, Function, Inst, InstData, LoopRange, Op,
-    Region, Value, Values, rewrite,
+    Region, UseCounts, Value, Values, rewrite,
 };
 
 use super::{algebra, prune, tidy};
@@ -83,7 +83,7 @@ fn guarded_arm(function: &Function, branch: Branch) -> Option<Region> {
 }
 
 struct Loops {
-    uses: FxHashMap<Value, usize>,
+    uses: UseCounts,
     /// For a value, the result and the constant of a sum of the two.
     sums: FxHashMap<Value, (Value, i128)>,
     /// Found if a loop could be rebased.
@@ -97,13 +97,12 @@ struct Loops {
 
 impl Loops {
     fn of(function: &Function) -> Loops {
-        let mut uses = FxHashMap::default();
-        function.uses().for_each(|value| *uses.entry(value).or_default() += 1);
+        let uses = function.use_counts();
         let sum = |inst: &InstData| {
             matches!(inst.op, Op::Binary(BinaryOp::Add | BinaryOp::Sub)).then_some(())?;
             let result = inst.results[0];
             let (base, amount) = algebra::offset(function, result);
-            (inst.operands.contains(&base) && uses[&base] == 1).then_some((base, (result, amount)))
+            (inst.operands.contains(&base) && uses[base] == 1).then_some((base, (result, amount)))
         };
         let sums: FxHashMap<_, _> = function.insts().filter_map(sum).collect();
         let mut counted = function.insts().filter_map(|inst| function.as_for(inst));
@@ -124,7 +123,11 @@ impl Loops {
 
         let whole = Interval::of(cursor.scalar(counter));
         let sum = self.sums.get(&counter).zip(self.integers.as_ref()).filter(|(sum, integers)| {
-            let moved = |&bound: &Value| integers.range(cursor, bound).plus(Interval::point(sum.1));
+            let moved = |&bound: &Value| {
+                // A bound with a sum is an outer counter, which has moved since its range was found.
+                let earlier = self.sums.get(&bound).map_or(0, |it| it.1);
+                integers.range(cursor, bound).plus(Interval::point(earlier + sum.1))
+            };
             ends.iter().chain([&range.start]).all(|bound| whole.covers(moved(bound)))
         });
         let sum = sum.map(|(&sum, _)| sum);
@@ -153,8 +156,7 @@ impl Loops {
         };
         let tells_of_stop =
             carried.next[flag] == stop && cursor.as_int(carried.entry[flag]) == Some(0);
-        let is_only_for_this =
-            self.uses.get(&found) == Some(&1) && !self.uses.contains_key(&carried.params[at]);
+        let is_only_for_this = self.uses[found] == 1 && self.uses[carried.params[at]] == 0;
         (is_known_before && tells_of_stop && is_only_for_this).then_some(())?;
         Some(
             cursor

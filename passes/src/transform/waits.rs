@@ -9,7 +9,8 @@
 //! ```
 //!
 //! A loop is taken to make progress of its own if its test depends on a recurrence, such as a count
-//! of tries or the value that a compare-exchange last saw, or on memory that the loop changes.
+//! of tries or the value that a compare-exchange last saw, on a variable that it sets whatever it finds,
+//! or on memory that it changes.
 
 use rustc_hash::FxHashSet;
 use trilby_ir::{
@@ -96,18 +97,20 @@ impl<'a> Inside<'a> {
             inst.written_base().is_some_and(|base| test.values.contains(&base))
                 && !(is_poll(inst) && self.is_settled(inst))
         };
-        (!self.has_recurrence(&test) && !self.insts().any(changes_outcome)).then_some(first)
+        let polled: Vec<Value> =
+            self.insts().filter(|inst| is_poll(inst)).flat_map(|it| &it.results).copied().collect();
+        (!self.advances(&test, &polled) && !self.insts().any(changes_outcome)).then_some(first)
     }
 
-    /// Whether `test` depends on a carried number that is computed from its own last value. A flag
-    /// that does so only remembers that the loop is over.
-    fn has_recurrence(&self, test: &Slice) -> bool {
+    /// Whether `test` depends on a carried value that is computed without those `polled`, or on a number
+    /// that is computed from its own last value. A flag that is so only remembers that the loop is over.
+    fn advances(&self, test: &Slice, polled: &[Value]) -> bool {
         let carried = self.whole.carried.params.iter().zip(&self.whole.carried.next);
-        carried
-            .filter(|&(param, _)| {
-                test.values.contains(param) && *self.function.ty(*param) != Type::BOOL
-            })
-            .any(|(param, &next)| self.slice([next]).values.contains(param))
+        carried.filter(|&(param, _)| test.values.contains(param)).any(|(param, &next)| {
+            let inputs = self.slice([next]).values;
+            !polled.iter().any(|it| inputs.contains(it))
+                || (*self.function.ty(*param) != Type::BOOL && inputs.contains(param))
+        })
     }
 
     /// Whether to repeat `atomic` changes neither memory nor the course of the loop.
