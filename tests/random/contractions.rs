@@ -57,12 +57,13 @@ fn generate(seed: u64) -> (String, Arguments) {
     let first = pick(rng, &["weights.get(0)", "weights.get(kc.x)", "c.get(kc.z, kc.y, kc.x)"]);
     let (guard, start) = (pick(rng, &["true", "kc.x < c.width()"]), rng.u32(..2));
     let result = pick(rng, &["s", "s + weights.get(kc.y)", "s.max(weights.get(1))"]);
+    let end = pick(rng, &["n", "n", "n.min(kc.max_x)", "n.min(kc.max_y)"]);
     let text = format!(
         "#[kernel]
 fn contraction(kc: KernelContext, a: &Array3<{a}>, b: &Array3<{b}>, weights: &Array<{sum}>, c: &mut Array3<{sum}>, n: i32) {{
     if {guard} {{
         let (mut s, mut at) = ({first}, 0);
-        for k in {start}..n {{
+        for k in {start}..{end} {{
             let (p, q) = ({p} as {sum}, {q} as {sum});
             {update}
         }}

@@ -165,8 +165,10 @@ impl<'a> Block<'a> {
         let [within, rest] = digits(cursor, thread, PATCH);
         let [y, patch] = digits(cursor, rest, shape.threads[1]);
         let own = [scaled(cursor, patch, PATCH, within), y];
-        let [start, end] = [counted.range.start, counted.range.end]
-            .map(|bound| recompute(cursor, bound, &mut FxHashMap::default()));
+        let [start, end] = items.act_for(cursor, corner, |cursor| {
+            [counted.range.start, counted.range.end]
+                .map(|bound| recompute(cursor, bound, &mut FxHashMap::default()))
+        });
         let counters = [start, cursor.binary_int(BinaryOp::Sub, end, 1)];
         Block { blocked, items, counted, corner, thread, own, slabs, counters, members: Vec::new() }
     }

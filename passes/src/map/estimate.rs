@@ -1,8 +1,8 @@
 //! The cost model of mappings: how long each loop of a launch is, which way its accesses run through
 //! memory, and what its code therefore costs.
 //!
-//! The unit is one simple operation in one lane of a busy machine. Nothing here is a proof, apart from
-//! [`Estimates::most_trips`].
+//! The unit is one simple operation in one lane of a busy machine. Costs are guesses. Only `length`,
+//! `known`, `most_trips`, `fixed_trips` and `sure_arm` give facts on which a result may depend.
 
 use std::cell::OnceCell;
 

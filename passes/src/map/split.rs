@@ -53,7 +53,7 @@ pub(super) struct Prelude {
 }
 
 impl Prelude {
-    /// That of the loop `inst`, unless a private array would have to pass from one phase to the next.
+    /// That of the loop `inst`, unless a private array or a vector would have to pass between phases.
     pub(super) fn of(function: &Function, inst: Inst) -> Option<Prelude> {
         let (changing, top) = (contended(function), &function[function.body()].insts);
         let whole = |inst: Inst| function.walk_whole(inst).map(|inst| &function[inst]);
@@ -72,8 +72,9 @@ impl Prelude {
         let mut written = once.iter().flat_map(|&it| whole(it)).filter_map(InstData::written_base);
         let used: FxHashSet<Value> = function.uses().collect();
         let results = once.iter().flat_map(|&it| &function[it].results).copied();
-        let saved = results.filter(|it| used.contains(it)).collect();
-        (!written.any(is_lasting)).then(|| Prelude { once: once.clone(), saved })
+        let saved: Vec<Value> = results.filter(|it| used.contains(it)).collect();
+        let are_scalars = saved.iter().all(|&it| function.ty(it).as_scalar().is_some());
+        (are_scalars && !written.any(is_lasting)).then(|| Prelude { once: once.clone(), saved })
     }
 }
 

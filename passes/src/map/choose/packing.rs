@@ -95,7 +95,7 @@ impl Chooser<'_> {
             }
         }
         let is_along_x = sources.iter().all(|&it| axis_of(function, it) == Some(Axis::X));
-        let is_number = function.scalar(function[load].results[0]) != Scalar::Bool;
+        let is_number = function.ty(function[load].results[0]).as_scalar()? != Scalar::Bool;
         (is_along_x && is_number && !sources.is_empty() && !loops.is_empty())
             .then_some((Packed { load, loops }, rows))
     }
