@@ -271,14 +271,14 @@ fn nvidia_cannot_see_what_a_long_negates() -> Outcome {
 
 /// A driver deletes a loop without effects, so a store must seem to depend on it.
 fn a_loop_that_may_not_end_is_needed() -> Outcome {
-    let has_pass = |step: &str| {
-        let shader = general(
-            &kernel_of(&format!("let mut i = n; while i < 9 {{ {step} }} to.set(0, 1.0);")),
-            None,
-        );
-        shader.stages().iter().any(|stage| stage.pass.name == "progress")
+    let has_pass = |step: &str, write: &str| {
+        let body = format!("let mut i = n; while i < 9 {{ {step} }} {write}");
+        general(&kernel_of(&body), None).stages().iter().any(|stage| stage.pass.name == "progress")
     };
-    assert_eq!([has_pass("i *= 2;"), has_pass("i += 1;")], [true, false]);
+    let fragment = "Fragment::<f32>::splat(i as f32).store(to.array_view(), 0, 16);";
+    for write in ["to.set(0, 1.0);", fragment] {
+        assert_eq!([has_pass("i *= 2;", write), has_pass("i += 1;", write)], [true, false]);
+    }
     Ok(())
 }
 
@@ -306,6 +306,9 @@ fn a_raced_index_is_loaded_once() -> Outcome {
     assert_eq!(volatile("to.set(to.get(kc.x) as i32, 1.0);")?, 1);
     assert_eq!(volatile("to.set(from.get(kc.x) as i32, 1.0);")?, 0, "nothing writes `from`");
     assert_eq!(volatile("to.set(kc.x, to.get(kc.x) + 1.0);")?, 0, "it is no index");
+    let bounded = "let (m, i) = (to.get(0) as i32, kc.x & 0xffff);
+        if m >= 0 && m < 1000 && 2 * i + m < to.len() { to.set(i, 1.0); }";
+    assert_eq!(volatile(bounded)?, 1, "it proves that an index is in bounds");
     Ok(())
 }
 

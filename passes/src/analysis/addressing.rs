@@ -5,12 +5,12 @@
 //! another, and a race that should give an unspecified value reaches outside its buffer.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{BinaryOp, Function, Inst, InstData, Op, Value};
+use trilby_ir::{Function, Inst, InstData, Op, Value};
 
 use super::dependence::{Criterion, Dependences};
 use super::usage::contended;
 
-/// How many sums back a comparison says something of a value, as far as the proof of bounds looks.
+/// How many operations back a comparison says something of a value, as far as the proof of bounds looks.
 const DEPTH: u32 = 6;
 
 /// The results of the loads that an index depends on, from memory that other work-items may change.
@@ -45,16 +45,18 @@ impl Bounds {
     }
 }
 
-/// Lists the integer `value`, and those of which it is a sum, a difference or a cast.
+/// Lists the integer `value`, and those from which arithmetic makes it.
 fn add_terms(function: &Function, value: Value, depth: u32, terms: &mut Vec<Value>) {
     if function.as_constant(value).is_some() || !function.scalar(value).is_int() {
         return;
     }
     terms.push(value);
-    let is_sum = |inst: &&InstData| {
-        depth > 0 && matches!(inst.op, Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Cast(_))
+    let is_arithmetic = |inst: &&InstData| {
+        depth > 0 && matches!(inst.op, Op::Binary(_) | Op::Unary(_) | Op::Cast(_))
     };
-    for &operand in function.producer(value).filter(is_sum).iter().flat_map(|sum| &sum.operands) {
+    for &operand in
+        function.producer(value).filter(is_arithmetic).iter().flat_map(|it| &it.operands)
+    {
         add_terms(function, operand, depth - 1, terms);
     }
 }

@@ -78,8 +78,7 @@ pub(super) fn informed_exchanges(function: &Function) -> FxHashSet<Inst> {
         matches!(function[inst].op, Op::Check(_)) || !function[inst].op.regions().is_empty()
     };
     let is_exchange = |&inst: &Inst| matches!(function[inst].op, Op::Exchange(_));
-    let regions = function.insts().flat_map(|inst| inst.op.regions()).chain([function.body()]);
-    let stretches = regions.flat_map(|region| function[region].insts.split(may_fault));
+    let stretches = function.regions().flat_map(|region| function[region].insts.split(may_fault));
     stretches.flat_map(|stretch| stretch.iter().copied().filter(is_exchange).skip(1)).collect()
 }
 

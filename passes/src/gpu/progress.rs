@@ -39,8 +39,7 @@ pub(super) fn run(function: &mut Function, hidden: &mut HiddenParams) {
             )
         })
         .collect();
-    let regions: Vec<_> =
-        function.insts().flat_map(|inst| inst.op.regions()).chain([function.body()]).collect();
+    let regions: Vec<_> = function.regions().collect();
     let mut cursor = Cursor::new(function);
     for region in regions {
         cursor.within(region, |cursor| {
@@ -63,7 +62,7 @@ fn may_vanish(function: &Function, inst: &InstData) -> bool {
 
 fn any_write(function: &Function) -> Option<&InstData> {
     function.insts().find(|inst| {
-        matches!(inst.op, Op::Store(_) | Op::Atomic(..))
+        inst.op.writes()
             && inst.base().is_some_and(|base| matches!(function.ty(base), Type::Buffer(..)))
     })
 }
@@ -76,7 +75,7 @@ fn observe(cursor: &mut Cursor, count: Value, one: Value, write: &InstData) {
     cursor.branch(never, |cursor, is_taken| {
         if is_taken {
             let at = write.as_access().expect("a write is an access");
-            let ty = cursor.ty(at.stored.expect("a write stores a value")).clone();
+            let ty = at.access.target(cursor.ty(at.base)).expect("the access fits its base");
             let (indices, value) = (vec![cursor.constant(0); at.indices.len()], zero(cursor, ty));
             cursor.store(at.access.clone(), at.base, &indices, value);
         }

@@ -25,6 +25,7 @@ pub(super) struct Status(u32);
 impl Status {
     pub(super) const SUCCESS: Status = Status(0);
     pub(super) const OUT_OF_MEMORY: Status = Status(2);
+    pub(super) const NOT_READY: Status = Status(600);
 }
 
 /// A `CUdevice_attribute`.

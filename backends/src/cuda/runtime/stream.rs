@@ -41,6 +41,8 @@ struct State {
     /// How much was seen to have finished at the last query, and when that was.
     finished: u64,
     queried: Option<Instant>,
+    /// Whether a query has failed. Every wait then returns at once, with the error.
+    is_broken: bool,
 }
 
 impl State {
@@ -63,10 +65,12 @@ impl State {
     fn query(&mut self, context: &Context) {
         let has_finished = |work: &Work| {
             // SAFETY: the event is this context's, and is not recorded again while its work is in flight.
-            context.enter(|driver| unsafe { (driver.query_event)(work.done.handle) })
-                == Status::SUCCESS
+            let status = context.enter(|driver| unsafe { (driver.query_event)(work.done.handle) });
+            self.is_broken |= status != Status::SUCCESS && status != Status::NOT_READY;
+            status == Status::SUCCESS
         };
-        self.finished = self.retired() + self.in_flight.partition_point(has_finished) as u64;
+        let done = self.in_flight.partition_point(has_finished);
+        self.finished = self.retired() + done as u64;
         self.queried = Some(Instant::now());
     }
 }
@@ -194,7 +198,7 @@ impl Timeline for Stream {
         {
             state.query(&self.context);
         }
-        state.is_finished(number)
+        state.is_broken || state.is_finished(number)
     }
 
     fn finish(&self) -> Result<(), Error> {

@@ -75,9 +75,9 @@ impl Builder {
         self.push(Statement::Store { pointer: slot.pointer, value });
     }
 
-    /// Replaces one `ty` in a word, and leaves its neighbours alone.
-    fn store_part(&mut self, slot: Slot, shift: Term, word: Term, ty: Scalar) {
-        let mask = self.word(u32::MAX >> (32 - 8 * ty.size()));
+    /// Replaces some `bytes` of a word, and leaves their neighbours alone.
+    fn store_part(&mut self, slot: Slot, shift: Term, word: Term, bytes: u32) {
+        let mask = self.word(u32::MAX >> (32 - 8 * bytes));
         let bits = self.binary(Binary::And, word, mask);
         let zeros = self.binary(Binary::ExclusiveOr, bits, mask);
         let [set, cleared] = [bits, zeros].map(|bits| self.binary(Binary::ShiftLeft, bits, shift));
@@ -123,7 +123,9 @@ impl Emitter<'_> {
             }
             let words = self.pack(lanes, ty);
             match slot.shift {
-                Some(shift) => self.store_part(slot, shift, words[0], ty),
+                Some(shift) => {
+                    self.store_part(slot, shift, words[0], ty.size() * lanes.len() as u32)
+                }
                 None => self.store_cell(slot, &words),
             }
         }
