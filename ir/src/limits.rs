@@ -15,6 +15,9 @@ pub const OPERATIONS: usize = 500_000;
 /// Places that one view may refer to: origins, and fields within them.
 pub const ORIGINS: usize = 256;
 
+/// Reduction variables of one `#[parallel]` loop.
+pub const REDUCTION_VARIABLES: usize = 1024;
+
 /// Bytes in one struct or fixed array that is held as a value, and in all private arrays of a
 /// work-item.
 pub const PRIVATE_BYTES: u64 = 256 << 10;

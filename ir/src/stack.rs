@@ -70,6 +70,6 @@ fn a_deep_stack_holds_deep_calls_and_passes_panics_on() {
     assert_eq!(with_deep_stack(|| with_deep_stack(|| descend(8000)) + descend(8000)), 16_000);
     let panic =
         std::panic::catch_unwind(|| with_deep_stack(|| std::panic::resume_unwind(Box::new(7))));
-    assert_eq!(panic.map(|()| ()).unwrap_err().downcast_ref(), Some(&7));
+    assert_eq!(panic.unwrap_err().downcast_ref(), Some(&7));
     assert_eq!(with_deep_stack(|| descend(1)), 1);
 }

@@ -7,6 +7,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Bounds, Builder, Label, State, Val};
+use crate::limits::REDUCTION_VARIABLES;
 use crate::reduction::Chain;
 use crate::{
     BinaryOp, Cursor, Diagnostic, ForLoop, Function, Inst, Op, Scalar, Span, Type, Value, ssa,
@@ -154,6 +155,11 @@ fn mark_updates(
         return Err(refusal(function, variable, None));
     }
     drop(in_memory);
+    if counted.carried.params.len() > REDUCTION_VARIABLES {
+        let message =
+            format!("this loop passes the limit of {REDUCTION_VARIABLES} reduction variables");
+        return Err(Diagnostic::new(span, message));
+    }
     for (position, &variable) in counted.carried.params.iter().enumerate() {
         let chain = Chain::of(function, &counted, position);
         for (update, at) in chain.map_err(|at| refusal(function, variable, at))?.updates {

@@ -31,12 +31,8 @@ pub(super) fn print(kernel: &Kernel) -> Listing {
     items.names.reserve(function.name.clone());
     function.params().iter().for_each(|&param| items.names.reserve(function.origin_name(param)));
     items.collect(function);
-    let mut locals = Names::default();
-    items
-        .helper_names
-        .values()
-        .chain(items.table_names.values())
-        .for_each(|name| locals.reserve(name.clone()));
+    let outer = items.helper_names.values().chain(items.table_names.values());
+    let locals = Names::within(outer.cloned().collect());
 
     let mut out = Listing::default();
     for layout in &items.structs {

@@ -1,5 +1,7 @@
 //! Gives everything in a dump a distinct, valid name.
 
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Name, Type};
@@ -48,12 +50,23 @@ pub(super) fn spelled(name: &str) -> String {
 /// dump prints as itself.
 #[derive(Clone, Default)]
 pub(super) struct Names {
+    /// Those of the scope round this one, which clones share.
+    outer: Rc<FxHashSet<Name>>,
     taken: FxHashSet<Name>,
     /// The last number tried after each stem.
     counters: FxHashMap<String, usize>,
 }
 
 impl Names {
+    pub(super) fn within(outer: FxHashSet<Name>) -> Names {
+        Names { outer: Rc::new(outer), ..Names::default() }
+    }
+
+    /// Takes `name`, if it is free.
+    fn take(&mut self, name: &Name) -> bool {
+        !self.outer.contains(name) && self.taken.insert(name.clone())
+    }
+
     pub(super) fn reserve(&mut self, name: Name) {
         self.taken.insert(name);
     }
@@ -69,15 +82,15 @@ impl Names {
     /// A new name: `hint` if that is free, else `hint_1`; `v1` without a usable hint.
     pub(super) fn fresh(&mut self, hint: Option<&Name>) -> Name {
         let stem = match hint.filter(|hint| is_identifier(hint)) {
-            Some(hint) if self.taken.insert(hint.clone()) => return hint.clone(),
+            Some(hint) if self.take(hint) => return hint.clone(),
             Some(hint) => format!("{hint}_"),
             None => "v".into(),
         };
-        let counter = self.counters.entry(stem.clone()).or_default();
         loop {
+            let counter = self.counters.entry(stem.clone()).or_default();
             *counter += 1;
             let name: Name = format!("{stem}{counter}").into();
-            if self.taken.insert(name.clone()) {
+            if self.take(&name) {
                 return name;
             }
         }

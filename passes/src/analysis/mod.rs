@@ -1,4 +1,4 @@
-//! Facts about a kernel. An analysis changes nothing.
+//! Facts about a kernel. Only `UnprovedChecks::remove_others` and `Affine::emit` change one.
 
 pub mod addressing;
 pub mod bounds;

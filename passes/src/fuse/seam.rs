@@ -80,8 +80,7 @@ pub(super) fn isolate(function: &mut Function) {
         };
         let ty = cursor.ty(*data.results.first()?).as_scalar()?;
         (takes_in && ty.is_float()).then_some(())?;
-        let integers = [Scalar::U8, Scalar::U16, Scalar::U32, Scalar::U64];
-        let word = integers.into_iter().find(|word| word.size() == ty.size())?;
+        let word = ty.unsigned();
         let float = cursor.value(data.op.clone(), &data.operands);
         let bits = cursor.value(Op::Bitcast(word), &[float]);
         let zero = cursor.value(Op::Bitcast(Scalar::U32), &[seam]);

@@ -20,20 +20,24 @@ use trilby_ir::{
 use super::tidy;
 use crate::analysis::extremes::choice;
 
+/// Each round copies the loops that gain a key, so more of them would take quadratic time.
+const ROUNDS: usize = 32;
+
 pub(crate) fn run(function: &mut Function) {
     let written: FxHashSet<Value> = function.insts().filter_map(InstData::written_base).collect();
     // A loop that is rewritten is not looked into, so one within it waits for the next round.
-    let mut has_changed = true;
-    while std::mem::take(&mut has_changed) {
+    for _ in 0..ROUNDS {
+        let mut has_changed = false;
         rewrite(function, |cursor, inst| {
             let counted = cursor.as_for(&cursor[inst]).filter(|it| !it.range.count.parallel)?;
             let key = Key::of(cursor, &counted, &written)?;
             has_changed = true;
             Some(key.carry(cursor, &counted))
         });
-        if has_changed {
-            tidy(function);
+        if !has_changed {
+            break;
         }
+        tidy(function);
     }
 }
 

@@ -7,14 +7,10 @@
 //!                                      }
 //! ```
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use trilby_ir::{Check, Cursor, Function, Inst, Op, Piece, Region, UnaryOp, Value};
+use trilby_ir::{Check, Cursor, Function, Inst, Op, Piece, Region, UnaryOp, UseCounts, Value};
 
 use super::prune;
-
-/// How many operands and yields each value is.
-type UseCounts = SecondaryMap<Value, u32>;
 
 /// Whether `op` is an assertion that shows values.
 pub(crate) fn shows_values(op: &Op) -> bool {
@@ -24,10 +20,8 @@ pub(crate) fn shows_values(op: &Op) -> bool {
 pub(crate) fn run(function: &mut Function) {
     // The values of the assertions that the launch has proved go first.
     prune::run(function);
-    let mut uses = UseCounts::new();
-    function.uses().for_each(|value| uses[value] += 1);
-    let inner = function.insts().flat_map(|inst| inst.op.regions());
-    let regions: Vec<Region> = inner.chain([function.body()]).collect();
+    let uses = function.use_counts();
+    let regions: Vec<Region> = function.regions().collect();
     for region in regions {
         let sunk = find(function, region, &uses);
         if !sunk.is_empty() {

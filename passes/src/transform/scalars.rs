@@ -76,11 +76,9 @@ fn is_long(ty: &Type) -> bool {
 
 /// The long arrays that are loaded only to be stored at once.
 fn copied_arrays(function: &Function) -> FxHashSet<Value> {
-    let regions = function.insts().flat_map(|inst| inst.op.regions()).chain([function.body()]);
-    let mut uses: FxHashMap<Value, usize> =
-        regions.flat_map(|region| copies(function, region)).map(|array| (array, 0)).collect();
-    function.uses().for_each(|value| _ = uses.entry(value).and_modify(|count| *count += 1));
-    uses.into_iter().filter(|&(_, count)| count == 1).map(|(array, _)| array).collect()
+    let uses = function.use_counts();
+    let copied = function.regions().flat_map(|region| copies(function, region));
+    copied.filter(|&array| uses[array] == 1).collect()
 }
 
 fn copies(function: &Function, region: Region) -> impl Iterator<Item = Value> {

@@ -6,7 +6,6 @@
 pub mod gpu;
 mod speculation;
 
-use rustc_hash::FxHashMap;
 use trilby_ir::{Def, Function, Inst, InstData, Op, Region, Span};
 
 pub(crate) use self::speculation::speculation;
@@ -97,20 +96,6 @@ impl Costs {
     /// The cost of one run of the function.
     pub fn total(&self) -> f64 {
         self.insts.iter().map(Cost::total).sum()
-    }
-
-    /// The cost of all that came from each span of source text, dearest first.
-    pub fn by_span(&self) -> Vec<(Span, f64)> {
-        let (mut totals, mut positions) = (Vec::new(), FxHashMap::default());
-        for cost in &self.insts {
-            let position = *positions.entry(cost.span).or_insert_with(|| {
-                totals.push((cost.span, 0.0));
-                totals.len() - 1
-            });
-            totals[position].1 += cost.total();
-        }
-        totals.sort_by(|a, b| b.1.total_cmp(&a.1));
-        totals
     }
 }
 

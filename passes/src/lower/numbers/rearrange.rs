@@ -11,13 +11,11 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use smallvec::smallvec;
 use trilby_ir::{
-    BinaryOp, CompareOp, Constant, Cursor, Function, Op, Region, Scalar, UnaryOp, Value, Values,
-    eval, rewrite,
+    BinaryOp, CompareOp, Constant, Cursor, Function, Op, Region, Scalar, UnaryOp, UseCounts, Value,
+    Values, eval, rewrite,
 };
 
 use super::mode::Mode;
-
-type Uses = SecondaryMap<Value, u32>;
 
 pub(super) fn run(function: &mut Function, mode: Mode) {
     rewrite(function, |cursor, inst| {
@@ -45,10 +43,9 @@ pub(super) fn run(function: &mut Function, mode: Mode) {
 /// Offers `replace` each binary operation on floats, with the number of uses of every value.
 fn rewrite_floats(
     function: &mut Function,
-    replace: impl Fn(&mut Cursor, &Uses, BinaryOp, [Value; 2]) -> Option<Value>,
+    replace: impl Fn(&mut Cursor, &UseCounts, BinaryOp, [Value; 2]) -> Option<Value>,
 ) {
-    let mut uses = Uses::new();
-    function.uses().for_each(|value| uses[value] += 1);
+    let uses = function.use_counts();
     rewrite(function, |cursor, inst| match (&cursor[inst].op, &cursor[inst].operands[..]) {
         (&Op::Binary(op), &[a, b]) if cursor.scalar(a).is_float() => {
             replace(cursor, &uses, op, [a, b]).map(|value| smallvec![value])
@@ -58,7 +55,7 @@ fn rewrite_floats(
 }
 
 /// The operands of `value`, if `op` gives it and it has one use.
-fn only_use_of(function: &Function, uses: &Uses, value: Value, op: Op) -> Option<Values> {
+fn only_use_of(function: &Function, uses: &UseCounts, value: Value, op: Op) -> Option<Values> {
     let producer = function.producer(value)?;
     (producer.op == op && uses[value] == 1).then(|| producer.operands.clone())
 }
@@ -91,7 +88,7 @@ fn compare_root(cursor: &mut Cursor, op: CompareOp, root: Value, bound: Value) -
     Some(cursor.binary(BinaryOp::And, has_root, is_within))
 }
 
-fn divide(cursor: &mut Cursor, uses: &Uses, [a, b]: [Value; 2], mode: Mode) -> Option<Value> {
+fn divide(cursor: &mut Cursor, uses: &UseCounts, [a, b]: [Value; 2], mode: Mode) -> Option<Value> {
     if let Some(divisor) = cursor.as_constant(b) {
         let factor = cursor.constant(reciprocal(divisor, mode)?);
         return Some(cursor.binary(BinaryOp::Mul, a, factor));
@@ -121,7 +118,7 @@ fn reciprocal(divisor: Constant, mode: Mode) -> Option<Constant> {
 }
 
 /// `a op b` as a `MulAdd`. A small float gains nothing by it.
-fn fuse(cursor: &mut Cursor, uses: &Uses, op: BinaryOp, [a, b]: [Value; 2]) -> Option<Value> {
+fn fuse(cursor: &mut Cursor, uses: &UseCounts, op: BinaryOp, [a, b]: [Value; 2]) -> Option<Value> {
     if !matches!(op, BinaryOp::Add | BinaryOp::Sub) || cursor.scalar(a).is_small_float() {
         return None;
     }
@@ -139,7 +136,7 @@ fn fuse(cursor: &mut Cursor, uses: &Uses, op: BinaryOp, [a, b]: [Value; 2]) -> O
 /// The region that makes each result.
 fn homes(function: &Function) -> SecondaryMap<Value, PackedOption<Region>> {
     let mut homes = SecondaryMap::new();
-    for region in function.insts().flat_map(|data| data.op.regions()).chain([function.body()]) {
+    for region in function.regions() {
         let results = function[region].insts.iter().flat_map(|&inst| &function[inst].results);
         results.for_each(|&result| homes[result] = region.into());
     }
@@ -150,7 +147,7 @@ fn homes(function: &Function) -> SecondaryMap<Value, PackedOption<Region>> {
 /// that chain of `MulAdd`s, which saves an instruction.
 fn lengthen_chain(
     cursor: &mut Cursor,
-    uses: &Uses,
+    uses: &UseCounts,
     homes: &SecondaryMap<Value, PackedOption<Region>>,
     op: BinaryOp,
     [a, b]: [Value; 2],
@@ -184,7 +181,7 @@ fn lengthen_chain(
 }
 
 /// `(x * c) * d` as one product, if `c` and `d` are constants whose product is an ordinary number.
-fn join_factors(cursor: &mut Cursor, uses: &Uses, operands: [Value; 2]) -> Option<Value> {
+fn join_factors(cursor: &mut Cursor, uses: &UseCounts, operands: [Value; 2]) -> Option<Value> {
     let split = |operands: &[Value]| {
         (0..2).find_map(|at| Some((operands[1 - at], cursor.as_constant(operands[at])?)))
     };
