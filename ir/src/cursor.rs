@@ -4,8 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use crate::{
     BinaryOp, CallSite, CompareOp, Constant, Def, Function, InlinedAt, InlinedCalls, Inst,
-    InstData, Iteration, LoopRange, Op, Region, Scalar, Span, Substitution, Type, UnaryOp, Value,
-    Values, typing,
+    InstData, Iteration, Lens, LoopRange, Op, Region, Scalar, Span, Substitution, Type, UnaryOp,
+    Value, Values, typing,
 };
 
 /// The end of a region, and the span that new instructions take. It also stands for its function.
@@ -118,6 +118,15 @@ impl<'f> Cursor<'f> {
     /// `a` if `condition`, else `b`.
     pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
         self.value(Op::Select, &[condition, a, b])
+    }
+
+    /// The number of the element of `buffer` that has these `indices`, one for each axis.
+    pub fn flat_index(&mut self, buffer: Value, indices: &[Value]) -> Value {
+        (1..).zip(&indices[1..]).fold(indices[0], |rows, (axis, &index)| {
+            let extent = self.value(Op::Length(Lens::Elements, axis), &[buffer]);
+            let start = self.binary(BinaryOp::Mul, rows, extent);
+            self.binary(BinaryOp::Add, start, index)
+        })
     }
 
     /// A new region with parameters of these types. `fill` takes them and gives its yields.

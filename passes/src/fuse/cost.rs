@@ -75,11 +75,16 @@ impl Pair<'_> {
             return Err(Obstacle::Mapping(lost));
         }
         let ratio = fused.time() / self.launches.iter().map(|launch| launch.time()).sum::<f64>();
-        match ratio {
-            _ if ratio > 1.0 => Err(Obstacle::Cost((100.0 * (ratio - 1.0)).ceil() as u32)),
-            _ if ratio > 1.0 - LEAST_GAIN => Err(Obstacle::NoGain),
-            _ => Ok(()),
-        }
+        verdict(ratio, LEAST_GAIN)
+    }
+}
+
+/// Refuses what takes this `ratio` of the time of the launches apart, unless it saves the `least` share.
+pub(super) fn verdict(ratio: f64, least: f64) -> Result<(), Obstacle> {
+    match ratio {
+        _ if ratio > 1.0 => Err(Obstacle::Cost((100.0 * (ratio - 1.0)).ceil() as u32)),
+        _ if ratio > 1.0 - least => Err(Obstacle::NoGain),
+        _ => Ok(()),
     }
 }
 

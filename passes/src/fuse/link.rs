@@ -156,10 +156,10 @@ impl Member {
         });
     }
 
-    /// Appends what `item` does, once it is [detached](Member::detach), and gives its yields.
-    pub(super) fn call(&self, cursor: &mut Cursor, item: Item) -> Values {
+    /// Appends what `item` does, once it is [detached](Member::detach).
+    pub(super) fn call(&self, cursor: &mut Cursor, item: Item) {
         let arguments = [&self.arguments[..], &item.position, &item.range].concat();
-        cursor.splice(&self.function, &arguments, None)
+        cursor.splice(&self.function, &arguments, None);
     }
 }
 

@@ -86,12 +86,7 @@ fn load_bit(cursor: &mut Cursor, buffer: Value, index: Value) -> Value {
 fn flatten(cursor: &mut Cursor, inst: &InstData, rank: u8) -> Values {
     let parts = inst.as_access().expect("the operation is an access");
     let (axes, inner) = parts.indices.split_at(rank.into());
-    let mut flat = axes[0];
-    for (axis, &index) in (1..).zip(&axes[1..]) {
-        let extent = extent(cursor, parts.base, axis);
-        let row = cursor.binary(BinaryOp::Mul, flat, extent);
-        flat = cursor.binary(BinaryOp::Add, row, index);
-    }
+    let flat = cursor.flat_index(parts.base, axes);
     let (mut op, indices) = (inst.op.clone(), &[&[flat], inner].concat());
     let access = op.access_mut().expect("the operation is an access");
     *access = Access { lens: Lens::Flat, path: access.path[usize::from(rank - 1)..].into() };

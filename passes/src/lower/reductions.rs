@@ -8,7 +8,7 @@
 //! }
 //! ```
 
-use trilby_ir::reduction::{BLOCK, identity};
+use trilby_ir::reduction::identity;
 use trilby_ir::subgroup::LANES;
 use trilby_ir::{
     Access, BinaryOp, Count, Cursor, ForLoop, Function, Inst, Lens, Op, Scalar, Substitution, Type,
@@ -16,7 +16,7 @@ use trilby_ir::{
 };
 
 use crate::analysis::integers::{Given, Integers};
-use crate::map::parts::{Part, levels_for};
+use crate::map::parts::{Part, grain, levels_for};
 
 pub(super) fn is_needed_for(op: &Op) -> bool {
     matches!(op, Op::Reduce(_) | Op::For { count: Count { parallel: true, .. }, .. })
@@ -95,7 +95,7 @@ impl Lanes<'_> {
     /// Runs the iterations of a `block` of this `level`. Gives the `carried` values
     /// that they leave, with its total for each tree.
     fn level(&mut self, cursor: &mut Cursor, level: u32, block: Part, carried: &[Value]) -> Values {
-        let terms = self.most.div_ceil(u64::from(BLOCK).pow(level));
+        let terms = self.most.div_ceil(grain(level));
         let width = terms.min(LANES.into()).next_power_of_two() as u32;
         let (element, mut carried) = (Access::indexed(Lens::Elements, 1), Values::from(carried));
         let mut arrays = Values::new();

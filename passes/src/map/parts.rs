@@ -18,7 +18,7 @@ pub(crate) fn levels_for(terms: u64) -> u32 {
 }
 
 /// The terms that a block of `level` has in each of its own terms.
-pub(super) fn grain(level: u32) -> u64 {
+pub(crate) fn grain(level: u32) -> u64 {
     u64::from(BLOCK).pow(level)
 }
 

@@ -133,12 +133,7 @@ impl Privatised {
             }
             let (bins, &copy) =
                 self.in_bins.iter().zip(copies).find(|it| it.0.buffer == at.base)?;
-            let mut bin = at.indices[0];
-            for (axis, &index) in (1..).zip(&at.indices[1..]) {
-                let extent = cursor.value(Op::Length(Lens::Elements, axis), &[at.base]);
-                let row = cursor.binary(BinaryOp::Mul, bin, extent);
-                bin = cursor.binary(BinaryOp::Add, row, index);
-            }
+            let bin = cursor.flat_index(at.base, at.indices);
             Some(cursor.emit(Op::Atomic(bins.op, element()), &[copy, bin, at.stored?]))
         });
         cursor[code].insts = std::mem::replace(&mut cursor[body].insts, before);

@@ -3,7 +3,7 @@
 
 use super::schedule::{CHUNKS_PER_THREAD, Scheduler};
 use super::{Band, Obstacle, length};
-use crate::fuse::cost::CPU;
+use crate::fuse::cost::{CPU, verdict};
 
 /// The new bytes of a band, in all its arrays: half of the second-level cache of most processors.
 const BAND_BYTES: u64 = 512 << 10;
@@ -34,11 +34,7 @@ impl Scheduler<'_> {
             return Err(Obstacle::WideBand);
         }
         let apart: f64 = self.links.iter().map(|link| link.launch.time()).sum();
-        match self.time(&chunks, apart) / apart {
-            ratio if ratio > 1.0 => Err(Obstacle::Cost((100.0 * (ratio - 1.0)).ceil() as u32)),
-            ratio if ratio > 1.0 - LEAST_GAIN => Err(Obstacle::NoGain),
-            _ => Ok(chunks),
-        }
+        verdict(self.time(&chunks, apart) / apart, LEAST_GAIN).map(|()| chunks)
     }
 
     /// What a band in the middle reaches, if it has about so many new `bytes`.
