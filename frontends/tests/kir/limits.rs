@@ -128,6 +128,19 @@ fn long_words_and_files() {
 }
 
 #[test]
+fn many_reduction_variables() {
+    let sums = |count| {
+        let declared = lines(count, |n| format!("let mut s{n} = 0;"));
+        let updated = lines(count, |n| format!("s{n} += i;"));
+        let stored = lines(count, |n| format!("a.set({n}, s{n});"));
+        let body = format!("{declared} #[parallel] for i in 0..a.len() {{ {updated} }} {stored}");
+        format!("#[kernel] fn k(a: &mut Array<i32>) {{ {body} }}")
+    };
+    kernels(&sums(1024));
+    refused(&sums(1025), "limit of 1024 reduction variables");
+}
+
+#[test]
 fn variables_without_a_value() {
     let declared =
         |count| lines(count, |n| format!("let v{n};")) + &lines(count, |n| format!("v{n} = x;"));

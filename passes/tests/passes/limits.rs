@@ -83,13 +83,3 @@ fn a_range_from_the_contents_of_a_buffer() {
         "contents of `a`",
     );
 }
-
-#[test]
-fn too_many_reduction_variables() {
-    let each = |line: fn(i32) -> String| (0..1025).map(line).collect::<String>();
-    let declared = each(|n| format!("let mut s{n} = 0;"));
-    let (updated, stored) =
-        (each(|n| format!("s{n} += i;")), each(|n| format!("a.set({n}, s{n});")));
-    let body = format!("{declared} #[parallel] for i in 0..a.len() {{ {updated} }} {stored}");
-    refused(&kernel("a: &mut Array<i32>", &body), "limit of 1024 reduction variables");
-}
