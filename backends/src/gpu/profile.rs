@@ -1,6 +1,6 @@
 //! What the compiler must know of a GPU.
 
-use trilby_passes::gpu::Quirk;
+use trilby_passes::gpu::{Quirk, UnrollHints};
 use trilby_passes::lower::Target;
 use trilby_passes::map::Machine;
 
@@ -15,8 +15,7 @@ pub(crate) struct Profile<D> {
     pub(crate) quirks: Vec<Quirk>,
     /// Whether a subgroup meets again after a branch, wherever the rest of its group is.
     pub(crate) reconverges: bool,
-    /// Whether its driver unrolls the loops that it is asked to.
-    pub(crate) unrolls: bool,
+    pub(crate) unrolls: UnrollHints,
     pub(crate) has_long_shared_atomics: bool,
     /// Its compute units, or streaming multiprocessors.
     pub(crate) cores: u32,
@@ -37,7 +36,7 @@ impl<D> Profile<D> {
             target: Target::GPU,
             quirks: Vec::new(),
             reconverges: true,
-            unrolls: true,
+            unrolls: UnrollHints::All,
             has_long_shared_atomics: true,
             cores: Machine::GPU.cores,
             alignment: WIDEST_ACCESS,

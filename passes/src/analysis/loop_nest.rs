@@ -43,8 +43,10 @@ pub(crate) struct Summary {
     pub(crate) inside: Contents,
     /// Whether it is a loop, and not a brief one.
     pub(crate) is_long: bool,
-    /// Whether it is a loop that a GPU's driver should be asked to unroll.
-    pub(crate) wants_unrolling: bool,
+    /// Whether it is a loop that a GPU's driver should unroll whole.
+    pub(crate) unrolls_whole: bool,
+    /// Whether it is a simple loop of unknown length, which gains by being unrolled in part.
+    pub(crate) unrolls_in_part: bool,
 }
 
 /// The branches and loops of a function whose loops have been normalised.
@@ -88,7 +90,9 @@ impl LoopNest {
         }
         let inside = regions.iter().fold(own, |all, &inner| all.and(self.region(function, inner)));
         if data.as_branch().is_some() {
-            self.summaries.insert(inst, Summary { inside, is_long: false, wants_unrolling: false });
+            let summary =
+                Summary { inside, is_long: false, unrolls_whole: false, unrolls_in_part: false };
+            self.summaries.insert(inst, summary);
             return inside;
         }
         let counted = function.as_for(data);
@@ -100,8 +104,9 @@ impl LoopNest {
         let is_simple = inside.work <= SIMPLE
             && counted.is_some_and(|counted| !counted.may_stop_early(function))
             && !(inside.loops || inside.barriers || inside.collectives || inside.checks);
-        let wants_unrolling = is_whole || (is_simple && trips.is_none());
-        self.summaries.insert(inst, Summary { inside, is_long: brief.is_none(), wants_unrolling });
+        let (is_long, unrolls_in_part) = (brief.is_none(), is_simple && trips.is_none());
+        let summary = Summary { inside, is_long, unrolls_whole: is_whole, unrolls_in_part };
+        self.summaries.insert(inst, summary);
         Contents { work: brief.unwrap_or(inside.work), loops: !is_whole, ..inside }
     }
 }

@@ -33,6 +33,17 @@ use crate::analysis::loop_nest::LoopNest;
 use crate::runner::Runner;
 use crate::stages::{EMPTY, FAULTS, LEGALISE, PROGRESS, QUIRKS, UNROLL_SHORT};
 
+/// The loops that a driver can be asked to unroll.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnrollHints {
+    /// None, so short ones are unrolled for it.
+    None,
+    /// Short ones. Mesa unrolls any hinted loop whole if it finds a bound, and may then lose its exits.
+    Short,
+    /// Also those of unknown length, which it unrolls in part.
+    All,
+}
+
 /// What the last passes must know of a GPU and of a launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Conditions<'a> {
@@ -40,8 +51,8 @@ pub struct Conditions<'a> {
     pub quirks: &'a [Quirk],
     /// Whether a subgroup meets again after a branch, wherever the rest of its group is.
     pub reconverges: bool,
-    /// Whether the driver can be asked to unroll a loop.
-    pub unrolls: bool,
+    /// The loops that the driver can be asked to unroll.
+    pub unrolls: UnrollHints,
     /// Each buffer, by its position, with a lens that shows nothing of it.
     pub empty: &'a [(usize, Lens)],
 }
@@ -74,12 +85,15 @@ impl Runner {
         let function = self.function();
         let (nest, log, mut hidden) =
             (LoopNest::of(function), Log::of(function), HiddenParams::default());
-        let hinted = nest.select(function, |summary| summary.wants_unrolling).into_iter();
+        let in_part = conditions.unrolls != UnrollHints::Short;
+        let hinted = nest
+            .select(function, |it| it.unrolls_whole || (in_part && it.unrolls_in_part))
+            .into_iter();
         let unrolled: FxHashSet<_> = hinted.flat_map(|inst| function[inst].op.regions()).collect();
         self.rewrite(&FAULTS, |function| {
             faults::run(function, &nest, &log, conditions.reconverges, &mut hidden)
         })?;
-        if !conditions.unrolls && !unrolled.is_empty() {
+        if conditions.unrolls == UnrollHints::None && !unrolled.is_empty() {
             self.rewrite(&UNROLL_SHORT, |function| unroll::run(function, &unrolled))?;
         }
         if !conditions.empty.is_empty() {

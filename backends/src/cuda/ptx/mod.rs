@@ -18,7 +18,7 @@ mod subgroups;
 mod writer;
 
 use trilby_ir::Scalar;
-use trilby_passes::gpu::Quirk;
+use trilby_passes::gpu::{Quirk, UnrollHints};
 use trilby_passes::lower::Target;
 
 pub(super) use self::interface::{Argument, Interface, MAX_PARAMETERS};
@@ -73,7 +73,12 @@ impl Architecture {
             fragments: if self >= Architecture::Ampere { &[F16, BF16, I8] } else { &[] },
             ..Target::GPU
         };
-        Profile { target, quirks: Quirk::NVIDIA.into(), unrolls: false, ..Profile::usual(self) }
+        Profile {
+            target,
+            quirks: Quirk::NVIDIA.into(),
+            unrolls: UnrollHints::None,
+            ..Profile::usual(self)
+        }
     }
 }
 

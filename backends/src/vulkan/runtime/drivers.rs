@@ -13,6 +13,8 @@ pub(super) struct Driver {
     /// Whether it may obey `DenormPreserve` for `f32` without reporting that, and then perhaps not in a
     /// multiply-add. A probe decides.
     pub(super) hides_denorm_preserve: bool,
+    /// Whether it is known to unroll a loop of unknown length in part, when asked to unroll it.
+    pub(super) unrolls_in_part: bool,
 }
 
 impl Driver {
@@ -22,6 +24,7 @@ impl Driver {
                 quirks: Quirk::NVIDIA,
                 runs_stale_pipelines: true,
                 hides_denorm_preserve: true,
+                unrolls_in_part: true,
             },
             vk::DriverId::MESA_LLVMPIPE => {
                 Driver { quirks: &[Quirk::TruncatedDouble], ..Driver::default() }

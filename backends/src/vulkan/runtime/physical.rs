@@ -7,6 +7,7 @@ use std::hash::Hash;
 use ash::{amd, ext, khr, nv, vk};
 use rspirv::spirv::ExecutionMode;
 use trilby_ir::subgroup::LANES;
+use trilby_passes::gpu::UnrollHints;
 use trilby_passes::lower::Target;
 use trilby_passes::map::Machine;
 
@@ -309,7 +310,11 @@ impl Physical {
             },
             quirks: [self.driver.quirks, self.simulation.map_or(&[], Simulation::quirks)].concat(),
             reconverges: self.reconvergence.is_some(),
-            unrolls: true,
+            unrolls: if self.driver.unrolls_in_part {
+                UnrollHints::All
+            } else {
+                UnrollHints::Short
+            },
             has_long_shared_atomics: has(Feature::SharedInt64Atomics),
             cores: self.cores.unwrap_or(Machine::GPU.cores),
             alignment: self.binding_alignment(),
