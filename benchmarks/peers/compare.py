@@ -9,13 +9,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.array_peers import Numpy, Torch
+from harness.array_peers import Halide, Numpy, Torch
 from harness.comparison import Comparison
 from harness.compilers import Built, Cargo, Compiler, IspcCompiler, Supplier
 from harness.cpu_peers import Ispc, Numba, Rust, Taichi
 from harness.cublas import Cublas
 from harness.cuda_driver import gpu
-from harness.gpu_peers import Cuda, CudaDefault, copy_bandwidth
+from harness.gpu_peers import Cub, Cuda, CudaDefault, copy_bandwidth
 from harness.measure import Peer
 from harness.ours import Trilby, build
 from harness.programs import MissingError, ProgramError
@@ -24,8 +24,8 @@ from harness.workloads import GROUPS, WORKLOADS
 
 CORES = len(os.sched_getaffinity(0))
 PEERS = {
-    "cpu": ("rust", "ispc", "numba", "taichi", "numpy"),
-    "gpu": ("cuda", "cuda-default", "cublas", "torch"),
+    "cpu": ("rust", "ispc", "numba", "taichi", "numpy", "halide", "sequential"),
+    "gpu": ("cuda", "cuda-default", "cublas", "cub", "torch"),
 }
 
 
@@ -40,18 +40,9 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     """The options, with `peers` as a list, and `sizes` added for the chosen workloads."""
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add(
-        "suite",
-        choices=PEERS,
-        help="Rust, ISPC, Numba, Taichi and NumPy; or CUDA, cuBLAS and PyTorch",
-    )
-    add(
-        "workloads",
-        nargs="*",
-        metavar="WORKLOAD",
-        default=[],
-        help=f"or a group: {', '.join(GROUPS)}",
-    )
+    add("suite", choices=PEERS, help="; or ".join(map(", ".join, PEERS.values())))
+    groups = ", ".join(GROUPS)
+    add("workloads", nargs="*", metavar="WORKLOAD", default=[], help=f"or a group: {groups}")
     add("--peers", metavar="A,B", help="only these peers (default: all of the suite's)")
     add("--built", type=Path, metavar="DIR", help="take Rust and ISPC from what build.py made")
     add("--json", type=Path, metavar="FILE", help="save the rows")
@@ -63,6 +54,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--small", action="store_true", help="tiny sizes, only to see that everything works")
     add("--tuned", action="store_true", help="add trilby with autotuning as a peer")
     add("--unchecked", action="store_true", help="add trilby without bounds checks as a peer")
+    add("--unfused", action="store_true", help="add trilby without fusion as a peer of programs")
     add("--beside", metavar="D", help="add trilby on another device as a peer")
     options = parser.parse_intermixed_args(arguments)
 
@@ -96,7 +88,8 @@ def cpu_peers(settings: Settings, built: Path | None) -> list[Peer]:
         return Built(built.absolute(), compiler) if built else compiler
 
     rust, ispc = supplier(Cargo(settings.scratch)), supplier(IspcCompiler())
-    return [Rust(settings, rust), Ispc(settings, ispc), Numba(settings), Taichi(settings), Numpy()]
+    packages = (package(settings) for package in (Numba, Taichi, Numpy, Halide))
+    return [Rust(settings, rust), Ispc(settings, ispc), *packages, Trilby(settings).sequential()]
 
 
 def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
@@ -112,15 +105,20 @@ def compare(options: argparse.Namespace, scratch: Path) -> Comparison:
     peers: list[Peer]
     if card:
         machine |= {"cuda_device": card.name(), "copy_gb_per_s": round(copy_bandwidth())}
-        peers = [Cuda(card.architecture()), CudaDefault(card.architecture()), Cublas(), Torch()]
+        peers = [peer(card.architecture()) for peer in (Cuda, CudaDefault, Cub)]
+        peers += [Cublas(), Torch(settings)]
     else:
         machine |= {"threads": settings.threads}
         # OpenBLAS reads this as each workload's process starts.
         os.environ["OPENBLAS_NUM_THREADS"] = str(settings.threads)
+        # This makes it use another processor's kernels, which may be far slower.
+        if core := os.environ.get("OPENBLAS_CORETYPE"):
+            machine |= {"openblas_coretype": core}
         peers = cpu_peers(settings, options.built)
     peers = [peer for peer in peers if peer.name in options.peers]
     peers += [trilby.tuned()] if options.tuned else []
     peers += [trilby.unchecked()] if options.unchecked else []
+    peers += [trilby.unfused()] if options.unfused else []
     peers += [trilby.on(options.beside)] if options.beside else []
     comparison = Comparison(settings, machine, options.json)
     # A busy host does not slow the card, but it would slow the CPU's contenders.

@@ -48,9 +48,11 @@ impl Driver {
     }
 
     /// Saves each input in `folder` as `NAME.npy`, and each result of the baseline as `NAME.result.npy`.
-    /// `launches.json` has the launches of plain kernels, and the tolerance of each result.
+    /// `launches.json` has the launches of plain kernels, the inputs' names and the results' tolerances.
     pub fn save(&mut self, folder: &Path) -> Result<()> {
+        let mut inputs = Vec::new();
         for input in self.fresh()?.buffers.iter().filter(|buffer| buffer.is_input) {
+            inputs.push(input.name);
             input.array.save_npy(folder.join(format!("{}.npy", input.name)))?;
         }
         let (source, module) = (self.workload.source.map(|it| it.0), self.workload.module()?);
@@ -63,7 +65,9 @@ impl Driver {
             }
         }
         let launches = solved.launches(&module)?;
-        let described = json!({ "source": source, "launches": launches, "tolerances": tolerances });
+        let described = json!({
+            "source": source, "launches": launches, "inputs": inputs, "tolerances": tolerances
+        });
         let file = Destination::new(folder.join("launches.json"))?;
         file.stage(|out| writeln!(out, "{described:#}"))?.commit()
     }

@@ -3,27 +3,18 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 use trilby::benchmark::{Execution, Timing, Tolerance};
-use trilby::{
-    AnyArray, Array, Constant, Element, ExecutionPlan, Module, Result, Snapshot, TaskGraph,
-};
+use trilby::{AnyArray, Array, Constant, Element, Module, Result, TaskGraph};
 
 pub(crate) struct Problem {
     pub(crate) buffers: Vec<Buffer>,
     tasks: Vec<Task>,
-    library: Option<Box<Library>>,
-    graphs: Vec<Graph>,
+    /// What comes after `tasks`: library tasks and task graphs.
+    steps: Vec<Box<Step>>,
     baseline: Box<Baseline>,
 }
 
-/// A task graph that an execution runs several times.
-struct Graph {
-    snapshot: Snapshot,
-    times: usize,
-    /// Made by the first execution.
-    plan: Option<ExecutionPlan>,
-}
-
-type Library = dyn FnMut(&mut Execution) -> Result<()>;
+/// It is told whether a task graph is to be fused.
+type Step = dyn FnMut(&mut Execution, bool) -> Result<()>;
 type Baseline = dyn Fn(Vec<&mut [u8]>);
 
 pub(crate) struct Buffer {
@@ -91,48 +82,28 @@ impl Buffer {
         Buffer { tolerance: Some(tolerance), ..self }
     }
 
-    /// The same buffer, and a view of it for a library task.
-    pub(crate) fn typed<T: Element, const N: usize>(self) -> Result<(Buffer, Array<T, N>)> {
-        let array = Array::<T, N>::try_from(self.array)?;
-        let view = array.slice(0, array.shape()[0])?;
-        Ok((Buffer { array: array.into(), ..self }, view))
-    }
-
-    /// Adds it to `all`, and gives a view of it for a task graph.
+    /// Adds it to `all`, and gives a view of it for a library task or a task graph.
     pub(crate) fn join<T: Element, const N: usize>(
         self,
         all: &mut Vec<Buffer>,
     ) -> Result<Array<T, N>> {
-        let (buffer, view) = self.typed()?;
-        all.push(buffer);
+        let array = Array::<T, N>::try_from(self.array)?;
+        let view = array.slice(0, array.shape()[0])?;
+        all.push(Buffer { array: array.into(), ..self });
         Ok(view)
     }
 }
 
 impl Problem {
-    /// `baseline` gets the bytes of each buffer.
+    /// `baseline` gets the bytes of each of the `N` buffers.
     pub(crate) fn new<const N: usize>(
-        buffers: [Buffer; N],
+        buffers: impl Into<Vec<Buffer>>,
         baseline: impl Fn([&mut [u8]; N]) + 'static,
     ) -> Problem {
-        Problem::of(buffers.into(), baseline)
-    }
-
-    /// The same, for `N` buffers that have been gathered one by one.
-    pub(crate) fn of<const N: usize>(
-        buffers: Vec<Buffer>,
-        baseline: impl Fn([&mut [u8]; N]) + 'static,
-    ) -> Problem {
-        let baseline = move |bytes: Vec<&mut [u8]>| {
+        let baseline = Box::new(move |bytes: Vec<&mut [u8]>| {
             baseline(bytes.try_into().expect("there are bytes for each buffer"))
-        };
-        Problem {
-            buffers,
-            tasks: Vec::new(),
-            graphs: Vec::new(),
-            library: None,
-            baseline: Box::new(baseline),
-        }
+        });
+        Problem { buffers: buffers.into(), tasks: Vec::new(), steps: Vec::new(), baseline }
     }
 
     /// Adds a launch on all the buffers, in their order.
@@ -161,15 +132,21 @@ impl Problem {
 
     /// Adds the launch of a library task.
     pub(crate) fn library(
-        self,
-        launch: impl FnMut(&mut Execution) -> Result<()> + 'static,
+        mut self,
+        mut launch: impl FnMut(&mut Execution) -> Result<()> + 'static,
     ) -> Problem {
-        Problem { library: Some(Box::new(launch)), ..self }
+        self.steps.push(Box::new(move |execution, _| launch(execution)));
+        self
     }
 
-    /// Adds a task graph, which runs so many `times` in a row.
+    /// Adds a task graph, which runs so many `times` in a row. The first execution makes its plan.
     pub(crate) fn graph(mut self, graph: &TaskGraph, times: usize) -> Result<Problem> {
-        self.graphs.push(Graph { snapshot: graph.snapshot()?, times, plan: None });
+        let (snapshot, mut plan) = (graph.snapshot()?, None);
+        self.steps.push(Box::new(move |execution, fuses| {
+            let make = || snapshot.plan(execution.accelerator()).with_fusion(fuses);
+            let plan = plan.get_or_insert_with(make);
+            execution.repeat(plan, times)
+        }));
         Ok(self)
     }
 
@@ -199,12 +176,7 @@ impl Problem {
         for task in &self.tasks {
             task.launch(module, &mut self.buffers, execution)?;
         }
-        self.library.iter_mut().try_for_each(|launch| launch(execution))?;
-        for Graph { snapshot, times, plan } in &mut self.graphs {
-            let plan = plan
-                .get_or_insert_with(|| snapshot.plan(execution.accelerator()).with_fusion(fuses));
-            execution.repeat(plan, *times)?;
-        }
+        self.steps.iter_mut().try_for_each(|step| step(execution, fuses))?;
         for buffer in self.buffers.iter().filter(|buffer| transfers && buffer.tolerance.is_some()) {
             buffer.array.bytes()?;
         }

@@ -1,49 +1,46 @@
-"""NumPy on the CPU and PyTorch on the GPU, each with its own operation for a task."""
+"""NumPy and Halide on the CPU, and PyTorch on the GPU, each with its own operations for a task."""
 
 import importlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .cpu_peers import aligned_copy, package_version, time_ns
+from .cpu_peers import Package, aligned_copy, time_ns
 from .cuda_driver import gpu
-from .tasks import PEER_KERNELS, Run, Task, Variant
+from .tasks import Run, Task, Variant
 from .validation import Array
 
 
 @dataclass(frozen=True)
-class Numpy:
-    """The functions of `kernels/with_NAME.py`, for tasks that have one output."""
+class Numpy(Package):
+    """Each function prepares a call, which gives the one output, or each by its name."""
 
     name: str = "numpy"
 
-    def version(self) -> str:
-        # This makes OpenBLAS use another processor's kernels, which may be far slower.
-        core = os.environ.get("OPENBLAS_CORETYPE")
-        return package_version(self.name) + (f", with OPENBLAS_CORETYPE={core}" if core else "")
-
-    def prepare(self, task: Task, folder: Path) -> list[Variant]:
-        del folder  # Nothing is written.
-        module, function = f"with_{self.name}", task.theirs.function
-        # To import PyTorch takes seconds, which a task that it lacks is spared.
-        if f"\ndef {function}(" not in (PEER_KERNELS / f"{module}.py").read_text():
+    def prepare(self, task: Task, _folder: Path) -> list[Variant]:
+        if not (kernels := self.kernels(task)):
             return []
-        prepare = getattr(importlib.import_module(f"kernels.{module}"), function)
-        [output] = task.expected
 
-        def run(launches: int, keep: bool) -> Run:
-            call, result = prepare(*map(self.place, task.buffers.values())), None
+        def run(options: Mapping[str, object], launches: int, keep: bool) -> Run:
+            buffers = map(self.place, task.buffers.values())
+            call, result = getattr(kernels, task.theirs.function)(*buffers, **options), None
 
             def launch() -> None:
                 nonlocal result
                 result = call()
 
             times = self.time_ns(launch, launches)
-            return Run(times, None, {output: self.fetch(result)} if keep else {})
+            results = result if isinstance(result, dict) else dict.fromkeys(task.expected, result)
+            return Run(times, None, {name: self.fetch(it) for name, it in results.items() if keep})
 
-        return [Variant("default", run)]
+        return [Variant(name, partial(run, options)) for name, options in self.choices().items()]
+
+    def choices(self) -> dict[str, dict[str, object]]:
+        """Each setting to try, with the further arguments that it gives the function."""
+        return {"default": {}}
 
     def place(self, array: Array) -> object:
         """A copy, as the library's own kind of array."""
@@ -60,13 +57,22 @@ class Numpy:
 
 
 @dataclass(frozen=True)
+class Halide(Numpy):
+    """With each of its autoschedulers for the CPU."""
+
+    name: str = "halide"
+
+    def choices(self) -> dict[str, dict[str, object]]:
+        threads = self.settings.threads
+        os.environ["HL_NUM_THREADS"] = str(threads)
+        return {it: {"scheduler": it, "threads": threads} for it in ("Adams2019", "Mullapudi2016")}
+
+
+@dataclass(frozen=True)
 class Torch(Numpy):
     """PyTorch works in the primary context and its default stream, where the events are too."""
 
     name: str = "torch"
-
-    def version(self) -> str:
-        return package_version(self.name)
 
     def place(self, array: Array) -> object:
         return importlib.import_module("torch").from_numpy(array).to("cuda", copy=True)

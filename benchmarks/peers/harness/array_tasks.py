@@ -1,12 +1,11 @@
 """What array libraries do, written as plain kernels: sums, histograms, rows and products."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .tasks import Data, Task, own_kernel, own_task
+from .tasks import Data, Task, own_task
 from .validation import EPSILON, Array, Expected
 
 # The rows of a large result that are checked.
@@ -29,11 +28,6 @@ def dot(data: Data) -> list[Task]:
     total = data.launches * (xs * ys).sum(dtype=np.float64, keepdims=True)
     arguments = {"xs": xs, "ys": ys, "total": np.zeros(1, np.float32)}
     return own_task("dot", arguments, {"total": Expected(total)}, work_items=xs.shape)
-
-
-def dot_reduce(data: Data) -> list[Task]:
-    """The same peers, beside a kernel that finds its own range."""
-    return [replace(task, ours=own_kernel("dot_reduce")) for task in dot(data)]
 
 
 def histogram(data: Data) -> list[Task]:
@@ -108,12 +102,7 @@ def sparse(data: Data) -> list[Task]:
     columns = data.random.integers(0, n, starts[-1], np.int32)
     values, vector = data.uniform(len(columns)), data.uniform(n)
     exact = np.bincount(np.arange(n).repeat(lengths), values * vector[columns], n)
-    arguments = {
-        "starts": starts,
-        "columns": columns,
-        "values": values,
-        "vector": vector,
-    }
+    arguments = {"starts": starts, "columns": columns, "values": values, "vector": vector}
     arguments["result"] = np.zeros_like(vector)
     return own_task("sparse", arguments, {"result": Expected(exact, relative=8 * EPSILON)})
 

@@ -44,7 +44,7 @@ class Supplier(Protocol):
     def version(self) -> str:
         """The compiler's. Raises `MissingError` if there is none."""
 
-    def supply(self, task: Task, folder: Path) -> list[Code]:
+    def supply(self, task: Task, folder: Path, /) -> list[Code]:
         """The code for each target that this processor runs, or none if the peer lacks the task."""
 
 
@@ -154,8 +154,7 @@ class Built:
             raise programs.MissingError(f"{self.root} has no code for {self.compiler.name}")
         return self._version_file.read_text()
 
-    def supply(self, task: Task, folder: Path) -> list[Code]:
-        del folder  # Nothing is written.
+    def supply(self, task: Task, _folder: Path) -> list[Code]:
         if not self.compiler.source(task).exists():
             return []
         targets = runnable(self.compiler.targets)

@@ -128,12 +128,24 @@ class Ispc:
         return host_variant(task, code.target, code.compile_ns, bind)
 
 
-def package_version(name: str) -> str:
-    """The version of an installed Python package."""
-    try:
-        return importlib.metadata.version(name)
-    except importlib.metadata.PackageNotFoundError:
-        raise programs.MissingError(f"this Python has no {name} package") from None
+@dataclass(frozen=True)
+class Package:
+    """A peer in Python, whose kernels are the functions of `kernels/with_NAME.py`."""
+
+    settings: Settings
+    name: str
+
+    def version(self) -> str:
+        try:
+            return importlib.metadata.version(self.name)
+        except importlib.metadata.PackageNotFoundError:
+            raise programs.MissingError(f"this Python has no {self.name} package") from None
+
+    def kernels(self, task: Task) -> ModuleType | None:
+        """The module, if it has the task's function. It is slow to import, so its text is asked."""
+        module, start = f"with_{self.name}", f"\ndef {task.theirs.function}("
+        has_it = start in (PEER_KERNELS / f"{module}.py").read_text()
+        return importlib.import_module(f"kernels.{module}") if has_it else None
 
 
 def jit_variant(
@@ -152,41 +164,29 @@ def jit_variant(
 
 
 @dataclass(frozen=True)
-class Numba:
+class Numba(Package):
     """Numba, on NumPy's arrays."""
 
-    settings: Settings
     name: str = "numba"
 
-    def version(self) -> str:
-        return package_version(self.name)
-
-    def prepare(self, task: Task, folder: Path) -> list[Variant]:
-        del folder  # Nothing is written.
+    def prepare(self, task: Task, _folder: Path) -> list[Variant]:
         os.environ["NUMBA_NUM_THREADS"] = str(self.settings.threads)
-        kernels = importlib.import_module("kernels.with_numba")
-        if task.command or not hasattr(kernels, task.theirs.function):
+        if task.command or not (kernels := self.kernels(task)):
             return []
         kernels.start(task)
         return [jit_variant(task, kernels, aligned_copy, np.asarray)]
 
 
 @dataclass(frozen=True)
-class Taichi:
+class Taichi(Package):
     """Taichi, on its own fields."""
 
-    settings: Settings
     name: str = "taichi"
 
-    def version(self) -> str:
-        return package_version(self.name)
-
-    def prepare(self, task: Task, folder: Path) -> list[Variant]:
-        del folder  # Nothing is written.
+    def prepare(self, task: Task, _folder: Path) -> list[Variant]:
         # Otherwise Taichi prints banners, and asks its makers' server for news.
         os.environ |= {"ENABLE_TAICHI_HEADER_PRINT": "False", "TI_SKIP_VERSION_CHECK": "ON"}
-        kernels = importlib.import_module("kernels.with_taichi")
-        if task.command or not hasattr(kernels, task.theirs.function):
+        if task.command or not (kernels := self.kernels(task)):
             return []
         with redirect_stdout(None):
             kernels.start(task, self.settings.threads)

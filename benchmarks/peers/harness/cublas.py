@@ -16,7 +16,7 @@ import numpy as np
 from . import programs
 from .cuda_driver import gpu
 from .gpu_peers import Resident
-from .tasks import Run, Task, Variant
+from .tasks import Task, Variant
 
 Launch = Callable[[], None]
 
@@ -87,7 +87,7 @@ def narrow_product(task: Task, memory: dict[str, c_void_p]) -> Launch:
         choose(EPILOGUE, c_int(GELU_AFTER_BIAS))
         choose(BIAS_POINTER, memory["bias"])
     element, product = REAL_8F_E4M3 if is_fp8 else REAL_16F, matrix("product", REAL_16F)
-    alpha = byref(c_float(float(task.arguments["alpha"])))
+    alpha = byref(c_float(float(task.arguments.get("alpha", 1))))
     factors = (alpha, *matrix("right", element), *matrix("left", element))
     result = (byref(c_float(0)), *product, *product)
     workspace = (gpu().upload(np.zeros(WORKSPACE_BYTES, np.uint8)), c_size_t(WORKSPACE_BYTES))
@@ -114,8 +114,7 @@ class Cublas:
     def version(self) -> str:
         return path().resolve().name
 
-    def prepare(self, task: Task, folder: Path) -> list[Variant]:
-        del folder  # Nothing is compiled.
+    def prepare(self, task: Task, _folder: Path) -> list[Variant]:
         if task.theirs.function not in ROUTINES:
             return []
         resident = Resident(task)
@@ -124,7 +123,4 @@ class Cublas:
         def launch() -> Launch:
             return ROUTINES[task.theirs.function](task, resident.memory)
 
-        def run(launches: int, keep: bool) -> Run:
-            return resident.run(launch(), launches, keep)
-
-        return [Variant("default", run)]
+        return [Variant("default", lambda launches, keep: resident.run(launch(), launches, keep))]

@@ -1,11 +1,11 @@
-"""CUDA C++, timed by events on the device."""
+"""CUDA C++ and CUB, timed by events on the device."""
 
 import math
 import statistics
 from collections.abc import Callable
-from ctypes import c_void_p
+from ctypes import CDLL, c_size_t, c_void_p
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -145,3 +145,27 @@ class CudaDefault(Cuda):
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
         return self._variants(task, folder, []) if task.strict else []
+
+
+@dataclass(frozen=True)
+class Cub(Cuda):
+    """The routines of `cub.cu`."""
+
+    name: str = "cub"
+
+    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+        if task.theirs.function not in ("scan", "sort"):
+            return []
+        options = ("-O3", f"-arch={self.architecture}", "-shared", "-Xcompiler=-fPIC")
+        programs.output("nvcc", PEER_KERNELS / "cub.cu", *options, "-o", folder / "cub.so")
+        resident, routine = Resident(task), CDLL(str(folder / "cub.so"))[task.theirs.function]
+        routine.restype = c_size_t
+
+        @cache
+        def launch() -> Callable[[], None]:
+            arguments = (*task.sizes, *resident.memory.values())
+            size = routine(None, c_size_t(), *arguments)
+            scratch = gpu().upload(np.zeros(size, np.uint8))
+            return partial(routine, scratch, c_size_t(size), *arguments)
+
+        return [Variant("default", lambda launches, keep: resident.run(launch(), launches, keep))]

@@ -21,7 +21,7 @@ class Contender(Protocol):
     def name(self) -> str:
         """Its name in the results."""
 
-    def prepare(self, task: Task, folder: Path) -> list[Variant]:
+    def prepare(self, task: Task, folder: Path, /) -> list[Variant]:
         """Compiles a task, without using the device. There is no variant if it does not apply."""
 
 
@@ -138,5 +138,6 @@ def measure(
                     for task, variant, run in zip(
                         tasks, entry.chosen, entry.rounds[0], strict=True
                     ):
-                        validate(task.expected, run.outputs, fused=variant.fused)
+                        if run.outputs is not None:
+                            validate(task.expected, run.outputs, fused=variant.fused)
     return {name: entry.result() for name, entry in entries.items()}

@@ -1,10 +1,11 @@
-"""Runs a task with `trilby run` or `trilby task`: with no tuning, and with bounds checks."""
+"""Runs a task with the `trilby` command: with no tuning, and with bounds checks."""
 
 import json
 import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from .tasks import ROOT, Run, Settings, Task, Variant
 from .validation import Array
 
 RESHAPE = ("TRILBY_VULKAN_RESHAPE", "TRILBY_CUDA_RESHAPE")
+# The options that set a contender apart, for each subcommand that has any.
+OPTIONS = {"run": {"--unchecked"}, "bench": {"--unfused", "--skip-parallel"}}
 
 
 def build() -> Path:
@@ -59,6 +62,14 @@ class Trilby:
         """Without bounds checks."""
         return replace(self, name="trilby-unchecked", options=("--unchecked",))
 
+    def unfused(self) -> "Trilby":
+        """With each task of a program launched on its own."""
+        return replace(self, name="trilby-unfused", options=("--unfused",))
+
+    def sequential(self) -> "Trilby":
+        """Not trilby itself, but the plain Rust that it has beside each program."""
+        return replace(self, name="sequential", options=("--skip-parallel",))
+
     def device_name(self) -> str:
         """The device that the settings choose. Raises if it cannot run a kernel."""
         saxpy = ROOT / "benchmarks/kernels/saxpy.kir"
@@ -68,8 +79,11 @@ class Trilby:
 
     def prepare(self, task: Task, folder: Path) -> list[Variant]:
         """Saves the task's data, for each run to load."""
-        if task.command and self.options:
-            return []  # `trilby task` has none of them.
+        subcommand = task.command[0] if task.command else "run"
+        if not OPTIONS.get(subcommand, set()).issuperset(self.options):
+            return []
+        if subcommand == "bench":
+            return [Variant("default", partial(self._bench, task, folder / "rows.json"))]
         profile = folder / "profile.json"
         files = {name: folder / f"{name}.out.npy" for name in task.expected}
         command = library_command(task, folder) if task.command else kernel_command(task, folder)
@@ -86,6 +100,15 @@ class Trilby:
             return Run(times["kernel_ns"], times["compile_ns"], outputs)
 
         return [Variant("default", run)]
+
+    def _bench(self, task: Task, rows: Path, launches: int, keep: bool) -> Run:
+        options = ["--resident", f"--iterations={launches}"]
+        # The baseline's own results are the right ones.
+        if "--skip-parallel" not in self.options:
+            options += ["--skip-sequential", *(["--validate"] if keep else [])]
+        self._run(*task.command, *options, "--json", rows)
+        [row] = json.loads(rows.read_text())
+        return Run(row["times_ns"], None, None)
 
     def _run(self, *arguments: str | Path) -> None:
         settings = self.settings
@@ -122,8 +145,7 @@ def library_command(task: Task, folder: Path) -> list[str]:
         name: f"bits:{file}" if task.buffers[name].dtype == np.uint8 else file
         for name, file in files.items()
     }
-    words = (word.format_map({**task.arguments, **named}) for word in task.command)
-    return ["task", task.ours.function, *words]
+    return [word.format_map({**task.arguments, **named}) for word in task.command]
 
 
 def spell(array: Array, rank: int, file: Path) -> str:
@@ -135,5 +157,11 @@ def spell(array: Array, rank: int, file: Path) -> str:
 
 
 def plain(array: Array) -> Array:
-    """The array, with the fields of a struct as a last axis."""
-    return structured_to_unstructured(array) if array.dtype.names else array
+    """The array, with the fields of a struct as a last axis, and an 8-bit float as its bits."""
+    match array.dtype.names:
+        case None:
+            return array
+        case [only]:
+            return array[only]
+        case _:
+            return structured_to_unstructured(array)

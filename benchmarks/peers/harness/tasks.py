@@ -65,7 +65,7 @@ class Task:
     sizes: tuple[int, ...]
     expected: Mapping[str, Expected]
     strict: bool = False
-    # For a library task, the words after its name in `trilby task`, with arguments in braces.
+    # If it is no single kernel, the arguments of `trilby`, with names of `arguments` in braces.
     command: tuple[str, ...] = ()
 
     @property
@@ -111,7 +111,8 @@ class Run:
 
     kernel_ns: list[float]
     compile_ns: float | None
-    outputs: Mapping[str, Array]
+    # None if the run has validated them itself.
+    outputs: Mapping[str, Array] | None
 
 
 @dataclass(frozen=True)

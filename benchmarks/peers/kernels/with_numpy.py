@@ -109,3 +109,16 @@ def min_plus(left: Array, right: Array, result: Array) -> Call:
         return result
 
     return call
+
+
+def scan(numbers: Array, sums: Array) -> Call:
+    return lambda: numbers.cumsum(dtype=sums.dtype, out=sums)
+
+
+def sort(keys: Array, result: Array) -> Call:
+    def call() -> Array:
+        result[...] = keys
+        result.sort()
+        return result
+
+    return call

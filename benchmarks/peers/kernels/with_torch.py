@@ -75,3 +75,51 @@ def conv(image: Tensor, filters: Tensor, _result: Tensor) -> Call:
 
 def min_plus(left: Tensor, right: Tensor, _result: Tensor) -> Call:
     return lambda: (left[:, :, None] + right).amin(1)
+
+
+def edges(picture: Tensor, _bins: Tensor, _edges: Tensor) -> Callable[[], dict[str, Tensor]]:
+    def padded(image: Tensor) -> Tensor:
+        return functional.pad(image[None], (1, 1, 1, 1), "replicate")[0]
+
+    def along_x(image: Tensor) -> Tensor:
+        return image[:, :-2] + 2 * image[:, 1:-1] + image[:, 2:]
+
+    def along_y(image: Tensor) -> Tensor:
+        return image[:-2] + 2 * image[1:-1] + image[2:]
+
+    def find(picture: Tensor) -> dict[str, Tensor]:
+        red, green, blue = picture.float().unbind(2)
+        grey = padded((77 * red + 150 * green + 29 * blue) / 256)
+        blurred = padded(along_y(along_x(grey)) / 16)
+        across, down = blurred[:, 2:] - blurred[:, :-2], blurred[2:] - blurred[:-2]
+        gradient = along_y(across).abs() + along_x(down).abs()
+        # `bincount` waits for the host, and `index_add` counts by atomics on global memory.
+        bins = torch.histc(gradient.clamp(max=255), 256, 0, 256)
+        return {"edges": torch.where(gradient >= 100, 255, 0).byte(), "bins": bins}
+
+    compiled = torch.compile(find)
+    return lambda: compiled(picture)
+
+
+def cg(starts: Tensor, columns: Tensor, entries: Tensor, b: Tensor, _x: Tensor) -> Call:
+    """No iteration waits for the host."""
+    shape = (len(b), len(b))
+    matrix = torch.sparse_csr_tensor(starts, columns, entries, shape, check_invariants=True)
+
+    def solve() -> Tensor:
+        x, r, p, rr = torch.zeros_like(b), b.clone(), b, b.dot(b)
+        for _ in range(min(50, round(len(b) ** 0.5))):
+            ap = matrix @ p
+            alpha = rr / p.dot(ap)
+            x.addcmul_(p, alpha)
+            r.addcmul_(ap, alpha, value=-1)
+            before, rr = rr, r.dot(r)
+            p = torch.addcmul(r, p, rr / before)
+        return x
+
+    return solve
+
+
+def sort(keys: Tensor, _sorted: Tensor) -> Call:
+    """It always sorts the indices too."""
+    return lambda: torch.sort(keys).values

@@ -9,10 +9,11 @@ import numpy as np
 
 from harness import references
 from harness.array_peers import Numpy
+from harness.measure import measure
 from harness.ours import Trilby
 from harness.tasks import Data, Settings, Size, Task
 from harness.validation import Array, Expected, WrongResultError, validate
-from harness.workloads import ARRAYS, SUITE, WORKLOADS
+from harness.workloads import ARRAYS, KINDS, LIBRARY, PROGRAMS, SUITE, WORKLOADS
 
 from . import TRILBY, tasks_of
 
@@ -28,15 +29,20 @@ def right_output(blank: Array, expected: Expected) -> Array:
 
 
 class Workloads(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.trilby = Trilby(Settings(TRILBY, "cpu", 1, 1, 600, self.folder))
+
     def test_every_output_of_every_workload_is_checked(self) -> None:
         for name, workload in WORKLOADS.items():
             # The suite's baselines are slow in a debug build. So small a search finds nothing.
-            size, is_blank = Size(19 if name in SUITE else workload.small, 2), name == "euler"
+            size = Size(workload.small if name in ARRAYS | KINDS | PROGRAMS else 19, 2)
+            is_blank, is_run = name == "euler", name in SUITE | LIBRARY
             for task in tasks_of(name, size):
                 with self.subTest(name):
                     blanks, expected = task.buffers, task.expected
                     right = {key: right_output(blanks[key], expected[key]) for key in expected}
-                    validate(expected, self.trilby_gives(task) if name in SUITE else right)
+                    validate(expected, self.trilby_gives(task) if is_run else right)
                     for key, output in right.items():
                         shifted = [np.roll(output, 1)] if output.size > 1 else []
                         moved = [] if is_blank else [blanks[key], *shifted]
@@ -46,9 +52,8 @@ class Workloads(unittest.TestCase):
 
     def trilby_gives(self, task: Task) -> Mapping[str, Array]:
         """The outputs of two launches."""
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        [variant] = Trilby(Settings(TRILBY, "cpu", 1, 1, 600, folder)).prepare(task, folder)
-        return variant.run(2, True).outputs
+        [variant] = self.trilby.prepare(task, self.folder)
+        return variant.run(2, True).outputs or {}
 
     @staticmethod
     def spoilt(output: Array) -> list[Array]:
@@ -60,11 +65,22 @@ class Workloads(unittest.TestCase):
         return copies
 
     def test_numpy_agrees_with_the_references(self) -> None:
-        for name, workload in ARRAYS.items():
+        others = {name: WORKLOADS[name] for name in ("gemm-f32-4-rows", "scan", "sort")}
+        for name, workload in (ARRAYS | others).items():
             with self.subTest(name):
                 [task] = tasks_of(name, Size(workload.small, 2, width=37))
-                [variant] = Numpy().prepare(task, Path())
-                validate(task.expected, variant.run(2, True).outputs)
+                [variant] = Numpy(self.trilby.settings).prepare(task, self.folder)
+                validate(task.expected, variant.run(2, True).outputs or {})
+
+    def test_only_programs_run_unfused_and_in_sequential_rust(self) -> None:
+        size, peers = Size(19, 2), (self.trilby.unfused(), self.trilby.sequential())
+        for name in ("cg", "saxpy", "reduce"):
+            contenders = (self.trilby, self.trilby.unchecked(), *peers)
+            results = measure(tasks_of(name, size), size.launches, contenders, self.trilby.settings)
+            with self.subTest(name):
+                self.assertEqual([result.error for result in results.values() if result.error], [])
+                self.assertEqual({it.name in results for it in peers}, {name in PROGRAMS})
+                self.assertEqual("trilby-unchecked" in results, name in SUITE)
 
     def test_data_is_the_same_in_every_run(self) -> None:
         first, second = (Data(Size(8, 1), TRILBY).uniform(8) for _ in range(2))

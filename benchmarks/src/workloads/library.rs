@@ -21,19 +21,15 @@ fn weight(n: usize) -> f32 {
     (n as f32).sqrt().recip()
 }
 
-/// Sums cancel, so their error is absolute. An `f16` may then round the other way.
-fn tolerance(n: usize, is_half: bool) -> Tolerance {
-    Tolerance { absolute: 1e-6 * (n as f64).sqrt(), relative: if is_half { 1e-3 } else { 0.0 } }
-}
-
 pub(super) fn gemm_f32(n: usize) -> Result<Problem> {
-    let (left, a) = Buffer::random("left", [n, n], signed)?.typed::<f32, 2>()?;
-    let (right, b) =
-        Buffer::random("right", [n, n], |rng| weight(n) * signed(rng))?.typed::<f32, 2>()?;
-    let (product, mut c) =
-        Buffer::output::<f32, _>("product", [n, n], tolerance(n, false))?.typed::<f32, 2>()?;
+    // Sums cancel, so their error is absolute. The baseline's is half of this.
+    let (mut all, tolerance) = (Vec::new(), Tolerance::absolute(2e-7 * (n as f64).sqrt()));
+    let a = Buffer::random("left", [n, n], signed)?.join::<f32, 2>(&mut all)?;
+    let b =
+        Buffer::random("right", [n, n], |rng| weight(n) * signed(rng))?.join::<f32, 2>(&mut all)?;
+    let mut c = Buffer::output::<f32, _>("product", [n, n], tolerance)?.join::<f32, 2>(&mut all)?;
     let baseline = move |[a, b, c]: [&mut [u8]; 3]| multiply(n, cast(a), cast(b), cast(c));
-    let problem = Problem::new([left, right, product], baseline);
+    let problem = Problem::new(all, baseline);
     Ok(problem.library(move |execution| execution.launch(library::gemm(&a, &b, &mut c))))
 }
 
@@ -71,25 +67,29 @@ fn halves<const N: usize>(name: &'static str, shape: [usize; N], size: f32) -> R
 }
 
 fn half_product(n: usize) -> Result<Buffer> {
-    Buffer::output::<f16, _>("product", [n, n], tolerance(n, true))
+    // After the error of its sum, an `f16` may round the other way.
+    let tolerance = Tolerance { absolute: 1e-6 * (n as f64).sqrt(), relative: 1e-3 };
+    Buffer::output::<f16, _>("product", [n, n], tolerance)
 }
 
 pub(super) fn gemm_f16(n: usize) -> Result<Problem> {
-    let (left, a) = halves("left", [n, n], 1.0)?.typed::<f16, 2>()?;
-    let (right, b) = halves("right", [n, n], weight(n))?.typed::<f16, 2>()?;
-    let (product, mut c) = half_product(n)?.typed::<f16, 2>()?;
-    let problem = Problem::new([left, right, product], move |[a, b, c]| {
+    let mut all = Vec::new();
+    let a = halves("left", [n, n], 1.0)?.join::<f16, 2>(&mut all)?;
+    let b = halves("right", [n, n], weight(n))?.join::<f16, 2>(&mut all)?;
+    let mut c = half_product(n)?.join::<f16, 2>(&mut all)?;
+    let problem = Problem::new(all, move |[a, b, c]| {
         multiply_to_halves(n, &widen(a), &widen(b), cast(c), |sum, _| sum)
     });
     Ok(problem.library(move |execution| execution.launch(library::gemm(&a, &b, &mut c))))
 }
 
 pub(super) fn gemm_f16_bias_gelu(n: usize) -> Result<Problem> {
-    let (left, a) = halves("left", [n, n], 1.0)?.typed::<f16, 2>()?;
-    let (right, b) = halves("right", [n, n], weight(n))?.typed::<f16, 2>()?;
-    let (bias, row) = halves("bias", [n], 1.0)?.typed::<f16, 1>()?;
-    let (product, mut c) = half_product(n)?.typed::<f16, 2>()?;
-    let problem = Problem::new([left, right, bias, product], move |[a, b, bias, c]| {
+    let mut all = Vec::new();
+    let a = halves("left", [n, n], 1.0)?.join::<f16, 2>(&mut all)?;
+    let b = halves("right", [n, n], weight(n))?.join::<f16, 2>(&mut all)?;
+    let row = halves("bias", [n], 1.0)?.join::<f16, 1>(&mut all)?;
+    let mut c = half_product(n)?.join::<f16, 2>(&mut all)?;
+    let problem = Problem::new(all, move |[a, b, bias, c]| {
         let bias = widen(bias);
         multiply_to_halves(n, &widen(a), &widen(b), cast(c), |sum, x| gelu(sum + bias[x]))
     });
@@ -104,12 +104,13 @@ fn gelu(x: f32) -> f32 {
 
 /// The right factor is stored transposed, which is the one form that cuBLAS takes in 8 bits.
 pub(super) fn gemm_fp8(n: usize) -> Result<Problem> {
+    let mut all = Vec::new();
     let random = |rng: &mut Rng| f8e4m3::from_f32(FP8_RANGE * signed(rng));
     let scales = [1.0 / FP8_RANGE, weight(n) / FP8_RANGE];
-    let (left, a) = Buffer::random("left", [n, n], random)?.typed::<f8e4m3, 2>()?;
-    let (right, b) = Buffer::random("right", [n, n], random)?.typed::<f8e4m3, 2>()?;
-    let (product, mut c) = half_product(n)?.typed::<f16, 2>()?;
-    let problem = Problem::new([left, right, product], move |[a, b, c]| {
+    let a = Buffer::random("left", [n, n], random)?.join::<f8e4m3, 2>(&mut all)?;
+    let b = Buffer::random("right", [n, n], random)?.join::<f8e4m3, 2>(&mut all)?;
+    let mut c = half_product(n)?.join::<f16, 2>(&mut all)?;
+    let problem = Problem::new(all, move |[a, b, c]| {
         let widen = |bits, scale| scale * f8e4m3::from_bits(bits).to_f32();
         let a: Vec<_> = a.iter().map(|&bits| widen(bits, scales[0])).collect();
         let b: Vec<_> = (0..n * n).map(|at| widen(b[at % n * n + at / n], scales[1])).collect();
@@ -121,10 +122,10 @@ pub(super) fn gemm_fp8(n: usize) -> Result<Problem> {
 }
 
 pub(super) fn reduce(n: usize) -> Result<Problem> {
-    let (numbers, from) = Buffer::random("numbers", [n], Rng::f32)?.typed::<f32, 1>()?;
-    let (sum, mut to) = Buffer::output::<f32, _>("sum", [1], Tolerance::relative(2e-6))?.typed()?;
-    let problem =
-        Problem::new([numbers, sum], |[numbers, sum]| cast(sum)[0] = add_up(cast(numbers)));
+    let mut all = Vec::new();
+    let from = Buffer::random("numbers", [n], Rng::f32)?.join::<f32, 1>(&mut all)?;
+    let mut to = Buffer::output::<f32, _>("sum", [1], Tolerance::relative(2e-6))?.join(&mut all)?;
+    let problem = Problem::new(all, |[numbers, sum]| cast(sum)[0] = add_up(cast(numbers)));
     Ok(problem.library(move |execution| execution.launch(library::sum(&from, &mut to))))
 }
 
@@ -134,10 +135,10 @@ fn add_up(numbers: &[f32]) -> f32 {
 }
 
 pub(super) fn scan(n: usize) -> Result<Problem> {
-    let (numbers, from) = Buffer::random("numbers", [n], |rng| rng.i32(..))?.typed::<i32, 1>()?;
-    let (sums, mut to) = Buffer::output::<i32, _>("sums", [n], Tolerance::EXACT)?.typed()?;
-    let problem =
-        Problem::new([numbers, sums], |[numbers, sums]| run_up(cast(numbers), cast(sums)));
+    let mut all = Vec::new();
+    let from = Buffer::random("numbers", [n], |rng| rng.i32(..))?.join::<i32, 1>(&mut all)?;
+    let mut to = Buffer::output::<i32, _>("sums", [n], Tolerance::EXACT)?.join(&mut all)?;
+    let problem = Problem::new(all, |[numbers, sums]| run_up(cast(numbers), cast(sums)));
     Ok(problem.library(move |execution| execution.launch(library::prefix_sum(&from, &mut to))))
 }
 
@@ -150,9 +151,10 @@ fn run_up(numbers: &[i32], sums: &mut [i32]) {
 }
 
 pub(super) fn sort(n: usize) -> Result<Problem> {
-    let (keys, from) = Buffer::random("keys", [n], |rng| rng.i32(..))?.typed::<i32, 1>()?;
-    let (sorted, mut to) = Buffer::output::<i32, _>("sorted", [n], Tolerance::EXACT)?.typed()?;
-    let problem = Problem::new([keys, sorted], |[keys, sorted]| {
+    let mut all = Vec::new();
+    let from = Buffer::random("keys", [n], |rng| rng.i32(..))?.join::<i32, 1>(&mut all)?;
+    let mut to = Buffer::output::<i32, _>("sorted", [n], Tolerance::EXACT)?.join(&mut all)?;
+    let problem = Problem::new(all, |[keys, sorted]| {
         sorted.copy_from_slice(keys);
         cast::<u8, i32>(sorted).sort_unstable();
     });
@@ -166,7 +168,7 @@ pub(super) fn sort_pairs(n: usize) -> Result<Problem> {
     let values = Buffer::input("values", [n], |at| at as i32)?.join::<i32, 1>(&mut all)?;
     let mut result = |name| Buffer::output::<i32, 1>(name, [n], Tolerance::EXACT)?.join(&mut all);
     let (mut sorted, mut order) = (result("sorted")?, result("order")?);
-    let problem = Problem::of(all, |buffers: [_; 4]| {
+    let problem = Problem::new(all, |buffers: [_; 4]| {
         let [keys, values, sorted, order] = buffers.map(cast::<u8, i32>);
         let mut pairs: Vec<_> = keys.iter().copied().zip(values.iter().copied()).collect();
         pairs.sort_by_key(|pair| pair.0);
@@ -184,7 +186,7 @@ pub(super) fn compact(n: usize) -> Result<Problem> {
     let mut result =
         |name, n| Buffer::output::<i32, 1>(name, [n], Tolerance::EXACT)?.join(&mut all);
     let (mut kept, mut count) = (result("kept", n)?, result("count", 1)?);
-    let problem = Problem::of(all, |[items, flags, kept, count]| {
+    let problem = Problem::new(all, |[items, flags, kept, count]| {
         cast(count)[0] = keep(cast(items), flags, cast(kept)) as i32;
     });
     Ok(problem.library(move |execution| {
@@ -198,10 +200,10 @@ fn keep(items: &[i32], flags: &[u8], kept: &mut [i32]) -> usize {
 }
 
 pub(super) fn argmax(n: usize) -> Result<Problem> {
-    let (numbers, from) = Buffer::random("numbers", [n], Rng::f32)?.typed::<f32, 1>()?;
-    let (index, mut to) = Buffer::output::<i32, _>("index", [1], Tolerance::EXACT)?.typed()?;
-    let problem =
-        Problem::new([numbers, index], |[numbers, index]| cast(index)[0] = greatest(cast(numbers)));
+    let mut all = Vec::new();
+    let from = Buffer::random("numbers", [n], Rng::f32)?.join::<f32, 1>(&mut all)?;
+    let mut to = Buffer::output::<i32, _>("index", [1], Tolerance::EXACT)?.join(&mut all)?;
+    let problem = Problem::new(all, |[numbers, index]| cast(index)[0] = greatest(cast(numbers)));
     Ok(problem.library(move |execution| execution.launch(library::argmax(&from, &mut to))))
 }
 

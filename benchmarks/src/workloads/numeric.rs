@@ -20,7 +20,7 @@ pub(super) fn black_scholes(n: usize) -> Result<Problem> {
         prices("calls")?,
         prices("puts")?,
     ];
-    let problem = Problem::new(buffers, |buffers| {
+    let problem = Problem::new(buffers, |buffers: [_; 7]| {
         let [s, k, t, r, sigma, calls, puts] = buffers.map(cast::<u8, f32>);
         for i in 0..calls.len() {
             (calls[i], puts[i]) = price(s[i], k[i], t[i], r[i], sigma[i]);

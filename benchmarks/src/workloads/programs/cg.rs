@@ -49,7 +49,7 @@ pub(crate) fn problem(side: usize) -> Result<Problem> {
         .task("step", kernels::step(&alpha, &p, &ap, &mut x, &mut r))
         .task("residual", kernels::residual(&r, &mut rr, &mut beta))
         .task("turn", kernels::turn(&beta, &r, &mut p));
-    let problem = Problem::of(all, move |[starts, columns, entries, b, x, r, p, ap]| {
+    let problem = Problem::new(all, move |[starts, columns, entries, b, x, r, p, ap]| {
         let matrix =
             Matrix { starts: cast(starts), columns: cast(columns), entries: cast(entries) };
         solve(&matrix, cast(b), iterations, [x, r, p, ap].map(cast));

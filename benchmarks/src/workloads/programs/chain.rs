@@ -26,7 +26,7 @@ pub(crate) fn problem<const TASKS: usize>(n: usize) -> Result<Problem> {
         graph = graph.task(&format!("link{link}"), kernels::link(&from, scale, shift, &mut to));
         from = to;
     }
-    Problem::of(all, move |[from, to]| apply(links, cast(from), cast(to))).graph(&graph, 1)
+    Problem::new(all, move |[from, to]| apply(links, cast(from), cast(to))).graph(&graph, 1)
 }
 
 fn apply<const TASKS: usize>(links: [(f32, f32); TASKS], from: &[f32], to: &mut [f32]) {

@@ -37,7 +37,7 @@ pub(crate) fn problem(width: usize) -> Result<Problem> {
         .task("sobel", kernels::sobel(&blurred, &mut gradient))
         .task("threshold", kernels::threshold(&gradient, THRESHOLD, &mut edges))
         .task("histogram", kernels::histogram(&gradient, &mut bins).range([width, shape[0]]));
-    let problem = Problem::of(all, move |[picture, grey, blurred, gradient, edges, bins]| {
+    let problem = Problem::new(all, move |[picture, grey, blurred, gradient, edges, bins]| {
         let [grey, blurred, gradient] = [grey, blurred, gradient].map(cast);
         to_grey(cast(picture), grey);
         stencil(width, grey, blurred, blur);

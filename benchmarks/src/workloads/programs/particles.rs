@@ -52,14 +52,16 @@ pub(crate) fn problem(n: usize) -> Result<Problem> {
                 &mut new_velocities,
             ),
         );
-    let problem =
-        Problem::of(all, move |[at, speeds, moved, accelerated, ranks, owners, starts, sorted]| {
+    let problem = Problem::new(
+        all,
+        move |[at, speeds, moved, accelerated, ranks, owners, starts, sorted]| {
             let (side, at) = (side as usize, cast(at));
             let mut grid =
                 Grid { side, starts: cast(starts), sorted: cast(sorted), owners: cast(owners) };
             grid.sort(at, cast(ranks));
             grid.advance(cast(speeds), cast(moved), cast(accelerated));
-        });
+        },
+    );
     problem.graph(&graph, 1)
 }
 

@@ -1,16 +1,17 @@
-"""The image pipeline in Halide, scheduled by each of its autoschedulers for the CPU."""
+"""The image pipeline in Halide."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import halide as hl
-import numpy as np
 
 from harness.validation import Array
 
 
-def edges(picture: Array, scheduler: str, threads: int) -> Callable[[], dict[str, Array]]:
+def edges(
+    picture: Array, counts: Array, marks: Array, scheduler: str, threads: int
+) -> Callable[[], dict[str, Array]]:
     """The sizes are constants, as they are in trilby's code for a repeated launch."""
     height, width, _ = picture.shape
     pixels, bounds = hl.Buffer(picture), [(0, width), (0, height)]
@@ -46,8 +47,7 @@ def edges(picture: Array, scheduler: str, threads: int) -> Callable[[], dict[str
     settings = hl.AutoschedulerParams(scheduler, {"parallelism": str(threads)})
     pipeline.apply_autoscheduler(target, settings)
     compiled = pipeline.compile_to_callable([], target)
-    results: dict[str, Array] = {"edges": np.empty((height, width), np.uint8)}
-    results["bins"] = np.empty(256, np.int32)
+    results = {"edges": marks, "bins": counts}
     buffers = [hl.Buffer(array) for array in results.values()]
 
     def run() -> dict[str, Array]:
