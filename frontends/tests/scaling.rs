@@ -28,7 +28,8 @@ unsafe impl GlobalAlloc for Counting {
 static BYTES: Counting = Counting(AtomicUsize::new(0));
 
 /// Items, and the body of a kernel. What is between `«` and `»` is repeated, with a number for each `#`.
-const SHAPES: [[&str; 2]; 10] = [
+const SHAPES: [[&str; 2]; 11] = [
+    ["const N: usize = 2;", "«let a# = [x; N + 1]; v[0] += a#[0];»"],
     ["trait T { fn f(&self) {} } «struct S#; impl T for S# {}»", "«S#.f();»"],
     ["struct W; «struct S#; impl From<S#> for W { fn from(_: S#) -> W { W } }»", "«W::from(S#);»"],
     ["trait T { fn f(&self) {} } struct S<const N: i32>; «impl T for S<#> {}»", "«S::<#>.f();»"],

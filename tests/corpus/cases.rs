@@ -38,6 +38,8 @@ cases! {
     defaults,
     derived_order,
     early_ends,
+    evaluation_contexts,
+    extension_traits,
     extremes,
     generic_functions,
     generic_structs,

@@ -20,7 +20,7 @@ use super::typed::{Expr, Kind, PlaceExpr, Root};
 pub(super) fn evaluate(job: Job, value: &Expr) -> Result<(Type, Vec<u8>), Diagnostic> {
     let ty = stored_type(job, value)?;
     let mut bytes = vec![0; ty.size() as usize];
-    write(job, value, &mut bytes).map(|()| (ty, bytes))
+    write(job, value, &mut bytes, &mut 0).map(|()| (ty, bytes))
 }
 
 /// Runs the body of a constant whose value has no bytes, for its assertions.
@@ -39,31 +39,35 @@ fn stored_type(job: Job, expr: &Expr) -> Result<Type, Diagnostic> {
 }
 
 /// A table may be larger than any value of the IR, so it is written member by member.
-fn write(job: Job, expr: &Expr, bytes: &mut [u8]) -> Result<(), Diagnostic> {
+fn write(job: Job, expr: &Expr, bytes: &mut [u8], steps: &mut usize) -> Result<(), Diagnostic> {
     match &expr.kind {
         &Kind::Literal(index) => job.body.literals[index].write(bytes),
         Kind::Constant(constant) => constant.write(bytes),
-        Kind::Read(PlaceExpr { root: Root::Target(view, _), steps, .. })
-            if let (Kind::Table(table), []) = (&view.kind, &steps[..])
+        Kind::Read(PlaceExpr { root: Root::Target(view, _), steps: path, .. })
+            if let (Kind::Table(table), []) = (&view.kind, &path[..])
                 && table.bytes.len() == bytes.len() =>
         {
             bytes.copy_from_slice(&table.bytes)
         }
         Kind::Construct(members) => {
             let slots = bytes.chunks_mut(bytes.len() / members.len());
-            members.iter().zip(slots).try_for_each(|(member, slot)| write(job, member, slot))?
+            members
+                .iter()
+                .zip(slots)
+                .try_for_each(|(member, slot)| write(job, member, slot, steps))?
         }
         Kind::Splat(member) => {
             let size = stored_type(job, member)?.size() as usize;
-            write(job, member, &mut bytes[..size])?;
+            write(job, member, &mut bytes[..size], steps)?;
             let repeated = bytes[..size].repeat(bytes.len() / size);
             bytes.copy_from_slice(&repeated);
         }
-        _ => match &run(&Job { span: expr.span, ..job }.constant(expr)?.0, Vec::new(), &mut 0)?[..]
-        {
-            [Datum::Bytes(value)] => bytes.copy_from_slice(value),
-            _ => return Err(error(expr.span, "this constant panics", "give it a value")),
-        },
+        _ => {
+            match &run(&Job { span: expr.span, ..job }.constant(expr)?.0, Vec::new(), steps)?[..] {
+                [Datum::Bytes(value)] => bytes.copy_from_slice(value),
+                _ => return Err(error(expr.span, "this constant panics", "give it a value")),
+            }
+        }
     }
     Ok(())
 }

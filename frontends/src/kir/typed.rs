@@ -47,6 +47,8 @@ pub(super) struct Local {
     /// How many blocks are round it.
     pub(super) depth: usize,
     pub(super) is_used: bool,
+    /// Whether a closure that captures it may assign to it.
+    pub(super) is_changed_by_closure: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -116,7 +118,7 @@ pub(super) enum Kind {
     /// A variant by its number; numbered fields in the order written; and the struct that supplies
     /// the rest.
     Variant(usize, Vec<(usize, Expr)>, Option<Box<Expr>>),
-    /// The number of the variant that an enum's value is.
+    /// The discriminant of an enum's value.
     Discriminant(Box<Expr>),
     Unspecified,
     /// `private` or `shared` memory, for what the expression's type refers to.

@@ -297,3 +297,13 @@ fn long_messages() {
     kernels(&options(limits::SHOWN_VARIANTS.ilog2()));
     refused(&options(100), "limit of 1024 combinations");
 }
+
+#[test]
+fn the_members_of_a_constant_share_its_steps() {
+    let spin = "const fn spin() -> i32 { let mut i = 0; while i < 500_000 { i += 1; } i }\n";
+    let table = |count: usize| {
+        format!("{spin}const T: [i32; {count}] = [{}];\n{}", "spin(),".repeat(count), value("T[x]"))
+    };
+    kernels(&table(1));
+    refused(&table(100), "20000000 operations");
+}

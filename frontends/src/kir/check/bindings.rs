@@ -208,6 +208,7 @@ impl<'a> Checker<'a> {
             kind,
             depth,
             is_used,
+            is_changed_by_closure: false,
         });
         self.reveal(self.locals.len() - 1);
         self.locals.len() - 1

@@ -74,7 +74,7 @@ impl<'a> Checker<'a> {
                 "remove the `::<..>`",
             );
         }
-        result.unwrap_or(Expr::error(call.span))
+        result.unwrap_or_else(|| self.tainted(call.span))
     }
 
     pub(super) fn call(

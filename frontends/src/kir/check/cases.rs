@@ -129,7 +129,8 @@ impl<'a> Checker<'a> {
         let [start, end] = [&range.start, &range.end]
             .map(|bound| bound.as_ref().map(|bound| self.value_of(bound, ty)));
         let ty = self.known(ty, span);
-        if self.inference.scalar(&ty)?.is_float() {
+        let scalar = self.inference.scalar(&ty)?;
+        if scalar.is_float() {
             let upper = if range.inclusive { CompareOp::Le } else { CompareOp::Lt };
             let bounds = [(CompareOp::Ge, start), (upper, end)]
                 .into_iter()
@@ -140,7 +141,8 @@ impl<'a> Checker<'a> {
         let high = end.map_or(Some(i128::MAX), |end| self.integer_bound(&end));
         let numbers: RangeInclusive<i128> =
             low?..=high?.saturating_sub(i128::from(!range.inclusive));
-        if numbers.is_empty() {
+        let is_below_all = !self.inference.is_open(&ty) && *numbers.end() < scalar.range().0;
+        if numbers.is_empty() || is_below_all {
             self.fail(span, "this range is empty", "write the lower bound first");
             return None;
         }

@@ -16,7 +16,9 @@ use crate::kir::errors::counted;
 use crate::kir::inference::Class;
 use crate::kir::syntax::tree::{self, Path};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Code, Expr, Kind, Local, LocalKind, Pattern, PatternKind, PlaceExpr};
+use crate::kir::typed::{
+    Code, Expr, Kind, Local, LocalKind, Pattern, PatternKind, PlaceExpr, Root,
+};
 
 #[derive(Default)]
 pub(super) struct Closures<'a> {
@@ -93,6 +95,14 @@ impl<'a> Checker<'a> {
         Expr::new(kind, ty, span)
     }
 
+    /// Notes that `place` may be written here, or through a reference that is made here.
+    pub(super) fn note_change(&mut self, place: &PlaceExpr) {
+        if let Root::Local(local) = place.root {
+            let is_captured = self.cursor.outside_closure.is_some_and(|outside| local < outside);
+            self.locals[local].is_changed_by_closure |= is_captured;
+        }
+    }
+
     fn is_ready(&self, closure: &Waiting) -> bool {
         let is_known = |ty: &Ty| !matches!(self.inference.shallow(ty), Ty::Unknown(_));
         is_known(&closure.inputs)
@@ -140,8 +150,11 @@ impl<'a> Checker<'a> {
         else {
             return;
         };
-        let inner =
-            Cursor { result: Some(output.clone()), is_in_closure: true, ..Cursor::at(depth) };
+        let inner = Cursor {
+            result: Some(output.clone()),
+            outside_closure: Some(self.locals.len()),
+            ..Cursor::at(depth)
+        };
         let outer = (replace(&mut self.cursor, inner), replace(&mut self.env, env));
         captures.into_iter().for_each(|local| self.reveal(local));
         let (params, value) = self.scoped(|checker| match source {
@@ -219,6 +232,7 @@ impl<'a> Checker<'a> {
             kind,
             depth,
             is_used: true,
+            is_changed_by_closure: false,
         });
         (Pattern { kind: PatternKind::Bind(index, false, None), ty: ty.clone(), span }, index)
     }

@@ -159,10 +159,9 @@ impl<'a> Checker<'a> {
 
     /// What is `written` for `param`.
     pub(super) fn argument(&mut self, param: &GenericParam, written: &'a tree::Type) -> Ty {
-        if param.constant.is_some() {
-            self.constant_argument(written)
-        } else {
-            self.any_type(written)
+        match &param.constant {
+            Some(declared) => self.constant_argument(written, declared),
+            None => self.any_type(written),
         }
     }
 

@@ -1,5 +1,7 @@
 //! What to write in place of a name that Rust or a shading language has, and this language lacks.
 
+use trilby_ir::Scalar;
+
 const NO_HEAP: &str = "there is no heap; use a buffer, or an array `[T; N]`";
 const FILL: &str = "there is no heap; fill an array in a loop, or with `std::array::from_fn`";
 
@@ -71,4 +73,16 @@ pub(super) fn is_method_of_option(name: &str) -> bool {
                 | "filter"
                 | "zip"
         )
+}
+
+/// Whether numbers of type `ty` have this method here, but not in stable Rust.
+pub(super) fn is_not_rusts(ty: Scalar, name: &str) -> bool {
+    let of_unsigned = ["div_ceil", "is_multiple_of", "next_multiple_of", "power_of_two"];
+    let of_signed = ["abs", "signum", "is_negative", "is_positive", "neg"];
+    match name {
+        "erf" | "erfc" | "mul_add_ftz" | "rsqrt" | "select" => true,
+        _ if !ty.is_int() => false,
+        _ if ty.is_signed() => of_unsigned.iter().any(|it| name.ends_with(it)),
+        _ => of_signed.contains(&name),
+    }
 }

@@ -2,7 +2,7 @@
 //! use, and a few that only the library may call.
 
 use trilby_ir::print::FUNCTIONS;
-use trilby_ir::{Check, Mutability, Op, Scalar, Type};
+use trilby_ir::{AtomicOp, Check, Mutability, Op, Scalar, Type};
 
 use super::Checker;
 use super::calls::Call;
@@ -65,6 +65,10 @@ impl<'a> Checker<'a> {
         let usize = |number: u64| Expr::new(Kind::Constant(number.into()), Ty::USIZE, span);
         let mut arguments = std::mem::take(&mut call.arguments);
         Some(match name {
+            "size_of" | "align_of" if layout.memory.is_none() && !layout.leaves.is_empty() => {
+                let help = "only numbers, vectors and what is made of them have one";
+                self.fail(span, format!("`{}` has no layout in memory", self.show(&ty)), help)
+            }
             "size_of" => usize(layout.memory.as_ref().map_or(0, Type::size)),
             "align_of" => usize(layout.memory.as_ref().map_or(1, Type::align).into()),
             "has_closure" => Expr::constant(ty.any(&|part| matches!(part, Ty::Closure(..))), span),
@@ -74,7 +78,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// The number of the variant that an enum's `value` is.
+    /// The discriminant of an enum's `value`.
     pub(super) fn discriminant(&mut self, value: Expr) -> Option<Expr> {
         let (ty, span) = (self.settled(&value.ty, value.span)?, value.span);
         let tag = self.program.layout(&ty, span)?.tag();
@@ -137,6 +141,9 @@ impl<'a> Checker<'a> {
             }
             _ if is_method(Scalar::F32) || is_method(Scalar::I32) => {
                 format!("it is a method: `x.{text}(..)`")
+            }
+            _ if AtomicOp::from_name(text).is_some() => {
+                format!("it is a method of a view: `view.{text}(index, ..)`")
             }
             _ if let Some(hint) = self.importable(Namespace::Value, text) => hint,
             _ => {

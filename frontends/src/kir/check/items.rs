@@ -1,6 +1,8 @@
 //! Checks the bodies of functions and constants, and the constant expressions in types.
 
-use trilby_ir::{KernelOptions, Scalar, Span};
+use std::mem::take;
+
+use trilby_ir::{KernelOptions, Span};
 
 use super::Checker;
 use super::parallel::Parallel;
@@ -48,33 +50,44 @@ impl<'a> Checker<'a> {
 
     /// The value of a constant expression that gives `what`, from 1 to the greatest length.
     pub(super) fn size(&mut self, expr: &'a tree::Expr, what: &str) -> Option<u32> {
-        let size = self.whole_number(expr, what, None)?;
+        let size = match expr.kind {
+            ExprKind::Number(Number::Int(size), None) => size,
+            _ => self.whole_number(expr, what, &Ty::USIZE)?,
+        };
         self.program.length(size, what, expr.span)
     }
 
-    /// The value of a constant expression that gives `what`. Its literals have type `ty`, if that is given.
+    /// The value of a constant expression that gives `what`. It is computed in `ty`, unless it has a type of its own.
     pub(super) fn whole_number(
         &mut self,
         expr: &'a tree::Expr,
         what: &str,
-        ty: Option<Scalar>,
+        ty: &Ty,
     ) -> Option<i128> {
-        self.constant_number(expr, expr.span, |inner| match ty {
-            Some(ty) => inner.value_of(expr, &ty.into()),
-            None => inner.integer(expr, what),
+        self.constant_number(expr, expr.span, |inner| {
+            let value = inner.value_by_default(expr, ty);
+            inner.as_integer(value, what)
         })
     }
 
-    /// The value of the argument of a `const` parameter.
-    pub(super) fn generic_number(&mut self, expr: &'a tree::Expr) -> Option<i128> {
+    /// The same for the argument of a `const` parameter of type `ty`.
+    pub(super) fn generic_number(&mut self, expr: &'a tree::Expr, ty: &Ty) -> Option<i128> {
         match expr.kind {
             ExprKind::Bool(truth) => Some(truth.into()),
             ExprKind::Number(Number::Int(value), _) => Some(value),
             _ => self.constant_number(expr, expr.span, |inner| {
-                let value = inner.value(expr);
+                let value = inner.value_by_default(expr, ty);
                 inner.integer_or_truth(value)
             }),
         }
+    }
+
+    fn value_by_default(&mut self, expr: &'a tree::Expr, ty: &Ty) -> Expr {
+        let value = self.value(expr);
+        if self.inference.is_open(&value.ty) {
+            self.inference.unify(&value.ty, ty);
+        }
+        value
     }
 
     /// The value of a `const` parameter's argument that is a path, and so has been parsed as a type.
@@ -103,10 +116,12 @@ impl<'a> Checker<'a> {
         let (arguments, before) = (inner.env.arguments.clone(), self.errors.count());
         let number = self.program.number(text, arguments, || {
             inner.is_constant = true;
-            let variables = self.cursor.names.iter().filter(|(_, locals)| !locals.is_empty());
-            inner.surrounding =
-                self.surrounding.iter().chain(variables.map(|(name, _)| name)).cloned().collect();
+            // They are lent, as a copy for each constant would take quadratic time.
+            inner.surrounding = take(&mut self.surrounding);
+            inner.surrounding.push(take(&mut self.cursor.names));
             let value = check(&mut inner);
+            self.cursor.names = inner.surrounding.pop().unwrap_or_default();
+            self.surrounding = take(&mut inner.surrounding);
             inner.finish(Vec::new(), value)
         });
         let is_open = self.env.arguments.iter().any(|ty| !self.inference.variables(ty).is_empty());

@@ -7,7 +7,7 @@ use super::control::{Exit, ExitKind, with_locals};
 use super::traits::Bound;
 use crate::kir::syntax::tree::{self, ExprKind, Ident};
 use crate::kir::ty::Ty;
-use crate::kir::typed::{Code, Counted, Expr, Kind, Pattern, PlaceExpr};
+use crate::kir::typed::{Code, Counted, Expr, Kind, LocalKind, Pattern, PlaceExpr};
 
 impl<'a> Checker<'a> {
     /// The body of a loop.
@@ -85,9 +85,14 @@ impl<'a> Checker<'a> {
         let ty = Ty::Closure(None, Ty::Tuple([item].into()).into(), Ty::unit().into());
         let body = Expr::new(Kind::LoopBody(self.closures.checked.len() - 1), ty, span);
         let forwards = Ty::Constant(0);
-        let iterator = self.borrow_place(Mutability::Mutable, PlaceExpr::temporary(iterator), at);
+        // The source lies outside the loop, so no exit in it counts this one.
+        let (own, local) = self.hidden_local(&iterator.ty, LocalKind::Mutable);
+        let start =
+            Expr::new(Kind::Let(own.into(), PlaceExpr::temporary(iterator)), Ty::unit(), at);
+        let iterator = self.borrow_place(Mutability::Mutable, self.variable(local, at), at);
         let call = self.call_member(bound, "_each", &[forwards], vec![iterator, body], span);
-        Expr::new(Kind::Each(call.into(), is_broken), Ty::unit(), span)
+        let each = Expr::new(Kind::Each(call.into(), is_broken), Ty::unit(), span);
+        Expr::new(Kind::Sequence(vec![start, each]), Ty::unit(), span)
     }
 
     /// The head of a `for` over a range, whose counter it declares.

@@ -172,11 +172,7 @@ impl<'a> Checker<'a> {
             return found.first().copied();
         }
         found.retain(|&member| !program.is_in_library(member));
-        let is_in_scope = |&member: &Def| {
-            let owner = program.owner(member).unwrap_or(member);
-            self.step(None, Namespace::Type, &program.item(owner).name)
-                == Some(Meaning::Item(owner))
-        };
+        let is_in_scope = |&member: &Def| self.is_in_scope(program.owner(member).unwrap_or(member));
         if found.iter().any(is_in_scope) {
             found.retain(is_in_scope);
         }
@@ -190,6 +186,11 @@ impl<'a> Checker<'a> {
             self.errors.push(found.iter().take(4).fold(ambiguous, label));
         }
         found.first().copied()
+    }
+
+    /// Whether the name of a trait means it here.
+    pub(super) fn is_in_scope(&self, of: Def) -> bool {
+        self.step(None, Namespace::Type, &self.program.item(of).name) == Some(Meaning::Item(of))
     }
 
     /// The names of the members that users can reach on `ty` and that `accepts` takes. Theirs come first.

@@ -71,10 +71,12 @@ impl<'a> Checker<'a> {
         let call = &mut Call { name, generics: &method.generics, arguments: Vec::new(), span };
         let base = steps.iter().find(|ty| ty.target().is_none()).unwrap_or(&Ty::Error);
         let mut pick = self.pick(&steps, name, Search::Bounds(written));
-        if pick.is_none() && !self.is_built_in_method(base, &name.text) {
-            pick = self.pick(&steps, name, Search::Impls(Among::All));
-        } else if pick.is_none() {
-            pick = self.pick_for_reference(&steps, name, Among::Users);
+        if pick.is_none() {
+            pick = match self.is_built_in_method(base, &name.text) {
+                true => self.pick_for_reference(&steps, name, Among::Users),
+                false => self.pick(&steps, name, Search::Impls(Among::All)),
+            };
+            pick = self.extension(&steps, base, name, pick.as_ref()).or(pick);
         }
         pick.as_ref()
             .inspect(|pick| self.note_optional_arguments(pick.member.0, &method.arguments, 1));
@@ -95,6 +97,33 @@ impl<'a> Checker<'a> {
             None => self.built_in_method(receiver, call),
         };
         self.complete(call, result)
+    }
+
+    /// The user's method that Rust would call on a `base`, because it would not find the language's, which is
+    /// `rival` or else built in. In the body of the user's method the name still means the language's.
+    fn extension(
+        &mut self,
+        steps: &[Ty],
+        base: &Ty,
+        name: &Ident,
+        rival: Option<&Pick>,
+    ) -> Option<Pick> {
+        let (program, text) = (self.program, &*name.text);
+        let owner = rival.and_then(|it| program.owner(it.member.0));
+        let is_hidden = match owner {
+            _ if self.is_in_library() || *program.item(self.env.item).name.text == *text => false,
+            Some(owner) if !program.is_in_library(owner) => false,
+            Some(owner) if program.is_trait(owner) => !self.is_in_scope(owner),
+            None if matches!(base, Ty::Array(..) | Ty::Slice(_)) => true,
+            _ => self.inference.scalar(base).is_some_and(|ty| hints::is_not_rusts(ty, text)),
+        };
+        let search = |checker: &mut Self| {
+            let found = checker.pick(steps, name, Search::Impls(Among::Users))?;
+            // A slice has these two in Rust, where only a method of the array comes before them.
+            let own = found.member.1.first().map(|ty| checker.inference.shallow(ty));
+            (!matches!(text, "len" | "get") || matches!(own, Some(Ty::Array(..)))).then_some(found)
+        };
+        (is_hidden && self.probe(|checker| search(checker).is_some())).then(|| search(self))?
     }
 
     /// Whether the last of `steps` has `Deref`, and none of them has the method `name`.
@@ -197,6 +226,8 @@ impl<'a> Checker<'a> {
                 .is_some_and(is_own)
                 .then(|| self.pick(steps, name, Search::Impls(Among::Users)))
                 .flatten()
+                // A trait's method that takes `self` comes before one that borrows it.
+                .filter(|pick| pick.borrow.is_none() || !program.implements_library_trait())
             {
                 return Some(pick);
             }

@@ -78,7 +78,7 @@ struct Checker<'a> {
     locals: Vec<Local>,
     cursor: Cursor,
     /// The variables round a constant expression, which it cannot use.
-    surrounding: FxHashSet<Name>,
+    surrounding: Vec<Names>,
     /// The latest assignment to each local that was declared without its value.
     assignments: FxHashMap<usize, Span>,
     parallel: parallel::Parallel,
@@ -104,8 +104,7 @@ struct Checker<'a> {
 
 /// What is in force at one point of a function or of a closure.
 struct Cursor {
-    /// For each name, the locals that have it, innermost last, and the context of each.
-    names: FxHashMap<Name, Vec<(usize, Context)>>,
+    names: Names,
     /// The locals in scope, in order.
     visible: Vec<usize>,
     /// How many blocks are round it.
@@ -115,17 +114,21 @@ struct Cursor {
     /// What `return` takes. A constant has nothing.
     result: Option<Ty>,
     has_returned: bool,
-    is_in_closure: bool,
+    /// In a closure, how many of the locals are declared outside it.
+    outside_closure: Option<usize>,
 }
+
+/// For each name, the locals that have it, innermost last, and the context of each.
+type Names = FxHashMap<Name, Vec<(usize, Context)>>;
 
 impl Cursor {
     /// The depth of the block that keeps a view which is copied here. A closure may be called from any.
     fn keeper(&self) -> Option<usize> {
-        (!self.is_in_closure).then_some(self.depth)
+        self.outside_closure.is_none().then_some(self.depth)
     }
 
     fn at(depth: usize) -> Cursor {
-        let (names, visible, exits, result, has_returned, is_in_closure) = Default::default();
+        let (names, visible, exits, result, has_returned, outside_closure) = Default::default();
         Cursor {
             names,
             visible,
@@ -134,7 +137,7 @@ impl Cursor {
             exits,
             result,
             has_returned,
-            is_in_closure,
+            outside_closure,
         }
     }
 }
@@ -160,7 +163,7 @@ impl<'a> Checker<'a> {
             has_context: false,
             locals: Vec::new(),
             cursor: Cursor::at(1),
-            surrounding: FxHashSet::default(),
+            surrounding: Vec::new(),
             assignments: FxHashMap::default(),
             parallel: parallel::Parallel::default(),
             optional: FxHashSet::default(),

@@ -6,7 +6,7 @@ use trilby_ir::{Constant, Diagnostic, Mutability, Scalar, Span};
 
 use super::generics::Omitted;
 use super::paths::Prefix;
-use super::{Checker, Value, intrinsics};
+use super::{Checker, Names, Value, intrinsics};
 use crate::kir::errors::error;
 use crate::kir::loans::{Cause, Reason};
 use crate::kir::resolve::{Def, Meaning, Namespace};
@@ -97,7 +97,8 @@ impl<'a> Checker<'a> {
         if let Some(local) = self.find_local(name).filter(is_hiding) {
             return Some(Named::Value(self.local(local, span)));
         }
-        if self.surrounding.contains(&name.text) && !is_called {
+        let has_it = |names: &Names| names.get(&name.text).is_some_and(|locals| !locals.is_empty());
+        if self.surrounding.iter().any(has_it) && !is_called {
             let message = format!("`{}` is a variable, but a constant is needed here", name.text);
             return Some(Named::Value(self.fail(span, message, "declare it with `const`")));
         }

@@ -364,6 +364,9 @@ impl<'a> Checker<'a> {
         let target = if is_inferred { target } else { self.known(&target, ty.span) };
         let help = match (self.inference.scalar(&value.ty), self.inference.scalar(&target)) {
             _ if target.is_error() => return Expr::error(span),
+            _ if target.target().is_some() && value.ty.target().is_some() => {
+                return self.coerce(value, &target);
+            }
             _ if value.ty.is_error() => {
                 return Expr { ty: target.lane().unwrap_or(Ty::Error), ..value };
             }

@@ -95,6 +95,7 @@ impl Checker<'_> {
 
     /// `place`, to be changed.
     pub(super) fn changeable(&mut self, place: PlaceExpr) -> PlaceExpr {
+        self.note_change(&place);
         let Root::Target(view, lens) = place.root else { return place };
         PlaceExpr { root: Root::Target(self.changeable_view(*view).into(), lens), ..place }
     }

@@ -96,8 +96,10 @@ impl<'a> Checker<'a> {
             checker.parallel.is_noting_uses = true;
             let head = checker.counted(inner);
             checker.parallel.is_noting_uses = false;
-            // A loop whose bounds depend on the work-item runs within it.
-            if std::mem::take(&mut checker.parallel.used).iter().any(|it| known.contains(it)) {
+            // A loop whose bounds depend on the work-item, or may end it, runs within it.
+            let used = std::mem::take(&mut checker.parallel.used);
+            let may_end = checker.cursor.exits.iter().any(|exit| exit.is_continued);
+            if may_end || used.iter().any(|it| known.contains(it)) {
                 return checker.nest(inner, span, head, None);
             }
             heads.push(head);

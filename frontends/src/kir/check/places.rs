@@ -319,6 +319,7 @@ impl<'a> Checker<'a> {
 
     /// The loan through which `place` is reached, which is new if it is in a variable.
     pub(super) fn loan_of(&mut self, place: &PlaceExpr) -> Loan {
+        self.note_change(place);
         let (read_only, span, depth) = match &place.root {
             Root::Target(view, _) => return self.loan_through(view),
             &Root::Local(local) => {

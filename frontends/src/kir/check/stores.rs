@@ -16,7 +16,7 @@ fn is_destructuring(left: &tree::Expr) -> bool {
     match &left.kind {
         // Other calls give references, or the places of dumps.
         Call(function, _) => {
-            function.as_name().is_some_and(|name| name.text.starts_with(char::is_uppercase))
+            matches!(&function.kind, ExprKind::Path(path) if path.last().name.text.starts_with(char::is_uppercase))
         }
         kind => matches!(kind, Array(_) | Hole | Struct(..) | Tuple(_)),
     }

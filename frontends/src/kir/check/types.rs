@@ -141,14 +141,21 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// What is written for a `const` parameter.
-    pub(super) fn constant_argument(&mut self, written: &'a tree::Type) -> Ty {
+    /// What is `written` for a `const` parameter of type `declared`.
+    pub(super) fn constant_argument(
+        &mut self,
+        written: &'a tree::Type,
+        declared: &tree::Type,
+    ) -> Ty {
         let value = match &written.kind {
             _ if let Some(argument) = self.constant_parameter(written.as_name()) => {
                 return argument;
             }
             TypeKind::Inferred(_) => return self.unknown(written.span),
-            TypeKind::Constant(value) => self.generic_number(value),
+            TypeKind::Constant(value) => {
+                let ty = declared.as_name().and_then(|name| Ty::named(&name.text));
+                self.generic_number(value, &ty.unwrap_or(Scalar::I64.into()))
+            }
             TypeKind::Path(path) => self.named_number(path),
             TypeKind::Error => None,
             _ => {

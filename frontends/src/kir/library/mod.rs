@@ -14,7 +14,7 @@ use super::errors::{Errors, LIBRARY};
 use super::hygiene::Hygiene;
 use super::syntax::{self, tree::Module};
 
-/// The modules that users may import from.
+/// The modules in which a hint looks for a name to import.
 pub(super) const PUBLIC: [&str; 14] = [
     "array", "clone", "cmp", "convert", "default", "fmt", "iter", "marker", "mem", "num", "ops",
     "option", "result", "slice",

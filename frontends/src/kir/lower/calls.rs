@@ -55,8 +55,13 @@ impl<'b> Lowering<'_, 'b> {
         let captured =
             captures.iter().filter_map(|&local| Some((local, outer.get(&local)?.clone())));
         frame.locals.borrow_mut().extend(captured);
-        let is_owned = |local: &usize| {
-            is_move && body.locals[*local].kind == LocalKind::Mutable && outer.contains_key(local)
+        // Rust's closure captures what a view shows, and so does not see its variable take another.
+        let is_owned = |number: &usize| {
+            let local = &body.locals[*number];
+            let is_view = body.inference.shallow(&local.ty).target().is_some();
+            (is_move || (is_view && !local.is_changed_by_closure))
+                && local.kind == LocalKind::Mutable
+                && outer.contains_key(number)
         };
         let owned = captures.iter().copied().filter(is_owned).collect();
         self.copy_closure(&Rc::new(Closure {
@@ -68,7 +73,7 @@ impl<'b> Lowering<'_, 'b> {
         }))
     }
 
-    /// A copy of a `move` closure has its own variables.
+    /// A copy of a closure has its own copies of the variables that it owns.
     pub(super) fn copy_closure(&self, closure: &Rc<Closure<'b>>) -> Part<'b> {
         if closure.owned.is_empty() || self.count_copy(Span::NONE).is_err() {
             return Part::Closure(closure.clone());

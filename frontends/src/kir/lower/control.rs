@@ -165,11 +165,18 @@ impl<'b> Lowering<'_, 'b> {
     }
 
     fn parallel(&self, nest: &Expr, loops: &[Counted], body: &Expr) -> Lowered<()> {
-        let ranges =
-            loops.iter().map(|counted| self.range(counted)).collect::<Lowered<Vec<_>>>()?;
+        let outer = self.frame.exits.borrow().len();
+        // The bounds of each loop lie inside those before it, though they never leave one.
+        let range = |counted| {
+            let range = self.range(counted);
+            self.frame.exits.borrow_mut().push(Exit::new(None, &[]));
+            range
+        };
+        let ranges = loops.iter().map(range).collect::<Lowered<Vec<_>>>();
+        self.frame.exits.borrow_mut().truncate(outer);
+        let ranges = ranges?;
         let bounds: Vec<_> = ranges.iter().map(|range| range.bounds).collect();
         self.at(nest.span).parallel(&bounds, |counters, label| {
-            let outer = self.frame.exits.borrow().len();
             for ((counted, range), &counter) in loops.iter().zip(&ranges).zip(counters) {
                 _ = self.bind(&counted.counter, vec![Slot::value(range.narrow(counter))]);
                 self.frame.exits.borrow_mut().push(Exit::new(Some(label), &[]));

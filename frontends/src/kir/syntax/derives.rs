@@ -105,8 +105,12 @@ impl Shape {
         let (module, method) = match name {
             "PartialEq" => {
                 let others = "_discriminant(*self) == _discriminant(*other)";
-                let body =
-                    self.pairwise("let mut same = true;", "same &= #a == #b;", "same", others);
+                let body = self.pairwise(
+                    "let mut same = true;",
+                    "same = same && #a == #b;",
+                    "same",
+                    others,
+                );
                 ("cmp", format!("fn eq(&self, other: &Self) -> bool {{ {body} }}"))
             }
             "PartialOrd" => {

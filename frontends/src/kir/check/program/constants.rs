@@ -58,11 +58,13 @@ impl<'a> Program<'a> {
         }
         let Some(stored) = layout.memory.as_ref().filter(|stored| stored.is_plain()) else {
             let message = format!("a constant cannot hold `{}`", body.inference.show(&ty));
-            self.errors.add(
-                written.span,
-                message,
-                "it can hold numbers and vectors, and what is made of them",
-            );
+            let help = match ty.target() {
+                Some(_) => {
+                    "borrow an array, as in `&[1, 2]` or `&TABLE`, or make this constant an array"
+                }
+                None => "it can hold numbers and vectors, and what is made of them",
+            };
+            self.errors.add(written.span, message, help);
             return None;
         };
         self.reserve(stored.size(), written.span)?;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::print::is_keyword;
-use trilby_ir::{Name, Span, Type, limits as ir_limits};
+use trilby_ir::{Name, Scalar, Span, Type, limits as ir_limits};
 
 use super::{Key, Memo, Program, remembered};
 use crate::kir::inference::Inference;
@@ -189,7 +189,7 @@ impl<'a> Program<'a> {
                 next = self.checker(&(def, Rc::default())).whole_number(
                     written,
                     "a discriminant",
-                    adt.repr,
+                    &adt.repr.unwrap_or(Scalar::I64).into(),
                 )?;
             }
             let problem = match tag.range() {
