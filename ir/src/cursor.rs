@@ -122,8 +122,14 @@ impl<'f> Cursor<'f> {
 
     /// The number of the element of `buffer` that has these `indices`, one for each axis.
     pub fn flat_index(&mut self, buffer: Value, indices: &[Value]) -> Value {
-        (1..).zip(&indices[1..]).fold(indices[0], |rows, (axis, &index)| {
-            let extent = self.value(Op::Length(Lens::Elements, axis), &[buffer]);
+        let extent = |axis| self.value(Op::Length(Lens::Elements, axis), &[buffer]);
+        let inner: Values = (1..indices.len() as u8).map(extent).collect();
+        self.row_major(indices, &inner)
+    }
+
+    /// The same for an array whose axes, but for the outermost, have the `inner` extents.
+    pub fn row_major(&mut self, indices: &[Value], inner: &[Value]) -> Value {
+        indices[1..].iter().zip(inner).fold(indices[0], |rows, (&index, &extent)| {
             let start = self.binary(BinaryOp::Mul, rows, extent);
             self.binary(BinaryOp::Add, start, index)
         })

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::{Check, Constant, Mutability, Name, Op, Scalar, Span, Table, Type};
@@ -313,6 +313,11 @@ impl Function {
         let mut counts = UseCounts::new();
         self.uses().for_each(|value| counts[value] += 1);
         counts
+    }
+
+    /// The bases whose memory some instruction may change.
+    pub fn written_bases(&self) -> FxHashSet<Value> {
+        self.insts().filter_map(InstData::written_base).collect()
     }
 
     /// The regions of every instruction, and then the body.

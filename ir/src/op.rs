@@ -266,6 +266,11 @@ impl Op {
         )
     }
 
+    /// Whether it is a `for` or a `while`.
+    pub fn is_loop(&self) -> bool {
+        matches!(self, Op::For { .. } | Op::While { .. })
+    }
+
     /// Whether it must run even if nothing uses its results, whatever its regions hold.
     pub fn has_effect(&self) -> bool {
         matches!(

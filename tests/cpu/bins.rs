@@ -52,15 +52,43 @@ fn a_stencil_gathers_its_atomics(device: &Device) -> Result<(), Failed> {
     Ok(())
 }
 
+/// A team adds a row to its thread's bins with whole vectors.
+fn a_team_gathers_rows(device: &Device) -> Result<(), Failed> {
+    let kernel = kernel(
+        "a: &Array<i32>, labels: &Array<i32>, bins: &mut Array<f32>",
+        "let first = 64 * labels.get(kc.x);
+        for i in 0..64 { bins.array_view().atomic_add(first + i, a.get(64 * kc.x + i) as f32); }",
+    );
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut given = arguments(&kernel, [2000, 1, 1], &[], 64 * 2000, || rng.i128(0..4));
+    given.arrays[2] = arguments(&kernel, [1; 3], &[], 64 * 4, || 5).arrays.remove(2);
+    let executable = device.load(kernel.clone()).with_traces();
+    let [wanted, found] =
+        [&Executable::reference(kernel), &executable].map(|it| launch(it, &given));
+    assert_eq!(found?.arrays[2].values(), wanted?.arrays[2].values());
+
+    let trace = executable.take_traces().remove(0);
+    let remarks: String = trace.remarks().into_iter().map(|remark| remark.1).collect();
+    let has = |words| remarks.contains(words);
+    assert!(has("shared among") && has("each thread gathers") && !has("on its own"), "{remarks}");
+    let code = listing(&trace, Format::Vector).to_string();
+    let adds_vectors = code.lines().any(|line| line.contains("f32x") && line.contains("= add.f32"));
+    assert!(adds_vectors && !code.contains("= atomic"), "{code}");
+    Ok(())
+}
+
 pub(crate) fn trials() -> Vec<Trial> {
     let on = |(isa, threads): (Isa, usize)| {
         let settings =
             Settings { isa: Some(isa), threads: threads.try_into().ok(), ..Settings::default() };
-        support::on_cpu(
-            "bins::a_stencil_gathers_its_atomics",
-            settings,
-            a_stencil_gathers_its_atomics,
-        )
+        [
+            support::on_cpu(
+                "bins::a_stencil_gathers_its_atomics",
+                settings.clone(),
+                a_stencil_gathers_its_atomics,
+            ),
+            support::on_cpu("bins::a_team_gathers_rows", settings, a_team_gathers_rows),
+        ]
     };
-    Isa::ALL.into_iter().zip([2, 4, 3]).map(on).collect()
+    Isa::ALL.into_iter().zip([2, 4, 3]).flat_map(on).collect()
 }

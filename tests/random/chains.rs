@@ -12,6 +12,8 @@ use trilby_ir::{Constant, Scalar, Type};
 
 use crate::compare::compiled;
 use crate::launch::{Arguments, Array, launch, same_value};
+use crate::seeds::{on_all_cores, seeds};
+use crate::support::Failed;
 
 const CHAINS: u8 = 50;
 const ITEMS: u32 = 64;
@@ -385,7 +387,7 @@ fn difference(
 }
 
 /// If `device` gets the chains of `seed` wrong, a few of them that are enough for that.
-pub(crate) fn wrong_chains(seed: u64, device: &Device) -> Result<Option<String>, String> {
+fn wrong_chains(seed: u64, device: &Device) -> Result<Option<String>, String> {
     let mut generator =
         Generator { random: Rng::with_seed(seed), loads: BTreeMap::new(), alike: 0 };
     let chain = |number| {
@@ -407,4 +409,12 @@ pub(crate) fn wrong_chains(seed: u64, device: &Device) -> Result<Option<String>,
         }
     }
     Ok(Some(format!("seed {seed}: {problem}\n{}", kernel(&chains, &launches[0].arrays).0)))
+}
+
+pub(crate) fn run(device: &Device) -> Result<(), Failed> {
+    let outcomes = on_all_cores(seeds(4), |seed| wrong_chains(seed, device));
+    let mut wrong: Vec<_> =
+        outcomes.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
+    wrong.sort_by_key(String::len);
+    if wrong.is_empty() { Ok(()) } else { Err(wrong.join("\n").into()) }
 }

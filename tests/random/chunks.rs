@@ -11,9 +11,11 @@ use trilby_backends::{Executable, Report};
 use trilby_ir::eval;
 
 use crate::compare::{agree, compiled};
+use crate::generate::generate;
 use crate::launch::{Arguments, Array, Outcome, launch};
+use crate::rows;
+use crate::seeds::{on_all_cores, seeds};
 use crate::support::Failed;
-use crate::{generate, on_all_cores, rows, seeds};
 
 /// What became of one launch.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -77,7 +77,18 @@ fn search(rng: &mut Rng) -> String {
         ("0", "i < w", "i += 1 + (v[i] & 1);"),
         ("0", "i < w - (sum & 1)", "i += 1;"),
     ][rng.usize(..8)];
-    let looped = match rng.u8(..4) {
+    let looped = match rng.u8(..5) {
+        // The exit is loop-invariant, and so is what each way through assigns. A few work-items go on for long.
+        4 => {
+            let values = ["kc.x", "first", "first * kc.x", "rare"];
+            let (leaving, staying) = (pick(rng, &values), pick(rng, &values));
+            format!(
+                "let first = v[0];
+    for i in 0..if first & 15 == 5 {{ w }} else {{ first & 1 }} {{
+        sum = sum * 3 + at; if first % 3 == 0 {{ at = {leaving}; break; }} at = {staying};
+    }}"
+            )
+        }
         0 => format!(
             "let mut i = {first}; while {goes_on}{guard} {{ {body} {next} }} place += 1000 * i;"
         ),

@@ -247,11 +247,8 @@ pub(crate) fn check(seed: u64, device: Option<&Device>) -> Result<(), String> {
     outcome.map_err(|problem| format!("seed {seed}: {problem}\n{text}"))
 }
 
-/// What these kernels are there for.
-pub(crate) const REWRITES: [&str; 5] =
-    ["joined branches", "loop exits", "narrowing", "symbolic bounds", "narrowing at launch"];
-
-/// Which of [`REWRITES`] take place in the kernel of `seed`.
+/// Whether each of these takes place in the kernel of `seed`: jump threading of branches and of the exits
+/// of loops, narrowing, a proof by symbolic bounds, and narrowing at launch.
 pub(crate) fn rewritten(seed: u64) -> Result<[bool; 5], String> {
     let kernel = compiled(&Generator::new(seed).kernel())?;
     let stages = kernel.stages();

@@ -2,13 +2,17 @@
 
 use std::ops::Range;
 
+use trilby_backends::vulkan::{Reshape, Simulation};
 use trilby_backends::{Device, Error, Executable};
 use trilby_passes::map::Policy;
 
 use crate::compare::{compiled, same_arrays};
+use crate::cpus::cpus;
 use crate::dumps::check_dumps;
 use crate::launch::{Arguments, Outcome, launch};
-use crate::on_all_cores;
+use crate::seeds::{check_each, on_all_cores, seeds};
+use crate::support::{self, Trial};
+use crate::traces::usual_gpu;
 
 /// Kernels of one sort, and the mappings that are for them.
 pub(crate) struct Family {
@@ -37,13 +41,31 @@ fn agree(reference: &Outcome, found: &Outcome) -> Result<(), String> {
 }
 
 impl Family {
+    /// Its test on `target`, if it has one.
+    pub(crate) fn trial_on(&'static self, target: &str) -> Option<Trial> {
+        let name = format!("{}::{target}", self.name);
+        Some(match target {
+            "gangs" => Trial::test(name, || {
+                let devices = cpus(&seeds(self.enough))?.into_iter().map(|cpu| cpu.0);
+                Ok(self.run("gangs", &devices.collect::<Vec<_>>(), seeds(self.enough))?)
+            }),
+            "dumps" => Trial::test(name, || check_each(seeds(2), |seed| self.check_dumps(seed))),
+            "shaders" => Trial::test(name, || {
+                let gpus = [
+                    usual_gpu(Reshape::Off, Some(Simulation::Nvidia)),
+                    usual_gpu(Reshape::Tile([2, 1, 1]), None),
+                ];
+                Ok(self.run("shaders", &gpus, seeds(2))?)
+            }),
+            "cpu" | "vulkan" | "cuda" => support::on(target, self.name, |device| {
+                Ok(self.run(&device.info().id, std::slice::from_ref(device), seeds(1))?)
+            }),
+            _ => return None,
+        })
+    }
+
     /// Checks each seed on one of `devices`, which take turns. Each mapping must take place in some.
-    pub(crate) fn run(
-        &self,
-        target: &str,
-        devices: &[Device],
-        seeds: Range<u64>,
-    ) -> Result<(), String> {
+    fn run(&self, target: &str, devices: &[Device], seeds: Range<u64>) -> Result<(), String> {
         let check = |seed: u64| self.check(seed, &devices[seed as usize % devices.len()]);
         let (mapped, wrong): (Vec<_>, Vec<_>) =
             on_all_cores(seeds, check).into_iter().partition(Result::is_ok);
@@ -84,7 +106,7 @@ impl Family {
     }
 
     /// Fails if a dump of the kernel of `seed` does not read back as a kernel with the same result.
-    pub(crate) fn check_dumps(&self, seed: u64) -> Result<(), String> {
+    fn check_dumps(&self, seed: u64) -> Result<(), String> {
         let (text, arguments) = (self.generate)(seed);
         let kernel = compiled(&text)?;
         let reference = launch(&Executable::reference(kernel.clone()), &arguments)?;

@@ -3,6 +3,7 @@
 //! programs seldom have them.
 
 use fastrand::Rng;
+use trilby_backends::vulkan::Reshape;
 use trilby_backends::{Device, Executable};
 use trilby_ir::{Constant, Diagnostic, Scalar, Type, limits};
 use trilby_passes::lower::{Target, lower};
@@ -10,6 +11,8 @@ use trilby_passes::{History, Runner};
 
 use crate::compare::compiled;
 use crate::launch::{Arguments, Array, launch};
+use crate::seeds::{check_each, seeds};
+use crate::support::{self, Failed};
 
 const TYPES: [Scalar; 6] =
     [Scalar::I16, Scalar::U8, Scalar::I32, Scalar::U32, Scalar::I64, Scalar::U64];
@@ -103,8 +106,15 @@ impl Generator {
     }
 }
 
+/// A GPU reassociates only what it tiles, so there every launch is tiled.
+pub(crate) fn run(device: &Device) -> Result<(), Failed> {
+    let tiled = || support::reopen(device, Reshape::Tile([2, 1, 1]), None);
+    let tiled = device.has_own_memory().then(tiled).transpose()?;
+    check_each(seeds(8), |seed| check(seed, tiled.as_ref().unwrap_or(device)))
+}
+
 /// Fails if `device` differs from the interpreter on the kernel of `seed`.
-pub(crate) fn check(seed: u64, device: &Device) -> Result<(), String> {
+fn check(seed: u64, device: &Device) -> Result<(), String> {
     let mut generator = Generator(Rng::with_seed(seed));
     let text = generator.kernel();
     let kernel = compiled(&text)?;

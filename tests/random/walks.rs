@@ -11,7 +11,10 @@ use trilby_ir::{Constant, Scalar, Type};
 use trilby_passes::Stage;
 
 use crate::compare::{compiled, same_arrays};
+use crate::cpus::cpus;
 use crate::launch::{Arguments, Array, launch};
+use crate::seeds::{check_each, seeds};
+use crate::support::Failed;
 
 const COUNTERS: [Scalar; 5] = [Scalar::I32, Scalar::I32, Scalar::U32, Scalar::I64, Scalar::U64];
 const ITEMS: u32 = 37;
@@ -92,7 +95,7 @@ fn arguments(rng: &mut Rng, ty: Scalar) -> (Arguments, usize) {
 
 /// Fails if `device` differs from the interpreter on the kernel of `seed`. Gives how many launches faulted, and how many
 /// did not, if its loop was predicated.
-pub(crate) fn check(seed: u64, device: &Device) -> Result<[usize; 2], String> {
+fn check(seed: u64, device: &Device) -> Result<[usize; 2], String> {
     let rng = &mut Rng::with_seed(seed);
     let ty = rng.choice(COUNTERS).unwrap();
     let text = kernel(rng, ty);
@@ -125,4 +128,23 @@ pub(crate) fn check(seed: u64, device: &Device) -> Result<[usize; 2], String> {
         trace.stages().windows(2).any(changes)
     });
     Ok(if is_predicated { endings } else { [0; 2] })
+}
+
+/// Predicated loops must both fault and finish in a good part of the launches.
+pub(crate) fn run() -> Result<(), Failed> {
+    const ENOUGH: u64 = 12;
+    let seeds = seeds(ENOUGH);
+    let devices = cpus(&seeds)?;
+    let ending = |seed: u64| check(seed, &devices[seed as usize % devices.len()].0);
+    let endings: Vec<_> = check_each(seeds, ending)?;
+    let counts = [0, 1].map(|ending| endings.iter().map(|it| it[ending]).sum::<usize>());
+    println!(
+        "walks: {} kernels alike; predicated loops faulted and finished in {counts:?} launches",
+        endings.len()
+    );
+    assert!(
+        endings.len() < ENOUGH as usize || counts.iter().all(|&it| it >= endings.len()),
+        "{counts:?}"
+    );
+    Ok(())
 }

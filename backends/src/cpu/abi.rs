@@ -109,12 +109,12 @@ pub(super) fn buffer_words(buffer: usize) -> Range<usize> {
     start..start + BUFFER_WORDS as usize
 }
 
-/// Where generated code finds the buffer of a checked launch.
+/// Where generated code finds the buffer of a validated launch.
 pub(crate) fn address_of(memory: &mut Memory) -> usize {
     match memory {
         Memory::Read(bytes) => bytes.as_ptr().expose_provenance(),
         Memory::Write(bytes) => bytes.as_mut_ptr().expose_provenance(),
-        Memory::Device(..) => unreachable!("a checked launch has host memory"),
+        Memory::Device(..) => unreachable!("a validated launch has host memory"),
     }
 }
 

@@ -42,7 +42,7 @@ impl OwnBins {
     ///
     /// # Safety
     ///
-    /// The words that it was made with are those of a checked launch, whose buffers are still borrowed.
+    /// The words that it was made with are those of a validated launch, whose buffers are still borrowed.
     pub(super) unsafe fn flush(&self) {
         let (ThreadBins { op, ty, .. }, (address, length)) = (self.bins, self.buffer);
         let (size, _mode) = (ty.size() as usize, IeeeMode::enter());

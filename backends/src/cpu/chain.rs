@@ -23,7 +23,7 @@ use super::worker::{Faulted, Job, Worker};
 use crate::Error;
 use crate::backend::{Dispatch, Program};
 
-/// One link, as a checked launch with its code.
+/// One link, as a validated launch with its code.
 pub(crate) struct Readied {
     program: Arc<dyn Program>,
     range: [u32; 3],
@@ -76,7 +76,9 @@ pub(crate) unsafe fn run(
     }
     let logs: Vec<_> = links.iter().map(|link| link.program().log(None)).collect();
     let job = |number: usize| {
-        let job = links[number].program().job(&links[number].words, &logs[number]);
+        // SAFETY: each link is a validated launch, and the caller has borrowed the arrays at which its words
+        // now point. A band is part of its link's range.
+        let job = unsafe { links[number].program().job(&links[number].words, &logs[number]) };
         // A gang that ends a row by overlapping the one before must not leave its band.
         let has_whole_rows = tiles.links()[number].launch.band_axis() > 0;
         Job { is_repeatable: job.is_repeatable && has_whole_rows, ..job }

@@ -73,14 +73,14 @@ impl Code {
     ///
     /// # Safety
     ///
-    /// The words of `call` are those of a checked launch of this kernel, whose buffers are still
+    /// The words of `call` are those of a validated launch of this kernel, whose buffers are still
     /// borrowed. Its work-items are within the range, and are whole gangs unless the version takes
-    /// partial ones. Its shared memory
-    /// and storage have the sizes that this code needs, and no other thread uses them. `resume` is
-    /// `FINISHED`, or what the last call with this storage gave.
+    /// partial ones. Its shared memory and storage have the sizes that this code needs, and no other
+    /// thread uses them. `resume` is `FINISHED`, or what the last call with this storage gave.
     pub(super) unsafe fn call(&self, version: usize, call: &Call) -> u32 {
-        // SAFETY: the code lives as long as `self`. Every access in it is checked or proved to lie
-        // in the memory that the caller vouches for.
+        // SAFETY: the code lives as long as `self`. Each store, and each active lane's load, lies in that
+        // memory: by a check, by a proof, or by the promise of whoever turned the checks off. An idle
+        // lane may only read on within a page that an active one reaches.
         unsafe { self.entries[version](call) }
     }
 }

@@ -89,8 +89,14 @@ impl CpuProgram {
         Log::new(&self.sites, time_limit)
     }
 
-    /// The launch with these `words`, which has been checked.
-    pub(super) fn job<'a>(&'a self, words: &'a [u64], log: &'a Log) -> Job<'a> {
+    /// The launch with these `words`.
+    ///
+    /// # Safety
+    ///
+    /// They are those of a validated launch of this program, whose buffers stay borrowed while the job lives.
+    /// Its workers are given only work-items of that launch's range.
+    #[allow(unsafe_code)]
+    pub(super) unsafe fn job<'a>(&'a self, words: &'a [u64], log: &'a Log) -> Job<'a> {
         let CpuProgram { code, gangs, tiling, is_repeatable, bins, .. } = self;
         Job { code, gangs, group: tiling.group, is_repeatable: *is_repeatable, bins, words, log }
     }
@@ -184,7 +190,10 @@ pub(super) fn on_own_stack<T: Send>(
 impl Program for CpuProgram {
     fn launch(&self, mut dispatch: Dispatch) -> Result<Completion, Error> {
         let (words, log) = (self.words(&mut dispatch), self.log(dispatch.time_limit));
-        let job = self.job(&words, &log);
+        // SAFETY: the executable has validated `dispatch`, which borrows its buffers until this returns.
+        // `run` deals out its range.
+        #[allow(unsafe_code)]
+        let job = unsafe { self.job(&words, &log) };
         let run = || self.run(&job, dispatch.range);
         let time =
             if self.needs_deep_stack() { on_own_stack(&|| log.is_time_up(), run) } else { run() }?;

@@ -20,7 +20,7 @@ const PATIENCE: u32 = 4;
 /// The launch is over, and the log says why.
 pub(super) struct Faulted;
 
-/// A checked launch of some code, while its buffers are borrowed.
+/// A validated launch of some code, while its buffers are borrowed.
 pub(super) struct Job<'a> {
     pub(super) code: &'a Code,
     /// One for each version of the code.
@@ -96,7 +96,7 @@ impl<'a> Worker<'a> {
             z,
             resume,
         };
-        // SAFETY: a job is a checked launch. `block` and `group` pass whole gangs of what they are
+        // SAFETY: a job is a validated launch. `block` and `group` pass whole gangs of what they are
         // given, which is within the range, or one that ends with that and starts at 0 or later. Only a
         // version that takes partial gangs gets any.
         // `new` sized this worker's own memory for the code.
@@ -192,7 +192,7 @@ impl<'a> Worker<'a> {
 
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
-        // SAFETY: a job is a checked launch, and outlives its workers.
+        // SAFETY: a job is a validated launch, and outlives its workers.
         self.bins.iter().for_each(|bins| unsafe { bins.flush() });
     }
 }

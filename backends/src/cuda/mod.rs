@@ -60,8 +60,14 @@ impl Device {
     /// runs the result.
     pub fn usual_cuda_gpu(options: &Options) -> Device {
         let architecture = options.architecture.unwrap_or(Architecture::Hopper);
-        let (names, profile) = (["ptx", "a usual GPU with CUDA"], architecture.profile());
-        Device::on_host(Model::new(names, architecture.shared_bytes(), profile, options.reshape))
+        let (shared_bytes, profile) = (architecture.shared_bytes(), architecture.profile());
+        Device::on_host(Model::new(
+            "ptx",
+            "a usual GPU with CUDA",
+            shared_bytes,
+            profile,
+            options.reshape,
+        ))
     }
 }
 

@@ -27,7 +27,8 @@ pub(crate) struct Model<D> {
 
 impl<D> Model<D> {
     pub(crate) fn new(
-        [id, name]: [&str; 2],
+        id: &str,
+        name: &str,
         max_shared_bytes: u64,
         profile: Profile<D>,
         reshape: Reshape,

@@ -31,7 +31,7 @@ impl Device {
         let mut profile = Profile::usual(Spirv::usual());
         profile.quirks.extend(options.simulate.into_iter().flat_map(Simulation::quirks));
         profile.target.flushing_mul_add = options.simulate == Some(Simulation::Nvidia);
-        Device::on_host(Model::new(["gpu", "a usual GPU"], 48 << 10, profile, options.reshape))
+        Device::on_host(Model::new("gpu", "a usual GPU", 48 << 10, profile, options.reshape))
     }
 }
 

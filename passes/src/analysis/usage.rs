@@ -45,6 +45,8 @@ pub struct Usage {
     pub has_subgroups: bool,
     /// Whether its results may depend on the size of a group.
     pub sees_groups: bool,
+    /// Whether it has a `println!`.
+    pub prints: bool,
     /// Bytes of shared memory in one group.
     pub shared_bytes: u64,
 }
@@ -77,7 +79,7 @@ impl Usage {
                 Op::Atomic(_, access) => (access.lens, true, true),
                 Op::Length(lens, _) => (*lens, false, false),
                 other => {
-                    usage.note_group(other);
+                    usage.note(other);
                     continue;
                 }
             };
@@ -94,8 +96,9 @@ impl Usage {
         usage
     }
 
-    fn note_group(&mut self, op: &Op) {
+    fn note(&mut self, op: &Op) {
         match op {
+            Op::Print(_) => self.prints = true,
             Op::Barrier => self.cooperates = true,
             Op::Shared(ty) => {
                 self.cooperates = true;

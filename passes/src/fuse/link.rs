@@ -182,18 +182,10 @@ impl Item {
         let outermost_first =
             |values: [Value; 3]| values[..axes].iter().rev().copied().collect::<Values>();
         let (mut flat, range) = (Item::alone(cursor), outermost_first(self.range));
-        flat.position[0] = row_major(cursor, &outermost_first(self.position), &range);
+        flat.position[0] = cursor.row_major(&outermost_first(self.position), &range[1..]);
         flat.range[0] = product(cursor, &range);
         flat
     }
-}
-
-/// The number of the element at `indices` in an array of this `shape`.
-pub(super) fn row_major(cursor: &mut Cursor, indices: &[Value], shape: &[Value]) -> Value {
-    indices.iter().zip(shape).skip(1).fold(indices[0], |rows, (&index, &length)| {
-        let start = cursor.binary(BinaryOp::Mul, rows, length);
-        cursor.binary(BinaryOp::Add, start, index)
-    })
 }
 
 pub(super) fn product(cursor: &mut Cursor, factors: &[Value]) -> Value {

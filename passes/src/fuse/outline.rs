@@ -76,7 +76,7 @@ impl Outline {
         let has = |wanted: fn(&Op) -> bool| function.insts().any(|inst| wanted(&inst.op));
         let items = match &nest {
             _ if compiled.usage().sees_groups => Err(Obstacle::Groups),
-            _ if has(|op| matches!(op, Op::Print(_))) => Err(Obstacle::Print),
+            _ if compiled.usage().prints => Err(Obstacle::Print),
             Some(nest) => iterations(function, nest, known).ok_or(Obstacle::Loops),
             None if has(|op| *op == Op::WorkItem) => Err(Obstacle::Loops),
             None if kernel.has_context() || kernel.parallel_nest().is_some() => Ok(launch.range),
@@ -101,7 +101,7 @@ impl Outline {
             row_lengths: rows.into_iter().filter_map(|row| Some((row, known(row)?))).collect(),
             reliance,
             may_fault: unproved.count() > 0,
-            has_loops: has(|op| matches!(op, Op::For { .. } | Op::While { .. })),
+            has_loops: has(Op::is_loop),
             operations: function.insts().count(),
             is_fused: function
                 .insts()

@@ -13,7 +13,7 @@ use trilby_ir::{Cursor, Inst, Scalar, Type, Value, Values, rewrite};
 
 use super::Layout;
 use super::forward::{declare, outer_indices, redirect, remove_vanished};
-use super::link::{Item, Linked, add_param, row_major};
+use super::link::{Item, Linked, add_param};
 
 pub(super) fn run(linked: &mut Linked, layouts: &[Option<Layout>]) {
     let Linked { kernel, members: [producer, consumer], arrays } = linked;
@@ -46,6 +46,6 @@ fn position_of(cursor: &mut Cursor, load: Inst, layout: Layout, shape: &[Value])
     let zero = cursor.constant(0);
     match layout {
         Layout::Axes(axes) => axes.map(|index| index.map_or(zero, |it| indices[usize::from(it)])),
-        Layout::Linear => [row_major(cursor, &indices, shape), zero, zero],
+        Layout::Linear => [cursor.row_major(&indices, &shape[1..]), zero, zero],
     }
 }

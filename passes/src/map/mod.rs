@@ -183,6 +183,9 @@ impl Runner {
             let mut runner = self.clone();
             match &mapping.0 {
                 Kind::PerThread(bins) => runner.thread_bins = bins.clone(),
+                Kind::Teams(it) => {
+                    (runner.is_dealt_out, runner.thread_bins) = (true, it.bins.clone())
+                }
                 Kind::Split(_) | Kind::Packed(_) => {}
                 _ => runner.is_dealt_out = true,
             }

@@ -12,6 +12,7 @@ use trilby_ir::{
     UnaryOp, Value, Values, rewrite,
 };
 
+use super::ThreadBins;
 use super::derive::{Items, context, region_of, set_aside};
 use super::share::{Shared, SharedLoop};
 use crate::analysis::independence::{Extreme, Variable};
@@ -27,6 +28,8 @@ pub(super) struct Teams {
     pub(super) rank: usize,
     /// The loops that are shared. If a subgroup has several teams, all of it reaches each.
     pub(super) loops: Vec<SharedLoop>,
+    /// The buffers of which each thread of the CPU has a copy.
+    pub(super) bins: Vec<ThreadBins>,
 }
 
 impl Teams {

@@ -63,7 +63,7 @@ impl Nest {
                 self.uses[operand] += 1;
                 self.is_term[operand] |= is_sum && self.depths[operand] == depth;
             }
-            let repeats = matches!(data.op, Op::For { .. } | Op::While { .. });
+            let repeats = data.op.is_loop();
             for inner in data.op.regions() {
                 self.survey(function, inner, depth + u32::from(repeats), repeats);
             }

@@ -10,7 +10,7 @@
 //! iterations; lowering hoists loads later, under a test of that.
 
 use cranelift_entity::SecondaryMap;
-use trilby_ir::{Function, Op, Region, Value};
+use trilby_ir::{Function, Region, Value};
 
 use crate::analysis::cost;
 
@@ -35,7 +35,7 @@ impl Hoister {
         self.open.push(region);
         function[region].params.iter().for_each(|&param| self.depths[param] = depth);
         for inst in std::mem::take(&mut function[region].insts) {
-            let repeats = matches!(function[inst].op, Op::For { .. } | Op::While { .. });
+            let repeats = function[inst].op.is_loop();
             for inner in function[inst].op.regions() {
                 self.region(function, inner, if repeats { floor } else { depth + 1 });
             }

@@ -24,7 +24,7 @@ use crate::analysis::extremes::choice;
 const ROUNDS: usize = 32;
 
 pub(crate) fn run(function: &mut Function) {
-    let written: FxHashSet<Value> = function.insts().filter_map(InstData::written_base).collect();
+    let written = function.written_bases();
     // A loop that is rewritten is not looked into, so one within it waits for the next round.
     for _ in 0..ROUNDS {
         let mut has_changed = false;

@@ -64,7 +64,7 @@ impl Numbering {
                 .flat_map(|inner| self.survey(function, inner))
                 .collect();
             changes.extend(inside.iter().copied().chain(change(data)));
-            if matches!(data.op, Op::For { .. } | Op::While { .. }) {
+            if data.op.is_loop() {
                 self.loops.insert(inst, inside);
             }
         }

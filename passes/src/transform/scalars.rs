@@ -11,6 +11,8 @@
 
 use std::rc::Rc;
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use trilby_ir::{
     Access, Constant, Cursor, Diagnostic, Function, InstData, MemoryAccess, Name, Op, Region, Step,
@@ -76,7 +78,7 @@ fn is_long(ty: &Type) -> bool {
 
 /// The long arrays that are loaded only to be stored at once.
 fn copied_arrays(function: &Function) -> FxHashSet<Value> {
-    let uses = function.use_counts();
+    let uses = LazyCell::new(|| function.use_counts());
     let copied = function.regions().flat_map(|region| copies(function, region));
     copied.filter(|&array| uses[array] == 1).collect()
 }

@@ -10,9 +10,7 @@
 //! can only be [peeled](super::peel).
 //! A `#[parallel]` loop is left for the launch to map.
 
-use trilby_ir::{
-    BinaryOp, Cursor, ForLoop, Function, Inst, Op, Region, Substitution, Value, Values,
-};
+use trilby_ir::{BinaryOp, Cursor, ForLoop, Function, Inst, Region, Substitution, Value, Values};
 
 use super::peel::peel;
 
@@ -93,7 +91,7 @@ impl<P: FnMut(&Candidate) -> Option<Unrolling>> Unroller<P> {
             regions.map(|inner| self.region(cursor, inner)).fold(Summary::default(), Summary::and);
         self.try_unroll(cursor, inst, inside).unwrap_or_else(|| {
             cursor.keep(inst);
-            let has_loop = matches!(cursor[inst].op, Op::For { .. } | Op::While { .. });
+            let has_loop = cursor[inst].op.is_loop();
             inside.and(Summary { size: 1, has_loop })
         })
     }

@@ -19,8 +19,8 @@ use trilby_ir::{Constant, Scalar, Type};
 use crate::compare::compiled;
 use crate::dumps::check_dumps;
 use crate::launch::{Arguments, Array, launch};
+use crate::seeds::{on_all_cores, seeds};
 use crate::support::{self, Failed, Trial};
-use crate::{on_all_cores, seeds};
 
 const WORK_ITEMS: usize = 19;
 /// The length of `a` and of `work`.

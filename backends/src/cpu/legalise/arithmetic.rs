@@ -1,6 +1,6 @@
 //! Arithmetic that some processors lack on some types.
 
-use trilby_ir::BinaryOp::{Add, And, Max, Min, Mul, Or, Shl, Shr, Sub, Xor};
+use trilby_ir::BinaryOp::{And, Max, Min, Mul, Or, Shl, Shr, Sub, Xor};
 use trilby_ir::{BinaryOp, CompareOp, Constant, Scalar, UnaryOp};
 
 use super::{Native, lane_by_lane};
@@ -15,7 +15,6 @@ pub(super) fn unary(b: &mut Builder, op: UnaryOp, ty: Scalar, x: Value) -> Value
                 (b.unary(UnaryOp::Neg, ty, x), b.test(CompareOp::Lt, ty, x, 0));
             b.select(is_negative, negated, x)
         }
-        UnaryOp::CountOnes => count_ones(b, x),
         UnaryOp::LeadingZeros => {
             let smeared = [1, 2, 4, 8, 16].into_iter().fold(x, |x, count| {
                 let shifted = b.with(Shr, ty, x, count);
@@ -31,21 +30,6 @@ pub(super) fn unary(b: &mut Builder, op: UnaryOp, ty: Scalar, x: Value) -> Value
         }
         _ => unreachable!("every selector has `{op}`"),
     }
-}
-
-/// Counts in fields of 2, 4 and 8 bits, and lets a product add the four bytes up in the highest.
-fn count_ones(b: &mut Builder, x: Value) -> Value {
-    let ty = Scalar::U32;
-    let bytes = [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_0f0f)].into_iter().fold(
-        x,
-        |x, (width, even)| {
-            let odd = b.with(Shr, ty, x, width);
-            let [even, odd] = [x, odd].map(|fields| b.with(And, ty, fields, even));
-            b.combine(Add, even, odd)
-        },
-    );
-    let sums = b.with(Mul, ty, bytes, 0x0101_0101);
-    b.with(Shr, ty, sums, 24)
 }
 
 pub(super) fn binary(

@@ -24,6 +24,8 @@ struct Node {
     is_waiting: bool,
     /// The longest chain of arithmetic in the block that ends in it.
     depth: u32,
+    /// Whether it, or anything in the block that it needs, must keep its place among the stores.
+    is_ordered: bool,
     users: SmallVec<[Inst; 2]>,
 }
 
@@ -41,7 +43,25 @@ pub(super) fn run<I: Instruction>(graph: &mut Graph<I>) {
         };
         insts.iter().for_each(|&inst| filler.admit(inst));
         filler.fill(&insts);
+        debug_assert!(
+            memory_order(graph, &insts) == memory_order(graph, &graph[block].insts),
+            "the schedule has changed the order of accesses to memory"
+        );
     }
+}
+
+/// Each effect and each load of what may change, with the last effect before it that it must follow.
+fn memory_order<I: Instruction>(graph: &Graph<I>, insts: &[Inst]) -> FxHashMap<Inst, Option<Inst>> {
+    let (mut last, mut last_on) = (None, FxHashMap::default());
+    let follows = |&inst: &Inst| match graph.freedom(inst) {
+        Freedom::Fixed(region) => {
+            last_on.extend(region.map(|region| (region, inst)));
+            Some((inst, last.replace(inst)))
+        }
+        Freedom::Load(region) => Some((inst, last_on.get(&region).copied())),
+        _ => None,
+    };
+    insts.iter().filter_map(follows).collect()
 }
 
 struct Filler<'a, I: Instruction> {
@@ -73,13 +93,16 @@ impl<I: Instruction> Filler<'_, I> {
 
     fn admit(&mut self, inst: Inst) {
         let mut depth = 0;
+        let mut is_ordered =
+            matches!(self.graph.freedom(inst), Freedom::Load(_) | Freedom::Fixed(_));
         for producer in self.waiting_producers(inst) {
             depth = depth.max(self.nodes[producer].depth);
+            is_ordered |= self.nodes[producer].is_ordered;
             self.nodes[producer].users.push(inst);
         }
         depth += u32::from(self.is_arithmetic(inst));
         self.keeps_order |= depth > SHORT_CHAIN;
-        self.nodes[inst] = Node { is_waiting: true, depth, users: SmallVec::new() };
+        self.nodes[inst] = Node { is_waiting: true, depth, is_ordered, users: SmallVec::new() };
         self.graph[inst].args.iter().for_each(|&value| self.uses_left[value] += 1);
     }
 
@@ -138,7 +161,7 @@ impl<I: Instruction> Filler<'_, I> {
         let graph = &*self.graph;
         let is_own_load = |&load: &Inst| {
             graph[load].op.role() == Role::Load
-                && !matches!(graph.freedom(load), Freedom::Load(_))
+                && !self.nodes[load].is_ordered
                 && self.nodes[load].users.len() == 1
                 && self.nodes[load].depth == 0
         };

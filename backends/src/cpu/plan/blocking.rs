@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use trilby_ir::{Axis, Builtin, Op, Value};
 use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 
-use super::{LoopVersion, is_loop};
+use super::LoopVersion;
 
 /// A part of the second-level cache of any processor.
 const CACHE_BYTES: f64 = 256.0 * 1024.0;
@@ -43,7 +43,7 @@ impl Blocking {
         let [row, plane] =
             [Axis::Y, Axis::Z].map(|axis| (CACHE_BYTES / reused_bytes(version, axis)) as u32);
         let has_brief_rows =
-            row <= BRIEF_ROW && !version.core.function().insts().any(|inst| is_loop(&inst.op));
+            row <= BRIEF_ROW && !version.core.function().insts().any(|inst| inst.op.is_loop());
         Blocking { row, plane, has_brief_rows }
     }
 

@@ -18,7 +18,7 @@ mod tables;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, Table, Value, subgroup};
+use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, Table, Type, Value, subgroup};
 use trilby_passes::Runner;
 use trilby_passes::analysis::uniformity::UniformityInfo;
 use trilby_passes::analysis::usage::Usage;
@@ -204,6 +204,13 @@ impl Gang {
 }
 
 impl Plan {
+    /// Whether no other thread can reach `origin`, so that its atomics may be plain loads and stores.
+    pub(super) fn has_to_itself(&self, core: &Core, origin: Value) -> bool {
+        // One thread runs all of a group, and so has its shared memory.
+        let is_buffer = matches!(core.function().ty(origin), Type::Buffer(..));
+        self.has_one_thread || core.has_thread_bins(origin) || !is_buffer
+    }
+
     /// That of each version.
     pub(super) fn gangs(&self) -> Vec<Gang> {
         let gang = |&LoopVersion { lanes, rows, is_partial, ref estimate, .. }| Gang {
@@ -279,8 +286,4 @@ impl Plan {
 /// The x of `range`, if gangs had better lie along y and take whole rows: the channels of an image, say.
 pub(super) fn thin_width([x, y, _]: [u32; 3]) -> Option<u32> {
     (x <= THIN[0] && y >= THIN[1]).then_some(x)
-}
-
-fn is_loop(op: &Op) -> bool {
-    matches!(op, Op::For { .. } | Op::While { .. })
 }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, Value, subgroup};
+use rustc_hash::FxHashMap;
+use trilby_ir::{Axis, Builtin, Diagnostic, Inst, Op, subgroup};
 use trilby_passes::analysis::uniformity::{Scope, UniformityInfo};
 
 use super::core::Core;
 use super::cost::{Estimate, Table};
 use super::pattern::Pattern;
 use super::tables::Lookup;
-use super::{CLEARLY_WORTHWHILE, LANES, LoopVersion, Vectors, groups, is_loop, remainder, streams};
+use super::{CLEARLY_WORTHWHILE, LANES, LoopVersion, Vectors, groups, remainder, streams};
 
 /// Registers that one value should fill, so that their operations overlap.
 const REGISTERS_PER_VALUE: u32 = 4;
@@ -211,7 +211,8 @@ impl Planner {
         let has_bins = !core.runner.thread_bins().is_empty()
             || (self.has_one_thread && self.has(|op| matches!(op, Op::Atomic(..))));
         let registers =
-            if is_mostly_by_lanes && !has_bins && self.vectors.are_wide() && !self.has(is_loop) {
+            if is_mostly_by_lanes && !has_bins && self.vectors.are_wide() && !self.has(Op::is_loop)
+            {
                 1 + u32::from(self.vectors.has_gathers)
             } else {
                 REGISTERS_PER_VALUE
@@ -280,8 +281,7 @@ impl Planner {
 
     fn lookups(&self, core: &Core, uniformity: &UniformityInfo) -> FxHashMap<Inst, Lookup> {
         let function = core.function();
-        let written: FxHashSet<Value> =
-            function.insts().filter_map(|inst| inst.written_base()).collect();
+        let written = function.written_bases();
         let lookup = |inst: Inst| {
             let data = &function[inst];
             let is_gather = !written.contains(&data.as_load()?.base)

@@ -55,9 +55,8 @@ fn can_compact(function: &Function, uniformity: &UniformityInfo, inst: Inst) -> 
     };
     let is_movable = |inner: Inst| {
         let data = &function[inner];
-        let is_loop = matches!(data.op, Op::For { .. } | Op::While { .. });
         let needs_others = data.op.needs_subgroups() || data.op == Op::Barrier;
-        !is_loop
+        !data.op.is_loop()
             && !needs_others
             && !data.operands.iter().chain(&data.results).any(has_stride)
             && data.base().is_none_or(|origin| uniformity.is_uniform(origin))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use trilby_ir::{Inst, Op, Span};
 
 use super::pattern::Pattern;
-use super::{LANES, LoopVersion, Plan, Remainder, Vectors};
+use super::{LANES, LoopVersion, Plan, Remainder};
 
 impl Plan {
     /// Sentences on the whole kernel, without a span, and then on single operations, for a launch over
@@ -35,9 +35,9 @@ impl Plan {
         // Where scalar code has won, the slow operations of the gangs that lost say why.
         let single_row =
             self.versions.iter().find(|version| version.rows == 1 && version.lanes > 1);
-        single_row.or(self.rejected.as_ref()).into_iter().flat_map(|version| {
+        single_row.or(self.rejected.as_ref()).into_iter().flat_map(move |version| {
             let costs = version.estimate.costs.insts.iter();
-            costs.filter_map(|cost| Some((cost.span, version.remark(cost.inst, self.vectors)?)))
+            costs.filter_map(move |cost| Some((cost.span, version.remark(cost.inst, self)?)))
         })
     }
 
@@ -76,7 +76,8 @@ impl LoopVersion {
         lookups.chain(groups).collect::<BTreeSet<_>>().into_iter()
     }
 
-    fn remark(&self, inst: Inst, vectors: Vectors) -> Option<String> {
+    fn remark(&self, inst: Inst, plan: &Plan) -> Option<String> {
+        let vectors = plan.vectors;
         let (function, data) = (self.core.function(), &self.core.function()[inst]);
         let (what, scattered) = match data.op {
             _ if let Some(Remainder { lanes, .. }) = self.remainders.get(&inst) => {
@@ -98,6 +99,13 @@ impl LoopVersion {
         let how = match Pattern::of(function, &self.uniformity, data, vectors) {
             Pattern::Uniform => return None,
             Pattern::Scattered => format!("is {scattered}"),
+            Pattern::Consecutive
+                if matches!(data.op, Op::Atomic(op, _) if op.combining().is_some())
+                    && plan.has_to_itself(&self.core, data.base()?)
+                    && function.uses().all(|it| it != data.results[0]) =>
+            {
+                return None;
+            }
             _ if matches!(data.op, Op::Atomic(..)) => format!("is {scattered}"),
             Pattern::Strided(bytes) => {
                 format!("has a stride of {bytes} bytes, and goes lane by lane")

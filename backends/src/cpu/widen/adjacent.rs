@@ -77,7 +77,7 @@ impl Widener<'_> {
         if !may_wait {
             self.store_parts();
         }
-        // The end of a region would do them.
+        // The stores that wait are set aside, or the end of an inner region would emit them there.
         let outside = if regions.is_empty() { Vec::new() } else { take(&mut self.adjacent.parts) };
         widen(self);
         self.adjacent.parts.extend(outside);

@@ -1,6 +1,5 @@
 //! Atomics.
 
-use trilby_ir::Type::Buffer;
 use trilby_ir::{AtomicOp, InstData, Scalar, reduction};
 
 use super::lanes::Lanes;
@@ -9,7 +8,8 @@ use crate::cpu::vir::{Build, Op, Pointer, Type};
 
 impl Widener<'_> {
     /// Where all lanes update one place and none wants the old value, their operands are combined
-    /// first, for one update. Memory that no other thread can reach takes plain loads and stores.
+    /// first, for one update. Memory that no other thread can reach takes plain loads and stores,
+    /// which are whole vectors if the places of the lanes follow one another.
     pub(super) fn atomic(&mut self, data: &InstData, op: AtomicOp) -> Lanes {
         let parts = data.as_access().expect("an atomic is an access");
         let (result, ty) = (data.results[0], self.function.scalar(data.results[0]));
@@ -17,10 +17,7 @@ impl Widener<'_> {
         let inputs = self.operands(&[parts.indices, &parts.values()].concat());
         let (active, count) = (self.active(), parts.indices.len());
         let core = &self.version.core;
-        // One thread runs all of a group.
-        let is_alone = self.plan.has_one_thread
-            || core.has_thread_bins(parts.base)
-            || !matches!(self.function.ty(parts.base), Buffer(..));
+        let is_alone = self.plan.has_to_itself(core, parts.base);
         let update =
             |this: &mut Self, at, values: &[Wide]| match op.combining().filter(|_| is_alone) {
                 Some(combine) if this.used.contains(result) => {
@@ -50,6 +47,16 @@ impl Widener<'_> {
             let lane = self.builder.constant(0_i64);
             let at = self.address_in(&addressing, &inputs[..count], lane);
             return Lanes::uniform(update(self, at, &[combined]));
+        }
+        if let Some(combine) = op.combining().filter(|_| is_alone && !self.used.contains(result))
+            && let Some(place) = self.consecutive_scalars(&addressing, parts.indices)
+        {
+            let lanes = self.gang.lanes;
+            let old = self.builder.load_members(Type::new(ty, lanes), 1, place)[0];
+            let operand = self.builder.splat(inputs[count], lanes);
+            let new = self.builder.binary(combine, ty, old, operand);
+            self.builder.store_members(&[new], place);
+            return Lanes::uniform(self.builder.zero(Type::scalar(ty)));
         }
         if is_alone
             && self.gang.active.is_none()

@@ -113,12 +113,12 @@ impl Widener<'_> {
     }
 
     fn is_cold(&self, branch: Inst, arm: Region) -> bool {
-        self.function.is_fault_path(arm) || self.is_special_case(branch, arm)
+        self.function.is_fault_path(arm) || self.is_inside_an_operation(branch, arm)
     }
 
     /// Whether `arm` is all the code of a branch inside one operation of the source. That is how the
     /// routine of a function such as `sin` treats rare arguments.
-    fn is_special_case(&self, branch: Inst, arm: Region) -> bool {
+    fn is_inside_an_operation(&self, branch: Inst, arm: Region) -> bool {
         let (function, span) = (self.function, self.function[branch].span);
         let is_only_code = |&other: &Region| function[other].insts.is_empty() != (other == arm);
         span != Span::NONE

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use trilby_ir::{Axis, Op, Scalar, Type, Value};
 
 use super::lanes::Lanes;
@@ -84,8 +84,7 @@ impl Widener<'_> {
 
     pub(super) fn bind_arguments(&mut self) {
         let function = self.function;
-        let written: FxHashSet<Value> =
-            function.insts().filter_map(|inst| inst.written_base()).collect();
+        let written = function.written_bases();
         let mut position = abi::RANGE_WORDS;
         for &param in function.params() {
             match *function.ty(param) {

@@ -150,10 +150,12 @@ impl Widener<'_> {
     /// What `value` is in a lane that does not `stop`. A search picks its result only as it leaves.
     fn unless_stopped(&self, value: Value, stop: Value) -> Value {
         match self.function.producer(value) {
-            // A barrier may stand between the choice and the end of the iteration.
+            // A barrier may stand between the choice and the end of the iteration. And a compacted gang
+            // has only the values that the loop uses, which the arms of a hoisted select are not.
             Some(InstData { op: Op::Select, operands, .. })
                 if operands[0] == stop
                     && !self.plan.cooperates
+                    && self.gang.positions.is_none()
                     && self.uniformity.get(value).stride().is_none() =>
             {
                 operands[2]

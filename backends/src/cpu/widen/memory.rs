@@ -94,8 +94,7 @@ impl Widener<'_> {
         if let Some(base) = self.builder.graph.constant(Scalar::I32, base).filter(|_| stride == 0) {
             return at.plus(i64::from((base.as_int() as i32).wrapping_add(offset)) * scale);
         }
-        // Some lane is in bounds. So what lies above it is not negative, and what lies below is not
-        // past `i32::MAX`.
+        // Some lane's index is in bounds. So a base below that index fits an `i32`, and one above it a `u32`.
         let ty = |is_below| if is_below { Scalar::I32 } else { Scalar::U32 };
         if self.gang.active.is_some() && stride != 0 {
             let first = self.first(index);
@@ -234,6 +233,19 @@ impl Widener<'_> {
         let place = self.place(of, indices);
         (place.indices.is_none() && place.step == (of.members * of.ty.size()).into())
             .then_some(place.first)
+    }
+
+    /// The place of the lanes, if there are several and their scalars follow one another.
+    pub(super) fn consecutive_scalars(
+        &mut self,
+        of: &Addressing,
+        indices: &[Value],
+    ) -> Option<Place> {
+        let indices = self.get_all(indices);
+        let step = |(index, scale): (&Lanes, &i64)| Some(i64::from(index.stride()?) * scale);
+        let step = indices.iter().zip(&of.scales).map(step).sum::<Option<i64>>()?;
+        (self.gang.lanes > 1 && of.interleave == 0 && step == of.ty.size().into())
+            .then(|| self.place(of, &indices))
     }
 
     pub(super) fn store(&mut self, store: MemoryAccess) {

@@ -143,7 +143,7 @@ impl Rule {
     fn apply(&self, band: &Range<u32>, operands: &[(Scalar, Interval)], ty: Scalar) -> Interval {
         let range = |position: usize| operands[position].1;
         match self {
-            Rule::Position => Interval::new(band.start.into(), i128::from(band.end) - 1),
+            Rule::Position => Interval::of_items(band),
             Rule::Checked => range(0),
             Rule::Choice => match range(0).as_point() {
                 Some(truth) => range(if truth != 0 { 1 } else { 2 }),

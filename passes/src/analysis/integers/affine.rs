@@ -5,6 +5,8 @@ use trilby_ir::{
     BinaryOp, Builtin, Constant, Cursor, Function, InstData, Op, Scalar, UnaryOp, Value,
 };
 
+use super::Interval;
+
 /// A longer sum is not followed, so that the analysis stays linear in time.
 const MAX_TERMS: usize = 6;
 /// Nor is one with a larger factor, so that the extremes of any form fit an `i128`.
@@ -34,6 +36,12 @@ impl Affine {
             Some(known) => Affine::constant(known as i64).wrapped(function.scalar(value)),
             None => Affine { terms: smallvec![(value, 1)], constant: 0 },
         }
+    }
+
+    /// Its range in exact arithmetic, given the `range` of each value in it.
+    pub(super) fn extremes(&self, mut range: impl FnMut(Value) -> Interval) -> Interval {
+        let term = |&(value, factor): &(Value, i64)| range(value).scaled(factor.into());
+        self.terms.iter().map(term).fold(Interval::point(self.constant.into()), Interval::plus)
     }
 
     /// The transfer function: the result of `inst` as a form in its operands, if it is one. The

@@ -33,7 +33,7 @@ impl Interval {
     }
 
     /// The positions of some work-items along an axis.
-    pub(super) fn of_items(items: &Range<u32>) -> Interval {
+    pub(crate) fn of_items(items: &Range<u32>) -> Interval {
         Interval::new(items.start.into(), i128::from(items.end) - 1)
     }
 

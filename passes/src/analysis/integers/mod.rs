@@ -87,9 +87,7 @@ impl Integers {
 
     /// The range of `form`, in exact arithmetic.
     pub fn extremes(&self, function: &Function, form: &Affine) -> Interval {
-        let term =
-            |&(value, factor): &(Value, i64)| self.range(function, value).scaled(factor.into());
-        form.terms.iter().map(term).fold(Interval::point(form.constant.into()), Interval::plus)
+        form.extremes(|value| self.range(function, value))
     }
 
     /// Takes only these work-items to run along `axis`, from now on. They are among those that

@@ -92,8 +92,7 @@ impl Prover<'_, '_> {
     }
 
     fn extremes(&mut self, form: &Affine) -> Interval {
-        let term = |&(value, factor): &(Value, i64)| self.known.get(value).scaled(factor.into());
-        form.terms.iter().map(term).fold(Interval::point(form.constant.into()), Interval::plus)
+        form.extremes(|value| self.known.get(value))
     }
 
     /// Whether `goal` is never negative.

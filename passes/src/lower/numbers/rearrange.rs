@@ -117,11 +117,14 @@ fn reciprocal(divisor: Constant, mode: Mode) -> Option<Constant> {
     (normal && (exact || (mode.fast_math && !divisor.ty().is_small_float()))).then_some(factor)
 }
 
-/// `a op b` as a `MulAdd`. A small float gains nothing by it.
+/// Whether `op` on such a `term` can be part of a `MulAdd`. A small float gains nothing by it.
+fn may_fuse(function: &Function, op: BinaryOp, term: Value) -> bool {
+    matches!(op, BinaryOp::Add | BinaryOp::Sub) && !function.scalar(term).is_small_float()
+}
+
+/// `a op b` as a `MulAdd`.
 fn fuse(cursor: &mut Cursor, uses: &UseCounts, op: BinaryOp, [a, b]: [Value; 2]) -> Option<Value> {
-    if !matches!(op, BinaryOp::Add | BinaryOp::Sub) || cursor.scalar(a).is_small_float() {
-        return None;
-    }
+    may_fuse(cursor, op, a).then_some(())?;
     let [left, right] =
         [a, b].map(|term| only_use_of(cursor, uses, term, Op::Binary(BinaryOp::Mul)));
     let mut signed = |x| if op == BinaryOp::Sub { cursor.unary(UnaryOp::Neg, x) } else { x };
@@ -152,9 +155,7 @@ fn lengthen_chain(
     op: BinaryOp,
     [a, b]: [Value; 2],
 ) -> Option<Value> {
-    if !matches!(op, BinaryOp::Add | BinaryOp::Sub) || cursor.scalar(a).is_small_float() {
-        return None;
-    }
+    may_fuse(cursor, op, a).then_some(())?;
     // The factors of each product, the last first.
     let products = |mut term: Value| {
         let mut found = Vec::new();

@@ -30,12 +30,16 @@ impl Chooser<'_> {
         let (estimates, function) = (self.estimates, self.estimates.function);
         let (machine, items) = (estimates.machine, estimates.items());
         let threads = machine.prices().gathering_group.min(machine.largest_team.max(LANES));
-        let prints = function.insts().any(|inst| matches!(inst.op, Op::Print(_)));
-        let gatherable = (!prints).then(|| self.gatherable())?;
-        if !machine.is_gpu
-            && let Some(plan) = self.thread_bins(&gatherable)
-        {
-            return Some(plan);
+        let gatherable = self.gatherable();
+        let thread_bins = self.thread_bins(&gatherable);
+        if !thread_bins.is_empty() {
+            return Some(Plan {
+                mapping: Mapping(Kind::PerThread(thread_bins)),
+                arguments: Vec::new(),
+                scratch: Vec::new(),
+                ranges: vec![estimates.range],
+                main: 0,
+            });
         }
         (self.is_forced() || estimates.range[0] >= threads / 2).then_some(())?;
 
@@ -101,8 +105,12 @@ impl Chooser<'_> {
         })
     }
 
-    fn gatherable(&self) -> Vec<Gatherable> {
+    /// A kernel that prints has none.
+    pub(super) fn gatherable(&self) -> Vec<Gatherable> {
         let (estimates, function) = (self.estimates, self.estimates.function);
+        if function.insts().any(|inst| matches!(inst.op, Op::Print(_))) {
+            return Vec::new();
+        }
         let mut accesses = FxHashMap::<Value, Vec<(Inst, f64)>>::default();
         estimates.visit(&mut |inst, runs, _| {
             let base = function[inst].as_access().map(|access| access.base);

@@ -87,14 +87,16 @@ impl Chooser<'_> {
             return None;
         }
         let shares_group = threads <= LANES && self.needs_no_barrier(&sharing);
-        let teams = Teams {
+        let mut teams = Teams {
             threads,
             per_group: if shares_group { SHARED_GROUP / threads } else { 1 },
             rank: Items::rank_of(estimates.range),
             loops: sharing.loops.into_iter().map(|it| self.shared_loop(it, threads)).collect(),
+            bins: Vec::new(),
         };
         let all = items.div_ceil(teams.per_group.into()).checked_mul(teams.group().into());
         let all = all.filter(|&all| all <= limits::LENGTH && !teams.loops.is_empty())?;
+        teams.bins = self.thread_bins(&self.gatherable());
         let who = machine.prices().name_of_team(threads);
         for SharedLoop { inst, variables, .. } in &teams.loops {
             let keeps_order = variables.iter().any(|it| matches!(it, Variable::InOrder(_)));

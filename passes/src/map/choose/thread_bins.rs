@@ -6,13 +6,16 @@ use super::Chooser;
 use super::atomics::Gatherable;
 use crate::analysis::uniformity::{Scope, UniformityInfo};
 use crate::analysis::usage::buffers;
+use crate::map::ThreadBins;
 use crate::map::estimate::Locality;
-use crate::map::{Kind, Mapping, Plan, ThreadBins};
 
 impl Chooser<'_> {
     /// Atomics that all have one place are left to registers, unless the kernel has borders.
-    pub(super) fn thread_bins(&mut self, gatherable: &[Gatherable]) -> Option<Plan> {
+    pub(super) fn thread_bins(&mut self, gatherable: &[Gatherable]) -> Vec<ThreadBins> {
         let (estimates, function) = (self.estimates, self.estimates.function);
+        if estimates.machine.is_gpu {
+            return Vec::new();
+        }
         let has_borders = !gatherable.is_empty() && self.has_borders();
         let (mut room, mut chosen, mut updates) = (estimates.machine.shared_bytes, Vec::new(), 0.0);
         for it in gatherable.iter().filter(|it| has_borders || !it.moving.is_empty()) {
@@ -29,19 +32,15 @@ impl Chooser<'_> {
                 None => {}
             }
         }
-        (!chosen.is_empty() && self.pays_to_gather(updates)).then_some(())?;
+        if chosen.is_empty() || !self.pays_to_gather(updates) {
+            return Vec::new();
+        }
         for &(buffer, _) in &chosen {
             let name = function.origin_name(buffer);
             let remark = format!("each thread gathers the atomics on `{name}` in bins of its own");
             self.remark(Span::NONE, remark);
         }
-        Some(Plan {
-            mapping: Mapping(Kind::PerThread(chosen.into_iter().map(|it| it.1).collect())),
-            arguments: Vec::new(),
-            scratch: Vec::new(),
-            ranges: vec![estimates.range],
-            main: 0,
-        })
+        chosen.into_iter().map(|it| it.1).collect()
     }
 
     /// A thread's copy of one buffer, if that is worth some of the `room`.

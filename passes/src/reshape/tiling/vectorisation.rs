@@ -38,7 +38,7 @@ pub(super) fn find(function: &Function, known: &Known, integers: &Integers) -> V
         function,
         integers,
         lengths: buffers(function).zip(&known.shapes).map(length).collect(),
-        written: function.insts().filter_map(|inst| inst.written_base()).collect(),
+        written: function.written_bases(),
         found: Vec::new(),
     };
     finder.region(function.body());
