@@ -155,18 +155,7 @@ impl<'a> Call<'a> {
             Use::new(window, &param.name, param.is_mutable(), access)
         });
         let (arrays, given) = (arrays.collect(), kernel.params().len());
-        Call {
-            kernel,
-            substitute: None,
-            arrays,
-            loans: Vec::new(),
-            absent: Vec::new(),
-            scalars: scalars.into(),
-            settings,
-            blame: Blame::of(None),
-            given,
-            error: None,
-        }
+        Call { arrays, scalars: scalars.into(), settings, given, ..kernel.call() }
     }
 
     /// The first mistake in it, as a call whose `arrays` are all that it takes, and may be kept.

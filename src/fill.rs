@@ -11,7 +11,8 @@ use crate::storage::{Access, Window};
 use crate::task::Launch;
 use crate::{Array, Call, Element, Kernel, Module, Result};
 
-/// The call that sets every element of `array` on a device. The old values are not uploaded.
+/// The call that sets every element of `array` on a device. The old values are not uploaded, unless the
+/// elements have padding.
 pub fn fill<T: Element, const N: usize>(array: &mut Array<T, N>, value: T) -> Call<'_> {
     let length = array.len();
     match kernel(T::ty(), N) {

@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::thread::{self, ThreadId};
 
 use trilby_backends::{Completion, Device, Report};
@@ -45,7 +45,7 @@ struct InFlight {
     /// The work that wrote its arrays. All of it is earlier in this queue.
     inputs: Vec<Arc<Work>>,
     blame: Blame,
-    launcher: ThreadId,
+    launcher: Launcher,
 }
 
 /// A launch, as the arrays that it writes remember it.
@@ -56,8 +56,24 @@ pub(crate) struct Work {
 
 struct Failure {
     error: Error,
-    launcher: ThreadId,
+    launcher: Launcher,
     told: Mutex<Vec<ThreadId>>,
+}
+
+/// The thread that launched some work.
+struct Launcher {
+    id: ThreadId,
+    life: Weak<()>,
+}
+
+impl Launcher {
+    fn current() -> Launcher {
+        thread_local!(static LIFE: Arc<()> = Arc::new(()));
+        Launcher {
+            id: thread::current().id(),
+            life: LIFE.try_with(Arc::downgrade).unwrap_or_default(),
+        }
+    }
 }
 
 impl Queue {
@@ -74,7 +90,7 @@ impl Queue {
         blame: Blame,
     ) -> Arc<Work> {
         let work = Arc::new(Work { queue: self.clone(), outcome: OnceLock::new() });
-        let launcher = thread::current().id();
+        let launcher = Launcher::current();
         let entry = InFlight { work: work.clone(), completion, inputs, blame, launcher };
         lock(&self.state).in_flight.push_back(entry);
         work
@@ -82,8 +98,8 @@ impl Queue {
 
     /// Work that failed at once, with an error that this thread is about to get.
     pub(crate) fn failed(self: &Arc<Queue>, error: Error) -> Arc<Work> {
-        let launcher = thread::current().id();
-        let failure = Arc::new(Failure { error, launcher, told: Mutex::new(vec![launcher]) });
+        let launcher = Launcher::current();
+        let failure = Arc::new(Failure { error, told: Mutex::new(vec![launcher.id]), launcher });
         Arc::new(Work { queue: self.clone(), outcome: vec![failure].into() })
     }
 
@@ -115,7 +131,7 @@ impl Queue {
     fn report(&self, concerns: impl Fn(&Failure) -> bool) -> Result<()> {
         let found = {
             let failures = &mut lock(&self.state).failures;
-            failures.retain(|failure| !failure.is_known_to(failure.launcher));
+            failures.retain(|failure| failure.awaits_a_hearer());
             failures.iter().find(|failure| concerns(failure)).cloned()
         };
         found.map_or(Ok(()), |failure| Err(self.tell(&failure)))
@@ -163,7 +179,7 @@ impl InFlight {
             }
         }
         // A device that had stopped at the earlier fault would never have run this launch.
-        let follows = failures.iter().any(|failure| !failure.is_known_to(launcher));
+        let follows = failures.iter().any(|failure| !failure.is_known_to(launcher.id));
         let error = result.map(|report| print(&report)).err().filter(|_| !follows);
         let error = error.map(|error| blame.complete(error));
         let own = error.map(|error| Arc::new(Failure { error, launcher, told: Mutex::default() }));
@@ -208,7 +224,13 @@ impl Eq for Work {}
 
 impl Failure {
     fn is_mine(&self) -> bool {
-        self.launcher == thread::current().id()
+        self.launcher.id == thread::current().id()
+    }
+
+    /// Its launcher must hear of it or, once that has ended, any one thread.
+    fn awaits_a_hearer(&self) -> bool {
+        let (told, has_ended) = (lock(&self.told), self.launcher.life.strong_count() == 0);
+        if has_ended { told.is_empty() } else { !told.contains(&self.launcher.id) }
     }
 
     fn is_known_to(&self, thread: ThreadId) -> bool {

@@ -53,12 +53,12 @@ pub(crate) struct Step<'a, 'c> {
 impl<'a, 'c> Step<'a, 'c> {
     pub(crate) fn run(&self, mode: Mode, log: &mut Log) -> Result<()> {
         self.call.check()?;
-        let outcome = match self.queue.device.has_own_memory() {
-            true => self.run_on_device(mode, log),
+        if !self.queue.device.has_own_memory() {
             // SAFETY: it has just been found to borrow nothing.
             #[allow(unsafe_code)]
-            false => unsafe { self.run_on_host(mode, log) },
-        };
+            return unsafe { self.run_directly(mode, log) };
+        }
+        let outcome = self.run_on_device(mode, log);
         self.dump_new_code();
         outcome
     }
@@ -67,7 +67,7 @@ impl<'a, 'c> Step<'a, 'c> {
     ///
     /// # Safety
     ///
-    /// As for [`Call::lend_directly`].
+    /// As for [`Call::lend_directly`], if the call borrows memory.
     #[allow(unsafe_code)]
     pub(crate) unsafe fn run_directly(&self, mode: Mode, log: &mut Log) -> Result<()> {
         // SAFETY: by the caller's promise.
@@ -85,7 +85,7 @@ impl<'a, 'c> Step<'a, 'c> {
 
     /// # Safety
     ///
-    /// As for [`Call::lend_directly`], if the call borrows memory.
+    /// As for [`run_directly`](Self::run_directly).
     #[allow(unsafe_code)]
     unsafe fn run_on_host(&self, mode: Mode, log: &mut Log) -> Result<()> {
         let mut claimed = Claimed::new(self.name, &self.call.arrays, log)?;

@@ -349,6 +349,13 @@ fn other_files_are_named_for_what_they_are() {
 }
 
 #[test]
+fn a_rank_past_the_limit_is_refused() {
+    let file = on_disk(&saved("'<i4'", "(1,)", &[0; 4]));
+    let message = npy::load_array(file, &Type::I32, 5).err().unwrap().to_string();
+    assert!(message.contains("at most 4 axes, and not 5"), "{message}");
+}
+
+#[test]
 fn a_damaged_header_never_panics() {
     let whole = written(&Array3::<Outer>::new([2, 1, 2]).unwrap());
     let mut rng = fastrand::Rng::with_seed(3);

@@ -158,8 +158,9 @@ impl TaskGraph {
         py: Python,
         device: Option<&Bound<PyAny>>,
         fusion: Option<bool>,
-        batch_bytes: Option<u64>,
+        batch_bytes: Option<&Bound<PyAny>>,
     ) -> PyResult<Plan> {
+        let batch_bytes = batch_bytes.map(|it| count("batch_bytes", it)).transpose()?;
         let declared = self.declared()?;
         let (snapshot, notes) = detached(py, || {
             let Declared { graph, notes } = &*lock(declared);
@@ -172,7 +173,7 @@ impl TaskGraph {
             plan = plan.with_task_device(name, &device.open(py)?).or_raise(py)?;
         }
         plan = fusion.into_iter().fold(plan, ExecutionPlan::with_fusion);
-        plan = batch_bytes.into_iter().fold(plan, ExecutionPlan::with_batches);
+        plan = batch_bytes.into_iter().fold(plan, |plan, bytes| plan.with_batches(bytes as u64));
         let (kernels, leases) = Default::default();
         let plan = Plan { plan: Local::new(Mutex::new(plan)), kernels, leases };
         notes.into_iter().for_each(|(name, note)| plan.note(name, note));
@@ -193,7 +194,7 @@ pub(crate) struct Plan {
     /// It is locked while it runs.
     plan: Local<Mutex<ExecutionPlan>>,
     kernels: Mutex<HashMap<String, Option<Local<trilby::Kernel>>>>,
-    /// Those of every array that it has been given, by their address.
+    /// Those of the arrays that it has been given, by their address, while they [matter](Leases::matter).
     leases: Mutex<HashMap<usize, Arc<Leases>>>,
 }
 
@@ -227,7 +228,11 @@ impl Plan {
         work: impl FnOnce(&mut ExecutionPlan) -> trilby::Result<T> + Send,
     ) -> PyResult<T> {
         let plan = self.plan()?;
-        let leases: Vec<_> = lock(&self.leases).values().cloned().collect();
+        let leases: Vec<_> = {
+            let mut all = lock(&self.leases);
+            all.retain(|_, leases| leases.matter());
+            all.values().cloned().collect()
+        };
         with_arrays(py, leases.iter().map(|it| &**it), || work(&mut lock(plan)))
     }
 }

@@ -32,7 +32,7 @@ mod values;
 
 use pyo3::prelude::*;
 
-// A fork finds no lock of this crate held, because the thread that forks has the GIL.
+// Locks that are taken without the GIL may be held at a fork. `process` then refuses all work in the child.
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]

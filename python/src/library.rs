@@ -218,6 +218,13 @@ impl Given<'_> {
         work: Box<dyn FnOnce(Task) -> Result<()> + '_>,
     ) -> Result<()> {
         let (a, b, mut c) = (self.at::<A, 2>(0)?, self.at::<B, 2>(1)?, self.at::<C, 2>(2)?);
+        let overflows =
+            |it: &f64| it.is_finite() && size_of::<A::Sum>() == 4 && (*it as f32).is_infinite();
+        if let Some(factor) = [alpha, beta, scales.0, scales.1].into_iter().find(overflows) {
+            let message =
+                format!("`gemm` sums these factors in `float32`, which cannot hold {factor:e}");
+            return Err(Error::Argument(message));
+        }
         let bias = (self.arrays.len() > 3).then(|| self.at(3)).transpose()?;
         let mut gemm = library::gemm(&a, &b, &mut c).alpha(narrow(alpha)).beta(narrow(beta));
         gemm = gemm.scales(narrow(scales.0), narrow(scales.1));

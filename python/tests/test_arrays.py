@@ -72,6 +72,9 @@ def test_vectors_and_structs(device: trilby.Device) -> None:
     out = trilby.Array.zeros(2, k.dtype("b"))
     k(trilby.Array([[[1, 2], [3, 4]]], np.float32), out, device=device)
     assert out.numpy().tolist() == [(0, 2), (0, 4)]
+    assert out[1]["n"] == 4
+    with refused("read-only", ValueError):
+        out[1]["n"] = 5
     assert trilby.Array.zeros((1, 2, 3, 4), k.dtype("a")).shape == (1, 2, 3, 4, 2)
 
 
@@ -118,6 +121,27 @@ def test_a_shared_view_stays_in_step(device: trilby.Device, share: Any) -> None:
     del b, plan
     gc.collect()
     assert last.tolist() == [5, 10]
+
+
+def test_views_stay_in_step_after_a_fault(device: trilby.Device) -> None:
+    whole = trilby.Array(iota(4), device=device)
+    views = [np.asarray(part, copy=False) for part in (whole[:2], whole[2:])]
+    with refused("has no index", trilby.Fault):
+        add()(iota(3), whole)
+    for view in views:
+        view[:] = 7
+    add()(iota(4), whole)
+    assert whole.numpy().tolist() == [7, 8, 9, 10]
+
+
+def test_only_the_row_that_is_assigned_moves(device: trilby.Device) -> None:
+    grid, ones = trilby.Array(iota(8, 2), device=device), trilby.Array(np.ones(16, np.int32))
+    add()(ones, grid.reshape(-1))
+    before = device.traffic
+    grid[3] = 0
+    add()(ones, grid.reshape(-1))
+    assert moved(device, before) == ([0, 0] if device.id == "cpu" else [8, 8])
+    assert grid[2:5].numpy().tolist() == [[6, 7], [1, 1], [10, 11]]
 
 
 def test_a_view_that_has_gone_costs_nothing(device: trilby.Device) -> None:

@@ -52,6 +52,8 @@ def test_what_the_library_refuses() -> None:
         library.sort(a, a.copy())
     with refused("the arguments `a` and `c` overlap"):
         library.gemm(a, a.copy(), a.T)
+    with refused("`float32`, which cannot hold 1e300"):
+        library.gemm(a, a, a.copy(), alpha=1e300)
     with refused("`c` must be 2x2"):
         library.gemm(a, a, np.zeros((3, 2), np.float32))
 
@@ -87,7 +89,19 @@ def test_a_plan_repeats_until_told_and_runs_in_batches(device: trilby.Device) ->
     ]
 
 
+def test_a_plan_follows_a_view_that_has_outlived_its_array(device: trilby.Device) -> None:
+    a, b = trilby.Array(iota(2)), trilby.Array(iota(2))
+    plan, view = trilby.TaskGraph().task("add", add(), a, b).plan(device), np.asarray(b, copy=False)
+    del a, b
+    for start in (10, 20):
+        view[:] = start
+        plan.execute()
+        assert view.tolist() == [start, start + 1]
+
+
 def test_what_a_graph_refuses() -> None:
+    with refused("`batch_bytes` is a count"):
+        trilby.TaskGraph().plan(batch_bytes=-1)
     a, b = trilby.Array(iota(2)), trilby.Array(iota(3))
     with refused("copy it to a `trilby.Array`"):
         trilby.TaskGraph().task("t", add(), iota(3), b)

@@ -44,7 +44,7 @@ def gemm(
     if bias is not None:
         arrays.append(("bias", bias, False))
     switches = (transpose_a, transpose_b, gelu, fast_sums)
-    run_routine("gemm", arrays, device, (alpha, beta, scales, switches))
+    run_routine("gemm", arrays, device, (alpha, beta, (*scales,), switches))
 
 
 def sum(numbers: object, result: object, *, device: _Device = None) -> None:  # noqa: A001

@@ -255,7 +255,7 @@ impl<T: Element, const N: usize, I: Axes<N>> IndexMut<I> for Array<T, N> {
     #[track_caller]
     fn index_mut(&mut self, index: I) -> &mut T {
         let position = or_panic(self.position(index.axes()));
-        &mut or_panic(self.any.handle.index_mut())[position]
+        or_panic(self.any.handle.index_mut(position))
     }
 }
 

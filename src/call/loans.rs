@@ -46,7 +46,7 @@ impl Call<'_> {
     /// `look` keeps none of those arrays, and does not run the call.
     pub(crate) unsafe fn with_shapes<R>(&self, look: impl FnOnce(&Call) -> Result<R>) -> Result<R> {
         // SAFETY: they end with this function, and the caller uses none of their bytes.
-        let windows = unsafe { self.windows() }?;
+        let windows = self.windows(|memory| unsafe { memory.stand_in() })?;
         let mut call = self.joined(&windows);
         self.loans.iter().for_each(|loan| call.arrays[loan.position].access = Access::Overwrite);
         look(&call)
@@ -64,7 +64,7 @@ impl Call<'_> {
         run: impl FnOnce(&Call, &mut Log) -> Result<()>,
     ) -> Result<()> {
         // SAFETY: they end with this function. A kernel writes only a `&mut` parameter.
-        let windows = unsafe { self.windows() }?;
+        let windows = self.windows(|memory| unsafe { memory.window() })?;
         let mut call = self.joined(&windows);
         crate::task::note_overwrites(&mut call);
         for (Loan { position, param, memory, .. }, window) in self.loans.iter().zip(&windows) {
@@ -87,13 +87,10 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// # Safety
-    ///
-    /// As for [`Borrowed::window`].
-    unsafe fn windows(&self) -> Result<Vec<Window>> {
+    /// What `make` gives for each loan.
+    fn windows(&self, make: impl Fn(&Borrowed) -> Result<Window>) -> Result<Vec<Window>> {
         self.check_arguments()?;
-        // SAFETY: by the caller's promise.
-        self.loans.iter().map(|loan| unsafe { loan.memory.window() }).collect()
+        self.loans.iter().map(|loan| make(&loan.memory)).collect()
     }
 
     /// The call that takes these `windows` in place of its loans.

@@ -10,11 +10,19 @@ use crate::storage::{Access, Window};
 /// The jobs by their depth, so that independent ones are neighbours and share a barrier.
 ///
 /// A job lies one deeper than all that it waits for. Those may be most of the jobs before it, as
-/// when each reads a table to which each adds a row, so they are not listed.
+/// when each reads a table to which each adds a row, so they are not listed. One that prints
+/// also waits for the last that did.
 pub(super) fn schedule(jobs: Vec<Job>) -> Vec<Job> {
-    let mut timeline = Timeline::new(&jobs);
+    // The host has no barriers to save, and stops at the first fault.
+    if !jobs.iter().any(|job| job.accelerator.queue().device.has_own_memory()) {
+        return jobs;
+    }
+    let (mut timeline, mut last_print) = (Timeline::new(&jobs), None);
     let with_depth = |job: Job| {
-        let depth = timeline.awaited(&job).max().map_or(0, |deepest| deepest + 1);
+        let prints = job.launch.kernel.compiled().usage().prints;
+        let awaited = timeline.awaited(&job).chain(last_print.filter(|_| prints));
+        let depth = awaited.max().map_or(0, |deepest| deepest + 1);
+        last_print = prints.then_some(depth).or(last_print);
         timeline.note(&job, depth);
         (depth, job)
     };

@@ -113,6 +113,7 @@ impl Sequence {
 
     /// Prepares the jobs, or runs them and waits.
     pub(super) fn run(&mut self, mode: Mode, log: &mut Log) -> Result<()> {
+        self.accelerator.interrupt().check()?;
         let start = match std::mem::take(&mut self.has_changed) {
             _ if mode == Mode::Prepare => Start::Replay(0),
             true if !log.is_on() => Start::Launch,

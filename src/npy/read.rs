@@ -32,6 +32,9 @@ impl Reader {
         rank: usize,
         reading: Reading,
     ) -> Result<Reader, String> {
+        if rank > limits::AXES.into() {
+            return Err(format!("an array has at most {} axes, and not {rank}", limits::AXES));
+        }
         let mut file = File::open(path).map_err(|error| error.to_string())?;
         let (header, header_bytes) = header::read(&mut file)?;
         let stored = &header.stored;

@@ -155,6 +155,19 @@ impl<'a> Borrowed<'a> {
         Ok(Window { is_original: false, ..Window::of(host, self.element.clone(), &self.shape) })
     }
 
+    /// A window with its shape, all of whose bytes are set without an [`import`](Self::import).
+    ///
+    /// # Safety
+    ///
+    /// The window and its clones are dropped within `'a`, and nothing reads or writes their bytes.
+    pub(crate) unsafe fn stand_in(&self) -> Result<Window> {
+        if self.has_unset_padding {
+            return Window::zeroed(self.element.clone(), &self.shape);
+        }
+        // SAFETY: by the caller's promise.
+        unsafe { self.window() }
+    }
+
     /// Readies its `window` for a launch with this `access`.
     ///
     /// # Safety

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::host::HEADER_BYTES;
 use super::record::{Held, Loan};
-use super::{Access, Window};
+use super::{Access, Bytes, Window};
 use crate::{Element, Error, Result};
 
 /// A reference from `index` may be alive.
@@ -24,11 +24,13 @@ const WRITTEN: u8 = 2;
 pub(crate) struct Handle {
     window: Window,
     indexed: AtomicU8,
+    /// The bytes of the element that `index_mut` last gave. The padding of all others is zero.
+    last_written: Bytes,
 }
 
 impl Handle {
     pub(crate) fn new(window: Window) -> Handle {
-        Handle { window, indexed: AtomicU8::new(0) }
+        Handle { window, indexed: AtomicU8::new(0), last_written: 0..0 }
     }
 
     /// The window, to ask for its type and shape.
@@ -42,7 +44,7 @@ impl Handle {
             let mut held = self.window.hold();
             let before = self.indexed.fetch_and(!WRITTEN, AcqRel);
             if before & WRITTEN != 0 {
-                self.window.end_loan(&mut held, true, true);
+                self.window.end_loan(&mut held, Some(&self.last_written), true);
                 held.record
                     .loans
                     .extend((before & READ != 0).then(|| self.window.loan(false, true)));
@@ -55,7 +57,8 @@ impl Handle {
     pub(crate) fn window_mut(&mut self) -> &Window {
         let before = std::mem::take(self.indexed.get_mut());
         if before != 0 {
-            self.window.end_loan(&mut self.window.hold(), before & WRITTEN != 0, true);
+            let written = (before & WRITTEN != 0).then_some(&self.last_written);
+            self.window.end_loan(&mut self.window.hold(), written, true);
         }
         &self.window
     }
@@ -73,8 +76,7 @@ impl Handle {
         // SAFETY: the write was admitted, and the lock is still held.
         unsafe {
             (&mut *window.as_raw::<T>())[position] = value;
-            let start = window.bytes.start + position * size_of::<T>();
-            window.zero_padding(start..start + size_of::<T>());
+            window.zero_padding(window.bytes_of::<T>(position));
         }
         Ok(())
     }
@@ -122,13 +124,19 @@ impl Handle {
     }
 
     #[inline]
-    pub(crate) fn index_mut<T: Element>(&mut self) -> Result<&mut [T]> {
+    pub(crate) fn index_mut<T: Element>(&mut self, position: usize) -> Result<&mut T> {
         if *self.indexed.get_mut() & WRITTEN == 0 {
             self.window_mut().lend(Access::Update, true)?;
+        } else if self.window.padded {
+            // SAFETY: the loan is exclusive, and this borrow proves that the last reference is dead.
+            unsafe { self.window.zero_padding(self.last_written.clone()) };
         }
-        *self.indexed.get_mut() = WRITTEN;
         // SAFETY: the exclusive loan lasts until `self` is borrowed again.
-        Ok(unsafe { &mut *self.window.as_raw() })
+        let elements = unsafe { &mut *self.window.as_raw::<T>() };
+        *self.indexed.get_mut() = WRITTEN;
+        let element = &mut elements[position];
+        self.last_written = self.window.bytes_of::<T>(position);
+        Ok(element)
     }
 
     fn lend_to_index(&self) -> Result<()> {
@@ -162,13 +170,19 @@ impl Window {
         Ok(())
     }
 
-    fn end_loan(&self, held: &mut Held, exclusive: bool, by_index: bool) {
-        let (loans, ended) = (&mut held.record.loans, self.loan(exclusive, by_index));
+    fn bytes_of<T>(&self, position: usize) -> Bytes {
+        let start = self.bytes.start + position * size_of::<T>();
+        start..start + size_of::<T>()
+    }
+
+    /// An exclusive loan comes with the elements that it may have `written`.
+    fn end_loan(&self, held: &mut Held, written: Option<&Bytes>, by_index: bool) {
+        let (loans, ended) = (&mut held.record.loans, self.loan(written.is_some(), by_index));
         loans
             .swap_remove(loans.iter().position(|loan| *loan == ended).expect("the loan was taken"));
-        if exclusive {
+        if let Some(bytes) = written {
             // SAFETY: the loan kept all else away, and the lock does now.
-            unsafe { self.zero_padding(self.bytes.clone()) };
+            unsafe { self.zero_padding(bytes.clone()) };
         }
     }
 }
@@ -203,7 +217,8 @@ macro_rules! guard {
 
         impl<T: Element> Drop for $name<'_, T> {
             fn drop(&mut self) {
-                self.window.end_loan(&mut self.window.hold(), $exclusive, false);
+                let written = $exclusive.then_some(&self.window.bytes);
+                self.window.end_loan(&mut self.window.hold(), written, false);
             }
         }
 

@@ -33,6 +33,13 @@ fn play(scene: &str, accelerator: &Accelerator) -> Result<()> {
         "print" => {
             accelerator.launch(call("say").arg(&IntArray::from([7, 8])).range(2))?;
             accelerator.launch(call("say").arg(&IntArray::from([9])).range(1))?;
+            // The second task waits for the first, and the third for nothing but its turn to print.
+            let (mut early, late) = (iota(1), IntArray::from([11]));
+            let graph = TaskGraph::new("g")
+                .task("add", add(&mut early, 10))
+                .task("early", call("say").arg(&early).range(1))
+                .task("late", call("say").arg(&late).range(1));
+            graph.snapshot()?.plan(accelerator).execute()?;
         }
         "flood" => accelerator.launch(call("say").arg(&iota(1)).range(20_000))?,
         "fault" => accelerator.launch(divide(&mut iota(1), 0))?,
@@ -231,7 +238,8 @@ fn the_environment_overrides_auto(accelerator: &Accelerator) -> Outcome {
 
 fn kernels_print_in_order(accelerator: &Accelerator) -> Outcome {
     let (_, output, errors) = child("print", &accelerator.info().id)?;
-    assert_eq!(output, "item 0 has 7\nitem 1 has 8\nitem 0 has 9\n", "{errors}");
+    let lines = "item 0 has 7\nitem 1 has 8\nitem 0 has 9\nitem 0 has 10\nitem 0 has 11\n";
+    assert_eq!(output, lines, "{errors}");
     Ok(())
 }
 

@@ -30,7 +30,11 @@ fn padding_is_always_zero() -> Outcome {
     })?;
     let mut particles = Array::from(vec![dirty.get(0)?; 3]);
     particles.set(1, dirty.get(0)?)?;
-    particles[2] = *dirty.write()?.first().unwrap();
+    // Each index ends the use of the element before, whether it reads or writes.
+    let padded = *dirty.write()?.first().unwrap();
+    particles[0] = padded;
+    particles[1] = particles[0];
+    (particles[0], particles[2]) = (padded, padded);
     for bytes in particles.bytes()?.chunks(size_of::<Particle>()) {
         let zeros = (0..bytes.len()).filter(|&at| bytes[at] == 0);
         assert!(zeros.eq((1..8).chain([29]).chain(34..40)), "{bytes:?}");

@@ -7,7 +7,8 @@ use trilby::*;
 use crate::common::{Outcome, add, call, divide, fault, if_copied, iota, refused, scale, trials};
 
 trials! {
-    host: mistakes_are_found_at_the_snapshot, graphviz_shows_dependencies_and_keeps_names_text;
+    host: mistakes_are_found_at_the_snapshot, graphviz_shows_dependencies_and_keeps_names_text,
+        the_host_gives_the_first_fault;
     everywhere: transfers_follow_their_modes, plans_feed_each_other_on_the_device,
         tasks_run_on_different_devices, warming_up_runs_nothing, a_plan_survives_freed_memory,
         a_plan_survives_a_fault, a_fault_names_its_task, a_plan_respects_borrows, the_profile_is_json,
@@ -264,5 +265,17 @@ fn barriers_stand_only_between_dependent_tasks(accelerator: &Accelerator) -> Out
     let chains = first.task("a+", add(&mut a, 1)).task("b", scale(&input, &mut b, 3));
     assert_eq!(barriers(&chains.task("b+", add(&mut b, 1)))?, 1);
     assert_eq!((a.to_vec()?, b.to_vec()?), (vec![1, 3, 5, 7], vec![1, 4, 7, 10]));
+    Ok(())
+}
+
+/// The later of the two tasks that fail waits for nothing.
+fn the_host_gives_the_first_fault() -> Outcome {
+    let (mut early, mut late) = (iota(4), iota(4));
+    let graph = TaskGraph::new("g")
+        .task("add", add(&mut early, 1))
+        .task("early", divide(&mut early, 0))
+        .task("late", divide(&mut late, 0));
+    let mut plan = graph.snapshot()?.plan(&Accelerator::open("cpu")?).with_fusion(false);
+    assert_eq!(fault(plan.execute()).task.as_deref(), Some("early"));
     Ok(())
 }

@@ -77,5 +77,13 @@ fn a_plan_stops_repeating(accelerator: &Accelerator) -> Outcome {
     assert_eq!(plan.repeat(usize::MAX), Err(Error::Interrupted));
     PATIENCE.set(2);
     assert_eq!(plan.repeat_until(&iota(1), usize::MAX), Err(Error::Interrupted));
-    Ok(plan.repeat(3)?)
+    plan.repeat(3)?;
+
+    // Between two devices, each iteration comes back to the host.
+    let other = Accelerator::open(&accelerator.info().id)?.with_interrupt(should_stop);
+    let graph = TaskGraph::new("g").task("here", add(&mut a, 1)).task("there", add(&mut a, 1));
+    let mut plan = graph.snapshot()?.plan(&accelerator).with_task_device("there", &other)?;
+    PATIENCE.set(2);
+    assert_eq!(plan.repeat(usize::MAX), Err(Error::Interrupted));
+    Ok(())
 }

@@ -12,6 +12,9 @@ pub(crate) const FULL: &str = "TRILBY_TEST_LONG";
 /// How far resident memory may drift. Leaking 32 bytes a launch passes it at the full size.
 const SLACK_KIB: u64 = 3 << 10;
 
+/// The runs of a phase before the one that must leave memory as it was.
+const WARM_UPS: usize = 3;
+
 type Phase = fn(&Accelerator, i32) -> Result<()>;
 
 pub(crate) fn run(accelerator: &Accelerator) -> Result<()> {
@@ -30,22 +33,18 @@ pub(crate) fn run(accelerator: &Accelerator) -> Result<()> {
             phase(accelerator, count).and_then(|()| accelerator.finish())?;
             Ok::<_, Error>((start.elapsed(), resident_kib(), accelerator.allocated_bytes()))
         };
-        // The first runs fill caches and pools. A busy GPU may need several, where a leak grows in each.
-        let mut before = measure()?;
-        for left in (0..4).rev() {
-            let ((_, host_before, device_before), (time, host, device)) = (before, measure()?);
-            println!(
-                "{accelerator}: {count} {name}, {:.2?} each; host {host_before} -> {host} KiB, \
-                 device {device_before} -> {device} bytes",
-                time / count as u32
-            );
-            assert_eq!(device, device_before, "the device's memory grew");
-            if host <= host_before + SLACK_KIB {
-                break;
-            }
-            assert!(left > 0, "the host's memory grew in every run");
-            before = (time, host, device);
+        // The first runs fill caches and pools. A busy GPU needs several.
+        for _ in 1..WARM_UPS {
+            measure()?;
         }
+        let ((_, host_before, device_before), (time, host, device)) = (measure()?, measure()?);
+        println!(
+            "{accelerator}: {count} {name}, {:.2?} each; host {host_before} -> {host} KiB, \
+             device {device_before} -> {device} bytes",
+            time / count as u32
+        );
+        assert!(host <= host_before + SLACK_KIB, "the host's memory grew");
+        assert_eq!(device, device_before, "the device's memory grew");
     }
     Ok(())
 }

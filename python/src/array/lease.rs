@@ -49,6 +49,17 @@ pub(crate) fn alias(array: &AnyArray) -> Result<AnyArray> {
     array.slice(0, array.shape()[0])
 }
 
+/// Does `work` on an array even if launches that wrote that have faulted, and then gives the first fault.
+fn despite_faults(mut work: impl FnMut() -> Result<()>) -> Result<()> {
+    let first = work();
+    // A thread hears of each fault once.
+    let mut last = first.clone();
+    while let Err(Error::Fault(_)) = last {
+        last = work();
+    }
+    first.and(last)
+}
+
 /// Does `work`, without the GIL. It uses the arrays that have these `leases`.
 pub(crate) fn with_arrays<'l, T: Send>(
     py: Python,
@@ -116,6 +127,12 @@ impl Leases {
         Some(self.shift.load(SeqCst)).filter(|&shift| shift != 0)
     }
 
+    /// Whether an `Array` has them, or a view may have been written. If not, none ever will.
+    pub(crate) fn matter(self: &Arc<Leases>) -> bool {
+        // Only another owner could hold the lock.
+        Arc::strong_count(self) > 1 || !lock(&self.views).is_empty()
+    }
+
     /// Notes that the host has written to `array`, since it was given the latest values.
     pub(crate) fn note_write(&self, py: Python, array: &AnyArray) -> PyResult<()> {
         let streams = self.streams(py)?;
@@ -143,10 +160,10 @@ impl Leases {
         // A view that has gone since the last use may have been written too.
         views.retain(|View { array, lease, on_gpu }| {
             let is_alive = lease.strong_count() > 0;
-            let noted = match on_gpu {
+            let noted = despite_faults(|| match on_gpu {
                 Some(_) => self.cuda().lend_mut(array).map(drop),
-                None => alias(array).and_then(|mut it| it.as_mut_ptr().map(drop)),
-            };
+                None => alias(array)?.as_mut_ptr().map(drop),
+            });
             result = result.clone().and(noted);
             is_alive
         });
@@ -157,18 +174,20 @@ impl Leases {
     }
 
     fn after_use(&self, streams: &Streams) -> Result<()> {
-        for View { array, on_gpu, .. } in &*lock(&self.views) {
-            match *on_gpu {
-                None => _ = array.as_ptr()?,
-                Some(address) if self.cuda().lend(array)?.address() == address => {}
+        let update = |View { array, on_gpu, .. }: &View| {
+            despite_faults(|| match *on_gpu {
+                None => array.as_ptr().map(drop),
+                Some(address) if self.cuda().lend(array)?.address() == address => Ok(()),
                 Some(_) => {
                     let moved =
                         "an `Array` has run in batches, so its view on the GPU is out of date";
-                    return Err(Error::Borrowed(moved.into()));
+                    Err(Error::Borrowed(moved.into()))
                 }
-            }
-        }
+            })
+        };
+        // Each view must be brought up to date, whatever becomes of the others.
+        let updated = lock(&self.views).iter().map(update).fold(Ok(()), Result::and);
         // SAFETY: as above.
-        streams.iter().try_for_each(|&stream| unsafe { self.cuda().make_wait(stream) })
+        updated.and(streams.iter().try_for_each(|&stream| unsafe { self.cuda().make_wait(stream) }))
     }
 }

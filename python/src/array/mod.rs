@@ -109,6 +109,21 @@ impl Array {
         })
     }
 
+    /// The array with the same memory that `index` picks, if that is one.
+    fn view<'py>(
+        this: &Bound<'py, Array>,
+        index: &Bound<PyAny>,
+    ) -> PyResult<Option<Bound<'py, Array>>> {
+        let (py, whole) = (this.py(), &this.get().layout.shape);
+        let Some((kept, left)) = shapes::rows(index, whole)? else { return Ok(None) };
+        let (mut view, last) = (this.clone(), kept.len());
+        for (axes, rows) in (1..).zip(kept) {
+            let shape = if axes == last { &left[..] } else { &whole[axes..] };
+            view = Bound::new(py, view.get().rows(py, rows, shape)?)?;
+        }
+        Ok(Some(view))
+    }
+
     /// These `rows` of its first axis, in this `shape`.
     fn rows(&self, py: Python, rows: Range<usize>, shape: &[usize]) -> PyResult<Array> {
         let layout = &self.layout;
@@ -227,20 +242,14 @@ impl Array {
         this: &Bound<'py, Array>,
         index: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, whole) = (this.py(), &this.get().layout.shape);
-        if let Some((kept, left)) = shapes::rows(index, whole)? {
-            let (mut view, last) = (this.clone(), kept.len());
-            for (axes, rows) in (1..).zip(kept) {
-                let shape = if axes == last { &left[..] } else { &whole[axes..] };
-                view = Bound::new(py, view.get().rows(py, rows, shape)?)?;
-            }
+        if let Some(view) = Array::view(this, index)? {
             return Ok(view.into_any());
         }
-        let copy = Array::glance(this, false)?.get_item(index)?.call_method0("copy")?;
-        if copy.is_instance_of::<PyUntypedArray>() {
-            copy.getattr("flags")?.setattr("writeable", false)?;
-        }
-        Ok(copy)
+        let found = Array::glance(this, false)?.get_item(index)?;
+        // A record of a read-only array is read-only too.
+        let copy = this.py().import("numpy")?.call_method1("array", (&found,))?;
+        copy.getattr("flags")?.setattr("writeable", false)?;
+        if found.is_instance_of::<PyUntypedArray>() { Ok(copy) } else { copy.get_item(()) }
     }
 
     fn __setitem__(
@@ -249,6 +258,10 @@ impl Array {
         values: &Bound<PyAny>,
     ) -> PyResult<()> {
         let (py, array) = (this.py(), this.get());
+        // Then only that part moves.
+        if let Some(view) = Array::view(this, index)? {
+            return Array::__setitem__(&view, &PyEllipsis::get(py), values);
+        }
         // To read another `Array` is a use of that, which must not come between the two steps below.
         let values = values.cast::<Array>().map_or(Ok(values.clone()), Array::numpy)?;
         let written = Array::glance(this, true)?.set_item(index, values);
