@@ -1,5 +1,6 @@
 //! The checked tree. Names and methods are resolved, and every dereference is written out.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -47,8 +48,8 @@ pub(super) struct Local {
     /// How many blocks are round it.
     pub(super) depth: usize,
     pub(super) is_used: bool,
-    /// Whether a closure that captures it may assign to it.
-    pub(super) is_changed_by_closure: bool,
+    /// The numbers of the closures that may assign to it.
+    pub(super) changed_by: BTreeSet<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -65,7 +65,7 @@ pub fn run(ints: &[i32], _: &[f32], out: &mut [u32]) {
     *chosen += 1;
     out[6] = (first * 100 + second) as u32;
 
-    let mut advance = |by: usize| rest = &rest[by..];
+    let mut advance = |by: usize| (0..by).for_each(|_| rest = &rest[1..]);
     advance(1);
     advance(2);
     out[7] = rest[0] as u32;

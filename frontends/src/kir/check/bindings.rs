@@ -208,7 +208,7 @@ impl<'a> Checker<'a> {
             kind,
             depth,
             is_used,
-            is_changed_by_closure: false,
+            changed_by: Default::default(),
         });
         self.reveal(self.locals.len() - 1);
         self.locals.len() - 1

@@ -34,6 +34,8 @@ struct Waiting<'a> {
     output: Ty,
     env: Env,
     depth: usize,
+    /// The numbers of the closures round its body, its own last.
+    closures: Vec<usize>,
     /// The locals that it may use.
     captures: Vec<usize>,
     span: Span,
@@ -88,18 +90,19 @@ impl<'a> Checker<'a> {
             (self.closures.checked.len(), self.env.clone(), self.cursor.depth);
         let ty = Ty::Closure(Some(index), inputs.clone().into(), output.clone().into());
         let kind = Kind::Closure(index, captures.clone(), is_move);
+        let closures = [&self.cursor.closures[..], &[index]].concat();
         self.closures.checked.push(None);
-        self.closures
-            .waiting
-            .insert(index, Waiting { source, inputs, output, env, depth, captures, span });
+        self.closures.waiting.insert(
+            index,
+            Waiting { source, inputs, output, env, depth, closures, captures, span },
+        );
         Expr::new(kind, ty, span)
     }
 
     /// Notes that `place` may be written here, or through a reference that is made here.
     pub(super) fn note_change(&mut self, place: &PlaceExpr) {
         if let Root::Local(local) = place.root {
-            let is_captured = self.cursor.outside_closure.is_some_and(|outside| local < outside);
-            self.locals[local].is_changed_by_closure |= is_captured;
+            self.locals[local].changed_by.extend(&self.cursor.closures);
         }
     }
 
@@ -145,16 +148,12 @@ impl<'a> Checker<'a> {
     }
 
     fn check_closure(&mut self, index: usize) {
-        let Some(Waiting { source, inputs, output, env, depth, captures, span }) =
+        let Some(Waiting { source, inputs, output, env, depth, closures, captures, span }) =
             self.closures.waiting.remove(&index)
         else {
             return;
         };
-        let inner = Cursor {
-            result: Some(output.clone()),
-            outside_closure: Some(self.locals.len()),
-            ..Cursor::at(depth)
-        };
+        let inner = Cursor { result: Some(output.clone()), closures, ..Cursor::at(depth) };
         let outer = (replace(&mut self.cursor, inner), replace(&mut self.env, env));
         captures.into_iter().for_each(|local| self.reveal(local));
         let (params, value) = self.scoped(|checker| match source {
@@ -232,7 +231,7 @@ impl<'a> Checker<'a> {
             kind,
             depth,
             is_used: true,
-            is_changed_by_closure: false,
+            changed_by: Default::default(),
         });
         (Pattern { kind: PatternKind::Bind(index, false, None), ty: ty.clone(), span }, index)
     }

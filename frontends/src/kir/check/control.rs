@@ -174,7 +174,7 @@ impl<'a> Checker<'a> {
         let Some(label) = label else {
             let found = self.cursor.exits.iter().rposition(|exit| exit.kind != ExitKind::Block);
             if found.is_none() {
-                let help = match self.cursor.outside_closure.is_some() {
+                let help = match !self.cursor.closures.is_empty() {
                     true => "a closure cannot leave the loop round it; `return` leaves the closure",
                     false => "`return` leaves a function",
                 };
@@ -295,7 +295,7 @@ impl<'a> Checker<'a> {
     pub(super) fn return_with(&mut self, value: Expr, keyword: &str, span: Span) -> Expr {
         match (
             self.cursor.result.clone(),
-            self.parallel.nest.filter(|_| self.cursor.outside_closure.is_none()),
+            self.parallel.nest.filter(|_| self.cursor.closures.is_empty()),
         ) {
             (None, _) => self.fail(
                 span,

@@ -114,8 +114,8 @@ struct Cursor {
     /// What `return` takes. A constant has nothing.
     result: Option<Ty>,
     has_returned: bool,
-    /// In a closure, how many of the locals are declared outside it.
-    outside_closure: Option<usize>,
+    /// The numbers of the closures round it, innermost last.
+    closures: Vec<usize>,
 }
 
 /// For each name, the locals that have it, innermost last, and the context of each.
@@ -124,21 +124,12 @@ type Names = FxHashMap<Name, Vec<(usize, Context)>>;
 impl Cursor {
     /// The depth of the block that keeps a view which is copied here. A closure may be called from any.
     fn keeper(&self) -> Option<usize> {
-        self.outside_closure.is_none().then_some(self.depth)
+        self.closures.is_empty().then_some(self.depth)
     }
 
     fn at(depth: usize) -> Cursor {
-        let (names, visible, exits, result, has_returned, outside_closure) = Default::default();
-        Cursor {
-            names,
-            visible,
-            depth,
-            flow: Flow::START,
-            exits,
-            result,
-            has_returned,
-            outside_closure,
-        }
+        let (names, visible, exits, result, has_returned, closures) = Default::default();
+        Cursor { names, visible, depth, flow: Flow::START, exits, result, has_returned, closures }
     }
 }
 

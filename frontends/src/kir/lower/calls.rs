@@ -59,7 +59,7 @@ impl<'b> Lowering<'_, 'b> {
         let is_owned = |number: &usize| {
             let local = &body.locals[*number];
             let is_view = body.inference.shallow(&local.ty).target().is_some();
-            (is_move || (is_view && !local.is_changed_by_closure))
+            (is_move || (is_view && !local.changed_by.contains(&index)))
                 && local.kind == LocalKind::Mutable
                 && outer.contains_key(number)
         };
