@@ -38,6 +38,8 @@ pub struct DeviceInfo {
     pub max_shared_bytes: u64,
     /// Bytes in the vector registers that kernels use, if it is the CPU.
     pub vector_bytes: Option<u32>,
+    /// The threads that run kernels, if it is the CPU.
+    pub threads: Option<usize>,
     /// Whether it is a GPU with instructions for subgroups, which need no shared memory or barriers.
     pub has_subgroups: bool,
     /// Whether it multiplies fragments as cooperative matrices, and not by ordinary code.
@@ -63,6 +65,7 @@ impl DeviceInfo {
             max_group_items,
             max_shared_bytes,
             vector_bytes: None,
+            threads: None,
             has_subgroups: false,
             has_matrix_units: false,
             matrix_factors: &[],

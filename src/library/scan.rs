@@ -44,6 +44,9 @@ pub(super) fn scan(
     let ty = Some(scalar(numbers)).filter(|ty| ty.is_float()).unwrap_or(scalar(numbers).unsigned());
     let [numbers, sums] = [numbers, sums].map(|array| array.recast(ty.into(), array.shape()));
     let (numbers, sums) = (&numbers?, &sums?);
+    if let Some(threads) = device.threads.filter(|_| ty.is_int()) {
+        return in_parts(exclusive, threads, numbers, sums);
+    }
     let tiles = numbers.byte_size().div_ceil(32 * SUBGROUPS * ROWS * RUN_BYTES);
     let define = |program: Program| {
         let program = program.define("T", ty).define("EXCLUSIVE", exclusive);
@@ -83,5 +86,28 @@ pub(super) fn scan(
     }
     let arrays = [(numbers, Read), (&nodes, Read), (sums, Overwrite)];
     launches.push(program.launch("sums", range, &arrays, &[])?);
+    Ok(launches)
+}
+
+/// The launches for integers on so many `threads` of the CPU. One thread reads the numbers only once.
+fn in_parts(
+    exclusive: bool,
+    threads: usize,
+    numbers: &Window,
+    sums: &Window,
+) -> Result<Vec<Launch>> {
+    /// A shorter part is not worth a thread.
+    const LEAST_LENGTH: usize = 1 << 16;
+    let (ty, count) = (scalar(numbers), numbers.shape()[0]);
+    let length = count.div_ceil(threads).max(LEAST_LENGTH);
+    let (parts, length) = (count.div_ceil(length).max(1), [Constant::from(length as i32)]);
+    let program = program!("scan_cpu.kir").define("T", ty).define("EXCLUSIVE", exclusive);
+    let (totals, mut launches) = (Window::zeroed(ty.into(), &[parts - 1])?, Vec::new());
+    if parts > 1 {
+        let arrays = [(numbers, Read), (&totals, Overwrite)];
+        launches.push(program.launch("totals", [parts - 1, 1, 1], &arrays, &length)?);
+    }
+    let arrays = [(numbers, Read), (&totals, Read), (sums, Overwrite)];
+    launches.push(program.launch("sums", [parts, 1, 1], &arrays, &length)?);
     Ok(launches)
 }

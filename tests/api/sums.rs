@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use trilby::library::{self, Number};
-use trilby::{Accelerator, Array, Array2, DeviceKind, Source, Task, TaskGraph};
+use trilby::{Accelerator, Array, Array2, DeviceKind, Options, Selector, Source, Task, TaskGraph};
 
 use crate::common::{Outcome, if_copied, iota, refused, trials};
 
@@ -11,7 +11,7 @@ trials! {
         an_index_is_that_of_the_first_extreme,
         a_graph_moves_only_its_ends;
     host: a_look_back_needs_no_other_group, both_ways_to_the_tree_give_the_same_bits,
-        misfits_are_errors, no_kernel_has_a_race;
+        any_threads_give_one_prefix_sum, misfits_are_errors, no_kernel_has_a_race;
 }
 
 const LOOK_BACK: &str = concat!(
@@ -40,6 +40,19 @@ fn run<T: Number, R: Number>(
     let mut result = Array::from(vec![stale; length]);
     accelerator.launch(task(&numbers.into(), &mut result)).unwrap();
     result.to_vec().unwrap()
+}
+
+/// The CPU cuts integers into a part for each thread.
+fn any_threads_give_one_prefix_sum() -> Outcome {
+    let (ones, counts) = (vec![1u64; 400_003], Vec::from_iter(0..=400_003));
+    for threads in [1, 3, 8] {
+        let cpu = Options::default().device(Selector::Cpu).threads(threads.try_into()?).open()?;
+        assert!(run(&cpu, library::prefix_sum, &ones, ones.len(), 7) == counts[1..]);
+        assert!(
+            run(&cpu, library::exclusive_prefix_sum, &ones, ones.len(), 7) == counts[..ones.len()]
+        );
+    }
+    Ok(())
 }
 
 fn integers_are_exact(accelerator: &Accelerator) -> Outcome {

@@ -92,8 +92,11 @@ impl Device {
         let detail = format!("{threads} thread{plural}, {}", machine.description());
         let name = format!("{} host", std::env::consts::ARCH);
         let vector_bytes = Some(machine.vectors().bytes);
-        let info =
-            DeviceInfo { vector_bytes, ..DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail) };
+        let info = DeviceInfo {
+            vector_bytes,
+            threads: Some(threads),
+            ..DeviceInfo::host("cpu", DeviceKind::Cpu, name, detail)
+        };
         let specialisation = match settings.specialise {
             None => Specialisation::After { large: LARGE, total: HOT_COST, at_once: HOT_COST },
             Some(true) => Specialisation::Always,

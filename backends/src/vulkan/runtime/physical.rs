@@ -90,6 +90,7 @@ impl Physical {
             max_group_items: limits.max_compute_work_group_invocations,
             max_shared_bytes: limits.max_compute_shared_memory_size.into(),
             vector_bytes: None,
+            threads: None,
             has_subgroups: false,
             has_matrix_units: false,
             matrix_factors: &[],
