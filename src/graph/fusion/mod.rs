@@ -65,7 +65,6 @@ impl Fused {
         });
         for Refusal { tasks, fusion } in &mut earlier {
             if let (Err(reason), Some(own)) = (&mut fusion.outcome, reasons.get(tasks))
-                && !own.is_empty()
                 && own != reason
             {
                 *reason += &format!("; nor by tiles, because {own}");
@@ -129,6 +128,9 @@ impl Fuser<'_> {
             let (mut found, mut refused) = (None, Vec::new());
             for &time in awaited.iter().chain(&neighbours) {
                 let Some(first) = &placed[time] else { continue };
+                if self.aim == Aim::Tile && !(self.may_be_tiled(first) && self.may_be_tiled(&job)) {
+                    continue;
+                }
                 let meeting = match awaited.first() {
                     Some(&latest) if latest > time => {
                         timeline.awaited(first).all(|it| it <= time).then_some(placed.len())
@@ -171,11 +173,10 @@ impl Fuser<'_> {
             && (self.tile_bytes.is_some() || job.chain.is_some() || bytes >= Tiles::LEAST_BYTES)
     }
 
-    /// The job that does the work of both, or why there is none. The reason is empty if one is not worth tiling.
+    /// The job that does the work of both, or why there is none.
     fn merge(&mut self, first: &Job, second: &Job) -> Result<Job, String> {
         let (jobs, settings) = ([first, second], [first, second].map(|job| job.launch.settings));
         let reason = match () {
-            _ if self.aim == Aim::Tile && !jobs.iter().all(|job| self.may_be_tiled(job)) => "",
             _ if first.accelerator != second.accelerator => "they run on different devices",
             _ if jobs.iter().any(|job| job.launch.substitute.is_some()) => "one runs in cuBLASLt",
             _ if settings.iter().any(|it| it.timeout.is_some()) => "one has a time limit",
