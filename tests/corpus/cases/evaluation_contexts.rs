@@ -50,7 +50,8 @@ pub fn run(ints: &[i32], _: &[f32], out: &mut [u32]) {
     out[1] = (wide::<{ 1 << 40 }>() >> 32) as u32;
     out[2] = (wide::<{ 1_000_000 * 5_000 }>() / 1000) as u32;
     out[3] = [0u8; !0 >> (usize::BITS - 2)].len() as u32;
-    out[4] = (if ints[0] > 0 { Level::High } else { Level::Low }) as u32 + (&[1u32, 2] as &[u32])[1];
+    out[4] =
+        (if ints[0] > 0 { Level::High } else { Level::Low }) as u32 + (&[1u32, 2] as &[u32])[1];
 
     let mut rest = ints;
     let head = (0..2).map(|at| rest[at]);
