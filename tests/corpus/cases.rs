@@ -54,6 +54,7 @@ cases! {
     methods,
     modules,
     nested_iterators,
+    opaque_types,
     operators,
     option_methods,
     option_slots,

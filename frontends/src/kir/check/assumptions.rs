@@ -1,7 +1,8 @@
 //! Finds the members that a type has through the bounds of the current item.
 //!
 //! An instance is checked with real types, which do not say what parameter they stand for. Where the text
-//! names that parameter, only its own bounds count. Elsewhere those of every parameter with that type do.
+//! names that parameter, only its own bounds count. Elsewhere those of every parameter with that type do,
+//! and of every associated type of one.
 
 use super::Checker;
 use super::members::Member;
@@ -108,6 +109,10 @@ impl<'a> Checker<'a> {
             let bounded = (!is_other).then(|| checker.any_type(subject))?;
             (checker.inference.frozen(&bounded) == frozen).then(|| ty.clone())
         };
-        self.assumptions(has, is_about, usize::MAX)
+        let mut all = self.assumptions(has, is_about, usize::MAX);
+        if written.is_none() {
+            all.extend(self.associated_assumptions(ty, has));
+        }
+        all
     }
 }

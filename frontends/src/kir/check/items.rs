@@ -189,6 +189,8 @@ impl<'a> Checker<'a> {
             }
             self.inference.deep(&ty)
         });
+        // A function sees through its own `impl Trait`.
+        self.opaque.results.clear();
         let (result, body) = (self.declared(&result, name, Some(0)), function.body.as_ref()?);
         self.cursor.result = Some(result.clone());
         if function.kernel.is_some() {

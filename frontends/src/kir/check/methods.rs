@@ -78,8 +78,11 @@ impl<'a> Checker<'a> {
             };
             pick = self.extension(&steps, base, name, pick.as_ref()).or(pick);
         }
-        pick.as_ref()
-            .inspect(|pick| self.note_optional_arguments(pick.member.0, &method.arguments, 1));
+        let member = pick.as_ref().map(|pick| pick.member.0);
+        if written.is_none() && !self.opaque.results.is_empty() {
+            self.refuse_opaque_clash(member, base, name);
+        }
+        member.inspect(|&def| self.note_optional_arguments(def, &method.arguments, 1));
         call.arguments = self.values(&method.arguments);
         if pick.is_none() && self.asks_for_option(base, call) {
             pick = self.pick(&steps, name, Search::Impls(Among::All));

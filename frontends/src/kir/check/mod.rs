@@ -28,6 +28,7 @@ mod memory;
 mod methods;
 mod names;
 mod numeric;
+mod opaque;
 mod operators;
 mod overloads;
 mod parallel;
@@ -84,6 +85,7 @@ struct Checker<'a> {
     parallel: parallel::Parallel,
     /// The calls of `get` whose use shows that they are to give an `Option`.
     optional: FxHashSet<Span>,
+    opaque: opaque::Opaque,
 
     // What has to wait until more is known of the types.
     obligations: traits::Obligations,
@@ -158,6 +160,7 @@ impl<'a> Checker<'a> {
             assignments: FxHashMap::default(),
             parallel: parallel::Parallel::default(),
             optional: FxHashSet::default(),
+            opaque: opaque::Opaque::default(),
             obligations: traits::Obligations::default(),
             closures: closures::Closures::default(),
             callees: Vec::new(),

@@ -114,9 +114,9 @@ impl<'a> Checker<'a> {
             TypeKind::Inferred(traits) => {
                 let ty = self.unknown(span);
                 for path in traits {
-                    self.bound(&ty, path, Omitted::Default)
-                        .into_iter()
-                        .for_each(|it| self.require(it, path.span));
+                    let Some(bound) = self.bound(&ty, path, Omitted::Default) else { continue };
+                    self.opaque.results.push(bound.clone());
+                    self.require(bound, path.span);
                 }
                 ty
             }

@@ -244,7 +244,10 @@ impl Reader<'_> {
                 self.member_item(&it.ident, &it.attrs, &it.generics, kind)
             }
             syn::TraitItem::Type(it) => {
-                self.member_item(&it.ident, &it.attrs, &it.generics, ItemKind::Alias(None))
+                let kind = ItemKind::Alias(None);
+                let mut item = self.member_item(&it.ident, &it.attrs, &it.generics, kind)?;
+                item.generics.bounds.push((item.name.clone().into(), self.bounds(&it.bounds)));
+                Some(item)
             }
             _ => self.refuse_member(item),
         }

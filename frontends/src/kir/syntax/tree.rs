@@ -61,6 +61,7 @@ pub(crate) struct Generics {
     /// Each `impl Trait` among a function's parameters adds one, with a name that no text can have.
     pub(crate) params: Vec<GenericParam>,
     /// Types, each with the traits that it must have. Those on `Self` are a trait's supertraits.
+    /// An associated type has one, which is itself.
     pub(crate) bounds: Vec<(Type, Vec<Path>)>,
 }
 
