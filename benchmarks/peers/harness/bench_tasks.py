@@ -9,12 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from . import programs
+from . import programs, references
 from .ours import plain
 from .tasks import Argument, Data, Kernel, Task, is_strict
 from .validation import EPSILON, Array, Expected
 
 Maker = Callable[[Data], list[Task]]
+
+# The rows of a product that are checked against their exact values.
+ROWS = 256
+# Half the distance between neighbouring f16 values, at most, for their size.
+HALF_ROUNDING = 2.0**-11
+# An H100 keeps only about 14 bits of a sum of 8-bit products, in cuBLAS and so for both.
+FP8_ERROR = 2e-3
 
 
 @dataclass(frozen=True)
@@ -94,14 +101,34 @@ def commanded(it: Saved, function: str, sizes: tuple[int, ...], *command: str) -
     return Task(theirs, theirs, it.buffers, (), sizes, it.results, command=command)
 
 
+def fp8_scale(n: int) -> np.float32:
+    return np.float32(448**-2 * n**-0.5)
+
+
+def exact_rows(data: Data, buffers: dict[str, Array]) -> Expected:
+    """Some rows of a product in f64. With no error of their own, they allow a closer check."""
+    rows, n = data.sample(data.side, ROWS), data.width
+    left, right = buffers["left"][rows], buffers["right"]
+    if left.dtype == np.uint8:
+        values = references.e4m3_values()
+        exact = fp8_scale(n) * (values[left] @ values[right].T)
+        return Expected(exact, HALF_ROUNDING, FP8_ERROR, rows)
+    exact = left.astype(np.float64) @ right
+    if left.dtype == np.float32:
+        return Expected(exact, absolute=1e-7 * n**0.5, sample=rows)
+    if "bias" in buffers:
+        exact = references.gelu(exact + buffers["bias"])
+    return Expected(exact, HALF_ROUNDING, 1e-6 * n**0.5, rows)
+
+
 def product(name: str, function: str, *options: str) -> Maker:
     """The first `side` rows of a product of the library, whose factors have `width` rows."""
 
     def make(data: Data) -> list[Task]:
         it, rows, n = saved(name, data.width, data.trilby), slice(data.side), data.width
         it.buffers.update({key: it.buffers[key][rows] for key in ("left", "product")})
-        whole = it.results["product"]
-        it.results["product"] = replace(whole, values=whole.values[rows])
+        whole, exact = it.results["product"], exact_rows(data, it.buffers)
+        it.results["product"] = replace(whole, values=whole.values[rows], also=exact)
         command = ("task", "gemm", "{left}", "{right}", *options)
         return [commanded(it, function, (n, data.side, n), *command)]
 
@@ -111,9 +138,8 @@ def product(name: str, function: str, *options: str) -> Maker:
 def product_fp8(data: Data) -> list[Task]:
     options = ("--type=f8e4m3", "--transpose-b", "--alpha={alpha}", "--fast-sums")
     [task] = product("gemm-fp8", "matmul", *options)(data)
-    arguments = {**task.arguments, "alpha": np.float32(448**-2 * data.width**-0.5)}
-    # An H100 keeps only about 14 bits of a sum of 8-bit products, in cuBLAS and so for both.
-    expected = {"product": replace(task.expected["product"], absolute=2e-3)}
+    arguments = {**task.arguments, "alpha": fp8_scale(data.width)}
+    expected = {"product": replace(task.expected["product"], absolute=FP8_ERROR)}
     return [replace(task, arguments=arguments, expected=expected)]
 
 

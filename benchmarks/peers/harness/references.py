@@ -8,6 +8,19 @@ import numpy as np
 from .validation import Array
 
 
+def gelu(x: Array) -> Array:
+    """GELU, in its approximation by tanh."""
+    activated: Array = x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
+    return activated
+
+
+def e4m3_values() -> Array:
+    """The number that each byte stands for as an E4M3 float."""
+    exponent, fraction = np.divmod(np.arange(127), 8)
+    sizes = np.where(exponent == 0, fraction, 8 + fraction) * 2.0 ** (exponent.clip(1) - 10)
+    return np.concatenate([sizes, [np.nan], -sizes, [np.nan]])
+
+
 def rotate(image: Array, pixels: Array, cos: np.float32, sin: np.float32) -> Array:
     """These pixels of a square image that is turned about its centre, with its edges clamped."""
     last = len(image) - 1

@@ -28,9 +28,13 @@ class Expected:
     absolute: float = 0.0
     # Where the reference is costly, the row-major positions of the elements that `values` has.
     sample: Array | None = None
+    # A second reference, which the output must agree with too.
+    also: "Expected | None" = None
 
     def check(self, name: str, output: Array, outliers: float = 0.0) -> None:
         """Raises unless all but a share `outliers` of the values agree. NaN never agrees."""
+        if self.also:
+            self.also.check(name, output, outliers)
         if self.sample is not None:
             output = output.reshape(-1, *self.values.shape[1:])[self.sample]
         output = output.reshape(self.values.shape)

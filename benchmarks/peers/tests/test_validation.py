@@ -3,6 +3,7 @@
 import tempfile
 import unittest
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,16 @@ class Workloads(unittest.TestCase):
                         for wrong in (*moved, *self.spoilt(output)):
                             with self.assertRaisesRegex(WrongResultError, rf"^{key}\["):
                                 validate(expected, right | {key: wrong})
+
+    def test_a_product_is_held_to_its_exact_rows(self) -> None:
+        for name, step in (("gemm-f32", 1.5e-7 * 19**0.5), ("gemm-f16", 9e-4)):
+            [task] = tasks_of(name, Size(19, 2))
+            expected = task.expected["product"]
+            near = expected.values.astype(np.float64)
+            near += step * (near if expected.relative else 1)
+            replace(expected, also=None).check(name, near)
+            with self.subTest(name), self.assertRaises(WrongResultError):
+                expected.check(name, near)
 
     def trilby_gives(self, task: Task) -> Mapping[str, Array]:
         """The outputs of two launches."""
